@@ -1,0 +1,16 @@
+//go:build !amd64 || purego
+
+package kernel
+
+// Name says which kernels this process runs.
+func Name() string { return "plain Go" }
+
+func maxima(dst, src []float32) bool                       { return maximaGo(dst, src) }
+func masks(dst []uint64, src []float32, floor float32) int { return masksGo(dst, src, floor) }
+func exp(dst, src []float32, top float32)                  { expGo(dst, src, top) }
+func divide(dst, src []float32, divisor float32)           { divideGo(dst, src, divisor) }
+func ranks(dst, keys []int64)                              { ranksGo(dst, keys) }
+
+func blockMoments(dst []Moments, src []float32, divisor, top, floor float32) {
+	blockMomentsGo(dst, src, divisor, top, floor)
+}

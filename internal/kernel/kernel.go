@@ -1,0 +1,59 @@
+// Package kernel holds the loops that run over a whole vocabulary.
+//
+// Each kernel has a plain Go reference and an AVX2 version that gives the same bits, so a seed
+// picks the same tokens on every machine. That is why neither uses fused multiply-add. The
+// purego build tag turns the assembly off.
+package kernel
+
+// Block is the number of logits that a block kernel reduces to one result.
+const Block = 64
+
+// Negligible is how far below the top a logit must be for BlockMoments to skip it. A million
+// such logits weigh 4e-12 together, and leaving them out keeps every product a normal number.
+const Negligible = 40
+
+// Moments are sums over one block, where d is a logit less the top logit and w is exp(d).
+type Moments struct {
+	Weight      float32 // Σ w
+	WeightedLog float32 // Σ w·d
+	Square      float32 // Σ w²
+	_           float32 // pads to one vector store
+}
+
+// Maxima writes the maximum of each block of src to dst. It reports whether src holds a NaN, in
+// which case the maxima mean nothing.
+func Maxima(dst, src []float32) (hasNaN bool) {
+	return maxima(dst, src[:len(dst)*Block])
+}
+
+// Masks sets bit i of dst[b] where src[b*Block+i] is at least floor, and counts those bits.
+func Masks(dst []uint64, src []float32, floor float32) int {
+	return masks(dst, src[:len(dst)*Block], floor)
+}
+
+// BlockMoments sums each block of src/divisor, leaving out quotients below floor. No quotient
+// may exceed top. Each weight is within 3e-7 of its true value, relatively.
+func BlockMoments(dst []Moments, src []float32, divisor, top, floor float32) {
+	blockMoments(dst, src[:len(dst)*Block], divisor, top, max(floor, top-Negligible))
+}
+
+// Exp writes exp(src[i] - top) to dst[i]. It works in float64, so the result is nearly always
+// the correctly rounded one that C's expf gives. No element may exceed top; dst may be src.
+func Exp(dst, src []float32, top float32) {
+	exp(dst, src[:len(dst)], top)
+}
+
+// Divide writes src[i] / divisor to dst[i]; dst may be src.
+func Divide(dst, src []float32, divisor float32) {
+	divide(dst, src[:len(dst)], divisor)
+}
+
+// RankWidth is the multiple to which the arguments of Ranks are padded.
+const RankWidth = 16
+
+// Ranks writes to dst[i] how many keys exceed keys[i]. The work is quadratic but has no branch
+// to mispredict, which makes it the fastest way to sort about a hundred keys.
+func Ranks(dst, keys []int64) {
+	n := len(keys) / RankWidth * RankWidth
+	ranks(dst[:n], keys[:n])
+}

@@ -1,0 +1,144 @@
+package kernel
+
+import (
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+var negInf = float32(math.Inf(-1))
+
+// logits returns n values of at most 20, with some ties and bans, at an odd address.
+func logits(n int) []float32 {
+	random := rand.New(rand.NewPCG(1, uint64(n)))
+	row := make([]float32, n+1)[1:]
+	for i := range row {
+		switch random.IntN(10) {
+		case 0:
+			row[i] = negInf
+		case 1:
+			row[i] = 3
+		default:
+			row[i] = 20 - 130*random.Float32()*random.Float32()
+		}
+	}
+	return row
+}
+
+func TestBlockKernelsMatchTheReference(t *testing.T) {
+	for _, blocks := range []int{0, 1, 2, 7, 8, 9, 300} {
+		src := logits(blocks * Block)
+
+		got, want := make([]float32, blocks), make([]float32, blocks)
+		assert.False(t, Maxima(got, src))
+		assert.False(t, maximaGo(want, src))
+		assert.Equal(t, want, got)
+
+		for _, floor := range []float32{negInf, -10, 3, 21} {
+			gotMasks, wantMasks := make([]uint64, blocks), make([]uint64, blocks)
+			assert.Equal(t, masksGo(wantMasks, src, floor), Masks(gotMasks, src, floor))
+			assert.Equal(t, wantMasks, gotMasks)
+
+			for _, divisor := range []float32{1, 0.8, 7} {
+				top := 20 / divisor
+				gotSums, wantSums := make([]Moments, blocks), make([]Moments, blocks)
+				BlockMoments(gotSums, src, divisor, top, floor)
+				blockMomentsGo(wantSums, src, divisor, top, max(floor, top-Negligible))
+				assert.Equal(t, wantSums, gotSums)
+			}
+		}
+	}
+}
+
+func TestElementKernelsMatchTheReference(t *testing.T) {
+	for _, n := range []int{0, 1, 7, 8, 9, 15, 16, 17, 31, 32, 33, 5000} {
+		src := logits(n)
+		got, want := make([]float32, n+1), make([]float32, n+1) // the spare one catches an overrun
+		Exp(got[:n], src, 20)
+		expGo(want[:n], src, 20)
+		assert.Equal(t, want, got)
+
+		Divide(got[:n], src, 0.7)
+		divideGo(want[:n], src, 0.7)
+		assert.Equal(t, want, got)
+	}
+}
+
+func TestRanksMatchTheReference(t *testing.T) {
+	random := rand.New(rand.NewPCG(2, 2))
+	for _, n := range []int{0, RankWidth, 2 * RankWidth, 9 * RankWidth} {
+		keys, got, want := make([]int64, n), make([]int64, n), make([]int64, n)
+		for i := range keys {
+			keys[i] = int64(random.Uint64()) >> random.IntN(64)
+		}
+		Ranks(got, keys)
+		ranksGo(want, keys)
+		assert.Equal(t, want, got)
+	}
+}
+
+func TestMaximaFindsNaNAnywhere(t *testing.T) {
+	for _, bits := range []uint32{0x7fc00000, 0xffc00000, 0x7f800001} {
+		for i := range 2 * Block {
+			src := logits(2 * Block)
+			src[i] = math.Float32frombits(bits)
+			require.True(t, Maxima(make([]float32, 2), src), "NaN %#x at %d", bits, i)
+		}
+	}
+}
+
+func TestMaximaDoesNotMistakeOverflowForNaN(t *testing.T) {
+	src := logits(2 * Block)
+	for i := range Block {
+		src[i] = math.MaxFloat32
+	}
+	assert.False(t, Maxima(make([]float32, 2), src))
+}
+
+func TestExpIsAccurate(t *testing.T) {
+	const n = 200_000
+	src, got := make([]float32, n), make([]float32, n)
+	for i := range src {
+		src[i] = -110 * float32(i) / n
+	}
+	Exp(got, src, 0)
+	misrounded, worst := 0, 0.0
+	for i, d := range src {
+		want := math.Exp(float64(d))
+		if got[i] != float32(want) {
+			misrounded++
+		}
+		if d >= -Negligible {
+			worst = max(worst, math.Abs(float64(exp32(d))/want-1))
+		}
+	}
+	assert.Less(t, misrounded, n/10_000)
+	assert.Less(t, worst, 3e-7)
+}
+
+func BenchmarkKernels(b *testing.B) {
+	const blocks = 128256 / Block
+	src, dst := logits(blocks*Block), make([]float32, blocks*Block)
+	bits, sums := make([]uint64, blocks), make([]Moments, blocks)
+	keys, order := make([]int64, 64), make([]int64, 64)
+	for _, kernel := range []struct {
+		name string
+		run  func()
+	}{
+		{"Maxima", func() { Maxima(dst[:blocks], src) }},
+		{"Masks", func() { Masks(bits, src, 3) }},
+		{"BlockMoments", func() { BlockMoments(sums, src, 0.8, 25, negInf) }},
+		{"Exp", func() { Exp(dst, src, 20) }},
+		{"Divide", func() { Divide(dst, src, 0.8) }},
+		{"Ranks64", func() { Ranks(order, keys) }},
+	} {
+		b.Run(kernel.name, func(b *testing.B) {
+			for b.Loop() {
+				kernel.run()
+			}
+		})
+	}
+}

@@ -1,0 +1,349 @@
+// Kernelgen writes the AVX2 kernels of internal/kernel. Each follows its reference in
+// internal/kernel/reference.go operation for operation. Run it with `make kernels`.
+package main
+
+import (
+	"fmt"
+	"math"
+
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+const (
+	vectorBytes     = 32
+	vectorsPerBlock = 8
+	blockBytes      = vectorBytes * vectorsPerBlock
+	greaterOrEqual  = 0x1d // VCMPPS predicate: ordered and quiet
+	// group is how many independent vectors are in flight, to hide a polynomial's latency.
+	group = 4
+)
+
+func main() {
+	ConstraintExpr("!purego")
+	maxima()
+	masks()
+	blockMoments()
+	exp()
+	divide()
+	ranks()
+	Generate()
+}
+
+func maxima() {
+	TEXT("maximaAVX2", NOSPLIT, "func(dst, src []float32) float32")
+	Pragma("noescape")
+	dst, src := base("dst"), base("src")
+	sums := zeroed(group)
+	repeat("block", length("dst"), 1, func() {
+		v := vectors(vectorsPerBlock)
+		for i := range v {
+			VMOVUPS(src.Offset(i*vectorBytes), v[i])
+			VADDPS(v[i], sums[i%group], sums[i%group])
+		}
+		VMOVSS(reduce(v, VMAXPS), dst)
+		advance(src, blockBytes)
+		advance(dst, 4)
+	})
+	Store(reduce(sums, VADDPS), ReturnIndex(0))
+	leave()
+}
+
+func masks() {
+	TEXT("masksAVX2", NOSPLIT, "func(dst []uint64, src []float32, floor float32) int")
+	Pragma("noescape")
+	dst, src, floor := base("dst"), base("src"), broadcastParam("floor")
+	// Packing interleaves the two 128-bit halves; this permutation undoes it.
+	order := GLOBL("packOrder", RODATA|NOPTR)
+	for i, from := range []uint32{0, 4, 1, 5, 2, 6, 3, 7} {
+		DATA(4*i, U32(from))
+	}
+	unshuffle, count := YMM(), GP64()
+	VMOVDQU(order, unshuffle)
+	XORQ(count, count)
+	repeat("block", length("dst"), 1, func() {
+		halves := [2]reg.GPVirtual{GP64(), GP64()}
+		for h, half := range halves {
+			v := vectors(4)
+			for i := range v {
+				VMOVUPS(src.Offset((4*h+i)*vectorBytes), v[i])
+				VCMPPS(U8(greaterOrEqual), floor, v[i], v[i])
+			}
+			VPACKSSDW(v[1], v[0], v[0])
+			VPACKSSDW(v[3], v[2], v[2])
+			VPACKSSWB(v[2], v[0], v[0])
+			VPERMD(v[0], unshuffle, v[0])
+			VPMOVMSKB(v[0], half.As32())
+		}
+		SHLQ(U8(32), halves[1])
+		ORQ(halves[1], halves[0])
+		MOVQ(halves[0], dst)
+		POPCNTQ(halves[0], halves[0])
+		ADDQ(halves[0], count)
+		advance(src, blockBytes)
+		advance(dst, 8)
+	})
+	Store(count, ReturnIndex(0))
+	leave()
+}
+
+func blockMoments() {
+	TEXT("blockMomentsAVX2", 0, "func(dst *float32, src []float32, divisor, top, floor float32)")
+	Pragma("noescape")
+	const (
+		rounder = 3<<22 + 127
+		ln2High = 355.0 / 512
+		ln2Low  = math.Ln2 - ln2High
+	)
+	dst, src := Mem{Base: Load(Param("dst"), GP64())}, base("src")
+	// Range reduction for a whole block goes to the stack first. Two short dependency chains
+	// overlap better than one long one, and there are too few registers to do otherwise.
+	logs, remainders, powers := AllocLocal(blockBytes), AllocLocal(blockBytes), AllocLocal(blockBytes)
+	repeat("block", length("src"), 8*vectorsPerBlock, func() {
+		for first := 0; first < vectorsPerBlock; first += group {
+			at := func(m Mem, i int) Mem { return m.Offset((first + i) * vectorBytes) }
+			d, keep, n := vectors(group), vectors(group), vectors(group)
+			each(func(i int) { VMOVUPS(at(src, i), d[i]) })
+			apply(VDIVPS, broadcastParam("divisor"), d, d)
+			floor := broadcastParam("floor")
+			each(func(i int) { VCMPPS(U8(greaterOrEqual), floor, d[i], keep[i]) })
+			apply(VSUBPS, broadcastParam("top"), d, d)
+			each(func(i int) { VANDPS(keep[i], d[i], d[i]); VMOVUPS(d[i], at(logs, i)) })
+			apply(VMULPS, splat32(math.Log2E), d, n)
+			round := splat32(rounder)
+			apply(VADDPS, round, n, n)
+			each(func(i int) {
+				power := YMM()
+				VPSLLD(U8(23), n[i], power)
+				VPAND(keep[i], power, power)
+				VMOVUPS(power, at(powers, i))
+			})
+			apply(VSUBPS, round, n, n)
+			for _, part := range []float32{ln2High, ln2Low} {
+				product := vectors(group)
+				apply(VMULPS, splat32(part), n, product)
+				each(func(i int) { VSUBPS(product[i], d[i], d[i]) })
+			}
+			each(func(i int) { VMOVUPS(d[i], at(remainders, i)) })
+		}
+
+		sums := zeroed(3)
+		weight, weightedLog, square := sums[0], sums[1], sums[2]
+		for first := 0; first < vectorsPerBlock; first += group {
+			at := func(m Mem, i int) Mem { return m.Offset((first + i) * vectorBytes) }
+			r := vectors(group)
+			each(func(i int) { VMOVUPS(at(remainders, i), r[i]) })
+			w := series(r, 6, VMULPS, VADDPS, func(c float64) reg.VecVirtual { return splat32(float32(c)) })
+			each(func(i int) {
+				product := YMM()
+				VMULPS(at(powers, i), w[i], w[i])
+				VADDPS(w[i], weight, weight)
+				VMULPS(at(logs, i), w[i], product)
+				VADDPS(product, weightedLog, weightedLog)
+				VMULPS(w[i], w[i], w[i])
+				VADDPS(w[i], square, square)
+			})
+		}
+		high := zeroed(1)[0]
+		VHADDPS(weightedLog, weight, weight)
+		VHADDPS(high, square, square)
+		VHADDPS(square, weight, weight)
+		VEXTRACTF128(U8(1), weight, high.AsX())
+		VADDPS(high.AsX(), weight.AsX(), weight.AsX())
+		VMOVUPS(weight.AsX(), dst)
+		advance(src, blockBytes)
+		advance(dst, 16)
+	})
+	leave()
+}
+
+func exp() {
+	TEXT("expAVX2", NOSPLIT, "func(dst, src []float32, top float32)")
+	Pragma("noescape")
+	const (
+		rounder   = 3<<51 + 1023
+		underflow = -200
+	)
+	dst, src, top := base("dst"), base("src"), broadcastParam("top")
+	repeat("group", length("dst"), 4*group, func() {
+		r, rounded, n := vectors(group), vectors(group), vectors(group)
+		lowest := splat32(underflow)
+		each(func(i int) {
+			x := XMM()
+			VMOVUPS(src.Offset(16*i), x)
+			VSUBPS(top.AsX(), x, x)
+			VMAXPS(lowest.AsX(), x, x)
+			VCVTPS2PD(x, r[i])
+		})
+		apply(VMULPD, splat64(math.Log2E), r, rounded)
+		round := splat64(rounder)
+		apply(VADDPD, round, rounded, rounded)
+		apply(VSUBPD, round, rounded, n)
+		apply(VMULPD, splat64(math.Ln2), n, n)
+		each(func(i int) { VSUBPD(n[i], r[i], r[i]) })
+		w := series(r, 9, VMULPD, VADDPD, splat64)
+		each(func(i int) {
+			x := XMM()
+			VPSLLQ(U8(52), rounded[i], rounded[i])
+			VMULPD(rounded[i], w[i], w[i])
+			VCVTPD2PSY(w[i], x)
+			VMOVUPS(x, dst.Offset(16*i))
+		})
+		advance(src, 16*group)
+		advance(dst, 16*group)
+	})
+	leave()
+}
+
+func divide() {
+	TEXT("divideAVX2", NOSPLIT, "func(dst, src []float32, divisor float32)")
+	Pragma("noescape")
+	dst, src, divisor := base("dst"), base("src"), broadcastParam("divisor")
+	repeat("vector", length("dst"), 8, func() {
+		v := YMM()
+		VMOVUPS(src, v)
+		VDIVPS(divisor, v, v)
+		VMOVUPS(v, dst)
+		advance(src, vectorBytes)
+		advance(dst, vectorBytes)
+	})
+	leave()
+}
+
+func ranks() {
+	TEXT("ranksAVX2", NOSPLIT, "func(dst, keys []int64)")
+	Pragma("noescape")
+	dst, own := base("dst"), base("keys")
+	repeat("group", length("keys"), 4*group, func() {
+		mine, rank, other := vectors(group), zeroed(group), base("keys")
+		each(func(i int) { VMOVDQU(own.Offset(i*vectorBytes), mine[i]) })
+		repeat("key", length("keys"), 1, func() {
+			key := YMM()
+			VPBROADCASTQ(other, key)
+			each(func(i int) {
+				greater := YMM()
+				VPCMPGTQ(mine[i], key, greater)
+				VPSUBQ(greater, rank[i], rank[i]) // true is -1
+			})
+			advance(other, 8)
+		})
+		each(func(i int) { VMOVDQU(rank[i], dst.Offset(i*vectorBytes)) })
+		advance(own, group*vectorBytes)
+		advance(dst, group*vectorBytes)
+	})
+	leave()
+}
+
+// series evaluates the Taylor series of exp at each r, up to the given degree, by Horner's rule.
+func series(r []reg.VecVirtual, degree int, mul, add instruction, splat func(float64) reg.VecVirtual) []reg.VecVirtual {
+	coefficient := func(k int) reg.VecVirtual {
+		factorial := 1.0
+		for ; k > 1; k-- {
+			factorial *= float64(k)
+		}
+		return splat(1 / factorial)
+	}
+	p := vectors(group)
+	apply(mul, coefficient(degree), r, p)
+	for k := degree - 1; k >= 0; k-- {
+		apply(add, coefficient(k), p, p)
+		if k > 0 {
+			each(func(i int) { mul(r[i], p[i], p[i]) })
+		}
+	}
+	return p
+}
+
+// reduce combines all lanes of all the vectors, and returns the result in the lowest lane.
+func reduce(v []reg.VecVirtual, combine instruction) reg.Register {
+	for n := len(v) / 2; n > 0; n /= 2 {
+		for i := range n {
+			combine(v[i+n], v[i], v[i])
+		}
+	}
+	low, high := v[0].AsX(), XMM()
+	VEXTRACTF128(U8(1), v[0], high)
+	combine(high, low, low)
+	VMOVHLPS(low, low, high)
+	combine(high, low, low)
+	VMOVSHDUP(low, high)
+	combine(high, low, low)
+	return low
+}
+
+type instruction func(...Op)
+
+// apply emits dst[i] = src[i] op operand, for each vector of a group.
+func apply(op instruction, operand Op, src, dst []reg.VecVirtual) {
+	each(func(i int) { op(operand, src[i], dst[i]) })
+}
+
+func each(emit func(i int)) {
+	for i := range group {
+		emit(i)
+	}
+}
+
+// repeat emits a loop that runs count/step times, and uses up count.
+func repeat(label string, count reg.Register, step uint8, body func()) {
+	TESTQ(count, count)
+	JZ(LabelRef(label + "Done"))
+	Label(label)
+	body()
+	SUBQ(U8(step), count)
+	JG(LabelRef(label))
+	Label(label + "Done")
+}
+
+func base(slice string) Mem            { return Mem{Base: Load(Param(slice).Base(), GP64())} }
+func length(slice string) reg.Register { return Load(Param(slice).Len(), GP64()) }
+func advance(m Mem, bytes uint32)      { ADDQ(U32(bytes), m.Base) }
+func leave()                           { VZEROUPPER(); RET() }
+
+func vectors(n int) []reg.VecVirtual {
+	v := make([]reg.VecVirtual, n)
+	for i := range v {
+		v[i] = YMM()
+	}
+	return v
+}
+
+func zeroed(n int) []reg.VecVirtual {
+	v := vectors(n)
+	for _, x := range v {
+		VXORPS(x, x, x)
+	}
+	return v
+}
+
+func broadcastParam(name string) reg.VecVirtual {
+	param, err := Param(name).Resolve()
+	if err != nil {
+		panic(err)
+	}
+	v := YMM()
+	VBROADCASTSS(param.Addr, v)
+	return v
+}
+
+func splat32(x float32) reg.VecVirtual {
+	v := YMM()
+	VBROADCASTSS(constant(U32(math.Float32bits(x))), v)
+	return v
+}
+
+func splat64(x float64) reg.VecVirtual {
+	v := YMM()
+	VBROADCASTSD(constant(U64(math.Float64bits(x))), v)
+	return v
+}
+
+var constants = map[Constant]Mem{}
+
+func constant(bits Constant) Mem {
+	if _, ok := constants[bits]; !ok {
+		constants[bits] = ConstData(fmt.Sprintf("constant%d", len(constants)), bits)
+	}
+	return constants[bits]
+}
