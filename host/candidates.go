@@ -1,0 +1,288 @@
+package host
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/wasmsample/wasmsample/internal/kernel"
+)
+
+// ErrNoCandidates means that every token is banned.
+var ErrNoCandidates = errors.New("no candidate is left: every logit is -inf")
+
+// A Record is one candidate, laid out as llama.cpp's llama_token_data.
+type Record struct {
+	ID    Token
+	Logit float32 // -inf bans the token
+	P     float32 // meaningful only after [Candidates.Softmax]
+}
+
+// Candidates are the tokens that a stage may still choose among, in an order that stages can
+// change. They start in id order. The zero value is ready for [Candidates.Reset].
+//
+// They begin as a view of the caller's logits and become records only when a stage cuts them
+// down or asks for [Candidates.Records]. Every method works on either form, so a stage is fastest
+// when it cuts first and reads records last.
+//
+// A slice that a method returns is read-only, and good until the next call that changes the
+// candidates or returns a slice. Each method that sorts, cuts or edits clears the selection, even
+// where this row happens to stay as it was, so that a misordered chain fails on its first token.
+type Candidates struct {
+	// In the dense form, the candidates are the tokens of row that reach floor. A sort is then
+	// only noted, and is carried out for as many of the best as are read.
+	dense bool
+	row   row
+	floor float32
+
+	records []Record
+	omitted int
+
+	sorted   bool
+	selected Token
+	err      error
+
+	known    cache
+	top      []Record // the best records, as far as known.top says
+	position []int32  // by token: its index in records, if the record there agrees
+	sorter   sorter
+	weigher  weigher
+}
+
+// cache says which derived values are current. Its zero value says that none is.
+type cache struct {
+	max      float32
+	hasMax   bool
+	length   int // of the dense form
+	top      int // the k for which Candidates.top was found
+	stats    bool
+	position bool
+}
+
+const noToken Token = -1
+
+// Reset starts over with one candidate for each logit. It borrows logits until the next Reset
+// and never changes them. It refuses a row with a NaN, a +inf or no finite logit.
+func (c *Candidates) Reset(logits []float32) error {
+	c.dense, c.floor, c.omitted, c.sorted, c.err = true, banned, 0, false, nil
+	c.changed()
+	if hasNaN := c.row.reset(logits); hasNaN || c.Max() > math.MaxFloat32 {
+		id := slices.IndexFunc(logits, invalidLogit)
+		c.err = errInvalidLogit(Token(id), logits[id])
+		c.row.reset(nil)
+		c.changed()
+	}
+	return c.Err()
+}
+
+func invalidLogit(x float32) bool { return !(x <= math.MaxFloat32) }
+
+func errInvalidLogit(id Token, logit float32) error {
+	return fmt.Errorf("the logit of token %d is %v", id, logit)
+}
+
+// Err reports why no token can be sampled: a change banned them all, or made a logit NaN.
+// A [Chain] checks it after each stage.
+func (c *Candidates) Err() error {
+	switch {
+	case c.err != nil:
+		return c.err
+	case c.row.size == 0:
+		return errors.New("the row of logits is empty")
+	case c.Max() == banned:
+		return ErrNoCandidates
+	}
+	return nil
+}
+
+func (c *Candidates) changed() {
+	c.selected, c.known = noToken, cache{}
+}
+
+// VocabSize is the length of the row of logits.
+func (c *Candidates) VocabSize() int { return c.row.size }
+
+// Len counts the candidates as llama.cpp does: a cut lowers it, and a ban does not.
+func (c *Candidates) Len() int {
+	switch {
+	case !c.dense:
+		return len(c.records) + c.omitted
+	case c.floor == banned:
+		return c.row.size
+	case c.known.length == 0:
+		c.known.length = c.row.countRaw(c.row.undivided(c.floor))
+	}
+	return c.known.length
+}
+
+// Omitted counts a tail of banned candidates that are part of Len but not of Records.
+func (c *Candidates) Omitted() int { return c.omitted }
+
+// Sorted reports whether the candidates are known to be in descending order of logit.
+func (c *Candidates) Sorted() bool { return c.sorted }
+
+// Records returns the candidates in order. Before any cut, that writes one for each token.
+func (c *Candidates) Records() []Record {
+	if !c.dense {
+		return c.records
+	}
+	if c.floor == banned {
+		c.records = resize(c.records, c.row.size)
+		var logits [blockSize]float32
+		for b := range c.row.blocks() {
+			kernel.Divide(logits[:], c.row.block(b), c.row.divisor)
+			records := c.records[b*blockSize : min((b+1)*blockSize, c.row.size)]
+			for i := range records {
+				records[i] = Record{ID: Token(b*blockSize + i), Logit: logits[i]}
+			}
+		}
+	} else {
+		c.records = c.row.gather(c.records[:0], c.floor, c.row.size)
+	}
+	c.dense, c.known.stats = false, false
+	if c.sorted {
+		c.sorter.sort(c.records)
+	}
+	return c.records
+}
+
+// isPlainRow reports whether the candidates are exactly the row: all its tokens, in id order.
+func (c *Candidates) isPlainRow() bool { return c.dense && c.floor == banned && !c.sorted }
+
+// CopyLogits writes each token's logit at its id in dst, and -inf for a token that was cut.
+// The length of dst must be VocabSize.
+func (c *Candidates) CopyLogits(dst []float32) {
+	if c.dense && c.floor == banned {
+		c.row.copyTo(dst)
+		return
+	}
+	fill(dst, banned)
+	for _, r := range c.Records() {
+		dst[r.ID] = r.Logit
+	}
+}
+
+// Logit returns a token's logit: -inf if it is banned, cut or not in the vocabulary.
+func (c *Candidates) Logit(id Token) float32 {
+	if id < 0 || int(id) >= c.row.size {
+		return banned
+	}
+	if c.dense {
+		if logit := c.row.at(id); logit >= c.floor {
+			return logit
+		}
+	} else if i := c.indexOf(id); i >= 0 {
+		return c.records[i].Logit
+	}
+	return banned
+}
+
+// Index returns the place that a token has in Records, or -1 if it has none.
+func (c *Candidates) Index(id Token) int {
+	switch logit := c.Logit(id); {
+	case c.isPlainRow() && uint(id) < uint(c.row.size):
+		return int(id)
+	case c.dense && c.sorted && logit != banned:
+		top := c.Top(c.row.countRaw(c.row.undivided(logit)))
+		return slices.IndexFunc(top, func(r Record) bool { return r.ID == id })
+	}
+	c.Records()
+	return c.indexOf(id)
+}
+
+// indexOf returns the index of a token in records, or -1.
+func (c *Candidates) indexOf(id Token) int {
+	if !c.known.position {
+		// Stale entries need no clearing, since each lookup is checked against the record.
+		c.position = resize(c.position, c.row.size)
+		for i, r := range c.records {
+			c.position[r.ID] = int32(i)
+		}
+		c.known.position = true
+	}
+	if uint(id) < uint(len(c.position)) {
+		if i := int(c.position[id]); i < len(c.records) && c.records[i].ID == id {
+			return i
+		}
+	}
+	return -1
+}
+
+// Max returns the greatest logit.
+func (c *Candidates) Max() float32 {
+	if !c.known.hasMax {
+		top := banned
+		switch {
+		case c.dense:
+			top = c.row.rawMax() / c.row.divisor
+		case c.sorted && len(c.records) > 0:
+			top = c.records[0].Logit
+		default:
+			for _, r := range c.records {
+				if r.Logit > top {
+					top = r.Logit
+				}
+			}
+		}
+		c.known.max, c.known.hasMax = top, true
+	}
+	return c.known.max
+}
+
+// best returns the first candidate that has the greatest logit. Err must be nil.
+func (c *Candidates) best() Record {
+	top := c.Max()
+	if c.dense {
+		var first [1]Record
+		return c.row.gather(first[:0], top, 1)[0]
+	}
+	return c.records[slices.IndexFunc(c.records, func(r Record) bool { return r.Logit == top })]
+}
+
+// Top returns the k best unbanned candidates, or all if there are fewer, sorted. It cuts nothing.
+func (c *Candidates) Top(k int) []Record {
+	k = min(k, c.row.size)
+	switch {
+	case k <= 0 || c.Err() != nil:
+		return nil
+	case c.sorted && !c.dense:
+		k = min(k, len(c.records))
+		for c.records[k-1].Logit == banned {
+			k--
+		}
+		return c.records[:k]
+	case k > c.known.top:
+		from := c.records
+		if c.dense {
+			c.top = c.row.gather(c.top[:0], max(c.row.floorForTop(k), c.floor), k)
+			from = c.top
+		}
+		c.top, c.known.top = c.sorter.best(c.top, from, k, c.Max()), k
+	}
+	return c.top[:min(k, len(c.top))]
+}
+
+// Select chooses a token, which must be an unbanned candidate.
+func (c *Candidates) Select(id Token) error {
+	if c.Logit(id) == banned {
+		return fmt.Errorf("token %d cannot be selected: it is banned or not a candidate", id)
+	}
+	c.selected = id
+	return nil
+}
+
+// SelectBest chooses the first candidate that has the greatest logit.
+func (c *Candidates) SelectBest() {
+	if c.Err() == nil {
+		c.selected = c.best().ID
+	}
+}
+
+// Deselect clears the selection.
+func (c *Candidates) Deselect() { c.selected = noToken }
+
+// Selected returns the chosen token, if there is one.
+func (c *Candidates) Selected() (Token, bool) {
+	return c.selected, c.selected != noToken && c.row.size > 0
+}

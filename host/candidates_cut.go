@@ -1,0 +1,83 @@
+package host
+
+// Sort orders the candidates by descending logit, and equal logits by id.
+func (c *Candidates) Sort() {
+	if !c.sorted && !c.dense {
+		c.sorter.sort(c.records)
+		c.known.position, c.known.stats = false, false
+	}
+	c.sorted, c.selected = true, noToken
+}
+
+// KeepTop sorts the candidates and keeps the first k. It does nothing for k ≤ 0.
+func (c *Candidates) KeepTop(k int) {
+	switch {
+	case k <= 0:
+		return
+	case k >= c.Len():
+		c.Sort()
+		return
+	case c.sorted && !c.dense:
+		c.records = c.records[:min(k, len(c.records))]
+	default:
+		top := c.Top(k)
+		c.top, c.records = c.records, top
+	}
+	c.dense, c.sorted, c.omitted = false, true, k-len(c.records)
+	c.changed()
+}
+
+// lazyCutBlocks is how many blocks must survive a cut for it to be only noted. Fewer are worth
+// writing out as records at once, since later stages then skip the index.
+const lazyCutBlocks = 256
+
+// KeepAbove keeps, in their order, the candidates whose logit is at least floor. If there is
+// none it keeps the best. It drops the omitted.
+func (c *Candidates) KeepAbove(floor float32) {
+	switch {
+	case c.Err() != nil:
+		return
+	case !(floor <= c.Max()):
+		c.keepBest(0)
+	case !c.dense:
+		c.records, c.omitted = appendAbove(c.records[:0], c.records, floor), 0
+		c.changed()
+	case floor > c.floor:
+		c.floor = floor
+		c.changed()
+		if c.row.markLive(c.row.undivided(floor)) < lazyCutBlocks {
+			c.Records()
+		}
+	}
+	c.selected = noToken
+}
+
+// keepBest leaves the first maximum and a number of omitted candidates.
+func (c *Candidates) keepBest(omitted int) {
+	c.records = append(c.records[:0], c.best())
+	c.dense, c.omitted = false, omitted
+	c.changed()
+}
+
+// KeepMass sorts the candidates and keeps the fewest whose probabilities add up to mass, but at
+// least minKeep.
+func (c *Candidates) KeepMass(mass float32, minKeep int) {
+	if c.Err() != nil {
+		return
+	}
+	keep := c.Len()
+	if c.sumsExactly() {
+		keep = len(c.nucleus(float64(mass)))
+	} else {
+		c.Softmax()
+		c.Sort()
+		var sum float32
+		for i, r := range c.records {
+			if sum += r.P; sum >= mass {
+				keep = i + 1
+				break
+			}
+		}
+	}
+	c.KeepTop(max(keep, minKeep))
+}

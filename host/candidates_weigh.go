@@ -1,0 +1,212 @@
+package host
+
+import (
+	"math"
+
+	"github.com/wasmsample/wasmsample/internal/kernel"
+)
+
+// Stats describe the softmax of the candidates.
+type Stats struct {
+	LogSumExp  float64 // a candidate's probability is exp(logit - LogSumExp)
+	Entropy    float64 // in nats
+	SumSquares float64 // of the probabilities
+}
+
+// A weigher sums weights, where a candidate's weight is exp(logit - the greatest logit).
+type weigher struct {
+	total, weightedLog, square float64
+
+	weights []float32 // of each record
+	moments []kernel.Moments
+	blocks  []float64 // the weight of each block of a row
+}
+
+func (w *weigher) weighRecords(records []Record, top float32) []float32 {
+	w.weights = resize(w.weights, len(records))
+	for i, r := range records {
+		w.weights[i] = r.Logit
+	}
+	kernel.Exp(w.weights, w.weights, top)
+	return w.weights
+}
+
+func (w *weigher) sumRecords(records []Record, top float32) {
+	var total, weightedLog, square float64
+	for i, weight := range w.weighRecords(records, top) {
+		if x := float64(weight); x > 0 {
+			total += x
+			weightedLog += x * float64(records[i].Logit-top) // exact, so fusing changes nothing
+			square += x * x
+		}
+	}
+	w.total, w.weightedLog, w.square = total, weightedLog, square
+}
+
+// weighBlock writes the weights of block b to dst.
+func weighBlock(dst *[blockSize]float32, r *row, b int, top, floor float32) {
+	kernel.Divide(dst[:], r.block(b), r.divisor)
+	if floor != banned {
+		for i, logit := range dst {
+			if logit < floor {
+				dst[i] = banned
+			}
+		}
+	}
+	kernel.Exp(dst[:], dst[:], top)
+}
+
+func (w *weigher) sumRow(r *row, top, floor float32) {
+	w.moments, w.blocks = resize(w.moments, r.blocks()), resize(w.blocks, r.blocks())
+	kernel.BlockMoments(w.moments[:len(r.source)/blockSize], r.source, r.divisor, top, floor)
+	for b := range setBits(r.copied) {
+		kernel.BlockMoments(w.moments[b:b+1], r.block(b), r.divisor, top, floor)
+	}
+	var rough, total, weightedLog, square float64
+	for _, m := range w.moments {
+		rough += float64(m.Weight)
+		weightedLog += float64(m.WeightedLog)
+		square += float64(m.Square)
+	}
+	// A heavy block's rounding error is as large as a tail token's whole weight, and would move
+	// a draw from one token to the next. So those blocks, at most 64, are weighed again exactly.
+	heavy := float32(rough / 64)
+	for b, m := range w.moments {
+		sum := float64(m.Weight)
+		if m.Weight > heavy {
+			var weights [blockSize]float32
+			weighBlock(&weights, r, b, top, floor)
+			sum = 0
+			for _, weight := range weights {
+				sum += float64(weight)
+			}
+		}
+		w.blocks[b] = sum
+		total += sum
+	}
+	w.total, w.weightedLog, w.square = total, weightedLog, square
+}
+
+// weigh brings the weigher's sums up to date, and returns the total weight.
+func (c *Candidates) weigh() float64 {
+	if !c.known.stats {
+		if c.dense {
+			c.weigher.sumRow(&c.row, c.Max(), c.floor)
+		} else {
+			c.weigher.sumRecords(c.records, c.Max())
+		}
+		c.known.stats = true
+	}
+	return c.weigher.total
+}
+
+// Stats costs one pass over the candidates, the first time after each change.
+func (c *Candidates) Stats() Stats {
+	if c.Err() != nil {
+		return Stats{LogSumExp: math.Inf(-1)}
+	}
+	total := c.weigh()
+	logTotal := math.Log(total)
+	return Stats{
+		LogSumExp:  float64(c.Max()) + logTotal,
+		Entropy:    logTotal - c.weigher.weightedLog/total,
+		SumSquares: c.weigher.square / (total * total),
+	}
+}
+
+// sumsExactly reports whether probabilities are summed in float64. After a cut they are summed
+// in float32 and in order, to round as llama.cpp does. Over a whole vocabulary that sum runs
+// about 1e-4 low, and cannot be vectorised.
+func (c *Candidates) sumsExactly() bool {
+	const smallVocab = 1024
+	return c.row.size > smallVocab && c.Len() == c.row.size
+}
+
+// Softmax sets the P of each record. It keeps the order and the selection.
+func (c *Candidates) Softmax() {
+	if c.Err() != nil {
+		return
+	}
+	records := c.Records()
+	weights := c.weigher.weighRecords(records, c.Max())
+	var total float32
+	if c.sumsExactly() {
+		var exact float64
+		for _, weight := range weights {
+			exact += float64(weight)
+		}
+		total = float32(exact)
+	} else {
+		for _, weight := range weights {
+			total += weight
+		}
+	}
+	for i, weight := range weights {
+		records[i].P = weight / total
+	}
+	c.known.top = 0 // its copies lack P
+}
+
+// nucleus returns the fewest of the best candidates whose probabilities add up to mass.
+func (c *Candidates) nucleus(mass float64) []Record {
+	target := mass * c.weigh()
+	for k := 48; ; {
+		top := c.Top(k)
+		if !c.dense {
+			c.known.stats = false // the weights of the records are about to be overwritten
+		}
+		weights := c.weigher.weighRecords(top, c.Max())
+		var sum float64
+		for i, weight := range weights {
+			if sum += float64(weight); sum >= target || weight == 0 {
+				return top[:i+1]
+			}
+		}
+		if len(top) < k {
+			return top
+		}
+		// No later candidate outweighs the last, which bounds from below how many more it takes.
+		more := (target - sum) / float64(weights[k-1])
+		k = int(min(max(4*float64(k), float64(k)+3*more), float64(c.row.size+1)))
+	}
+}
+
+// Draw selects the first candidate at which the running sum of probabilities reaches u. So a u
+// that is uniform in [0, 1) samples from the softmax. Should rounding leave the sum short, it
+// selects the last candidate that has any probability.
+func (c *Candidates) Draw(u float64) {
+	if c.Err() != nil {
+		return
+	}
+	target := u * c.weigh()
+	switch {
+	case !c.dense:
+		i, _ := reach(c.weigher.weights, target)
+		c.selected = c.records[i].ID
+	case c.sorted:
+		top := c.nucleus(u)
+		i, _ := reach(c.weigher.weights[:len(top)], target)
+		c.selected = top[i].ID
+	default:
+		b, before := reach(c.weigher.blocks, target)
+		var weights [blockSize]float32
+		weighBlock(&weights, &c.row, b, c.Max(), c.floor)
+		i, _ := reach(weights[:], target-before)
+		c.selected = Token(b*blockSize + i)
+	}
+}
+
+// reach returns the first positive weight at which the running sum reaches target, or else the
+// last positive one, and the sum before it.
+func reach[T float32 | float64](weights []T, target float64) (index int, before float64) {
+	var sum float64
+	for i, weight := range weights {
+		if weight > 0 {
+			index, before = i, sum
+			if sum += float64(weight); sum >= target {
+				break
+			}
+		}
+	}
+	return index, before
+}

@@ -1,0 +1,296 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+)
+
+// ErrNoSelection means that a chain ended without choosing a token.
+var ErrNoSelection = errors.New("the chain selects no token: its last stage must be one that does, such as dist, greedy or mirostat")
+
+var errClosed = errors.New("the chain is closed")
+
+// A Chain runs stages in order, for one sequence, on one goroutine. It is itself a [Stage].
+//
+// Once a stage has failed, the chain repeats that error until Reset or Restore: its stages may
+// no longer agree on the history, and it must not sample on without one of them.
+type Chain struct {
+	env        Env
+	seed       int64
+	links      []link
+	layout     *layout
+	failure    error
+	closed     bool
+	candidates Candidates
+	rewind     Snapshot // for Distribution
+	epoch      time.Time
+}
+
+type link struct {
+	stage   Stage
+	applied int
+	elapsed time.Duration
+}
+
+// A layout identifies a list of stages. Clones share it, and Add and Remove replace it.
+type layout struct{ _ byte }
+
+// NewChain returns an empty chain. Build its stages with [Chain.Seed], which resolves
+// [RandomSeed]. If env knows the vocabulary's size, tokens and rows are checked against it.
+func NewChain(env Env, seed int64) *Chain {
+	return &Chain{env: env, seed: resolveSeed(seed), layout: new(layout), epoch: time.Now()}
+}
+
+// Name implements [Stage].
+func (ch *Chain) Name() string { return "chain" }
+
+// Seed returns the seed in use. Giving it to a new chain repeats this one.
+func (ch *Chain) Seed() int64 { return ch.seed }
+
+// Len returns the number of stages.
+func (ch *Chain) Len() int { return len(ch.links) }
+
+// Add appends a stage. The chain then owns it, and closes it on Close.
+func (ch *Chain) Add(stage Stage) error {
+	switch {
+	case ch.closed:
+		return errClosed
+	case stage == nil:
+		return errors.New("cannot add a nil stage")
+	case ch.isWithin(stage):
+		return errors.New("cannot add a chain to itself")
+	}
+	ch.links, ch.layout = append(ch.links, link{stage: stage}), new(layout)
+	return nil
+}
+
+func (ch *Chain) isWithin(stage Stage) bool {
+	outer, ok := stage.(*Chain)
+	return ok && (outer == ch || slices.ContainsFunc(outer.links, func(l link) bool { return ch.isWithin(l.stage) }))
+}
+
+// Get returns the stage at an index, counted from 0.
+func (ch *Chain) Get(index int) (Stage, error) {
+	if index < 0 || index >= len(ch.links) {
+		return nil, fmt.Errorf("no stage at index %d: the chain has %d", index, len(ch.links))
+	}
+	return ch.links[index].stage, nil
+}
+
+// Remove takes out the stage at an index. The caller then owns it.
+func (ch *Chain) Remove(index int) (Stage, error) {
+	stage, err := ch.Get(index)
+	if err == nil {
+		ch.links, ch.layout = slices.Delete(ch.links, index, index+1), new(layout)
+	}
+	return stage, err
+}
+
+// Sample picks a token from a row of logits, which it borrows for the call and never changes.
+// It does not accept the token: the engine may accept another, or none.
+func (ch *Chain) Sample(ctx context.Context, logits []float32) (Token, error) {
+	if err := ch.ready(ctx); err != nil {
+		return noToken, err
+	}
+	if size := ch.env.Tokens(); size > 0 && len(logits) != size {
+		return noToken, fmt.Errorf("the row has %d logits, but the vocabulary has %d tokens", len(logits), size)
+	}
+	start := time.Since(ch.epoch)
+	if err := ch.candidates.Reset(logits); err != nil {
+		return noToken, err
+	}
+	if err := ch.apply(ctx, &ch.candidates, start); err != nil {
+		return noToken, err
+	}
+	token, ok := ch.candidates.Selected()
+	if !ok {
+		return noToken, ErrNoSelection
+	}
+	return token, nil
+}
+
+// Survivors returns the unbanned candidates that the last Sample chose among, in their order and
+// with their probabilities. That call's logits must be unchanged. The records are read-only, and
+// good until the next call that takes logits.
+func (ch *Chain) Survivors() []Record {
+	c := &ch.candidates
+	if c.Err() != nil {
+		return nil
+	}
+	c.KeepAbove(lowest)
+	c.Records()
+	total := c.weigh()
+	for i, weight := range c.weigher.weights {
+		c.records[i].P = float32(float64(weight) / total)
+	}
+	return c.records
+}
+
+// Distribution returns the [Chain.Survivors] of a Sample that has not happened: it leaves the
+// state of every stage as it was, random streams included. The chain need not select a token.
+func (ch *Chain) Distribution(ctx context.Context, logits []float32) ([]Record, error) {
+	if err := ch.Snapshot(ctx, &ch.rewind); err != nil {
+		return nil, err
+	}
+	if _, err := ch.Sample(ctx, logits); err != nil && !errors.Is(err, ErrNoSelection) {
+		return nil, err
+	}
+	if err := ch.Restore(ctx, &ch.rewind); err != nil {
+		return nil, err
+	}
+	return ch.Survivors(), nil
+}
+
+// Apply runs the stages on candidates that the caller made.
+func (ch *Chain) Apply(ctx context.Context, c *Candidates) error {
+	if err := errors.Join(ch.ready(ctx), c.Err()); err != nil {
+		return err
+	}
+	return ch.apply(ctx, c, time.Since(ch.epoch))
+}
+
+func (ch *Chain) apply(ctx context.Context, c *Candidates, start time.Duration) error {
+	for i := range ch.links {
+		l := &ch.links[i]
+		err := l.stage.Apply(ctx, c)
+		if err == nil {
+			err = c.Err()
+		}
+		if err != nil {
+			return ch.fail(i, err)
+		}
+		now := time.Since(ch.epoch)
+		l.applied++
+		l.elapsed, start = l.elapsed+now-start, now
+	}
+	return nil
+}
+
+// Accept tells every stage that a generated token joined the sequence.
+func (ch *Chain) Accept(ctx context.Context, token Token) error {
+	if err := errors.Join(ch.ready(ctx), ch.checkToken(token)); err != nil {
+		return err
+	}
+	return ch.each(func(stage Stage) error { return stage.Accept(ctx, token) })
+}
+
+// Prime tells every stage that the tokens of a prompt joined the sequence.
+func (ch *Chain) Prime(ctx context.Context, prompt []Token) error {
+	if err := ch.ready(ctx); err != nil {
+		return err
+	}
+	for _, token := range prompt {
+		if err := ch.checkToken(token); err != nil {
+			return err
+		}
+	}
+	return ch.each(func(stage Stage) error {
+		if primer, ok := stage.(Primer); ok {
+			return primer.Prime(ctx, prompt)
+		}
+		for _, token := range prompt {
+			if err := stage.Accept(ctx, token); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (ch *Chain) checkToken(token Token) error {
+	size := ch.env.Tokens()
+	if size == 0 {
+		size = math.MaxInt32
+	}
+	if token < 0 || int(token) >= size {
+		return fmt.Errorf("token %d is outside the vocabulary, whose ids run from 0 to %d", token, size-1)
+	}
+	return nil
+}
+
+// Reset goes back to the start of a sequence, with the same seed, and clears the timings.
+func (ch *Chain) Reset(ctx context.Context) error {
+	if ch.closed {
+		return errClosed
+	}
+	ch.failure = nil
+	for i, l := range ch.links {
+		ch.links[i] = link{stage: l.stage}
+	}
+	return ch.each(func(stage Stage) error { return stage.Reset(ctx) })
+}
+
+// Clone implements [Stage]. The result is a *Chain, with timings that start from zero.
+func (ch *Chain) Clone(ctx context.Context) (Stage, error) {
+	if err := ch.ready(ctx); err != nil {
+		return nil, err
+	}
+	clone := NewChain(ch.env, ch.seed)
+	clone.layout = ch.layout
+	for i, l := range ch.links {
+		stage, err := l.stage.Clone(ctx)
+		if err != nil {
+			return nil, errors.Join(ch.blame(i, err), clone.Close())
+		}
+		clone.links = append(clone.links, link{stage: stage})
+	}
+	return clone, nil
+}
+
+// Close closes every stage. Closing again does nothing.
+func (ch *Chain) Close() error {
+	errs := []error{ch.rewind.Close()}
+	for _, l := range ch.links {
+		errs = append(errs, l.stage.Close())
+	}
+	ch.links, ch.closed = nil, true
+	return errors.Join(errs...)
+}
+
+// A Timing is the time that one stage has spent in Apply.
+type Timing struct {
+	Name    string
+	Calls   int
+	Elapsed time.Duration
+}
+
+// Timings returns the time per stage. The first stage's includes the pass that indexes a row.
+func (ch *Chain) Timings() []Timing {
+	timings := make([]Timing, len(ch.links))
+	for i, l := range ch.links {
+		timings[i] = Timing{Name: l.stage.Name(), Calls: l.applied, Elapsed: l.elapsed}
+	}
+	return timings
+}
+
+func (ch *Chain) ready(ctx context.Context) error {
+	switch {
+	case ch.closed:
+		return errClosed
+	case ch.failure != nil:
+		return ch.failure
+	}
+	return ctx.Err()
+}
+
+func (ch *Chain) each(do func(Stage) error) error {
+	for i := range ch.links {
+		if err := do(ch.links[i].stage); err != nil {
+			return ch.fail(i, err)
+		}
+	}
+	return nil
+}
+
+func (ch *Chain) fail(index int, err error) error {
+	ch.failure = ch.blame(index, err)
+	return ch.failure
+}
+
+func (ch *Chain) blame(index int, err error) error {
+	return fmt.Errorf("stage %d (%s): %w", index+1, ch.links[index].stage.Name(), err)
+}
