@@ -1,0 +1,43 @@
+package native
+
+import (
+	"context"
+
+	"github.com/wasmsample/wasmsample/host"
+)
+
+type distConfig struct{}
+
+func (*distConfig) newStage(seed int64) host.Stage {
+	s := new(dist)
+	s.state = host.NewRandom(seed)
+	return s
+}
+
+// dist selects a candidate at random, by its probability.
+type dist struct {
+	plainState[host.Random]
+}
+
+func (*dist) Name() string { return "dist" }
+
+func (s *dist) Apply(_ context.Context, c *host.Candidates) error {
+	draw(c, &s.state)
+	return c.Err()
+}
+
+// draw leaves the stream alone when there is one candidate, as llama.cpp does.
+func draw(c *host.Candidates, random *host.Random) {
+	if c.Len() == 1 {
+		c.SelectBest()
+	} else {
+		c.Draw(random.Float64())
+	}
+}
+
+func (s *dist) Reset(context.Context) error {
+	s.state.Reset()
+	return nil
+}
+
+func (s *dist) Clone(context.Context) (host.Stage, error) { return new(*s), nil }

@@ -1,0 +1,105 @@
+package native
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/params"
+)
+
+var banned = float32(math.Inf(-1))
+
+// logitBias adds a fixed amount to the logits of some tokens.
+type logitBias struct {
+	Bias map[string]any `param:"bias" doc:"from token id to a number, or to -.inf or false for a ban"`
+	Text map[string]any `param:"text" doc:"the same from a text, for each of its tokens"`
+
+	biases  []bias
+	highest host.Token
+}
+
+type bias struct {
+	token host.Token
+	delta float32
+}
+
+func (*logitBias) Name() string                { return "logit_bias" }
+func (s *logitBias) newStage(int64) host.Stage { return stateless{formula: s} }
+
+func (s *logitBias) apply(c *host.Candidates) error {
+	if int(s.highest) >= c.VocabSize() {
+		return errors.New(outsideVocab(int64(s.highest), c.VocabSize()))
+	}
+	for _, b := range s.biases {
+		c.SetLogit(b.token, c.Logit(b.token)+b.delta)
+	}
+	return nil
+}
+
+func outsideVocab(id int64, size int) string {
+	return fmt.Sprintf("token %d is outside the vocabulary, whose ids run from 0 to %d", id, size-1)
+}
+
+func (s *logitBias) prepare(_ host.Params, env host.Env) error {
+	if s.Bias == nil && s.Text == nil {
+		return errors.New(`parameter "bias" or "text" is required`)
+	}
+	for _, key := range slices.Sorted(maps.Keys(s.Bias)) {
+		path := []string{"bias", key}
+		id, err := strconv.ParseInt(key, 10, 32)
+		switch size := env.Tokens(); {
+		case err != nil:
+			return params.Errorf(path, `is not a token id; to bias a text, put it under "text"`)
+		case id < 0:
+			return params.Errorf(path, "is not valid: token id %d is negative", id)
+		case size > 0 && id >= int64(size):
+			return params.Errorf(path, "is not valid: %s", outsideVocab(id, size))
+		}
+		delta, err := parseDelta(path, s.Bias[key])
+		if err != nil {
+			return err
+		}
+		s.add(host.Token(id), delta)
+	}
+	for _, text := range slices.Sorted(maps.Keys(s.Text)) {
+		path := []string{"text", text}
+		delta, err := parseDelta(path, s.Text[text])
+		if err != nil {
+			return err
+		}
+		if env.Vocab == nil {
+			continue // the other values are still worth checking
+		}
+		tokens, err := env.Vocab.Tokenize(text, true)
+		if err != nil {
+			return params.Errorf(path, "is not valid: %v", err)
+		}
+		slices.Sort(tokens)
+		for _, token := range slices.Compact(tokens) {
+			s.add(token, delta)
+		}
+	}
+	if len(s.Text) > 0 && env.Vocab == nil {
+		return fmt.Errorf(`parameter "text" %w`, host.ErrNoVocab)
+	}
+	return nil
+}
+
+func (s *logitBias) add(token host.Token, delta float32) {
+	s.biases, s.highest = append(s.biases, bias{token, delta}), max(s.highest, token)
+}
+
+func parseDelta(path []string, value any) (float32, error) {
+	switch x, isNumber := value.(float64); {
+	case value == false || x < -math.MaxFloat32:
+		return banned, nil
+	case isNumber && x <= math.MaxFloat32:
+		return float32(x), nil
+	}
+	return 0, params.Errorf(path, "must be a finite number, or -.inf or false for a ban, but is %s", params.Show(value))
+}

@@ -1,0 +1,32 @@
+package native
+
+import (
+	"math"
+
+	"github.com/wasmsample/wasmsample/host"
+)
+
+// minP keeps the candidates whose probability is at least P times the greatest.
+type minP struct {
+	P       float32 `param:"p" default:"0.05" min:"0" max:"1" doc:"least probability, relative to the best; 0 keeps all"`
+	MinKeep int     `param:"min_keep" default:"0" min:"0" doc:"keep at least this many"`
+}
+
+func (*minP) Name() string                { return "min_p" }
+func (s *minP) newStage(int64) host.Stage { return stateless{formula: s} }
+
+func (s *minP) apply(c *host.Candidates) error {
+	if s.P == 0 {
+		return nil
+	}
+	// Compared as logits, so no probability is needed.
+	floor := c.Max() + float32(math.Log(float64(s.P)))
+	if s.MinKeep > 1 {
+		if top := c.Top(s.MinKeep); len(top) < s.MinKeep || top[s.MinKeep-1].Logit < floor {
+			c.KeepTop(s.MinKeep)
+			return nil
+		}
+	}
+	c.KeepAbove(floor)
+	return nil
+}

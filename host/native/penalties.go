@@ -1,0 +1,120 @@
+package native
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/wasmsample/wasmsample/host"
+)
+
+type penaltiesConfig struct {
+	LastN           int     `param:"last_n" default:"64" min:"-1" doc:"how many recent tokens count; -1 is all, 0 is none"`
+	Repeat          float32 `param:"repeat" default:"1" above:"0" doc:"divides a seen token's logit, or multiplies it if not positive"`
+	Frequency       float32 `param:"frequency" default:"0" doc:"subtracted for each time that a token was seen"`
+	Presence        float32 `param:"presence" default:"0" doc:"subtracted once from a seen token"`
+	IncludePrompt   bool    `param:"include_prompt" default:"true" doc:"whether prompt tokens count"`
+	PenalizeNewline bool    `param:"penalize_newline" default:"true" doc:"whether the newline token is penalised"`
+	IgnoreEOS       bool    `param:"ignore_eos" default:"false" doc:"ban the tokens that end generation"`
+
+	newlines, endings []host.Token
+}
+
+func (c *penaltiesConfig) prepare(given host.Params, env host.Env) error {
+	if !slices.ContainsFunc([]string{"repeat", "frequency", "presence", "ignore_eos"}, func(name string) bool { return given[name] != nil }) {
+		return errors.New(`parameter "repeat", "frequency", "presence" or "ignore_eos" is required`)
+	}
+	switch {
+	case c.PenalizeNewline && !c.IgnoreEOS:
+		return nil
+	case env.Vocab == nil && c.IgnoreEOS:
+		return fmt.Errorf(`parameter "ignore_eos" %w`, host.ErrNoVocab)
+	case env.Vocab == nil:
+		return fmt.Errorf(`parameter "penalize_newline" %w`, host.ErrNoVocab)
+	}
+	for token := range host.Token(env.Vocab.Size()) {
+		if c.IgnoreEOS && env.Vocab.Flags(token)&host.EndsGeneration != 0 {
+			c.endings = append(c.endings, token)
+		}
+		if !c.PenalizeNewline && env.Vocab.Piece(token) == "\n" {
+			c.newlines = append(c.newlines, token)
+		}
+	}
+	return nil
+}
+
+func (c *penaltiesConfig) newStage(int64) host.Stage {
+	return &penalties{penaltiesConfig: c, seen: newWindow(c.LastN)}
+}
+
+// penalties lowers the logits of tokens that appeared recently.
+type penalties struct {
+	*penaltiesConfig
+	seen window
+}
+
+func (*penalties) Name() string { return "penalties" }
+
+func (s *penalties) Apply(_ context.Context, c *host.Candidates) error {
+	for _, token := range s.endings {
+		c.SetLogit(token, banned)
+	}
+	if s.Repeat == 1 && s.Frequency == 0 && s.Presence == 0 {
+		return c.Err()
+	}
+	for i, token := range s.seen.distinct {
+		if slices.Contains(s.newlines, token) {
+			continue
+		}
+		logit := c.Logit(token)
+		if logit <= 0 {
+			logit *= s.Repeat
+		} else {
+			logit /= s.Repeat
+		}
+		c.SetLogit(token, logit-(float32(float32(s.seen.counts[i])*s.Frequency)+s.Presence))
+	}
+	return c.Err()
+}
+
+func (s *penalties) Accept(_ context.Context, token host.Token) error {
+	s.seen.push(token)
+	return nil
+}
+
+func (s *penalties) Prime(_ context.Context, prompt []host.Token) error {
+	if s.IncludePrompt {
+		for _, token := range prompt {
+			s.seen.push(token)
+		}
+	}
+	return nil
+}
+
+func (s *penalties) Reset(context.Context) error {
+	s.seen.copyFrom(&window{limit: s.LastN})
+	return nil
+}
+
+func (s *penalties) Clone(context.Context) (host.Stage, error) {
+	clone := &penalties{penaltiesConfig: s.penaltiesConfig, seen: newWindow(s.LastN)}
+	clone.seen.copyFrom(&s.seen)
+	return clone, nil
+}
+
+func (s *penalties) SaveState(_ context.Context, reuse any) (any, error) {
+	saved := reuseOrNew[window](reuse)
+	saved.copyFrom(&s.seen)
+	return saved, nil
+}
+
+func (s *penalties) RestoreState(_ context.Context, state any) error {
+	saved, err := savedAs[window](state)
+	if err == nil {
+		s.seen.copyFrom(saved)
+	}
+	return err
+}
+
+func (*penalties) Close() error { return nil }

@@ -1,0 +1,72 @@
+package native
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/wasmsample/wasmsample/host"
+)
+
+// A formula is a stage that keeps nothing from one token to the next.
+type formula interface {
+	Name() string
+	apply(c *host.Candidates) error
+}
+
+// stateless makes a formula a whole stage. Sequences share the formula.
+type stateless struct {
+	formula
+	passive
+}
+
+func (s stateless) Apply(_ context.Context, c *host.Candidates) error {
+	if err := s.apply(c); err != nil {
+		return err
+	}
+	return c.Err()
+}
+
+func (s stateless) Clone(context.Context) (host.Stage, error) { return s, nil }
+func (stateless) Reset(context.Context) error                 { return nil }
+func (stateless) SaveState(context.Context, any) (any, error) { return nil, nil }
+func (stateless) RestoreState(context.Context, any) error     { return nil }
+
+// passive is embedded by stages that ignore accepted tokens and hold nothing to release.
+type passive struct{}
+
+func (passive) Accept(context.Context, host.Token) error { return nil }
+func (passive) Close() error                             { return nil }
+
+// plainState is embedded by stages whose whole state can be copied by assignment.
+type plainState[T any] struct {
+	passive
+	state T
+}
+
+func (s *plainState[T]) SaveState(_ context.Context, reuse any) (any, error) {
+	saved := reuseOrNew[T](reuse)
+	*saved = s.state
+	return saved, nil
+}
+
+func (s *plainState[T]) RestoreState(_ context.Context, state any) error {
+	saved, err := savedAs[T](state)
+	if err == nil {
+		s.state = *saved
+	}
+	return err
+}
+
+func reuseOrNew[T any](reuse any) *T {
+	if saved, ok := reuse.(*T); ok {
+		return saved
+	}
+	return new(T)
+}
+
+func savedAs[T any](state any) (*T, error) {
+	if saved, ok := state.(*T); ok {
+		return saved, nil
+	}
+	return nil, fmt.Errorf("a %T is not this stage's state", state)
+}

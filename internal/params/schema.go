@@ -1,0 +1,169 @@
+// Package params validates a stage's parameters against a JSON Schema and fills in defaults.
+// Native stages declare that schema in struct tags, and plugins in sampler_describe.
+package params
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/wasmsample/wasmsample/internal/suggest"
+)
+
+// An Error is about the parameter at Path, so that a manifest can give its line.
+type Error struct {
+	Path    []string
+	message string
+}
+
+func (e *Error) Error() string { return e.message }
+
+// Errorf returns an error that reads "parameter <path> <format>".
+func Errorf(path []string, format string, args ...any) error {
+	return &Error{slices.Clone(path), fmt.Sprintf("parameter %.80q ", strings.Join(path, ".")) + fmt.Sprintf(format, args...)}
+}
+
+// A Schema describes the parameters of one stage. A nil Schema accepts any.
+type Schema struct {
+	whole      *jsonschema.Resolved
+	properties map[string]*jsonschema.Resolved
+	open       bool // names other than the properties are allowed
+}
+
+// Parse reads a JSON Schema for an object.
+func Parse(text []byte) (*Schema, error) {
+	var tree any
+	if err := json.Unmarshal(text, &tree); err != nil {
+		return nil, err
+	}
+	if err := checkTree(tree, 0); err != nil {
+		return nil, err
+	}
+	root := new(jsonschema.Schema)
+	if err := json.Unmarshal(text, root); err != nil {
+		return nil, err
+	}
+	schema, err := compile(root)
+	if err != nil {
+		return nil, err
+	}
+	keywords, _ := tree.(map[string]any)
+	schema.open = root.PatternProperties != nil || root.AdditionalProperties != nil && keywords["additionalProperties"] != false
+	return schema, nil
+}
+
+// checkTree refuses references, through which a schema could make validation loop for ever.
+func checkTree(tree any, depth int) error {
+	if depth > MaxDepth {
+		return fmt.Errorf("it is nested more than %d deep", MaxDepth)
+	}
+	children, _ := tree.([]any)
+	if object, ok := tree.(map[string]any); ok {
+		for key, child := range object {
+			if strings.EqualFold(key, "$ref") || strings.EqualFold(key, "$dynamicRef") {
+				return fmt.Errorf("%s is not supported; write the schema out in place", key)
+			}
+			children = append(children, child)
+		}
+	}
+	for _, child := range children {
+		if err := checkTree(child, depth+1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func compile(root *jsonschema.Schema) (*Schema, error) {
+	whole, err := root.Resolve(nil)
+	if err != nil {
+		return nil, err
+	}
+	s := &Schema{whole: whole, properties: map[string]*jsonschema.Resolved{}}
+	for name, property := range root.Properties {
+		if s.properties[name], err = property.Resolve(&jsonschema.ResolveOptions{ValidateDefaults: true}); err != nil {
+			return nil, fmt.Errorf("%q: %w", name, err)
+		}
+	}
+	return s, nil
+}
+
+// MarshalJSON writes the JSON Schema.
+func (s *Schema) MarshalJSON() ([]byte, error) { return json.Marshal(s.whole.Schema()) }
+
+// Validate checks parameters, and returns a copy with defaults that holds only JSON's types.
+func (s *Schema) Validate(given map[string]any) (map[string]any, error) {
+	normalized, err := normalize(given, nil)
+	if err != nil {
+		return nil, err
+	}
+	values := normalized.(map[string]any)
+	if s == nil {
+		return values, nil
+	}
+	// Each parameter is checked apart, so that the error can name it and say what is wanted.
+	names := slices.Sorted(maps.Keys(s.properties))
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		property, known := s.properties[name]
+		if !known {
+			if s.open {
+				continue
+			}
+			return nil, &Error{[]string{name}, suggest.Unknown("parameter", name, names)}
+		}
+		if err := property.Validate(finite(values[name])); err != nil {
+			if wanted := describe(property.Schema()); wanted != "" {
+				return nil, Errorf([]string{name}, "must be %s, but is %s", wanted, Show(values[name]))
+			}
+			return nil, Errorf([]string{name}, "is not valid: %q", err)
+		}
+	}
+	for _, name := range names {
+		property := s.properties[name].Schema()
+		if _, ok := values[name]; ok {
+			continue
+		}
+		if property.Default != nil {
+			var value any
+			err = errors.Join(err, json.Unmarshal(property.Default, &value))
+			values[name] = value
+		} else if slices.Contains(s.whole.Schema().Required, name) {
+			return nil, Errorf([]string{name}, "is required")
+		}
+	}
+	if err = errors.Join(err, s.whole.Validate(finite(values))); err != nil {
+		return nil, fmt.Errorf("the parameters are not valid: %q", err)
+	}
+	return values, nil
+}
+
+// describe says in words what a simple schema wants, or returns "" if that would leave something out.
+func describe(s *jsonschema.Schema) string {
+	if s.MultipleOf != nil || s.Const != nil || s.Enum != nil || s.Not != nil || s.If != nil || len(s.AllOf)+len(s.AnyOf)+len(s.OneOf) > 0 {
+		return ""
+	}
+	switch {
+	case s.Type == "boolean":
+		return "true or false"
+	case s.Type == "object" && s.Properties == nil && s.AdditionalProperties == nil && s.Required == nil:
+		return "a map"
+	case s.Type != "number" && s.Type != "integer":
+		return ""
+	}
+	wanted := map[string]string{"number": "a number", "integer": "a whole number"}[s.Type]
+	if s.Minimum != nil && s.Maximum != nil {
+		return fmt.Sprintf("%s from %v to %v", wanted, *s.Minimum, *s.Maximum)
+	}
+	var bounds []string
+	for i, bound := range []*float64{s.Minimum, s.ExclusiveMinimum, s.Maximum, s.ExclusiveMaximum} {
+		if bound != nil {
+			bounds = append(bounds, fmt.Sprint([]string{" of at least ", " above ", " of at most ", " below "}[i], *bound))
+		}
+	}
+	return wanted + strings.Join(bounds, " and")
+}

@@ -1,0 +1,82 @@
+package params
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"reflect"
+	"strconv"
+
+	"github.com/google/jsonschema-go/jsonschema"
+)
+
+var jsonTypes = map[reflect.Kind]string{
+	reflect.Bool: "boolean", reflect.Int: "integer", reflect.Float32: "number", reflect.Map: "object",
+}
+
+// FromTags makes a schema from the fields of a struct that have a param tag, which names the
+// parameter. The other tags are default, min, max, above and doc. A parameter with no default is
+// required, unless it is a map. It panics if a tag is malformed.
+func FromTags(t reflect.Type) *Schema {
+	root := &jsonschema.Schema{Type: "object", Properties: map[string]*jsonschema.Schema{}}
+	for field := range t.Fields() {
+		name := field.Tag.Get("param")
+		if name == "" {
+			continue
+		}
+		property := &jsonschema.Schema{
+			Type:             jsonTypes[field.Type.Kind()],
+			Description:      field.Tag.Get("doc"),
+			Minimum:          bound(field, "min"),
+			Maximum:          bound(field, "max"),
+			ExclusiveMinimum: bound(field, "above"),
+		}
+		if text, ok := field.Tag.Lookup("default"); ok {
+			property.Default = json.RawMessage(text)
+		} else if field.Type.Kind() != reflect.Map {
+			root.Required = append(root.Required, name)
+		}
+		root.Properties[name] = property
+	}
+	schema, err := compile(root)
+	if err != nil {
+		panic(fmt.Sprintf("tags of %v: %v", t, err))
+	}
+	return schema
+}
+
+func bound(field reflect.StructField, key string) *float64 {
+	text, ok := field.Tag.Lookup(key)
+	if !ok {
+		return nil
+	}
+	x, err := strconv.ParseFloat(text, 64)
+	if err != nil {
+		panic(fmt.Sprintf("tags of %s: %v", field.Name, err))
+	}
+	return &x
+}
+
+// Decode stores values, validated by the struct's own schema, in its tagged fields.
+func Decode(values map[string]any, structPointer any) error {
+	for field, target := range reflect.ValueOf(structPointer).Elem().Fields() {
+		name := field.Tag.Get("param")
+		value, ok := values[name]
+		if !ok {
+			continue
+		}
+		switch x, _ := value.(float64); target.Kind() {
+		case reflect.Int:
+			// Every whole number counts tokens, so beyond this they all mean the same.
+			target.SetInt(int64(max(math.MinInt32, min(x, math.MaxInt32))))
+		case reflect.Float32:
+			if math.Abs(x) > math.MaxFloat32 {
+				return Errorf([]string{name}, "must fit a 32-bit float, but is %v", x)
+			}
+			target.SetFloat(x)
+		default:
+			target.Set(reflect.ValueOf(value))
+		}
+	}
+	return nil
+}

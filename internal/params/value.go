@@ -1,0 +1,125 @@
+package params
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"reflect"
+	"strconv"
+	"strings"
+)
+
+// MaxDepth is how deeply a parameter's lists and maps may nest.
+const MaxDepth = 32
+
+// normalize converts a Go value to the types that JSON decodes to. Unlike JSON it allows
+// infinities, since -inf is how a token is banned.
+func normalize(value any, path []string) (any, error) {
+	if len(path) > MaxDepth {
+		return nil, Errorf(path[:1], "is nested more than %d deep", MaxDepth)
+	}
+	switch v := reflect.ValueOf(value); {
+	case !v.IsValid():
+		return nil, nil
+	case v.Kind() == reflect.Bool:
+		return v.Bool(), nil
+	case v.Kind() == reflect.String:
+		return v.String(), nil
+	case v.CanInt():
+		return float64(v.Int()), nil
+	case v.CanUint():
+		return float64(v.Uint()), nil
+	case v.CanFloat():
+		if math.IsNaN(v.Float()) {
+			return nil, Errorf(path, "is NaN")
+		}
+		return v.Float(), nil
+	case v.Kind() == reflect.Slice:
+		list := make([]any, v.Len())
+		for i := range list {
+			item, err := normalize(v.Index(i).Interface(), append(path, strconv.Itoa(i)))
+			if err != nil {
+				return nil, err
+			}
+			list[i] = item
+		}
+		return list, nil
+	case v.Kind() == reflect.Map:
+		object := make(map[string]any, v.Len())
+		for k, element := range v.Seq2() {
+			key := fmt.Sprint(k.Interface())
+			item, err := normalize(element.Interface(), append(path, key))
+			if err != nil {
+				return nil, err
+			}
+			object[key] = item
+		}
+		return object, nil
+	}
+	return nil, Errorf(path, "has the unsupported type %T", value)
+}
+
+// finite copies a normalized value, with each infinity replaced by the nearest finite number.
+func finite(value any) any {
+	switch v := value.(type) {
+	case float64:
+		return max(-math.MaxFloat64, min(v, math.MaxFloat64))
+	case []any:
+		list := make([]any, len(v))
+		for i, item := range v {
+			list[i] = finite(item)
+		}
+		return list
+	case map[string]any:
+		object := make(map[string]any, len(v))
+		for key, item := range v {
+			object[key] = finite(item)
+		}
+		return object
+	}
+	return value
+}
+
+// JSON writes a validated value. An infinity becomes the nearest finite number.
+func JSON(value any) string {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(finite(value)) // cannot fail: the value holds only JSON's types
+	return strings.TrimSuffix(text.String(), "\n")
+}
+
+// Show writes a validated value briefly, for an error message.
+func Show(value any) string {
+	switch v := value.(type) {
+	case nil:
+		return "empty"
+	case string:
+		return fmt.Sprintf("the text %.40q", v)
+	case []any:
+		return "a list"
+	case map[string]any:
+		return "a map"
+	}
+	return fmt.Sprint(value)
+}
+
+// Lookup finds a validated value by a name such as "breakers.0".
+func Lookup(value any, name string) (found any, ok bool) {
+	head, rest, nested := strings.Cut(name, ".")
+	switch v := value.(type) {
+	case map[string]any:
+		if found, ok = v[name]; ok { // a key may itself hold a dot
+			return found, true
+		}
+		found, ok = v[head]
+	case []any:
+		if i, err := strconv.Atoi(head); err == nil && i >= 0 && i < len(v) {
+			found, ok = v[i], true
+		}
+	}
+	if ok && nested {
+		return Lookup(found, rest)
+	}
+	return found, ok
+}
