@@ -1,0 +1,118 @@
+package wasm
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/tetratelabs/wazero/api"
+
+	"github.com/wasmsample/wasmsample/abi"
+	"github.com/wasmsample/wasmsample/host"
+)
+
+// operation wraps an import that works on the candidates, so that it sees the guest's edits and
+// the guest sees its effect.
+func operation(run func(in *instance, c *host.Candidates, s stack) error) hostFunction {
+	return func(in *instance, s stack) error {
+		if err := in.beginOperation(); err != nil {
+			return err
+		}
+		c, lent := in.buffer.candidates, in.buffer.lent
+		if err := errors.Join(run(in, c, s), c.Err()); err != nil {
+			return err
+		}
+		if lent.Flags&abi.FlagDense != 0 {
+			return in.lend(0, false)
+		}
+		return in.lend(lent.Data, false)
+	}
+}
+
+func (in *instance) beginOperation() error {
+	if in.buffer.candidates == nil {
+		return errors.New("it may be called only within sampler_apply")
+	}
+	if err := in.takeBack(); err != nil {
+		return fmt.Errorf("bad answer: %w", err)
+	}
+	return nil
+}
+
+func load(in *instance, s stack) error {
+	if err := in.beginOperation(); err != nil {
+		return err
+	}
+	dense, err := boolean("dense", s.u32(1))
+	if err != nil {
+		return err
+	}
+	if s.u32(0) == 0 {
+		return errors.New("data is 0")
+	}
+	return in.lend(s.u32(0), dense)
+}
+
+func maxLogit(_ *instance, c *host.Candidates, s stack) error {
+	s[0] = api.EncodeF32(c.Max())
+	return nil
+}
+
+func stats(in *instance, c *host.Candidates, s stack) error {
+	out, err := view[float64](in, s.u32(0), 3)
+	if err == nil {
+		stats := c.Stats()
+		out[0], out[1], out[2] = stats.LogSumExp, stats.Entropy, stats.SumSquares
+	}
+	return err
+}
+
+func peekTop(in *instance, c *host.Candidates, s stack) error {
+	top := c.Top(int(s.i32(0)))
+	out, err := view[host.Record](in, s.u32(1), uint32(len(top)))
+	s.returnInt(copy(out, top))
+	return err
+}
+
+func softmax(_ *instance, c *host.Candidates, _ stack) error {
+	c.Softmax()
+	return nil
+}
+
+func sortCandidates(_ *instance, c *host.Candidates, _ stack) error {
+	c.Sort()
+	return nil
+}
+
+func keepAbove(_ *instance, c *host.Candidates, s stack) error {
+	floor := s.f32(0)
+	if floor != floor {
+		return errors.New("the logit is NaN")
+	}
+	c.KeepAbove(floor)
+	return nil
+}
+
+func keepTop(_ *instance, c *host.Candidates, s stack) error {
+	c.KeepTop(int(s.i32(0)))
+	return nil
+}
+
+func bias(_ *instance, c *host.Candidates, s stack) error {
+	id, delta := s.i32(0), s.f32(1)
+	if !(delta <= math.MaxFloat32) {
+		return fmt.Errorf("delta is %v", delta)
+	}
+	c.SetLogit(id, c.Logit(id)+delta)
+	return nil
+}
+
+func mask(in *instance, c *host.Candidates, s stack) error {
+	bits, err := view[byte](in, s.u32(0), uint32(c.VocabSize()+7)/8)
+	if err == nil {
+		c.Mask(bits)
+	}
+	return err
+}
+
+func selectToken(_ *instance, c *host.Candidates, s stack) error { return c.Select(s.i32(0)) }
