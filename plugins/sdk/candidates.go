@@ -1,0 +1,109 @@
+//go:build wasip1
+
+package sdk
+
+import (
+	"math"
+	"unsafe"
+
+	"github.com/wasmsample/wasmsample/abi"
+)
+
+// A Record is one candidate.
+type Record = abi.Record
+
+// Candidates are the tokens that may still be chosen.
+//
+// They stay on the host, where the methods run at native speed, until Records or Keep copies them
+// in. From then on every method copies them both ways, so cut first and read last. Before any
+// cut there is a record for each token of the vocabulary.
+type Candidates struct {
+	array   *abi.Array
+	records []Record
+	top     []Record
+}
+
+// Stats describe the softmax of the candidates.
+type Stats struct {
+	LogSumExp  float64 // a candidate's probability is exp(logit - LogSumExp)
+	Entropy    float64 // in nats
+	SumSquares float64 // of the probabilities
+}
+
+// Len counts the candidates as llama.cpp does, banned ones included.
+func (c *Candidates) Len() int { return int(c.array.Size + c.array.Omitted) }
+
+// Max returns the greatest logit.
+func (c *Candidates) Max() float32 { return hostMaxLogit() }
+
+// Stats costs one pass over the candidates.
+func (c *Candidates) Stats() (s Stats) {
+	hostStats(unsafe.Pointer(&s))
+	return s
+}
+
+// Top returns the k best unbanned candidates, sorted, and cuts nothing. The result is good until
+// the next call to Top.
+func (c *Candidates) Top(k int) []Record {
+	k = max(0, min(k, int(c.array.Size)))
+	c.top = withRoom(c.top, k)
+	return c.top[:hostPeekTop(int32(k), unsafe.Pointer(unsafe.SliceData(c.top)))]
+}
+
+// Sort orders the candidates by descending logit, and equal logits by id.
+func (c *Candidates) Sort() { hostSort() }
+
+// Softmax sets the P of each record, and keeps the order.
+func (c *Candidates) Softmax() { hostSoftmax() }
+
+// KeepAbove keeps the candidates whose logit is at least floor, or else the best.
+func (c *Candidates) KeepAbove(floor float32) { hostKeepAbove(floor) }
+
+// KeepTop sorts the candidates and keeps the first k. It does nothing for k ≤ 0.
+func (c *Candidates) KeepTop(k int) { hostKeepTop(int32(max(0, min(k, math.MaxInt32)))) }
+
+// Bias adds to a token's logit, if it is a candidate. A delta of -inf bans it.
+func (c *Candidates) Bias(id int32, delta float32) { hostBias(id, delta) }
+
+// Select chooses a token, which must be an unbanned candidate.
+func (c *Candidates) Select(id int32) { hostSelect(id) }
+
+// Records returns the candidates, to read. They are good until the next method call.
+func (c *Candidates) Records() []Record {
+	if c.array.Data == 0 {
+		c.records = withRoom(c.records, int(c.array.Size))
+		hostLoad(unsafe.Pointer(&c.records[0]), 0)
+	}
+	return c.records[:c.array.Size]
+}
+
+// Edit is like Records, but their logits and order may be changed.
+func (c *Candidates) Edit() []Record {
+	records := c.Records()
+	c.array.Flags &^= abi.FlagSorted
+	return records
+}
+
+// Keep cuts the records for which keep is false, and keeps the order.
+func (c *Candidates) Keep(keep func(Record) bool) {
+	kept := c.Records()[:0]
+	for _, r := range c.Records() {
+		if keep(r) {
+			kept = append(kept, r)
+		}
+	}
+	c.array.Size, c.array.Omitted = uint32(len(kept)), 0
+}
+
+// DropFirst cuts the first n records.
+func (c *Candidates) DropFirst(n int) {
+	records := c.Records()
+	c.array.Size = uint32(copy(records, records[n:]))
+}
+
+func withRoom(records []Record, n int) []Record {
+	if n > len(records) {
+		return make([]Record, max(n, 2*len(records)))
+	}
+	return records
+}

@@ -1,0 +1,103 @@
+//go:build wasip1
+
+package sdk
+
+import (
+	"math"
+	"reflect"
+	"strconv"
+	"unsafe"
+)
+
+// eachParam visits the sampler's tagged fields.
+func eachParam(sampler Sampler, visit func(name string, tag reflect.StructTag, field reflect.Value)) {
+	value := reflect.ValueOf(sampler).Elem()
+	for i := range value.NumField() {
+		if tag := value.Type().Field(i).Tag; tag.Get("param") != "" {
+			visit(tag.Get("param"), tag, value.Field(i))
+		}
+	}
+}
+
+// readParams relies on the host to have validated the parameters and filled in their defaults.
+func readParams(sampler Sampler) {
+	eachParam(sampler, func(name string, _ reflect.StructTag, field reflect.Value) {
+		switch field.Kind() {
+		case reflect.Bool:
+			field.SetBool(hostParamNumber(name) != 0)
+		case reflect.Int:
+			const exact = 1 << 53
+			field.SetInt(int64(math.Max(-exact, math.Min(hostParamNumber(name), exact))))
+		case reflect.String:
+			text := make([]byte, hostParamText(name, nil, 0))
+			hostParamText(name, unsafe.Pointer(unsafe.SliceData(text)), int32(len(text)))
+			field.SetString(string(text))
+		default:
+			field.SetFloat(hostParamNumber(name))
+		}
+	})
+}
+
+func jsonType(name string, kind reflect.Kind) string {
+	switch kind {
+	case reflect.Bool:
+		return "boolean"
+	case reflect.Int:
+		return "integer"
+	case reflect.Float32, reflect.Float64:
+		return "number"
+	case reflect.String:
+		return "string"
+	}
+	panic("parameter " + name + " must be a bool, int, float32, float64 or string")
+}
+
+// describe writes the JSON of sampler_describe.
+func describe(sampler Sampler) []byte {
+	var properties, required string
+	eachParam(sampler, func(name string, tag reflect.StructTag, field reflect.Value) {
+		schema := `"type":` + quote(jsonType(name, field.Kind())) + `,"description":` + quote(tag.Get("doc"))
+		if bound, ok := tag.Lookup("min"); ok {
+			schema += `,"minimum":` + bound
+		}
+		if bound, ok := tag.Lookup("max"); ok {
+			schema += `,"maximum":` + bound
+		}
+		switch value, ok := tag.Lookup("default"); {
+		case !ok:
+			required = join(required, quote(name))
+		case field.Kind() == reflect.String:
+			schema += `,"default":` + quote(value)
+		default:
+			schema += `,"default":` + value
+		}
+		properties = join(properties, quote(name)+":{"+schema+"}")
+	})
+	members := `"on_demand":true,"params":{"type":"object","properties":{` + properties + `},"required":[` + required + `]}`
+	if describer, ok := sampler.(Describer); ok {
+		info := describer.Describe()
+		members += `,"version":` + quote(info.Version) + `,"description":` + quote(info.Description) + `,"selects":` + strconv.FormatBool(info.Selects)
+	}
+	return []byte("{" + members + "}")
+}
+
+func join(list, item string) string {
+	if list == "" {
+		return item
+	}
+	return list + "," + item
+}
+
+// quote writes a JSON string. strconv.Quote uses escapes that JSON lacks.
+func quote(text string) string {
+	const hex = "0123456789abcdef"
+	quoted := []byte{'"'}
+	for _, b := range []byte(text) {
+		if b < ' ' || b == '"' || b == '\\' {
+			quoted = append(quoted, '\\', 'u', '0', '0', hex[b>>4], hex[b&15])
+		} else {
+			quoted = append(quoted, b)
+		}
+	}
+	return string(append(quoted, '"'))
+}

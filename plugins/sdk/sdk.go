@@ -1,0 +1,61 @@
+//go:build wasip1
+
+// Package sdk turns a Go type into a sampler plugin. Build the plugin's main package with
+//
+//	GOOS=wasip1 GOARCH=wasm go build -buildmode=c-shared -o sampler.wasm
+//
+// It uses neither fmt nor encoding/json, which double a plugin's size and start-up time.
+package sdk
+
+// A Sampler changes the candidates, or selects one.
+//
+// Its parameters are the exported bool, int, float32, float64 and string fields that have a param
+// tag, which names them. The other tags are default, min, max and doc. A parameter with no default
+// is required. The host validates them, and they are set before any method is called.
+type Sampler interface {
+	Apply(c *Candidates) error
+}
+
+// A Stateful sampler remembers something from one token to the next.
+type Stateful interface {
+	// Reset goes to the start of a sequence. It is also called before the first token.
+	Reset()
+	// AppendState appends the state to b.
+	AppendState(b []byte) []byte
+	// RestoreState goes back to what AppendState gave. It is called after Reset, and must not keep b.
+	RestoreState(b []byte) error
+}
+
+// An Accepter is a Stateful sampler that is told of each token that joins the sequence.
+type Accepter interface {
+	Stateful
+	Accept(token int32, fromPrompt bool) error
+}
+
+// Info is what a plugin says of itself.
+type Info struct {
+	Version     string
+	Description string
+	// Selects is set if the sampler chooses the token.
+	Selects bool
+}
+
+// A Describer is a sampler that has Info.
+type Describer interface {
+	Describe() Info
+}
+
+var plugin struct {
+	name    string
+	sampler Sampler
+}
+
+// Register makes sampler, a pointer to a struct, the plugin. Call it from an init function,
+// since a plugin's main never runs.
+func Register(name string, sampler Sampler) {
+	_, accepts := sampler.(interface{ Accept(int32, bool) error })
+	if _, ok := sampler.(Accepter); accepts && !ok {
+		panic("a sampler with Accept has state, so it needs Reset, AppendState and RestoreState")
+	}
+	plugin.name, plugin.sampler = name, sampler
+}
