@@ -1,0 +1,134 @@
+package manifest
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/seed"
+)
+
+const maxStages = 256
+
+// A document is a manifest whose shape is right. Its stages have not been looked up.
+type document struct {
+	*source
+	seed   int64
+	stages []stageSpec
+}
+
+type stageSpec struct {
+	name        string // of a native stage, or the reference to a plugin
+	isPlugin    bool
+	params      host.Params
+	sha256      string
+	memoryLimit uint64
+
+	nodes map[string]*yaml.Node // by key, for their lines
+	at    *yaml.Node            // the name
+}
+
+func parseDocument(path string, text []byte) (*document, error) {
+	doc := &document{source: &source{path: path}, seed: host.RandomSeed}
+	root, err := doc.root(text)
+	if err != nil {
+		return nil, err
+	}
+	fields, err := doc.fields(root, "a manifest", "version", "seed", "stages")
+	if err != nil {
+		return nil, err
+	}
+	if version := fields["version"]; version != nil && version.Value != "1" && version.Value != "1.0" {
+		return nil, doc.errorAt(version, "version %.20q is not supported; this release reads version 1", version.Value)
+	}
+	if node := fields["seed"]; node != nil {
+		if doc.seed, err = seed.Parse(node.Value); err != nil {
+			return nil, doc.errorAt(node, "%w", err)
+		}
+	}
+	switch stages := fields["stages"]; {
+	case stages == nil || stages.Kind != yaml.SequenceNode || len(stages.Content) == 0:
+		return nil, doc.errorAt(locate(root, []string{"stages"}), "stages must be a list of at least one stage, such as `- native: dist`")
+	case len(stages.Content) > maxStages:
+		return nil, doc.errorAt(stages, "there are %d stages, over the limit of %d", len(stages.Content), maxStages)
+	}
+	for _, node := range fields["stages"].Content {
+		spec, err := doc.parseStage(follow(node))
+		if err != nil {
+			return nil, err
+		}
+		doc.stages = append(doc.stages, spec)
+	}
+	return doc, nil
+}
+
+func (s *source) parseStage(node *yaml.Node) (spec stageSpec, err error) {
+	if node.Kind != yaml.MappingNode {
+		return spec, s.errorAt(node, "a stage must be a map, such as `native: dist` or `wasm: xtc`")
+	}
+	if spec.nodes, err = s.fields(node, "a stage", "native", "wasm", "params", "sha256", "limits", "on_fault"); err != nil {
+		return spec, err
+	}
+	spec.at, spec.isPlugin = spec.nodes["native"], spec.nodes["wasm"] != nil
+	if spec.isPlugin == (spec.at != nil) {
+		return spec, s.errorAt(node, "a stage needs exactly one of the keys native and wasm")
+	}
+	if spec.isPlugin {
+		spec.at = spec.nodes["wasm"]
+	}
+	if spec.name, err = s.text(spec.at, "a stage's name"); err != nil {
+		return spec, err
+	}
+	if given := spec.nodes["params"]; given != nil {
+		if given.Kind != yaml.MappingNode {
+			return spec, s.errorAt(given, "params must be a map, such as `{k: 40}`")
+		}
+		value, err := s.value(given, 0)
+		if err != nil {
+			return spec, err
+		}
+		spec.params = value.(map[string]any)
+	}
+	for _, key := range []string{"sha256", "limits", "on_fault"} {
+		if spec.nodes[key] != nil && !spec.isPlugin {
+			return spec, s.errorAt(locate(node, []string{key}), "%s applies only to a wasm stage", key)
+		}
+	}
+	return spec, s.parseSandbox(&spec)
+}
+
+var sha256Hex = regexp.MustCompile(`^[0-9a-fA-F]{64}$`)
+
+// parseSandbox refuses a protection that this release lacks, rather than run without it.
+func (s *source) parseSandbox(spec *stageSpec) error {
+	if node := spec.nodes["sha256"]; node != nil {
+		if !sha256Hex.MatchString(node.Value) {
+			return s.errorAt(node, "sha256 must be 64 hexadecimal digits")
+		}
+		spec.sha256 = strings.ToLower(node.Value)
+	}
+	if node := spec.nodes["on_fault"]; node != nil && node.Value != "fail" {
+		return s.errorAt(node, "on_fault %.20q is not supported; this release has only \"fail\"", node.Value)
+	}
+	if spec.nodes["limits"] == nil {
+		return nil
+	}
+	limits, err := s.fields(spec.nodes["limits"], "limits", "memory", "timeout", "fuel")
+	if err != nil {
+		return err
+	}
+	for _, key := range []string{"timeout", "fuel"} {
+		if limits[key] != nil {
+			return s.errorAt(limits[key], "the %s limit is not supported; this release does not meter plugins", key)
+		}
+	}
+	if node := limits["memory"]; node != nil {
+		if spec.memoryLimit, err = humanize.ParseBytes(node.Value); err != nil || spec.memoryLimit < 64<<10 {
+			return s.errorAt(node, "memory must be a size of at least 64KiB, such as 32MiB, but is %.20q", node.Value)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,87 @@
+// Package manifest turns a YAML or JSON list of stages into a [Recipe] for chains.
+// docs/manifest.md describes the format.
+package manifest
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+
+	"github.com/wasmsample/wasmsample/host"
+)
+
+const (
+	maxManifestBytes = 8 << 20
+	maxModuleBytes   = 64 << 20
+)
+
+// Options connect a manifest to its surroundings. The zero value is fine.
+type Options struct {
+	// Vocab, VocabSize, ContextSize and Logger make the stages' [host.Env].
+	Vocab       host.Vocab
+	VocabSize   int
+	ContextSize int
+	Logger      *slog.Logger
+
+	// CacheDir keeps plugins' machine code between processes. Nobody else may be able to write there.
+	CacheDir string
+	// Stages adds the caller's own stages to those that `native:` can name, or replaces them.
+	Stages map[string]func(host.Params, host.Env) (host.Factory, error)
+	// Resolve fetches what a manifest refers to, given the path or URL as written. If it is
+	// set, loading opens no other file. The default reads paths relative to the manifest.
+	Resolve func(ctx context.Context, reference string) ([]byte, error)
+}
+
+//go:embed default.yaml
+var defaultManifest []byte
+
+// Default returns the default chain of llama.cpp's tools: top_k, top_p, min_p, temperature, dist.
+func Default(ctx context.Context, options Options) (*Recipe, error) {
+	return Parse(ctx, "default manifest", defaultManifest, options)
+}
+
+// Load reads a manifest, validates every stage and compiles its plugins.
+func Load(ctx context.Context, path string, options Options) (*Recipe, error) {
+	text, err := readFile(path, maxManifestBytes)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(ctx, path, text, options)
+}
+
+// Parse is [Load] for a manifest that is already in memory. The path names it in errors, and is
+// what its own paths are relative to.
+func Parse(ctx context.Context, path string, text []byte, options Options) (*Recipe, error) {
+	doc, err := parseDocument(path, text)
+	if err != nil {
+		return nil, err
+	}
+	return build(ctx, doc, options)
+}
+
+func readFile(path string, limit int) (content []byte, err error) {
+	defer func() {
+		if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+			err = fmt.Errorf("%s: %w", path, pathError.Err)
+		}
+	}()
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content, err = io.ReadAll(io.LimitReader(file, int64(limit)+1))
+	if len(content) > limit {
+		return nil, errTooLarge(path, limit)
+	}
+	return content, err
+}
+
+func errTooLarge(path string, limit int) error {
+	return fmt.Errorf("%s: it is over the limit of %d MiB", path, limit>>20)
+}

@@ -1,0 +1,226 @@
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/wasmsample/wasmsample/internal/params"
+	"github.com/wasmsample/wasmsample/internal/suggest"
+)
+
+// maxValues bounds a manifest after its aliases are expanded.
+const maxValues = 2_000_000
+
+// A source is a YAML file, read with the lines that errors need.
+type source struct {
+	path   string
+	values int
+}
+
+func (s *source) errorAt(node *yaml.Node, format string, args ...any) error {
+	return fmt.Errorf("%s:%d: %w", s.path, node.Line, fmt.Errorf(format, args...))
+}
+
+var (
+	yamlPrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	jsonEscape = regexp.MustCompile(`\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\.`)
+)
+
+// root parses the one document in text.
+func (s *source) root(text []byte) (*yaml.Node, error) {
+	if len(text) > maxManifestBytes {
+		return nil, errTooLarge(s.path, maxManifestBytes)
+	}
+	if json.Valid(bytes.TrimPrefix(text, []byte("\ufeff"))) {
+		text = jsonAsYAML(text)
+	}
+	var root *yaml.Node
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF) && root == nil:
+			return nil, fmt.Errorf("%s: the manifest is empty", s.path)
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			place := s.path
+			if match := yamlPrefix.FindStringSubmatch(err.Error()); match != nil && match[1] != "" {
+				place += ":" + match[1]
+			}
+			return nil, fmt.Errorf("%s: not valid YAML or JSON: %s", place, yamlPrefix.ReplaceAllString(err.Error(), ""))
+		case len(document.Content) == 0 || isNull(document.Content[0]):
+		case root != nil:
+			return nil, s.errorAt(&document, "a second document starts here, but a manifest is one")
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+// jsonAsYAML rewrites the two things that JSON allows and YAML does not: tabs for indentation,
+// and a character escaped as a surrogate pair. Lines stay where they are.
+func jsonAsYAML(text []byte) []byte {
+	return jsonEscape.ReplaceAllFunc(bytes.ReplaceAll(text, []byte("\t"), []byte(" ")), func(escape []byte) []byte {
+		var character string
+		if string(escape) == `\/` {
+			return escape[1:]
+		}
+		if len(escape) > len(`\uXXXX`) && json.Unmarshal(fmt.Appendf(nil, `"%s"`, escape), &character) == nil {
+			return fmt.Appendf(nil, `\U%08X`, []rune(character)[0])
+		}
+		return escape
+	})
+}
+
+func follow(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
+
+func isNull(node *yaml.Node) bool {
+	return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null"
+}
+
+// An entry is one key of a map, with its value.
+type entry struct{ key, value *yaml.Node }
+
+// entries lists a map in the order written, followed by what its `<<` keys merge in.
+func (s *source) entries(node *yaml.Node, what string, depth int) ([]entry, error) {
+	if err := s.spend(node, depth); err != nil {
+		return nil, err
+	}
+	if node.Kind != yaml.MappingNode {
+		return nil, s.errorAt(node, "%s must be a map of `key: value` pairs", what)
+	}
+	var list []entry
+	var merged []*yaml.Node
+	lines := map[string]int{}
+	for pair := range slices.Chunk(node.Content, 2) {
+		key, value := follow(pair[0]), follow(pair[1])
+		switch first, repeated := lines[key.Value]; {
+		case key.Kind != yaml.ScalarNode:
+			return nil, s.errorAt(key, "a key must be a word or a number")
+		case key.ShortTag() == "!!merge" && value.Kind == yaml.SequenceNode:
+			merged = append(merged, value.Content...)
+		case key.ShortTag() == "!!merge":
+			merged = append(merged, value)
+		case repeated:
+			return nil, s.errorAt(key, "key %.60q is already set on line %d", key.Value, first)
+		default:
+			list, lines[key.Value] = append(list, entry{key, value}), key.Line
+		}
+	}
+	for _, other := range merged {
+		more, err := s.entries(follow(other), "what << merges", depth+1)
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range more {
+			if _, set := lines[e.key.Value]; !set {
+				list, lines[e.key.Value] = append(list, e), e.key.Line
+			}
+		}
+	}
+	return list, nil
+}
+
+// fields reads a map that may have only the known keys. A key with no value counts as absent.
+func (s *source) fields(node *yaml.Node, what string, known ...string) (map[string]*yaml.Node, error) {
+	list, err := s.entries(node, what, 0)
+	fields := map[string]*yaml.Node{}
+	for _, e := range list {
+		if !slices.Contains(known, e.key.Value) {
+			return nil, s.errorAt(e.key, "%s", suggest.Unknown("key", e.key.Value, known))
+		}
+		if !isNull(e.value) {
+			fields[e.key.Value] = e.value
+		}
+	}
+	return fields, err
+}
+
+func (s *source) spend(node *yaml.Node, depth int) error {
+	if depth > params.MaxDepth {
+		return s.errorAt(node, "values are nested more than %d deep", params.MaxDepth)
+	}
+	if s.values += 1 + len(node.Content); s.values > maxValues {
+		return s.errorAt(node, "the manifest expands to more than %d values", maxValues)
+	}
+	return nil
+}
+
+// value converts a node to the types that JSON decodes to.
+func (s *source) value(node *yaml.Node, depth int) (any, error) {
+	switch node.Kind {
+	case yaml.MappingNode:
+		list, err := s.entries(node, "", depth)
+		object := make(map[string]any, len(list))
+		for _, e := range list {
+			if object[e.key.Value], err = s.value(e.value, depth+1); err != nil {
+				break
+			}
+		}
+		return object, err
+	case yaml.SequenceNode:
+		list, err := make([]any, len(node.Content)), s.spend(node, depth)
+		for i := 0; i < len(list) && err == nil; i++ {
+			list[i], err = s.value(follow(node.Content[i]), depth+1)
+		}
+		return list, err
+	}
+	return s.scalar(node)
+}
+
+func (s *source) scalar(node *yaml.Node) (value any, err error) {
+	switch tag := node.ShortTag(); {
+	case tag == "!!str" && node.Style == 0 && (node.Value == "-Infinity" || strings.EqualFold(node.Value, "-inf")):
+		return strconv.ParseFloat(node.Value, 64) // as Python and people write a ban
+	case tag == "!!int" || tag == "!!float":
+		// Tried first so that 040 is forty, as in YAML 1.2, and not octal.
+		if number, err := strconv.ParseFloat(node.Value, 64); err == nil {
+			return number, nil
+		}
+	case tag != "!!bool" && tag != "!!null":
+		return node.Value, nil
+	}
+	if err := node.Decode(&value); err != nil {
+		return nil, s.errorAt(node, "%.60q is not a valid %s", node.Value, node.ShortTag())
+	}
+	return value, nil
+}
+
+// text reads a value that must be one word or line.
+func (s *source) text(node *yaml.Node, what string) (string, error) {
+	if node.Kind != yaml.ScalarNode || node.Value == "" {
+		return "", s.errorAt(node, "%s must be a single value", what)
+	}
+	return node.Value, nil
+}
+
+// locate returns the key that a path of keys leads to, or the last one that it can reach.
+func locate(node *yaml.Node, path []string) *yaml.Node {
+	found := node
+	for _, name := range path {
+		if node.Kind != yaml.MappingNode {
+			break
+		}
+		for pair := range slices.Chunk(node.Content, 2) {
+			if pair[0].Value == name {
+				found, node = pair[0], follow(pair[1])
+				break
+			}
+		}
+	}
+	return found
+}
