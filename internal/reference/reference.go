@@ -1,0 +1,12 @@
+// Package reference drives llama.cpp's own samplers, for the parity tests and the benchmark to
+// compare with. It needs the build tag llama; without it, [New] returns llama.ErrUnavailable.
+package reference
+
+import "github.com/wasmsample/wasmsample/host"
+
+// A Stage is a native stage's name with its parameters. Those that llama.cpp's sampler takes
+// must be given, unless they are 0. Numbers are int or float64, and a bias is a map[int]float64.
+type Stage struct {
+	Name   string
+	Params host.Params
+}

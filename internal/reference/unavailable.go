@@ -1,0 +1,22 @@
+//go:build !llama
+
+package reference
+
+import (
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/llama"
+)
+
+// A Chain cannot be made in this build. Its methods exist so that callers compile.
+type Chain struct{ absent }
+
+type absent interface {
+	Sample(logits []float32) host.Token
+	Accept(token host.Token)
+	Candidates() []host.Record
+	Reset()
+	Close()
+}
+
+// New returns llama.ErrUnavailable.
+func New([]Stage, int, uint32) (*Chain, error) { return nil, llama.ErrUnavailable }

@@ -1,0 +1,40 @@
+// Package llama decodes with llama.cpp, through cgo.
+//
+// It needs the build tag llama, and a llama.cpp that pkg-config finds. Without the tag the package
+// still compiles, and [Load] returns [ErrUnavailable].
+package llama
+
+import "errors"
+
+var (
+	// ErrUnavailable means that the program was built without llama.cpp.
+	ErrUnavailable = errors.New("this binary was built without llama.cpp; in a checkout, `make install` builds one with it")
+	// ErrContextFull means that tokens do not fit in a session.
+	ErrContextFull = errors.New("the context is full")
+	// ErrNoChatTemplate means that a model takes only raw prompts.
+	ErrNoChatTemplate = errors.New("the model has no chat template")
+)
+
+// Options say how a model is loaded. The zero value uses a GPU if there is one.
+type Options struct {
+	// GPULayers is how many layers go to the GPU. Nil or negative means all.
+	GPULayers *int
+	// Adapters are LoRA adapters, applied in every session.
+	Adapters []Adapter
+	// VocabOnly skips the weights. The model then serves only as a vocabulary.
+	VocabOnly bool
+}
+
+// An Adapter is a LoRA file in the GGUF format.
+type Adapter struct {
+	Path  string
+	Scale float32 // 1 is full strength
+}
+
+// SessionOptions size a session.
+type SessionOptions struct {
+	// ContextSize is the most tokens that the session holds. 0 means the model's own.
+	ContextSize int
+	// Threads is how many CPU threads decode. 0 means about one for each physical core.
+	Threads int
+}

@@ -1,0 +1,126 @@
+//go:build llama
+
+package llama
+
+/*
+#include <stdlib.h>
+#include <llama.h>
+*/
+import "C"
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"unsafe"
+)
+
+// A Model is a set of weights with its vocabulary, and is a [host.Vocab]. It is safe for
+// concurrent use.
+type Model struct {
+	model     *C.struct_llama_model
+	vocab     *C.struct_llama_vocab
+	size      int
+	vocabOnly bool
+	adapters  []*C.struct_llama_adapter_lora // freed with the model
+	scales    []C.float
+}
+
+// Load reads a GGUF file. For a model that is split over several, give the first.
+func Load(ctx context.Context, path string, options Options) (*Model, error) {
+	if err := checkGGUF(path); err != nil {
+		return nil, err
+	}
+	start()
+	params := C.llama_model_default_params()
+	params.vocab_only = C.bool(options.VocabOnly)
+	params.n_gpu_layers = -1
+	if options.GPULayers != nil {
+		params.n_gpu_layers = C.int32_t(max(-1, min(*options.GPULayers, math.MaxInt32)))
+	}
+	stop := newStopFlag()
+	defer stop.free()
+	defer stop.follow(ctx)()
+	stop.stopsLoad(&params)
+
+	m := &Model{vocabOnly: options.VocabOnly}
+	cPath := C.CString(path)
+	defer C.free(unsafe.Pointer(cPath))
+	if cause, ok := explain(func() bool {
+		m.model = C.llama_model_load_from_file(cPath, params)
+		return m.model != nil
+	}); !ok {
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		return nil, fmt.Errorf("%s: cannot load the model, which may be truncated or damaged: %s", path, cause)
+	}
+	m.vocab = C.llama_model_get_vocab(m.model)
+	m.size = int(C.llama_vocab_n_tokens(m.vocab))
+	if C.llama_vocab_type(m.vocab) == C.LLAMA_VOCAB_TYPE_NONE {
+		return nil, errors.Join(fmt.Errorf("%s: the model has no tokenizer", path), m.Close())
+	}
+	for _, adapter := range options.Adapters {
+		if err := m.loadAdapter(adapter); err != nil {
+			return nil, errors.Join(err, m.Close())
+		}
+	}
+	return m, nil
+}
+
+// checkGGUF words the commonest mistakes better than llama.cpp's log does.
+func checkGGUF(path string) error {
+	magic := make([]byte, 4)
+	file, err := os.Open(path)
+	if err == nil {
+		defer file.Close()
+		_, err = io.ReadFull(file, magic)
+	}
+	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("%s: %w", path, pathError.Err)
+	}
+	if string(magic) != "GGUF" {
+		return fmt.Errorf("%s: not a GGUF file", path)
+	}
+	return nil
+}
+
+func (m *Model) loadAdapter(adapter Adapter) error {
+	if err := checkGGUF(adapter.Path); err != nil {
+		return err
+	}
+	switch {
+	case m.vocabOnly:
+		return fmt.Errorf("%s: an adapter needs the model's weights", adapter.Path)
+	case !(math.Abs(float64(adapter.Scale)) <= math.MaxFloat32):
+		return fmt.Errorf("%s: the scale is %v", adapter.Path, adapter.Scale)
+	}
+	cPath := C.CString(adapter.Path)
+	defer C.free(unsafe.Pointer(cPath))
+	var loaded *C.struct_llama_adapter_lora
+	if cause, ok := explain(func() bool {
+		loaded = C.llama_adapter_lora_init(m.model, cPath)
+		return loaded != nil
+	}); !ok {
+		return fmt.Errorf("%s: cannot load the adapter: %s", adapter.Path, cause)
+	}
+	m.adapters, m.scales = append(m.adapters, loaded), append(m.scales, C.float(adapter.Scale))
+	return nil
+}
+
+// ContextSize returns the number of tokens that the model was trained to hold, or 0 if only its
+// vocabulary was loaded.
+func (m *Model) ContextSize() int { return int(C.llama_model_n_ctx_train(m.model)) }
+
+// Close frees the model. Close its sessions and the chains that use its vocabulary first.
+func (m *Model) Close() error {
+	if m.model != nil {
+		C.llama_model_free(m.model)
+		*m = Model{}
+	}
+	return nil
+}

@@ -1,0 +1,43 @@
+//go:build !llama
+
+package llama
+
+import (
+	"context"
+	"io"
+
+	"github.com/wasmsample/wasmsample/host"
+)
+
+// Available reports whether the program was built with llama.cpp.
+const Available = false
+
+// Load returns [ErrUnavailable].
+func Load(context.Context, string, Options) (*Model, error) { return nil, ErrUnavailable }
+
+// SetLog does nothing in this build.
+func SetLog(io.Writer) {}
+
+// Devices returns nothing in this build.
+func Devices() []string { return nil }
+
+// A Model cannot be made in this build. Its methods exist so that callers compile.
+type Model struct{ absentModel }
+
+type absentModel interface {
+	host.Vocab
+	io.Closer
+	ContextSize() int
+	RawPrompt(text string) ([]host.Token, error)
+	ChatPrompt(message string) ([]host.Token, error)
+	NewSession(SessionOptions) (*Session, error)
+}
+
+// A Session cannot be made in this build.
+type Session struct{ absentSession }
+
+type absentSession interface {
+	io.Closer
+	Room() int
+	Decode(ctx context.Context, tokens []host.Token) ([]float32, error)
+}
