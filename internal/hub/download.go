@@ -1,0 +1,182 @@
+package hub
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/gofrs/flock"
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+)
+
+// A blob is a file's content, named by its digest: SHA-256 for a large file, and git's for a small one.
+type blob struct {
+	name, url, digest string
+	size              int64
+}
+
+var digestHex = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
+
+func (c *Client) downloadFile(ctx context.Context, snapshot Snapshot, name string) error {
+	b, err := c.describe(ctx, snapshot, name)
+	if err != nil {
+		return err
+	}
+	blobPath, link := c.path(snapshot.Repo, "blobs", b.digest), filepath.Join(snapshot.Dir, name)
+	lock := flock.New(filepath.Join(c.cache, ".locks", folderName(snapshot.Repo), b.digest+".lock"))
+	for _, path := range []string{blobPath, link, lock.Path()} {
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			return err
+		}
+	}
+	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil {
+		return err
+	}
+	defer lock.Close()
+
+	if _, err := os.Stat(link); err == nil { // another process held the lock, and finished
+		return nil
+	}
+	if _, err := os.Stat(blobPath); err != nil {
+		if err := c.fetch(ctx, b, blobPath); err != nil {
+			return err
+		}
+	}
+	_ = os.Remove(link) // it may dangle
+	target, err := filepath.Rel(filepath.Dir(link), blobPath)
+	if err != nil || os.Symlink(target, link) != nil {
+		return os.Rename(blobPath, link) // for file systems with no links
+	}
+	return nil
+}
+
+func (c *Client) describe(ctx context.Context, snapshot Snapshot, name string) (blob, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.infoTimeout)
+	defer cancel()
+	b := blob{name: name, url: "/" + snapshot.Repo + "/resolve/" + snapshot.Commit + "/" + name}
+	response, err := c.request(ctx, http.MethodHead, b.url, 0)
+	if err != nil {
+		return b, err
+	}
+	defer response.Body.Close()
+	header := response.Header
+	b.digest = strings.Trim(strings.TrimPrefix(cmp.Or(header.Get("X-Linked-Etag"), header.Get("Etag")), "W/"), `"`)
+	b.size, err = strconv.ParseInt(cmp.Or(header.Get("X-Linked-Size"), header.Get("Content-Length")), 10, 64)
+	if err != nil || b.size < 0 || !digestHex.MatchString(b.digest) {
+		return b, errors.New("the hub did not give the file's size and digest")
+	}
+	return b, nil
+}
+
+// fetch resumes any earlier attempt, and gives the file its name only once its digest is right.
+func (c *Client) fetch(ctx context.Context, b blob, path string) error {
+	file, err := os.OpenFile(path+".incomplete", os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o644)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if info.Size() < b.size {
+		if err := c.appendRest(ctx, b, file, info.Size()); err != nil {
+			return err
+		}
+	}
+	digest := b.newHash()
+	if _, err := io.Copy(digest, io.NewSectionReader(file, 0, b.size+1)); err != nil {
+		return err
+	}
+	if err := errors.Join(file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if hex.EncodeToString(digest.Sum(nil)) != b.digest {
+		return errors.Join(errors.New("its digest is not the one that the hub gave; try again"), os.Remove(file.Name()))
+	}
+	return os.Rename(file.Name(), path)
+}
+
+func (b blob) newHash() hash.Hash {
+	if len(b.digest) == 2*sha256.Size {
+		return sha256.New()
+	}
+	gitHash := sha1.New()
+	fmt.Fprintf(gitHash, "blob %d\x00", b.size)
+	return gitHash
+}
+
+func (c *Client) appendRest(ctx context.Context, b blob, file *os.File, offset int64) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watchdog := time.AfterFunc(c.stall, func() { cancel(fmt.Errorf("nothing arrived for %v", c.stall)) })
+	defer watchdog.Stop()
+
+	response, err := c.request(ctx, http.MethodGet, b.url, offset)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusPartialContent {
+		if offset, err = 0, file.Truncate(0); err != nil {
+			return err
+		}
+	}
+	bar := c.newBar(b, offset)
+	defer bar.Close()
+	_, err = io.CopyN(writerFunc(func(p []byte) (int, error) {
+		watchdog.Reset(c.stall)
+		_, _ = bar.Write(p) // a broken terminal must not lose the download
+		return file.Write(p)
+	}), response.Body, b.size-offset)
+	if err != nil {
+		return fmt.Errorf("%w; run again to resume", cmp.Or(context.Cause(ctx), err))
+	}
+	return nil
+}
+
+type writerFunc func([]byte) (int, error)
+
+func (w writerFunc) Write(p []byte) (int, error) { return w(p) }
+
+// A bar is a progress bar that stays where it is on Close, rather than jump to the end.
+type bar struct{ *progressbar.ProgressBar }
+
+func (b bar) Close() { _ = b.Exit() }
+
+// newBar draws on a terminal. Elsewhere, as in a log, it writes one line.
+func (c *Client) newBar(b blob, offset int64) bar {
+	output := c.progress
+	if file, ok := output.(*os.File); c.hideProgress {
+		output = io.Discard
+	} else if !ok || !term.IsTerminal(int(file.Fd())) {
+		fmt.Fprintf(output, "downloading %q (%s)\n", b.name, humanize.Bytes(uint64(b.size)))
+		output = io.Discard
+	}
+	progress := progressbar.NewOptions64(b.size,
+		progressbar.OptionSetWriter(output),
+		progressbar.OptionSetDescription(strconv.Quote(b.name)),
+		progressbar.OptionShowBytes(true),
+		progressbar.OptionShowCount(),
+		progressbar.OptionSetWidth(20),
+		progressbar.OptionThrottle(100*time.Millisecond),
+		progressbar.OptionOnCompletion(sync.OnceFunc(func() { fmt.Fprintln(output) })))
+	_ = progress.Set64(offset)
+	return bar{progress}
+}
