@@ -1,0 +1,85 @@
+package main
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wasmsample/wasmsample/internal/bench"
+	"github.com/wasmsample/wasmsample/internal/cachedir"
+	"github.com/wasmsample/wasmsample/internal/generate"
+	"github.com/wasmsample/wasmsample/internal/kernel"
+	"github.com/wasmsample/wasmsample/internal/models"
+	"github.com/wasmsample/wasmsample/llama"
+)
+
+type benchFlags struct {
+	model           string
+	asJSON, noModel bool
+	budget          time.Duration
+}
+
+func benchCommand() *cobra.Command {
+	var f benchFlags
+	cmd := &cobra.Command{
+		Use:   "bench",
+		Short: "Time chains beside llama.cpp's samplers",
+		Long:  "Time chains beside llama.cpp's samplers, on synthetic rows of logits and on a model's own.",
+		Args:  cobra.NoArgs,
+		RunE:  work(func(cmd *cobra.Command, _ []string) error { return f.run(cmd) }),
+	}
+	addModelFlag(cmd, &f.model, models.Default, "that gives the real logits")
+	cmd.Flags().BoolVar(&f.noModel, "no-model", false, "use synthetic logits only")
+	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the results as JSON, in nanoseconds")
+	cmd.Flags().DurationVar(&f.budget, "time", 500*time.Millisecond, "least time to spend on each pair of figures")
+	cmd.MarkFlagsMutuallyExclusive("model", "no-model")
+	return cmd
+}
+
+func (f *benchFlags) run(cmd *cobra.Command) error {
+	realRows, err := f.realRows(cmd)
+	if err != nil {
+		if cmd.Flags().Changed("model") || cmd.Context().Err() != nil {
+			return err
+		}
+		cmd.PrintErrln("no real logits:", err)
+	}
+	cmd.PrintErrf("measuring with %s kernels\n", kernel.Name())
+	b := bench.New(realRows, f.budget, cachedir.Compiled())
+	// With --json the table still shows progress.
+	table := cmd.OutOrStdout()
+	if f.asJSON {
+		table = cmd.ErrOrStderr()
+	}
+	if err := b.WriteHeading(table); err != nil {
+		return err
+	}
+	var results []bench.Result
+	for _, chain := range bench.Chains() {
+		result, err := b.Measure(cmd.Context(), chain)
+		if err == nil {
+			err = result.WriteLine(table)
+		}
+		if err != nil {
+			return err
+		}
+		results = append(results, result)
+	}
+	if f.asJSON {
+		return json.NewEncoder(cmd.OutOrStdout()).Encode(results)
+	}
+	return nil
+}
+
+func (f *benchFlags) realRows(cmd *cobra.Command) ([][]float32, error) {
+	if f.noModel {
+		return nil, nil
+	}
+	model, err := loadModel(cmd, f.model, llama.Options{})
+	if err != nil {
+		return nil, err
+	}
+	defer model.Close()
+	return generate.Capture(cmd.Context(), model, bench.RealPrompt, bench.RealRows)
+}

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/seed"
+	"github.com/wasmsample/wasmsample/llama"
+)
+
+// seedFlag is nil inside until it is given, since -1 must override a manifest's seed too.
+type seedFlag struct{ value *int64 }
+
+func (*seedFlag) Type() string   { return "N" }
+func (*seedFlag) String() string { return "" }
+
+func (f *seedFlag) Set(text string) error {
+	value, err := seed.Parse(text)
+	f.value = &value
+	return err
+}
+
+// countFlag is a decimal number with a least value.
+type countFlag struct {
+	value *int
+	least int
+}
+
+func (countFlag) Type() string     { return "N" }
+func (f countFlag) String() string { return strconv.Itoa(*f.value) }
+
+func (f countFlag) Set(text string) error {
+	n, err := strconv.ParseInt(text, 10, 32)
+	if err != nil || int(n) < f.least {
+		return fmt.Errorf("must be a whole number from %d to %d", f.least, math.MaxInt32)
+	}
+	*f.value = int(n)
+	return nil
+}
+
+type historyFlag []host.Token
+
+func (*historyFlag) Type() string   { return "IDS" }
+func (*historyFlag) String() string { return "" }
+
+func (f *historyFlag) Set(text string) error {
+	for field := range strings.FieldsSeq(strings.ReplaceAll(strings.Trim(text, "[] "), ",", " ")) {
+		id, err := strconv.ParseInt(field, 10, 32)
+		if err != nil {
+			return fmt.Errorf("%.20q is not a token id", field)
+		}
+		*f = append(*f, host.Token(id))
+	}
+	return nil
+}
+
+type loraFlag []llama.Adapter
+
+func (*loraFlag) Type() string   { return "FILE[:scale]" }
+func (*loraFlag) String() string { return "" }
+
+func (f *loraFlag) Set(text string) error {
+	adapter := llama.Adapter{Path: text, Scale: 1}
+	// A colon can also be part of a path.
+	if _, err := os.Stat(text); err != nil {
+		if colon := strings.LastIndexByte(text, ':'); colon > 0 && !strings.ContainsAny(text[colon:], `/\`) {
+			scale, err := strconv.ParseFloat(text[colon+1:], 32)
+			if err != nil || math.IsNaN(scale) || math.IsInf(scale, 0) {
+				return errors.New("the scale after the colon must be a number, such as 0.5")
+			}
+			adapter = llama.Adapter{Path: text[:colon], Scale: float32(scale)}
+		}
+	}
+	*f = append(*f, adapter)
+	return nil
+}

@@ -1,0 +1,171 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/generate"
+	"github.com/wasmsample/wasmsample/internal/logits"
+	"github.com/wasmsample/wasmsample/internal/recording"
+	"github.com/wasmsample/wasmsample/manifest"
+)
+
+type sampleFlags struct {
+	chainFlags
+	logits, model  string
+	history        historyFlag
+	asJSON, asText bool
+}
+
+func sampleCommand() *cobra.Command {
+	var f sampleFlags
+	cmd := &cobra.Command{
+		Use:   "sample",
+		Short: "Pick a token from each row of logits",
+		Long:  "Print one token id a line for each row of logits, accepting each token in turn.",
+		Example: `  echo '[1, 3, 2, 0]' | wasmsample sample --logits - --seed 42 --json
+  wasmsample sample --manifest manifests/creative.yaml --text`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if f.asText && f.logits != "" && f.model == "" {
+				return errors.New("--text with --logits needs --model, for the vocabulary")
+			}
+			return cobra.NoArgs(cmd, args)
+		},
+		RunE: work(func(cmd *cobra.Command, _ []string) error { return f.run(cmd) }),
+	}
+	f.add(cmd)
+	addModelFlag(cmd, &f.model, "", "that lends its vocabulary")
+	flags := cmd.Flags()
+	flags.StringVar(&f.logits, "logits", "", "`FILE` of rows, as .npy or JSON lines; - is standard input (default: a built-in recording)")
+	flags.Var(&f.history, "history", "tokens to accept first, as a prompt, such as 1,2,3")
+	flags.BoolVar(&f.asJSON, "json", false, "print each token with the candidates that it was chosen among")
+	flags.BoolVar(&f.asText, "text", false, "print the tokens as text")
+	cmd.MarkFlagsMutuallyExclusive("json", "text")
+	return cmd
+}
+
+func (f *sampleFlags) run(cmd *cobra.Command) error {
+	var options manifest.Options
+	release, err := lendVocab(cmd, f.model, &options)
+	if err != nil {
+		return err
+	}
+	defer release()
+
+	var chain *host.Chain
+	output := f.printer(cmd.OutOrStdout(), options.Vocab)
+	for row, err := range f.rows(cmd) {
+		if err != nil {
+			return err
+		}
+		if chain == nil { // only now is the size of the vocabulary known
+			options.VocabSize = len(row.Logits)
+			if chain, err = f.start(cmd, options); err != nil {
+				return err
+			}
+			defer chain.Close()
+		}
+		if err := f.step(cmd, chain, row.Logits, output); err != nil {
+			return fmt.Errorf("%s: %w", row.Place, err)
+		}
+	}
+	if f.asText {
+		cmd.Println()
+	}
+	return nil
+}
+
+func (f *sampleFlags) start(cmd *cobra.Command, options manifest.Options) (*host.Chain, error) {
+	chain, randomSeed, err := f.newChain(cmd, options)
+	if err != nil {
+		return nil, err
+	}
+	if err := chain.Prime(cmd.Context(), f.history); err != nil {
+		return nil, errors.Join(fmt.Errorf("--history: %w", err), chain.Close())
+	}
+	if randomSeed {
+		cmd.PrintErrln("seed", chain.Seed())
+	}
+	return chain, nil
+}
+
+func (f *sampleFlags) step(cmd *cobra.Command, chain *host.Chain, row []float32, output printer) error {
+	token, err := chain.Sample(cmd.Context(), row)
+	if err != nil {
+		return err
+	}
+	if err := chain.Accept(cmd.Context(), token); err != nil {
+		return err
+	}
+	return output(token, chain)
+}
+
+func (f *sampleFlags) rows(cmd *cobra.Command) iter.Seq2[logits.Row, error] {
+	if f.logits == "-" {
+		return logits.Read("stdin", stdin(cmd))
+	}
+	return func(yield func(logits.Row, error) bool) {
+		if !cmd.Flags().Changed("logits") {
+			r := recording.BuiltIn()
+			cmd.PrintErrf("sampling a recording of %s answering %q; each row follows that answer, not the tokens picked here\n", r.Model, r.Prompt)
+			for i, row := range r.Logits() {
+				if !yield(logits.Row{Logits: row, Place: fmt.Sprintf("the recording: row %d", i+1)}, nil) {
+					return
+				}
+			}
+			return
+		}
+		file, err := os.Open(f.logits)
+		if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+			yield(logits.Row{}, fmt.Errorf("%s: %w", f.logits, pathError.Err))
+			return
+		}
+		defer file.Close()
+		logits.Read(f.logits, file)(yield)
+	}
+}
+
+// A printer shows the token that a chain has just sampled.
+type printer func(token host.Token, chain *host.Chain) error
+
+type candidateJSON struct {
+	ID    host.Token `json:"id"`
+	Logit float32    `json:"logit"`
+	P     float32    `json:"p"`
+}
+
+func (f *sampleFlags) printer(w io.Writer, vocab host.Vocab) printer {
+	switch {
+	case f.asJSON:
+		return func(token host.Token, chain *host.Chain) error {
+			line := struct {
+				Token      host.Token      `json:"token"`
+				Candidates []candidateJSON `json:"candidates"`
+			}{Token: token}
+			for _, r := range chain.Survivors() {
+				line.Candidates = append(line.Candidates, candidateJSON(r))
+			}
+			return json.NewEncoder(w).Encode(line)
+		}
+	case f.asText && vocab != nil:
+		text := generate.NewTextWriter(w, vocab)
+		return func(token host.Token, _ *host.Chain) error { return text.WriteToken(token) }
+	case f.asText:
+		return func(token host.Token, _ *host.Chain) error {
+			_, err := io.WriteString(w, recording.BuiltIn().Pieces[token])
+			return err
+		}
+	}
+	return func(token host.Token, _ *host.Chain) error {
+		_, err := fmt.Fprintln(w, token)
+		return err
+	}
+}

@@ -1,0 +1,19 @@
+// Package synthetic makes rows of logits for benchmarks and tests.
+package synthetic
+
+import (
+	"math"
+	"math/rand/v2"
+)
+
+// Zipf returns a row whose probabilities fall as a power of rank, with the ranks at random ids.
+// The exponent varies between rows, from 1.2 (entropy near 7 bits, at 128k tokens) to 2.2 (near
+// 2 bits), as a model is sometimes unsure and sometimes sure.
+func Zipf(random *rand.Rand, size int) []float32 {
+	exponent, top := 1.2+random.Float64(), 15+10*random.Float64()
+	row := make([]float32, size)
+	for rank, id := range random.Perm(size) {
+		row[id] = float32(top - exponent*math.Log(float64(rank+1)) + 0.3*random.NormFloat64())
+	}
+	return row
+}
