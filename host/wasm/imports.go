@@ -21,7 +21,7 @@ type hostFunction func(in *instance, s stack) error
 type stack []uint64
 
 func (s stack) u32(i int) uint32  { return api.DecodeU32(s[i]) }
-func (s stack) i32(i int) int32   { return api.DecodeI32(s[i]) }
+func (s stack) i32(i int) int32   { return api.DecodeI32(s[i]) } //nolint:unparam // indexed like its siblings
 func (s stack) f32(i int) float32 { return api.DecodeF32(s[i]) }
 func (s stack) returnInt(n int)   { s[0] = api.EncodeI32(int32(n)) }
 

@@ -137,7 +137,7 @@ func (s *Schema) Validate(given map[string]any) (map[string]any, error) {
 		}
 	}
 	if err = errors.Join(err, s.whole.Validate(finite(values))); err != nil {
-		return nil, fmt.Errorf("the parameters are not valid: %q", err)
+		return nil, fmt.Errorf("the parameters are not valid: %q", err.Error()) // it can quote a plugin
 	}
 	return values, nil
 }

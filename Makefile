@@ -1,0 +1,56 @@
+PREFIX   ?= $(HOME)/.local
+MANIFEST ?= manifests/creative.yaml
+VERSION  ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+FUZZTIME ?= 30s
+
+# A bundled plugin's bytes depend on the compiler, so one release of Go builds them all.
+PLUGIN_GO := go1.26.8
+PLUGINS   := xtc mirostat
+
+export VERSION
+
+.PHONY: build run test bench install dist lint fuzz plugins kernels recording clean help
+
+build: ## build bin/wasmsample, fetching llama.cpp if need be
+	@scripts/with-llama.sh --install go build -trimpath -ldflags '-X main.release=$(VERSION)' -o bin/wasmsample ./cmd/wasmsample
+
+run: build ## stream text from a model; takes MODEL=, MANIFEST= and ARGS=
+	@MODEL='$(MODEL)' scripts/run.sh '$(MANIFEST)' $(ARGS)
+
+test: ## run the tests, and name those skipped for want of a tool; ARGS= go to go test
+	@scripts/with-llama.sh go tool -modfile=tools/go.mod gotestsum --format-hide-empty-pkg -- $(ARGS) ./...
+
+bench: build ## time chains beside llama.cpp's samplers
+	@bin/wasmsample bench $(ARGS)
+
+install: ## install under PREFIX (default ~/.local)
+	@scripts/with-llama.sh --install scripts/install.sh '$(DESTDIR)$(PREFIX)'
+	@echo 'installed $(DESTDIR)$(PREFIX)/bin/wasmsample'
+
+dist: ## make an archive in dist/ that carries its own llama.cpp (Linux)
+	@scripts/with-llama.sh --pinned scripts/dist.sh
+
+lint: ## run go vet, golangci-lint, shellcheck, ruff and mypy
+	@scripts/with-llama.sh --install scripts/lint.sh
+
+fuzz: ## run each fuzz target for FUZZTIME
+	@scripts/fuzz.sh $(FUZZTIME)
+
+plugins: ## rebuild the bundled plugins
+	@for name in $(PLUGINS); do \
+		GOTOOLCHAIN=$(PLUGIN_GO) scripts/build-plugin.sh ./plugins/$$name internal/bundled/$$name.wasm || exit; \
+	done
+
+kernels: ## regenerate the assembly
+	cd tools && go run ./kernelgen -pkg kernel -out ../internal/kernel/avx2_amd64.s -stubs ../internal/kernel/avx2_amd64.go
+
+recording: ## record the built-in logits again, from the default model
+	@mkdir -p bin
+	scripts/with-llama.sh --install go run ./internal/recording/record >bin/recording.json
+	mv bin/recording.json internal/recording/recording.json
+
+clean: ## remove what the build made
+	rm -rf bin dist
+
+help: ## list these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "%-10s %s\n", $$1, $$2 }' Makefile

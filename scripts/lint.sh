@@ -1,0 +1,25 @@
+#!/bin/sh
+# Lints every build of the Go code, and the scripts. Run it through with-llama.sh.
+set -eu
+
+# go_lint SETTINGS PACKAGE... lints the build that some NAME=value settings select.
+go_lint() {
+	settings=$1
+	shift
+	for linter in 'go vet' 'golangci-lint run'; do
+		# shellcheck disable=SC2086 # both are lists of words
+		env $settings $linter "$@"
+	done
+}
+
+go_lint '' ./...
+export GOFLAGS='' CGO_ENABLED=0
+go_lint '' ./...
+go_lint GOARCH=arm64 ./internal/kernel
+go_lint 'GOOS=wasip1 GOARCH=wasm' ./plugins/... ./host/wasm/testdata/*/
+(cd tools && go_lint '' ./...)
+
+shellcheck scripts/*.sh .ci/run
+ruff check --no-cache --select ALL --ignore D203,D213,COM812,INP001,CPY scripts
+ruff format --no-cache --check scripts
+mypy --strict --ignore-missing-imports --cache-dir=/dev/null scripts
