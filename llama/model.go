@@ -89,29 +89,6 @@ func checkGGUF(path string) error {
 	return nil
 }
 
-func (m *Model) loadAdapter(adapter Adapter) error {
-	if err := checkGGUF(adapter.Path); err != nil {
-		return err
-	}
-	switch {
-	case m.vocabOnly:
-		return fmt.Errorf("%s: an adapter needs the model's weights", adapter.Path)
-	case !(math.Abs(float64(adapter.Scale)) <= math.MaxFloat32):
-		return fmt.Errorf("%s: the scale is %v", adapter.Path, adapter.Scale)
-	}
-	cPath := C.CString(adapter.Path)
-	defer C.free(unsafe.Pointer(cPath))
-	var loaded *C.struct_llama_adapter_lora
-	if cause, ok := explain(func() bool {
-		loaded = C.llama_adapter_lora_init(m.model, cPath)
-		return loaded != nil
-	}); !ok {
-		return fmt.Errorf("%s: cannot load the adapter: %s", adapter.Path, cause)
-	}
-	m.adapters, m.scales = append(m.adapters, loaded), append(m.scales, C.float(adapter.Scale))
-	return nil
-}
-
 // ContextSize returns the number of tokens that the model was trained to hold, or 0 if only its
 // vocabulary was loaded.
 func (m *Model) ContextSize() int { return int(C.llama_model_n_ctx_train(m.model)) }
