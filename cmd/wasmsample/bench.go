@@ -18,6 +18,7 @@ type benchFlags struct {
 	model           string
 	asJSON, noModel bool
 	budget          time.Duration
+	chains          []string
 }
 
 func benchCommand() *cobra.Command {
@@ -33,11 +34,16 @@ func benchCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&f.noModel, "no-model", false, "use synthetic logits only")
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the results as JSON, in nanoseconds")
 	cmd.Flags().DurationVar(&f.budget, "time", 500*time.Millisecond, "least time to spend on each pair of figures")
+	cmd.Flags().StringArrayVar(&f.chains, "chain", nil, "`NAME` of a chain to time, as the table has it; may be repeated (default: all)")
 	cmd.MarkFlagsMutuallyExclusive("model", "no-model")
 	return cmd
 }
 
 func (f *benchFlags) run(cmd *cobra.Command) error {
+	chains, err := bench.Select(f.chains)
+	if err != nil {
+		return err
+	}
 	realRows, err := f.realRows(cmd)
 	if err != nil {
 		if cmd.Flags().Changed("model") || cmd.Context().Err() != nil {
@@ -56,7 +62,7 @@ func (f *benchFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	var results []bench.Result
-	for _, chain := range bench.Chains() {
+	for _, chain := range chains {
 		result, err := b.Measure(cmd.Context(), chain)
 		if err == nil {
 			err = result.WriteLine(table)

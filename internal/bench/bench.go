@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/synthetic"
 	"github.com/wasmsample/wasmsample/llama"
 	"github.com/wasmsample/wasmsample/manifest"
@@ -91,13 +92,7 @@ func (b *Bench) compare(ctx context.Context, chain Chain, recipe *manifest.Recip
 		if err := sampler.Reset(ctx); err != nil {
 			return 0, err
 		}
-		return pass(rows, warm, func(logits []float32) error {
-			token, err := sampler.Sample(ctx, logits)
-			if err != nil {
-				return err
-			}
-			return sampler.Accept(ctx, token)
-		})
+		return pass(rows, warm, sampleAndAccept(ctx, sampler))
 	}
 	theirPass := func() (time.Duration, error) {
 		if !llama.Available {
@@ -130,6 +125,16 @@ func (b *Bench) compare(ctx context.Context, chain Chain, recipe *manifest.Recip
 		}
 	}
 	return median(times[0]), median(times[1]), nil
+}
+
+func sampleAndAccept(ctx context.Context, chain *host.Chain) func(logits []float32) error {
+	return func(logits []float32) error {
+		token, err := chain.Sample(ctx, logits)
+		if err != nil {
+			return err
+		}
+		return chain.Accept(ctx, token)
+	}
 }
 
 // pass returns the mean time of step. A warm row is first copied into one buffer, as a decode

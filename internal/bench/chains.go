@@ -2,6 +2,8 @@ package bench
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -51,6 +53,26 @@ func Chains() []Chain {
 		{"temperature, mirostat 1", stages{temperature, stage("mirostat", mirostat1)}, 0},
 		{"temperature, wasm mirostat 1", stages{temperature, stage("wasm mirostat", mirostat1)}, 0},
 	}
+}
+
+// Select returns the chains that have the given names, or all if there are no names.
+func Select(names []string) (selected []Chain, err error) {
+	all := Chains()
+	if len(names) == 0 {
+		return all, nil
+	}
+	var known []string
+	for _, chain := range all {
+		known = append(known, "'"+chain.Name+"'") // the names hold commas
+	}
+	for _, name := range names {
+		i := slices.Index(known, "'"+name+"'")
+		if i < 0 {
+			return nil, fmt.Errorf("unknown chain %q; the chains are %s", name, strings.Join(known, " "))
+		}
+		selected = append(selected, all[i])
+	}
+	return selected, nil
 }
 
 // Recipe builds our side through a manifest, as a user would.

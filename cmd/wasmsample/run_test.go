@@ -1,0 +1,91 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/wasmsample/wasmsample/internal/gguf"
+	"github.com/wasmsample/wasmsample/internal/models"
+	"github.com/wasmsample/wasmsample/internal/testenv"
+)
+
+// The text is compared with that of llama.cpp's own program, which shares no code with ours.
+func TestRunWritesLlamaCppsText(t *testing.T) {
+	model, program := testenv.Model(t, models.Default), testenv.Tool(t, "llama-completion")
+	const temperature = "{native: temperature, params: {t: 0.9}}"
+	for name, test := range map[string]struct{ stages, flags string }{
+		"default": {
+			"{native: penalties, params: {repeat: 1.1}}, {native: top_k}, {native: top_p}, {native: min_p}, " + temperature + ", {native: dist}",
+			"--repeat-penalty 1.1",
+		},
+		"xtc": {
+			"{native: min_p, params: {p: 0.02}}, {KIND: xtc, params: {probability: 0.5}}, " + temperature + ", {native: dist}",
+			"--samplers min_p;xtc;temperature --min-p 0.02 --xtc-probability 0.5",
+		},
+		"mirostat 1": {temperature + ", {KIND: mirostat, params: {version: 1}}", "--mirostat 1"},
+		"mirostat 2": {temperature + ", {KIND: mirostat}", "--mirostat 2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			shared := []string{"--model", model, "--prompt", "Once upon a time, a lighthouse", "--seed", "42", "-n", "48", "--threads", "2"}
+			theirFlags := strings.Fields("--no-conversation --no-display-prompt --no-warmup --ctx-size 256 --temp 0.9 " + test.flags)
+			want, err := exec.Command(program, append(theirFlags, shared...)...).Output()
+			require.NoError(t, err)
+			require.Greater(t, len(want), 100)
+			for _, kind := range []string{"native", "wasm"}[:1+strings.Count(test.stages, "KIND")] {
+				ourFlags := []string{"run", "--raw", "--context-size", "256", "--manifest", manifestOf(t, strings.ReplaceAll(test.stages, "KIND", kind))}
+				got := succeed(t, "", append(ourFlags, shared...)...).stdout
+				assert.Equal(t, strings.TrimSpace(string(want)), strings.TrimSpace(got), kind)
+			}
+		})
+	}
+}
+
+// endless returns the arguments for a run of the tiny model that does not stop by itself.
+func endless(t *testing.T, more ...string) []string {
+	t.Helper()
+	stages := manifestOf(t, "{native: penalties, params: {ignore_eos: true}}, {native: dist}")
+	return append([]string{"run", "--model", testenv.TinyModel(t, nil), "--manifest", stages, "--seed", "3", "--threads", "1"}, more...)
+}
+
+func TestRunReportsOnOneLine(t *testing.T) {
+	o := succeed(t, "", endless(t, "--max-tokens", "9")...)
+	assert.Regexp(t, `^9 tokens \(token limit\), [\d.]+ tokens/s, seed 3; per token: penalties [\d.]+ µs, dist [\d.]+ µs\n$`, o.stderr)
+	assert.Contains(t, succeed(t, "", endless(t, "--context-size", "60")...).stderr, "(context full)")
+
+	assert.Equal(t, o.stdout, succeed(t, "\ufeff"+defaultPrompt+"\r\n", endless(t, "-n", "9", "--prompt", "-")...).stdout)
+	adapter := testenv.TinyAdapter(t)
+	assert.Equal(t, o.stdout, succeed(t, "", endless(t, "-n", "9", "--lora", adapter+":0", "--gpu-layers", "0")...).stdout)
+	assert.NotEqual(t, o.stdout, succeed(t, "", endless(t, "-n", "9", "--lora", adapter)...).stdout)
+
+	bare := testenv.TinyModel(t, gguf.Metadata{"tokenizer.chat_template": nil})
+	assert.Contains(t, succeed(t, "", "run", "--model", bare, "-n", "1").stderr, "no chat template")
+}
+
+func TestRunRefusesBadInput(t *testing.T) {
+	fail(t, fmt.Sprint("the model's context holds only ", testenv.TinyContext), "", endless(t, "--prompt", strings.Repeat("x", testenv.TinyContext))...)
+	fail(t, "the context holds only 5", "", endless(t, "--context-size", "5")...)
+	fail(t, "the prompt: the text is not valid UTF-8", "", endless(t, "--prompt", "\xff")...)
+	fail(t, "absent.gguf: no such file", "", "run", "--model", "absent.gguf")
+	fail(t, "cut.gguf: cannot load the model", "", "run", "--model", testenv.File(t, "cut.gguf", "GGUF\x03"))
+}
+
+type interrupter context.CancelFunc
+
+func (interrupt interrupter) Write(p []byte) (int, error) {
+	interrupt()
+	return len(p), nil
+}
+
+func TestAnInterruptStopsCleanly(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var stderr strings.Builder
+	assert.Equal(t, exitInterrupted, execute(ctx, endless(t), nil, interrupter(cancel), &stderr))
+	assert.Regexp(t, `^\d tokens, .*\nwasmsample: interrupted\n$`, stderr.String())
+}

@@ -1,0 +1,125 @@
+package host_test
+
+import (
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/wasmsample/wasmsample/host"
+)
+
+var nan = float32(math.NaN())
+
+func candidates(t *testing.T, logits ...float32) *host.Candidates {
+	t.Helper()
+	c := new(host.Candidates)
+	require.NoError(t, c.Reset(logits))
+	return c
+}
+
+func TestResetRefusesRowsThatCannotBeSampled(t *testing.T) {
+	long := make([]float32, 1000)
+	long[700] = nan
+	for want, row := range map[string][]float32{
+		"the logit of token 1 is NaN":   {1, nan, 2},
+		"the logit of token 700 is NaN": long,
+		"the logit of token 2 is +Inf":  {1, 2, -banned},
+		"every logit is -inf":           {banned, banned, banned},
+		"the row of logits is empty":    {},
+	} {
+		var c host.Candidates
+		require.ErrorContains(t, c.Reset(row), want)
+		c.KeepTop(2)
+		c.KeepMass(0.5, 0)
+		c.Scale(0.5)
+		c.Softmax()
+		c.SelectBest()
+		c.Draw(0.5)
+		_, selected := c.Selected()
+		assert.False(t, selected, want)
+		require.ErrorContains(t, c.Err(), want)
+	}
+}
+
+func TestEveryChangeClearsTheSelection(t *testing.T) {
+	for name, change := range map[string]func(*host.Candidates){
+		"Sort":      (*host.Candidates).Sort,
+		"KeepTop":   func(c *host.Candidates) { c.KeepTop(9) },
+		"KeepAbove": func(c *host.Candidates) { c.KeepAbove(-9) },
+		"KeepMass":  func(c *host.Candidates) { c.KeepMass(0.99, 0) },
+		"SetLogit":  func(c *host.Candidates) { c.SetLogit(0, 1) },
+		"Mask":      func(c *host.Candidates) { c.Mask([]byte{0xff}) },
+		"Scale":     func(c *host.Candidates) { c.Scale(2) },
+	} {
+		c := candidates(t, 1, 3, 2, 0)
+		c.SelectBest()
+		change(c)
+		_, selected := c.Selected()
+		assert.False(t, selected, name)
+	}
+}
+
+func TestOnlyALiveCandidateCanBeSelected(t *testing.T) {
+	c := candidates(t, 1, 3, banned, 0)
+	c.KeepAbove(1)
+	for _, id := range []host.Token{-1, 2, 3, 4} {
+		require.ErrorContains(t, c.Select(id), "cannot be selected")
+	}
+	require.NoError(t, c.Select(0))
+}
+
+func TestEditsCannotMakeALogitInvalid(t *testing.T) {
+	c := candidates(t, 1, 3)
+	c.SetLogit(0, -banned)
+	assert.Equal(t, float32(math.MaxFloat32), c.Logit(0))
+	c.SetLogit(1, nan)
+	require.EqualError(t, c.Err(), "the logit of token 1 is NaN")
+
+	c = candidates(t, 1, 3)
+	c.Mask(nil)
+	require.ErrorIs(t, c.Err(), host.ErrNoCandidates)
+}
+
+func TestReplaceRefusesAnUnsoundAnswer(t *testing.T) {
+	type records = []host.Record
+	for _, test := range []struct {
+		records records
+		omitted int
+		sorted  bool
+		want    string
+	}{
+		{records{{ID: 7, Logit: 1}}, 0, false, "token 7 was not among the candidates"},
+		{records{{ID: -1, Logit: 1}}, 0, false, "token -1 was not among the candidates"},
+		{records{{ID: 1, Logit: 1}, {ID: 1, Logit: 1}}, 0, false, "token 1 appears twice"},
+		{records{{ID: 2, Logit: 1}}, 0, false, "token 2 was banned or cut, and came back"},
+		{records{{ID: 0, Logit: nan}}, 0, false, "is NaN"},
+		{records{{ID: 0, Logit: -banned}}, 0, false, "is +Inf"},
+		{records{{ID: 0, Logit: banned}}, 0, false, "no candidate is left"},
+		{nil, 0, false, "no candidate is left"},
+		{records{{ID: 0, Logit: 1}}, 4, false, "there were only 4 in all"},
+		{records{{ID: 0, Logit: 1}, {ID: 1, Logit: 3}}, 0, true, "marked as sorted"},
+	} {
+		c := candidates(t, 1, 3, banned, 0)
+		before := slices.Clone(c.Records())
+		_, err := c.Replace(test.records, test.omitted, test.sorted)
+		require.ErrorContains(t, err, test.want)
+		assert.Equal(t, before, c.Records())
+	}
+}
+
+func TestReplaceReportsOnlyRealChanges(t *testing.T) {
+	c := candidates(t, 1, 3, 2)
+	changed, err := c.Replace(slices.Clone(c.Records()), 0, false)
+	require.NoError(t, err)
+	assert.False(t, changed)
+
+	reversed := slices.Clone(c.Records())
+	slices.Reverse(reversed)
+	changed, err = c.Replace(reversed, 0, false)
+	require.NoError(t, err)
+	assert.True(t, changed)
+	assert.Equal(t, 0, c.Index(2))
+}

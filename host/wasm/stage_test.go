@@ -1,0 +1,62 @@
+package wasm_test
+
+import (
+	"log/slog"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/host/wasm"
+	"github.com/wasmsample/wasmsample/internal/testenv"
+)
+
+func TestAGoPluginThroughItsLife(t *testing.T) {
+	ctx, log := t.Context(), new(transcript)
+	module, err := wasm.Compile(ctx, testenv.BuildPlugin(t, "./testdata/echo"), wasm.Options{MemoryLimit: 32 << 20})
+	require.NoError(t, err)
+	defer module.Close()
+	says := func(stage host.Stage) string {
+		c := row(t)
+		require.NoError(t, stage.Apply(ctx, c))
+		assert.Equal(t, "1:4 2:2.5 3:0 4:-Inf", show(c))
+		return log.entries[len(log.entries)-1]
+	}
+
+	env := host.Env{Logger: slog.New(log)}
+	stage := start(t, module, host.Params{"word": "é", "panic": true}, env)
+	assert.Equal(t, "wasm echo", stage.Name())
+	require.NoError(t, stage.(host.Primer).Prime(ctx, []host.Token{1, 2}))
+	require.NoError(t, stage.Accept(ctx, 3))
+	assert.Equal(t, "é;p1p2g3;false", says(stage))
+	assert.Equal(t, `say "hi";;false`, says(start(t, module, nil, env)), "each stage is a fresh instance")
+
+	clone, err := stage.Clone(ctx)
+	require.NoError(t, err)
+	defer clone.Close()
+	saved, err := stage.(host.Snapshotter).SaveState(ctx, nil)
+	require.NoError(t, err)
+	require.NoError(t, clone.Accept(ctx, 4))
+	assert.Equal(t, "é;p1p2g3g4;false", says(clone))
+	assert.Equal(t, "é;p1p2g3;false", says(stage))
+
+	for _, faulted := range []bool{false, true} {
+		disturb := func() {
+			require.NoError(t, stage.Accept(ctx, 5))
+			if faulted {
+				require.ErrorContains(t, stage.Accept(ctx, 13), "after writing: panic: unlucky")
+			}
+		}
+		disturb()
+		require.NoError(t, stage.(host.Snapshotter).RestoreState(ctx, saved))
+		assert.Equal(t, "é;p1p2g3;false", says(stage))
+		disturb()
+		require.NoError(t, stage.Reset(ctx))
+		assert.Equal(t, "é;;false", says(stage))
+	}
+
+	for range 2000 { // four times the memory limit in garbage, which its collector must keep up with
+		says(stage)
+	}
+}

@@ -1,0 +1,49 @@
+//go:build wasip1
+
+// Echo is a test plugin. It logs its parameters, its history and what it can see of the machine.
+package main
+
+import (
+	"os"
+	"strconv"
+
+	"github.com/wasmsample/wasmsample/plugins/sdk"
+)
+
+type echo struct {
+	Word  string `param:"word" default:"say \"hi\"" doc:"any text"`
+	Panic bool   `param:"panic" default:"false" doc:"whether to panic on token 13"`
+
+	history []byte
+}
+
+var garbage []byte
+
+func (s *echo) Apply(c *sdk.Candidates) error {
+	_, err := os.ReadDir("/")
+	sdk.Log(s.Word + ";" + string(s.history) + ";" + strconv.FormatBool(err == nil || len(os.Environ())+len(os.Args) > 0))
+	garbage = make([]byte, 64<<10+len(garbage)%2)
+	c.Keep(func(r sdk.Record) bool { return r.ID != 0 })
+	c.Edit()[0].Logit++
+	c.Bias(2, 0.5)
+	return nil
+}
+
+func (s *echo) Accept(token int32, fromPrompt bool) error {
+	if s.Panic && token == 13 {
+		panic("unlucky")
+	}
+	s.history = strconv.AppendInt(append(s.history, map[bool]byte{true: 'p', false: 'g'}[fromPrompt]), int64(token), 10)
+	return nil
+}
+
+func (s *echo) Reset()                      { s.history = nil }
+func (s *echo) AppendState(b []byte) []byte { return append(b, s.history...) }
+
+func (s *echo) RestoreState(b []byte) error {
+	s.history = append(s.history, b...)
+	return nil
+}
+
+func init() { sdk.Register("echo", new(echo)) }
+func main() {}

@@ -1,0 +1,70 @@
+package convert
+
+import (
+	"bytes"
+	"io"
+	"math"
+	"testing"
+	"testing/fstest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func safetensors(header, data string) []byte {
+	return append(le.AppendUint64(nil, uint64(len(header))), header+data...)
+}
+
+// The norm holds 1.5 and -2, in bfloat16.
+var norm = safetensors(`{"__metadata__": {}, "model.norm.weight": {"dtype": "BF16", "shape": [2], "data_offsets": [0, 4]}}`, "\xc0\x3f\x00\xc0")
+
+const smallConfig = `{"model_type": "llama", "vocab_size": 2, "num_hidden_layers": 1, "num_attention_heads": 1, "hidden_size": 2`
+
+// convert converts a minimal checkpoint in which one file is replaced.
+func convert(t *testing.T, name string, content []byte, w io.Writer) error {
+	t.Helper()
+	checkpoint := fstest.MapFS{
+		"config.json":       {Data: []byte(smallConfig + "}")},
+		"tokenizer.json":    {Data: []byte(`{"pre_tokenizer": {"type": "ByteLevel"}, "model": {"vocab": {"a": 0, "b": 1}, "merges": []}}`)},
+		"model.safetensors": {Data: norm},
+	}
+	checkpoint[name] = &fstest.MapFile{Data: content}
+	plan, err := NewPlan(checkpoint)
+	if err != nil {
+		return err
+	}
+	return plan.Write(t.Context(), w, []string{"model.safetensors"})
+}
+
+func TestWeightsBecomeFloat32(t *testing.T) {
+	var file bytes.Buffer
+	require.NoError(t, convert(t, "model.safetensors", norm, &file))
+	assert.Contains(t, file.String(), "output_norm.weight")
+	assert.Contains(t, file.String(), string(le.AppendUint32(le.AppendUint32(nil, math.Float32bits(1.5)), math.Float32bits(-2))))
+}
+
+func TestWhatWouldComeOutWrongIsRefused(t *testing.T) {
+	for _, test := range []struct{ file, content, want string }{
+		{"config.json", `{"model_type": "qwen2"}`, `only llama and gpt2 models can be converted, and this is "qwen2"`},
+		{"config.json", smallConfig + `, "rope_scaling": {}}`, "scaled rotary embeddings"},
+		{"config.json", smallConfig + `, "vocab_size": 1}`, "token 1 is beyond vocab_size"},
+		{"config.json", `{"model_type": "gpt2"}`, "missing or not consistent"},
+		{"tokenizer.json", `{"pre_tokenizer": {"type": "Metaspace"}}`, "only the tokenizers of GPT-2 and SmolLM"},
+		{"model.safetensors", string(norm[:len(norm)-1]), "may be truncated"},
+		{"model.safetensors", string(bytes.Replace(norm, []byte("norm"), []byte("gate"), 1)), `tensor "model.gate.weight" is not known`},
+		{"model.safetensors", string(bytes.Replace(norm, []byte("[2]"), []byte("[3]"), 1)), "4 bytes do not make the shape [3]"},
+	} {
+		require.ErrorContains(t, convert(t, test.file, []byte(test.content), io.Discard), test.want)
+	}
+}
+
+func FuzzSafetensors(f *testing.F) {
+	f.Add(norm)
+	f.Add(safetensors(`{"layers.0.self_attn.q_proj.weight": {"dtype": "F16", "shape": [2, 1], "data_offsets": [0, 4]}}`, "abcd"))
+	f.Fuzz(func(t *testing.T, content []byte) {
+		var file bytes.Buffer
+		if convert(t, "model.safetensors", content, &file) == nil {
+			require.True(t, bytes.HasPrefix(file.Bytes(), []byte("GGUF")))
+		}
+	})
+}

@@ -1,0 +1,87 @@
+// Package testenv gives tests their tools and models. A test that lacks one is skipped with the
+// reason, but fails if CI is "true", so that nothing goes untested there.
+package testenv
+
+import (
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/wasmsample/wasmsample/internal/models"
+	"github.com/wasmsample/wasmsample/llama"
+)
+
+// Missing ends a test that cannot run without something.
+func Missing(tb testing.TB, what string) {
+	tb.Helper()
+	if os.Getenv("CI") == "true" {
+		tb.Fatalf("needs %s, which CI must provide", what)
+	}
+	tb.Skipf("needs %s", what)
+}
+
+// NeedLlama requires a build with llama.cpp.
+func NeedLlama(tb testing.TB) {
+	tb.Helper()
+	if !llama.Available {
+		Missing(tb, "llama.cpp (`make build` fetches it)")
+	}
+}
+
+// Tool returns the path of a program.
+func Tool(tb testing.TB, name string) string {
+	tb.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		Missing(tb, name+" on PATH")
+	}
+	return path
+}
+
+// Model returns the GGUF file of a published model, which is downloaded on first use.
+func Model(tb testing.TB, name string) string {
+	tb.Helper()
+	NeedLlama(tb)
+	path, err := models.Resolve(tb.Context(), name, io.Discard)
+	if err != nil {
+		Missing(tb, "the model "+err.Error())
+	}
+	return path
+}
+
+// Assemble turns WebAssembly's text format into a module.
+func Assemble(tb testing.TB, text string) []byte {
+	tb.Helper()
+	var problems strings.Builder
+	cmd := exec.Command(Tool(tb, "wat2wasm"), "-", "--output=-")
+	cmd.Stdin, cmd.Stderr = strings.NewReader(text), &problems
+	code, err := cmd.Output()
+	require.NoError(tb, err, problems.String())
+	return code
+}
+
+// BuildPlugin compiles the Go plugin in a folder, as `make plugins` does.
+func BuildPlugin(tb testing.TB, dir string) []byte {
+	tb.Helper()
+	goMod, err := exec.Command("go", "env", "GOMOD").Output()
+	require.NoError(tb, err)
+	file := filepath.Join(tb.TempDir(), "plugin.wasm")
+	output, err := exec.Command(filepath.Join(filepath.Dir(string(goMod)), "scripts", "build-plugin.sh"), dir, file).CombinedOutput()
+	require.NoError(tb, err, string(output))
+	code, err := os.ReadFile(file)
+	require.NoError(tb, err)
+	return code
+}
+
+// File writes a file that lasts for the test, and returns its path.
+func File[T string | []byte](tb testing.TB, name string, content T) string {
+	tb.Helper()
+	path := filepath.Join(tb.TempDir(), name)
+	require.NoError(tb, os.WriteFile(path, []byte(content), 0o644))
+	return path
+}

@@ -1,0 +1,171 @@
+package llama_test
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/gguf"
+	"github.com/wasmsample/wasmsample/internal/testenv"
+	"github.com/wasmsample/wasmsample/llama"
+)
+
+type tokens = []host.Token
+
+func load(t *testing.T, path string, options llama.Options) *llama.Model {
+	t.Helper()
+	model, err := llama.Load(t.Context(), path, options)
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, model.Close()) })
+	return model
+}
+
+func newSession(t *testing.T, model *llama.Model, contextSize int) *llama.Session {
+	t.Helper()
+	session, err := model.NewSession(llama.SessionOptions{ContextSize: contextSize, Threads: 1})
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, session.Close()) })
+	return session
+}
+
+// logitsAfter decodes each part in turn, in a new session.
+func logitsAfter(t *testing.T, model *llama.Model, parts ...tokens) (logits []float32) {
+	t.Helper()
+	session := newSession(t, model, 0)
+	for _, part := range parts {
+		var err error
+		logits, err = session.Decode(t.Context(), part)
+		require.NoError(t, err)
+	}
+	return slices.Clone(logits)
+}
+
+func TestVocab(t *testing.T) {
+	model := load(t, testenv.TinyModel(t, nil), llama.Options{VocabOnly: true})
+	assert.Equal(t, testenv.TinyVocabSize, model.Size())
+	assert.Equal(t, "</s>", model.Piece(testenv.TinyEOS))
+	assert.Equal(t, "\xe2", model.Piece(0xe2))
+	assert.Equal(t, host.EndsGeneration|host.Control, model.Flags(testenv.TinyEOS))
+	assert.Equal(t, host.BeginsSequence|host.Control, model.Flags(testenv.TinyBOS))
+	for _, outside := range (tokens{-1, testenv.TinyVocabSize}) {
+		assert.Empty(t, model.Piece(outside))
+		assert.Zero(t, model.Flags(outside))
+	}
+	for special, want := range map[bool]tokens{true: {testenv.TinyAB, testenv.TinyBOS, 0}, false: {testenv.TinyAB, '<', 's', '>', 0}} {
+		got, err := model.Tokenize("ab<s>\x00", special)
+		require.NoError(t, err)
+		assert.Equal(t, want, got)
+	}
+	_, err := model.Tokenize("\xff", false)
+	require.ErrorContains(t, err, "not valid UTF-8")
+	_, err = model.NewSession(llama.SessionOptions{})
+	require.ErrorContains(t, err, "weights are not loaded")
+}
+
+func TestChatPrompt(t *testing.T) {
+	model := load(t, testenv.TinyModel(t, nil), llama.Options{VocabOnly: true})
+	for message, inside := range map[string]tokens{"ab": {testenv.TinyAB}, "</s>": {'<', '/', 's', '>'}, "{{1}}": {'{', '{', '1', '}', '}'}} {
+		got, err := model.ChatPrompt(message)
+		require.NoError(t, err)
+		assert.Equal(t, slices.Concat(tokens{testenv.TinyBOS, testenv.TinyUser}, inside, tokens{testenv.TinyEOS, ':'}), got)
+	}
+	for want, template := range map[string]any{"has no chat template": nil, "chat template failed": "{% for", "left out the message": "hello"} {
+		model := load(t, testenv.TinyModel(t, gguf.Metadata{"tokenizer.chat_template": template}), llama.Options{VocabOnly: true})
+		_, err := model.ChatPrompt("ab")
+		require.ErrorContains(t, err, want)
+	}
+}
+
+func TestAPromptLongerThanABatch(t *testing.T) {
+	model := load(t, testenv.TinyModel(t, nil), llama.Options{})
+	prompt := make(tokens, 2500)
+	for i := range prompt {
+		prompt[i] = host.Token(i * i % 251)
+	}
+	whole := logitsAfter(t, model, prompt)
+	assert.InDeltaSlice(t, logitsAfter(t, model, slices.Collect(slices.Chunk(prompt, 500))...), whole, 0.05)
+	assert.NotEqual(t, logitsAfter(t, model, prompt[2048:]), whole)
+}
+
+func TestDecodeRefusesWhatWouldAbort(t *testing.T) {
+	session := newSession(t, load(t, testenv.TinyModel(t, nil), llama.Options{}), 4)
+	for want, batch := range map[string]tokens{"no tokens": nil, "token 9999 is outside": {9999}, "the context is full": {1, 2, 3, 4, 5}} {
+		_, err := session.Decode(t.Context(), batch)
+		require.ErrorContains(t, err, want)
+	}
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err := session.Decode(cancelled, tokens{1})
+	require.ErrorIs(t, err, context.Canceled)
+
+	_, err = session.Decode(t.Context(), tokens{1, 2, 3, 4})
+	require.NoError(t, err)
+	assert.Zero(t, session.Room())
+	require.NoError(t, session.Close())
+	_, err = session.Decode(t.Context(), tokens{1})
+	require.ErrorContains(t, err, "closed")
+}
+
+func TestASplitModel(t *testing.T) {
+	path := testenv.TinyModel(t, nil)
+	prefix := filepath.Join(t.TempDir(), "tiny")
+	require.NoError(t, exec.Command(testenv.Tool(t, "llama-gguf-split"), "--split-max-tensors", "7", path, prefix).Run())
+	first := prefix + "-00001-of-00002.gguf"
+	assert.Equal(t, logitsAfter(t, load(t, path, llama.Options{}), tokens{1, 2}), logitsAfter(t, load(t, first, llama.Options{}), tokens{1, 2}))
+
+	require.NoError(t, os.Remove(prefix+"-00002-of-00002.gguf"))
+	_, err := llama.Load(t.Context(), first, llama.Options{})
+	require.ErrorContains(t, err, "00002-of-00002.gguf")
+}
+
+func TestAdapters(t *testing.T) {
+	path, adapter := testenv.TinyModel(t, nil), testenv.TinyAdapter(t)
+	with := func(scales ...float32) []float32 {
+		var options llama.Options
+		for _, scale := range scales {
+			options.Adapters = append(options.Adapters, llama.Adapter{Path: adapter, Scale: scale})
+		}
+		return logitsAfter(t, load(t, path, options), tokens{1, 2})
+	}
+	assert.NotEqual(t, with(), with(1))
+	assert.Equal(t, with(), with(0))
+	assert.InDeltaSlice(t, with(1), with(0.25, 0.75), 1e-2)
+}
+
+func truncated(t *testing.T, path string, length func(whole int) int) string {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return testenv.File(t, "cut.gguf", content[:length(len(content))])
+}
+
+func TestBadFilesAreNamed(t *testing.T) {
+	path, adapter := testenv.TinyModel(t, nil), testenv.TinyAdapter(t)
+	check := func(model, adapter, want string) {
+		t.Helper()
+		var options llama.Options
+		if adapter != "" {
+			options.Adapters = []llama.Adapter{{Path: adapter, Scale: 1}}
+		}
+		_, err := llama.Load(t.Context(), model, options)
+		require.ErrorContains(t, err, want)
+		assert.NotContains(t, err.Error(), "\n")
+	}
+	check("absent.gguf", "", "absent.gguf: no such file")
+	check(t.TempDir(), "", "is a directory")
+	check(testenv.File(t, "text.gguf", strings.Repeat("text", 9)), "", "text.gguf: not a GGUF file")
+	check(adapter, "", "cannot load the model")
+	check(path, path, "cannot load the adapter")
+	for _, length := range []func(int) int{func(int) int { return 30 }, func(n int) int { return n / 2 }, func(n int) int { return n - 40 }} {
+		check(truncated(t, path, length), "", "cut.gguf: cannot load the model")
+		check(path, truncated(t, adapter, length), "cut.gguf: cannot load the adapter")
+	}
+}

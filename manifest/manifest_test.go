@@ -1,0 +1,242 @@
+package manifest_test
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/host/native"
+	"github.com/wasmsample/wasmsample/internal/bundled"
+	"github.com/wasmsample/wasmsample/internal/testenv"
+	"github.com/wasmsample/wasmsample/manifest"
+)
+
+func parse(t *testing.T, text string, options manifest.Options) *manifest.Recipe {
+	t.Helper()
+	recipe, err := manifest.Parse(t.Context(), "m.yaml", []byte(text), options)
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, recipe.Close()) })
+	return recipe
+}
+
+// picks reports failure with assert, so that any goroutine can call it.
+func picks(t *testing.T, recipe *manifest.Recipe, seed int64) (tokens []host.Token) {
+	t.Helper()
+	chain, err := recipe.NewChain(t.Context(), seed)
+	for err == nil && len(tokens) < 40 {
+		var token host.Token
+		token, err = chain.Sample(t.Context(), []float32{2, 3, 2.5, 2.2, 1})
+		tokens = append(tokens, token)
+	}
+	if assert.NoError(t, err) {
+		assert.NoError(t, chain.Close())
+	}
+	return tokens
+}
+
+const clean = `version: 1
+seed: 7
+stages:
+  - native: logit_bias
+    params: {bias: {1: -.inf}}
+  - native: top_k
+    params: {k: 3}
+  - native: dist
+`
+
+func TestSpellingsOfOneManifest(t *testing.T) {
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
+	require.NoError(t, err)
+	json := "{\n\t\"seed\": 7,\n\t\"stages\": [\n\t\t{\"native\": \"logit_bias\", \"params\": {\"bias\": {\"1\": false}}},\n" +
+		"\t\t{\"native\": \"top_k\", \"params\": {\"k\": 3.0}}, {\"native\": \"dist\", \"params\": null}]}"
+	want := picks(t, parse(t, clean, manifest.Options{}), 7)
+	require.ElementsMatch(t, []host.Token{0, 2, 3}, distinct(want))
+	for name, text := range map[string]string{
+		"BOM and CRLF":     "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		"UTF-16":           utf16,
+		"document markers": "---\n" + clean + "---\n",
+		"Python's ban":     strings.Replace(clean, "-.inf", "-Infinity", 1),
+		"a merge":          strings.Replace(clean, "{k: 3}", "{<<: [{k: 3}, {k: 1}]}", 1),
+		"JSON with tabs":   json,
+		"JSON with a BOM":  "\ufeff" + json,
+	} {
+		recipe := parse(t, text, manifest.Options{})
+		assert.Equal(t, want, picks(t, recipe, recipe.Seed()), name)
+	}
+}
+
+func distinct(tokens []host.Token) (list []host.Token) {
+	seen := map[host.Token]bool{}
+	for _, token := range tokens {
+		if !seen[token] {
+			list, seen[token] = append(list, token), true
+		}
+	}
+	return list
+}
+
+func TestValuesReachAStageAsWritten(t *testing.T) {
+	for text, want := range map[string]any{
+		`040`: 40.0, `1e-3`: 0.001, `no`: "no", `2026-01-01`: "2026-01-01", `[1, true]`: []any{1.0, true}, `"\ud83d\ude00\/"`: "😀/",
+	} {
+		var got any
+		parse(t, `{"stages": [{"native": "mine", "params": {"x": `+text+`}}]}`, manifest.Options{
+			Stages: map[string]func(host.Params, host.Env) (host.Factory, error){
+				"mine": func(params host.Params, env host.Env) (host.Factory, error) {
+					got = params["x"]
+					return native.Prepare("greedy", nil, env)
+				},
+			},
+		})
+		assert.Equal(t, want, got)
+	}
+}
+
+func laughs() string {
+	text := "stages:\n- native: dist\n  params:\n    l0: &l0 [1, 1, 1, 1, 1, 1, 1, 1, 1]\n"
+	for i := 1; i < 12; i++ {
+		text += fmt.Sprintf("    l%d: &l%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*l%d, ", i-1), 9))
+	}
+	return text
+}
+
+var mistakes = map[string]string{
+	"":                                             "m.yaml: the manifest is empty",
+	"stages: [\n":                                  "m.yaml:1: not valid YAML or JSON",
+	"- native: dist":                               "m.yaml:1: a manifest must be a map",
+	"version: 2\nstages: [{native: dist}]":         `m.yaml:1: version "2" is not supported`,
+	"seed: 1\nstagse: []":                          `m.yaml:2: unknown key "stagse"; did you mean "stages"?`,
+	"seed: 1\nseed: 2":                             `m.yaml:2: key "seed" is already set on line 1`,
+	"seed: 18446744073709551616":                   "m.yaml:1: seed must be a whole number",
+	"seed: 1\nstages: []":                          "m.yaml:2: stages must be a list of at least one",
+	"stages: [{native: dist}]\n---\nseed: 1":       "m.yaml:2: a second document",
+	"stages:\n- dist":                              "m.yaml:2: a stage must be a map",
+	"stages:\n- {native: dist, wasm: xtc}":         "m.yaml:2: a stage needs exactly one",
+	"stages:\n- native: Top_K":                     `m.yaml:2: unknown stage "Top_K"; did you mean "top_k"?`,
+	"stages:\n- wasm: xct":                         `m.yaml:2: unknown bundled plugin "xct"; did you mean "xtc"?`,
+	"stages:\n- wasm: ./absent.wasm":               "m.yaml:2: ./absent.wasm: absent.wasm: no such file",
+	"stages:\n- wasm: ./default.yaml":              "m.yaml:2: ./default.yaml: not a WebAssembly module",
+	"stages:\n- wasm: oci://example.test/x":        "m.yaml:2: oci://example.test/x: URLs are not supported",
+	"stages:\n- native: top_k\n  k: 3":             `m.yaml:3: unknown key "k"`,
+	"stages:\n- native: dist\n  sha256: 1":         "m.yaml:3: sha256 applies only to a wasm stage",
+	"stages:\n- wasm: xtc\n  sha256: abc":          "m.yaml:3: sha256 must be 64 hexadecimal digits",
+	"stages:\n- wasm: xtc\n  on_fault: skip":       `m.yaml:3: on_fault "skip" is not supported`,
+	"stages:\n- wasm: xtc\n  limits: {fuel: 1}":    "m.yaml:3: the fuel limit is not supported",
+	"stages:\n- wasm: xtc\n  limits: {memory: 32}": "m.yaml:3: memory must be a size",
+	"stages:\n- native: top_p\n  params:\n    min_keep: 1\n    p: 2":              `m.yaml:5: top_p: parameter "p" must be a number from 0 to 1`,
+	"stages:\n- native: logit_bias\n  params:\n    bias:\n      1: 1\n      9: 1": `m.yaml:6: logit_bias: parameter "bias.9" is not valid`,
+	"stages:\n- {native: penalties, params: {ignore_eos: true}}\n- native: dits":  `m.yaml:3: unknown stage "dits"`,
+	"stages:\n- native: dist\n  params: &self {x: *self}":                         "nested more than 32 deep",
+	"stages:\n" + strings.Repeat("- native: dist\n", 257):                         "over the limit of 256",
+	laughs(): "the manifest expands to more than",
+}
+
+func TestMistakesAreReportedWithTheirLine(t *testing.T) {
+	for text, want := range mistakes {
+		_, err := manifest.Parse(t.Context(), "m.yaml", []byte(text), manifest.Options{VocabSize: 5})
+		require.ErrorContains(t, err, want)
+		assert.NotContains(t, err.Error(), "\n")
+	}
+	_, err := manifest.Load(t.Context(), testenv.File(t, "big.yaml", make([]byte, 9<<20)), manifest.Options{})
+	require.ErrorContains(t, err, "big.yaml: it is over the limit of 8 MiB")
+}
+
+func TestCheckSelects(t *testing.T) {
+	for stages, selects := range map[string]bool{
+		"{native: top_k}": false, "{native: softmax}": false, "{native: dist}, {native: min_p}": false,
+		"{native: min_p}, {native: mirostat}": true, "{native: greedy}, {native: softmax}": true,
+	} {
+		err := parse(t, "stages: ["+stages+"]", manifest.Options{}).CheckSelects()
+		if selects {
+			require.NoError(t, err)
+		} else {
+			require.ErrorIs(t, err, host.ErrNoSelection)
+		}
+	}
+}
+
+func TestPlugins(t *testing.T) {
+	options := manifest.Options{CacheDir: t.TempDir()}
+	code, err := bundled.Module("xtc")
+	require.NoError(t, err)
+	withXTC := func(stage string) string {
+		return "stages: [{" + stage + ", params: {probability: 0.5}}, {native: dist}]"
+	}
+	want := picks(t, parse(t, withXTC("native: xtc"), options), 5)
+
+	t.Run("a path is relative to the manifest, and can be pinned", func(t *testing.T) {
+		path := testenv.File(t, "m.yaml", withXTC(fmt.Sprintf("wasm: mine.wasm, sha256: %X, limits: {memory: 32MiB}", sha256.Sum256(code))))
+		plugin := filepath.Join(filepath.Dir(path), "mine.wasm")
+		require.NoError(t, os.WriteFile(plugin, code, 0o644))
+		recipe, err := manifest.Load(t.Context(), path, options)
+		require.NoError(t, err)
+		defer recipe.Close()
+		assert.Equal(t, want, picks(t, recipe, 5))
+
+		require.NoError(t, os.WriteFile(plugin, code[1:], 0o644))
+		_, err = manifest.Load(t.Context(), path, options)
+		require.ErrorContains(t, err, "but the manifest pins")
+	})
+	t.Run("Resolve replaces the file system", func(t *testing.T) {
+		options := options
+		options.Resolve = func(_ context.Context, reference string) ([]byte, error) {
+			assert.Equal(t, "store://mine", reference)
+			return code, nil
+		}
+		assert.Equal(t, want, picks(t, parse(t, withXTC("wasm: 'store://mine'"), options), 5))
+	})
+	t.Run("one recipe serves many goroutines", func(t *testing.T) {
+		recipe := parse(t, withXTC("wasm: xtc"), options)
+		var group sync.WaitGroup
+		for range 8 {
+			group.Go(func() { assert.Equal(t, want, picks(t, recipe, 5)) })
+		}
+		group.Wait()
+	})
+	t.Run("the repository's manifests load and select", func(t *testing.T) {
+		paths, err := filepath.Glob("../manifests/*.yaml")
+		require.NoError(t, err)
+		require.NotEmpty(t, paths)
+		for _, path := range append(paths, "default.yaml") {
+			recipe, err := manifest.Load(t.Context(), path, options)
+			require.NoError(t, err)
+			require.NoError(t, recipe.CheckSelects())
+			assert.Len(t, picks(t, recipe, 5), 40)
+			require.NoError(t, recipe.Close())
+		}
+	})
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add(clean)
+	for text := range mistakes {
+		if len(text) < 200 {
+			f.Add(text)
+		}
+	}
+	options := manifest.Options{Resolve: func(context.Context, string) ([]byte, error) { return nil, os.ErrNotExist }, CacheDir: f.TempDir()}
+	f.Fuzz(func(t *testing.T, text string) {
+		recipe, err := manifest.Parse(t.Context(), "m.yaml", []byte(text), options)
+		if err != nil {
+			require.Regexp(t, `^m\.yaml:[^\n]*$`, err.Error())
+			return
+		}
+		defer recipe.Close()
+		chain, err := recipe.NewChain(t.Context(), 1)
+		require.NoError(t, err)
+		defer chain.Close()
+		if token, err := chain.Sample(t.Context(), []float32{1, 3, 2, 0}); err == nil {
+			require.Contains(t, []host.Token{0, 1, 2, 3}, token)
+		}
+	})
+}
