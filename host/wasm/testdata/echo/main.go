@@ -17,6 +17,8 @@ type echo struct {
 	history []byte
 }
 
+var _ sdk.Accepter = (*echo)(nil)
+
 var garbage []byte
 
 func (s *echo) Apply(c *sdk.Candidates) error {
