@@ -45,7 +45,7 @@ func parseDocument(path string, text []byte) (*document, error) {
 		return nil, doc.errorAt(version, "version %.20q is not supported; this release reads version 1", version.Value)
 	}
 	if node := fields["seed"]; node != nil {
-		if doc.seed, err = seed.Parse(node.Value); err != nil {
+		if doc.seed, err = seed.Parse(strings.TrimSuffix(node.Value, ".0")); err != nil {
 			return nil, doc.errorAt(node, "%w", err)
 		}
 	}

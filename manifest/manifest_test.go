@@ -57,7 +57,7 @@ stages:
 func TestSpellingsOfOneManifest(t *testing.T) {
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	require.NoError(t, err)
-	json := "{\n\t\"seed\": 7,\n\t\"stages\": [\n\t\t{\"native\": \"logit_bias\", \"params\": {\"bias\": {\"1\": false}}},\n" +
+	json := "{\n\t\"seed\": 7.0,\n\t\"stages\": [\n\t\t{\"native\": \"logit_bias\", \"params\": {\"bias\": {\"1\": false}}},\n" +
 		"\t\t{\"native\": \"top_k\", \"params\": {\"k\": 3.0}}, {\"native\": \"dist\", \"params\": null}]}"
 	want := picks(t, parse(t, clean, manifest.Options{}), 7)
 	require.ElementsMatch(t, []host.Token{0, 2, 3}, distinct(want))
@@ -113,6 +113,7 @@ func laughs() string {
 var mistakes = map[string]string{
 	"":                                             "m.yaml: the manifest is empty",
 	"stages: [\n":                                  "m.yaml:1: not valid YAML or JSON",
+	"stages:\n\t- native: dist":                    `m.yaml:2: not valid YAML or JSON: found character that cannot start any token, at or after "\t- native: dist"`,
 	"- native: dist":                               "m.yaml:1: a manifest must be a map",
 	"version: 2\nstages: [{native: dist}]":         `m.yaml:1: version "2" is not supported`,
 	"seed: 1\nstagse: []":                          `m.yaml:2: unknown key "stagse"; did you mean "stages"?`,

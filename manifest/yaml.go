@@ -52,11 +52,7 @@ func (s *source) root(text []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			place := s.path
-			if match := yamlPrefix.FindStringSubmatch(err.Error()); match != nil && match[1] != "" {
-				place += ":" + match[1]
-			}
-			return nil, fmt.Errorf("%s: not valid YAML or JSON: %s", place, yamlPrefix.ReplaceAllString(err.Error(), ""))
+			return nil, s.syntaxError(text, err)
 		case len(document.Content) == 0 || isNull(document.Content[0]):
 		case root != nil:
 			return nil, s.errorAt(&document, "a second document starts here, but a manifest is one")
@@ -64,6 +60,19 @@ func (s *source) root(text []byte) (*yaml.Node, error) {
 			root = document.Content[0]
 		}
 	}
+}
+
+// syntaxError quotes the line, which shows up a tab or a space that only looks like one.
+func (s *source) syntaxError(text []byte, err error) error {
+	place, cause := s.path, yamlPrefix.ReplaceAllString(err.Error(), "")
+	if match := yamlPrefix.FindStringSubmatch(err.Error()); match != nil && match[1] != "" {
+		place += ":" + match[1]
+		lines := bytes.Split(text, []byte("\n"))
+		if line, _ := strconv.Atoi(match[1]); 0 < line && line <= len(lines) {
+			cause += fmt.Sprintf(", at or after %.60q", bytes.TrimSuffix(lines[line-1], []byte("\r")))
+		}
+	}
+	return fmt.Errorf("%s: not valid YAML or JSON: %s", place, cause)
 }
 
 // jsonAsYAML rewrites the two things that JSON allows and YAML does not: tabs for indentation,

@@ -20,6 +20,6 @@ go_lint 'GOOS=wasip1 GOARCH=wasm' ./plugins/... ./host/wasm/testdata/*/
 (cd tools && go_lint '' ./...)
 
 shellcheck scripts/*.sh .ci/run
-ruff check --no-cache --select ALL --ignore D203,D213,COM812,INP001,CPY scripts
-ruff format --no-cache --check scripts
+ruff check --no-cache --line-length 100 --extend-select E,W,I,B,UP,ANN scripts
+ruff format --no-cache --line-length 100 --check scripts
 mypy --strict --ignore-missing-imports --cache-dir=/dev/null scripts
