@@ -25,7 +25,7 @@ bench: build ## time chains beside llama.cpp's samplers
 
 install: ## install under PREFIX (default ~/.local)
 	@scripts/with-llama.sh --install scripts/install.sh '$(DESTDIR)$(PREFIX)'
-	@echo 'installed $(DESTDIR)$(PREFIX)/bin/wasmsample'
+	@echo 'installed $(DESTDIR)$(PREFIX)/bin/wasmsample' && '$(DESTDIR)$(PREFIX)/bin/wasmsample' version | grep '^llama.cpp'
 
 dist: ## make an archive in dist/ that carries its own llama.cpp (Linux)
 	@scripts/with-llama.sh --pinned scripts/dist.sh

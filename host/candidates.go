@@ -30,6 +30,10 @@ type Record struct {
 // candidates or returns a slice. Each method that sorts, cuts or edits clears the selection, even
 // where this row happens to stay as it was, so that a misordered chain fails on its first token.
 type Candidates struct {
+	// Negative holds a second sequence's logits for the same step, for classifier-free guidance,
+	// or is nil. Stages only read it, and Reset leaves it alone.
+	Negative []float32
+
 	// In the dense form, the candidates are the tokens of row that reach floor. A sort is then
 	// only noted, and is carried out for as many of the best as are read.
 	dense bool
@@ -85,12 +89,13 @@ func errInvalidLogit(id Token, logit float32) error {
 // Err reports why no token can be sampled: a change banned them all, or made a logit NaN.
 // A [Chain] checks it after each stage.
 func (c *Candidates) Err() error {
-	switch {
+	if c.err == nil && c.row.size == 0 {
+		return errors.New("the row of logits is empty")
+	}
+	switch top := c.Max(); {
 	case c.err != nil:
 		return c.err
-	case c.row.size == 0:
-		return errors.New("the row of logits is empty")
-	case c.Max() == banned:
+	case top == banned:
 		return ErrNoCandidates
 	}
 	return nil
@@ -220,8 +225,11 @@ func (c *Candidates) Max() float32 {
 			top = c.records[0].Logit
 		default:
 			for _, r := range c.records {
-				if r.Logit > top {
-					top = r.Logit
+				if !(r.Logit <= top) {
+					if top = r.Logit; invalidLogit(top) { // only Edit lets one in
+						c.err = errInvalidLogit(r.ID, top)
+						break
+					}
 				}
 			}
 		}

@@ -52,6 +52,31 @@ func (c *Candidates) KeepAbove(floor float32) {
 	c.selected = noToken
 }
 
+// BanBelow sorts the candidates and bans those whose logit is under floor, but never the best.
+// Unlike a cut, it leaves Len as it was.
+func (c *Candidates) BanBelow(floor float32) {
+	if c.Err() != nil {
+		return
+	}
+	length := c.Len()
+	c.KeepAbove(max(floor, lowest))
+	c.Sort()
+	c.omitted = length - len(c.Records())
+}
+
+// Force makes a token the only candidate, even if it was cut. It reports false, and does nothing,
+// for one that is outside the vocabulary or is known to be banned. A ban is known unless it came
+// after a cut or a sort, and its token was then cut.
+func (c *Candidates) Force(id Token) bool {
+	if c.Err() != nil || id < 0 || int(id) >= c.row.size || c.row.at(id) == banned || c.Index(id) >= 0 && c.Logit(id) == banned {
+		return false
+	}
+	c.records = append(c.records[:0], Record{ID: id, Logit: c.row.at(id)})
+	c.dense, c.sorted, c.omitted = false, true, 0
+	c.changed()
+	return true
+}
+
 // keepBest leaves the first maximum and a number of omitted candidates.
 func (c *Candidates) keepBest(omitted int) {
 	c.records = append(c.records[:0], c.best())

@@ -77,6 +77,15 @@ func (c *Candidates) Scale(temperature float32) {
 	c.changed()
 }
 
+// Edit returns the candidates, for their logits and order to be changed in place until the next
+// method call. It does not check those changes, as Replace does.
+func (c *Candidates) Edit() []Record {
+	records := c.Records()
+	c.sorted = false
+	c.changed()
+	return records
+}
+
 // Replace puts records in place of the candidates, with a tail of omitted banned ones, and
 // reports whether that changed any id, logit or count. The records may be part of Records.
 //
@@ -110,7 +119,7 @@ func (c *Candidates) Replace(records []Record, omitted int, sorted bool) (change
 		next++
 	}
 	c.records, c.omitted, c.sorted = append(c.records[:0], records...), omitted, sorted
-	if changed {
+	if c.known = (cache{}); changed { // records that were edited in place look unchanged
 		c.changed()
 	}
 	return changed, nil

@@ -123,3 +123,37 @@ func TestReplaceReportsOnlyRealChanges(t *testing.T) {
 	assert.True(t, changed)
 	assert.Equal(t, 0, c.Index(2))
 }
+
+func TestEditsInPlace(t *testing.T) {
+	c := candidates(t, 1, 3, 2)
+	c.KeepTop(3)
+	records := c.Records()
+	records[0].Logit -= 10
+	_, err := c.Replace(records, 0, false)
+	require.NoError(t, err)
+	assert.Equal(t, float32(2), c.Max())
+
+	c.Edit()[2].Logit = 7
+	assert.Equal(t, []host.Record{{ID: 0, Logit: 7}}, c.Top(1))
+	c.Edit()[1].Logit = nan
+	require.EqualError(t, c.Err(), "the logit of token 2 is NaN")
+}
+
+func TestForceBringsBackACutTokenButNotABannedOne(t *testing.T) {
+	c := candidates(t, 1, 3, 2, banned, 0)
+	c.SetLogit(4, banned)
+	c.KeepTop(2)
+	c.SetLogit(2, banned)
+	for _, id := range []host.Token{-1, 2, 3, 4, 5} {
+		assert.False(t, c.Force(id), id)
+	}
+	assert.True(t, c.Force(0))
+	assert.Equal(t, []host.Record{{ID: 0, Logit: 1}}, c.Records())
+}
+
+func TestDeviationSurvivesHugeLogits(t *testing.T) {
+	for _, size := range []int{2, 2000} {
+		c := candidates(t, slices.Repeat([]float32{0, -3e38}, size/2)...)
+		assert.InEpsilon(t, 1.5e38, c.Deviation(), 1e-6)
+	}
+}

@@ -19,6 +19,7 @@ type weigher struct {
 
 	weights []float32 // of each record
 	moments []kernel.Moments
+	spreads []kernel.Spread
 	blocks  []float64 // the weight of each block of a row
 }
 
@@ -119,7 +120,7 @@ func (c *Candidates) Stats() Stats {
 // about 1e-4 low, and cannot be vectorised.
 func (c *Candidates) sumsExactly() bool {
 	const smallVocab = 1024
-	return c.row.size > smallVocab && c.Len() == c.row.size
+	return c.row.size > smallVocab && c.Len()-c.omitted == c.row.size
 }
 
 // Softmax sets the P of each record. It keeps the order and the selection.

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -91,7 +92,8 @@ func (ch *Chain) Remove(index int) (Stage, error) {
 }
 
 // Sample picks a token from a row of logits, which it borrows for the call and never changes.
-// It does not accept the token: the engine may accept another, or none.
+// It does not accept the token: the engine may accept another, or none. Only [Chain.Survivors]
+// reads the row again.
 func (ch *Chain) Sample(ctx context.Context, logits []float32) (Token, error) {
 	if err := ch.ready(ctx); err != nil {
 		return noToken, err
@@ -113,6 +115,9 @@ func (ch *Chain) Sample(ctx context.Context, logits []float32) (Token, error) {
 	return token, nil
 }
 
+// SetNegative lends a second sequence's logits to the guidance stage, until the next Accept or Reset.
+func (ch *Chain) SetNegative(logits []float32) { ch.candidates.Negative = logits }
+
 // Survivors returns the unbanned candidates that the last Sample chose among, in their order and
 // with their probabilities. That call's logits must be unchanged. The records are read-only, and
 // good until the next call that takes logits.
@@ -131,15 +136,20 @@ func (ch *Chain) Survivors() []Record {
 }
 
 // Distribution returns the [Chain.Survivors] of a Sample that has not happened: it leaves the
-// state of every stage as it was, random streams included. The chain need not select a token.
+// state of every stage as it was, random streams included. The chain need not select a token,
+// and an error does not break it.
 func (ch *Chain) Distribution(ctx context.Context, logits []float32) ([]Record, error) {
 	if err := ch.Snapshot(ctx, &ch.rewind); err != nil {
 		return nil, err
 	}
-	if _, err := ch.Sample(ctx, logits); err != nil && !errors.Is(err, ErrNoSelection) {
-		return nil, err
+	// A stage that was saved by Clone sits this out, so that the caller's own is left as it was.
+	ch.rewind.swapClones(ch)
+	_, err := ch.Sample(ctx, logits)
+	ch.rewind.swapClones(ch)
+	if errors.Is(err, ErrNoSelection) {
+		err = nil
 	}
-	if err := ch.Restore(ctx, &ch.rewind); err != nil {
+	if err = cmp.Or(err, ch.restore(ctx, &ch.rewind, false)); err != nil {
 		return nil, err
 	}
 	return ch.Survivors(), nil
@@ -175,6 +185,7 @@ func (ch *Chain) Accept(ctx context.Context, token Token) error {
 	if err := errors.Join(ch.ready(ctx), ch.checkToken(token)); err != nil {
 		return err
 	}
+	ch.SetNegative(nil)
 	return ch.each(func(stage Stage) error { return stage.Accept(ctx, token) })
 }
 
@@ -218,14 +229,24 @@ func (ch *Chain) Reset(ctx context.Context) error {
 		return errClosed
 	}
 	ch.failure = nil
+	ch.SetNegative(nil)
 	for i, l := range ch.links {
 		ch.links[i] = link{stage: l.stage}
 	}
 	return ch.each(func(stage Stage) error { return stage.Reset(ctx) })
 }
 
-// Clone implements [Stage]. The result is a *Chain, with timings that start from zero.
+// Clone implements [Stage], by Fork.
 func (ch *Chain) Clone(ctx context.Context) (Stage, error) {
+	clone, err := ch.Fork(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return clone, nil
+}
+
+// Fork returns an independent chain that continues as this one would. Its timings start from zero.
+func (ch *Chain) Fork(ctx context.Context) (*Chain, error) {
 	if err := ch.ready(ctx); err != nil {
 		return nil, err
 	}

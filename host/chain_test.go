@@ -86,14 +86,14 @@ func TestResetCloneAndRestoreContinueExactly(t *testing.T) {
 	chain := statefulChain(t)
 	generate(t, chain, 20)
 
-	clone, err := chain.Clone(t.Context())
+	clone, err := chain.Fork(t.Context())
 	require.NoError(t, err)
 	defer clone.Close()
 	var snapshot host.Snapshot
 	require.NoError(t, chain.Snapshot(t.Context(), &snapshot))
 	defer snapshot.Close()
 
-	for _, c := range []*host.Chain{chain, clone.(*host.Chain)} {
+	for _, c := range []*host.Chain{chain, clone} {
 		assert.Equal(t, want[20:], generate(t, c, 40))
 		for range 2 {
 			require.NoError(t, c.Restore(t.Context(), &snapshot))
@@ -231,4 +231,13 @@ func TestTimingsCountEachStage(t *testing.T) {
 	assert.Equal(t, "top_k", timings[0].Name)
 	assert.Equal(t, 50, timings[1].Calls)
 	assert.Positive(t, timings[0].Elapsed)
+}
+
+func TestDistributionLeavesTheCallersOwnStageInPlace(t *testing.T) {
+	s := newCounter()
+	chain := chainOf(t, chainOf(t, s), stage(t, "dist", nil))
+	_, err := chain.Distribution(t.Context(), testRow)
+	require.NoError(t, err)
+	generate(t, chain, 1)
+	assert.Equal(t, host.Token(1), s.accepted)
 }

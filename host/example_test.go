@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"math"
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/native"
@@ -86,4 +87,17 @@ func ExampleCandidates() {
 	// 0 1
 	// 1 3
 	// 2 2
+}
+
+// Top-a keeps the tokens whose probability is at least a times the square of the greatest.
+func ExampleFunc() {
+	const a = 0.5
+	chain := host.NewChain(host.Env{}, 42)
+	defer chain.Close()
+	check(chain.Add(host.Func("top_a", func(_ context.Context, c *host.Candidates) error {
+		c.KeepAbove(float32(2*float64(c.Max()) - c.Stats().LogSumExp + math.Log(a)))
+		return nil
+	})))
+	fmt.Println(len(must(chain.Distribution(context.Background(), []float32{1, 3, 2, 0}))))
+	// Output: 2
 }

@@ -130,6 +130,25 @@ var actions = map[string]func(t trial){
 		require.InDelta(t, want.Entropy, got.Entropy, 1e-5)
 		require.InDelta(t, want.SumSquares, got.SumSquares, 1e-5)
 	},
+	"Deviation": func(t trial) {
+		var sum, squares float64
+		live := unbanned(t.p.list)
+		for _, r := range live {
+			sum += float64(r.Logit)
+		}
+		for _, r := range live {
+			squares += math.Pow(float64(r.Logit)-sum/float64(len(live)), 2)
+		}
+		want := math.Sqrt(squares / float64(len(live)))
+		require.InDelta(t, want, t.c.Deviation(), 0.02+want/1000) // after a cut the sums are float32
+	},
+	"BanBelow": func(t trial) {
+		floor, length := t.p.best().Logit+1-15*t.Float32(), len(t.p.list)
+		t.c.BanBelow(floor)
+		t.p.keepAbove(floor)
+		t.p.sort()
+		t.p.list = append(t.p.list, slices.Repeat([]host.Record{{ID: -1, Logit: banned}}, length-len(t.p.list))...)
+	},
 	"Softmax": func(t trial) {
 		t.c.Softmax()
 		want, _ := t.p.probabilities()

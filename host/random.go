@@ -19,10 +19,10 @@ func resolveSeed(seed int64) int64 {
 const mtWords = 624
 
 // Random is the stream that a stage draws from: MT19937, read as llama.cpp reads it through
-// libstdc++. Assigning a Random copies the stream.
+// libstdc++. Assigning a Random copies the stream. The zero value is that of seed 0.
 type Random struct {
 	seed  int64
-	next  int
+	next  int // the word to draw, which is 0 only before seeding
 	words [mtWords]uint32
 }
 
@@ -52,6 +52,9 @@ func (r *Random) Reset() {
 
 // Uint32 draws one word.
 func (r *Random) Uint32() uint32 {
+	if r.next == 0 {
+		r.Reset()
+	}
 	if r.next == mtWords {
 		r.twist()
 	}

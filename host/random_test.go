@@ -28,3 +28,10 @@ func TestEachSeedHasItsOwnRepeatableStream(t *testing.T) {
 		assert.Equal(t, first, random.Float64())
 	}
 }
+
+func TestTheZeroRandomIsSeedZero(t *testing.T) {
+	zero, seeded := host.Random{}, host.NewRandom(0)
+	for range 2000 {
+		assert.Equal(t, seeded.Uint32(), zero.Uint32())
+	}
+}

@@ -31,8 +31,7 @@ type row struct {
 	// divisor is applied to every value read. It is positive, so it keeps their order.
 	divisor float32
 
-	peaks []float32 // scratch: the maxima of the maxima
-	live  []uint64  // scratch: bit b: block b reaches a threshold
+	live []uint64 // scratch: bit b: block b reaches a threshold
 }
 
 func blocksFor(n int) int { return (n + blockSize - 1) / blockSize }
@@ -66,7 +65,7 @@ func (r *row) reset(logits []float32) (hasNaN bool) {
 	r.size, r.source, r.divisor = len(logits), logits[:whole*blockSize], 1
 	r.own = resize(r.own, blocks*blockSize)
 	r.maxima = resize(r.maxima, groups*blockSize)
-	r.peaks, r.live, r.copied = resize(r.peaks, groups), resize(r.live, groups), resize(r.copied, groups)
+	r.live, r.copied = resize(r.live, groups), resize(r.copied, groups)
 	clear(r.copied)
 	fill(r.maxima[blocks:], banned)
 
@@ -98,14 +97,7 @@ func (r *row) at(id Token) float32 {
 }
 
 func (r *row) rawMax() float32 {
-	kernel.Maxima(r.peaks, r.maxima)
-	top := banned
-	for _, peak := range r.peaks {
-		if peak > top {
-			top = peak
-		}
-	}
-	return top
+	return kernel.Max(r.maxima)
 }
 
 // copyTo writes every logit to dst, which may be own.

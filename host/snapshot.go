@@ -39,8 +39,11 @@ func (ch *Chain) Snapshot(ctx context.Context, s *Snapshot) error {
 }
 
 // Restore goes back to a snapshot of this chain or of a clone, which stays usable. No stage may
-// have been added or removed since.
-func (ch *Chain) Restore(ctx context.Context, s *Snapshot) error {
+// have been added or removed since. A stage that is no [Snapshotter] is closed, and replaced by a
+// clone.
+func (ch *Chain) Restore(ctx context.Context, s *Snapshot) error { return ch.restore(ctx, s, true) }
+
+func (ch *Chain) restore(ctx context.Context, s *Snapshot, fromClones bool) error {
 	switch {
 	case ch.closed:
 		return errClosed
@@ -49,7 +52,7 @@ func (ch *Chain) Restore(ctx context.Context, s *Snapshot) error {
 	}
 	ch.failure = nil
 	for i := range ch.links {
-		if err := s.stages[i].restore(ctx, &ch.links[i].stage); err != nil {
+		if err := s.stages[i].restore(ctx, &ch.links[i].stage, fromClones); err != nil {
 			return ch.fail(i, err)
 		}
 	}
@@ -81,14 +84,28 @@ func (s *savedStage) save(ctx context.Context, stage Stage) (err error) {
 	}
 }
 
-func (s *savedStage) restore(ctx context.Context, stage *Stage) error {
+func (s *savedStage) restore(ctx context.Context, stage *Stage, fromClones bool) error {
 	switch current := (*stage).(type) {
 	case *Chain:
-		return current.Restore(ctx, &s.chain)
+		return current.restore(ctx, &s.chain, fromClones)
 	case Snapshotter:
 		return current.RestoreState(ctx, s.state)
-	default:
-		return replaceWithClone(ctx, stage, s.clone)
+	}
+	if !fromClones {
+		return nil
+	}
+	return replaceWithClone(ctx, stage, s.clone)
+}
+
+// swapClones exchanges each clone in the snapshot with the chain's stage.
+func (s *Snapshot) swapClones(ch *Chain) {
+	for i := range s.stages {
+		saved, stage := &s.stages[i], &ch.links[i].stage
+		if inner, ok := (*stage).(*Chain); ok {
+			saved.chain.swapClones(inner)
+		} else if saved.clone != nil {
+			saved.clone, *stage = *stage, saved.clone
+		}
 	}
 }
 

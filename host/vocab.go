@@ -19,6 +19,12 @@ type Vocab interface {
 	Tokenize(text string, special bool) ([]Token, error)
 }
 
+// A TurnEnder is a [Vocab] that knows which of the tokens that end generation is the usual one.
+type TurnEnder interface {
+	// EndOfTurn returns that token, or -1.
+	EndOfTurn() Token
+}
+
 // TokenFlags mark the tokens that are not ordinary text.
 type TokenFlags uint32
 

@@ -8,7 +8,7 @@ import "errors"
 
 var (
 	// ErrUnavailable means that the program was built without llama.cpp.
-	ErrUnavailable = errors.New("this binary was built without llama.cpp; in a checkout, `make install` builds one with it")
+	ErrUnavailable = errors.New("this binary was built without llama.cpp; `make install` in a checkout builds one with it, given conda or a llama.cpp that pkg-config finds")
 	// ErrContextFull means that tokens do not fit in a session.
 	ErrContextFull = errors.New("the context is full")
 	// ErrNoChatTemplate means that a model takes only raw prompts.

@@ -51,6 +51,7 @@ func logitsAfter(t *testing.T, model *llama.Model, parts ...tokens) (logits []fl
 func TestVocab(t *testing.T) {
 	model := load(t, testenv.TinyModel(t, nil), llama.Options{VocabOnly: true})
 	assert.Equal(t, testenv.TinyVocabSize, model.Size())
+	assert.Equal(t, testenv.TinyContext, model.ContextSize())
 	assert.Equal(t, "</s>", model.Piece(testenv.TinyEOS))
 	assert.Equal(t, "\xe2", model.Piece(0xe2))
 	assert.Equal(t, host.EndsGeneration|host.Control, model.Flags(testenv.TinyEOS))
@@ -168,4 +169,22 @@ func TestBadFilesAreNamed(t *testing.T) {
 		check(truncated(t, path, length), "", "cut.gguf: cannot load the model")
 		check(path, truncated(t, adapter, length), "cut.gguf: cannot load the adapter")
 	}
+}
+
+func TestAClosedModelRefusesAndNeverCrashes(t *testing.T) {
+	model := load(t, testenv.TinyModel(t, nil), llama.Options{})
+	session := newSession(t, model, 8)
+	require.ErrorContains(t, model.Close(), "open session")
+	require.NoError(t, session.Close())
+	require.NoError(t, model.Close())
+
+	assert.Equal(t, testenv.TinyContext, model.ContextSize())
+	assert.Empty(t, model.Piece(0))
+	assert.Equal(t, host.Token(-1), model.EndOfTurn())
+	for _, prompt := range []func(string) (tokens, error){model.RawPrompt, model.ChatPrompt} {
+		_, err := prompt("")
+		require.ErrorContains(t, err, "closed")
+	}
+	_, err := model.NewSession(llama.SessionOptions{})
+	require.Error(t, err)
 }

@@ -16,18 +16,22 @@ import (
 	"io/fs"
 	"math"
 	"os"
+	"strconv"
+	"sync/atomic"
 	"unsafe"
 )
 
 // A Model is a set of weights with its vocabulary, and is a [host.Vocab]. It is safe for
 // concurrent use.
 type Model struct {
-	model     *C.struct_llama_model
-	vocab     *C.struct_llama_vocab
-	size      int
-	vocabOnly bool
-	adapters  []*C.struct_llama_adapter_lora // freed with the model
-	scales    []C.float
+	model       *C.struct_llama_model
+	vocab       *C.struct_llama_vocab
+	size        int
+	contextSize int
+	sessions    atomic.Int64
+	vocabOnly   bool
+	adapters    []*C.struct_llama_adapter_lora // freed with the model
+	scales      []C.float
 }
 
 // Load reads a GGUF file. For a model that is split over several, give the first.
@@ -61,6 +65,9 @@ func Load(ctx context.Context, path string, options Options) (*Model, error) {
 	}
 	m.vocab = C.llama_model_get_vocab(m.model)
 	m.size = int(C.llama_vocab_n_tokens(m.vocab))
+	if m.contextSize = int(C.llama_model_n_ctx_train(m.model)); m.contextSize == 0 { // as when only the vocabulary is loaded
+		m.contextSize, _ = strconv.Atoi(m.metadata(m.metadata("general.architecture") + ".context_length"))
+	}
 	if C.llama_vocab_type(m.vocab) == C.LLAMA_VOCAB_TYPE_NONE {
 		return nil, errors.Join(fmt.Errorf("%s: the model has no tokenizer", path), m.Close())
 	}
@@ -89,15 +96,26 @@ func checkGGUF(path string) error {
 	return nil
 }
 
-// ContextSize returns the number of tokens that the model was trained to hold, or 0 if only its
-// vocabulary was loaded.
-func (m *Model) ContextSize() int { return int(C.llama_model_n_ctx_train(m.model)) }
+// metadata returns one of the file's settings that is not a list, as text.
+func (m *Model) metadata(key string) string {
+	cKey, value := C.CString(key), make([]byte, 256)
+	defer C.free(unsafe.Pointer(cKey))
+	n := C.llama_model_meta_val_str(m.model, cKey, (*C.char)(unsafe.Pointer(&value[0])), C.size_t(len(value)))
+	return string(value[:max(0, min(int(n), len(value)-1))])
+}
 
-// Close frees the model. Close its sessions and the chains that use its vocabulary first.
+// ContextSize returns the number of tokens that the model was trained to hold.
+func (m *Model) ContextSize() int { return m.contextSize }
+
+// Close frees the model, unless a session is still open. Close the chains that use its
+// vocabulary first.
 func (m *Model) Close() error {
+	if m.sessions.Load() > 0 {
+		return errors.New("the model still has an open session")
+	}
 	if m.model != nil {
 		C.llama_model_free(m.model)
-		*m = Model{}
+		m.model, m.vocab, m.size = nil, nil, 0
 	}
 	return nil
 }

@@ -20,8 +20,10 @@ import (
 // a sequence, and with the names of special tokens read as those tokens.
 func (m *Model) RawPrompt(text string) ([]host.Token, error) {
 	tokens, err := m.tokenize(text, true, true)
-	if bos := host.Token(C.llama_vocab_bos(m.vocab)); err == nil && len(tokens) == 0 && m.has(bos) {
-		return []host.Token{bos}, nil
+	if err == nil && len(tokens) == 0 {
+		if bos := host.Token(C.llama_vocab_bos(m.vocab)); m.has(bos) {
+			return []host.Token{bos}, nil
+		}
 	}
 	return tokens, err
 }

@@ -52,6 +52,7 @@ func (m *Model) NewSession(options SessionOptions) (*Session, error) {
 	}); !ok {
 		return nil, fmt.Errorf("cannot make a context of %d tokens: %s", s.room, cause)
 	}
+	m.sessions.Add(1)
 	s.stop = newStopFlag()
 	s.stop.stopsDecode(s.context)
 	if len(m.adapters) > 0 && C.llama_set_adapters_lora(s.context, &m.adapters[0], C.size_t(len(m.adapters)), &m.scales[0]) != 0 {
@@ -117,6 +118,7 @@ func (s *Session) Close() error {
 	if s.context != nil {
 		C.llama_free(s.context)
 		s.stop.free()
+		s.model.sessions.Add(-1)
 		s.context, s.failure = nil, errors.New("the session is closed")
 	}
 	return nil

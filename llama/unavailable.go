@@ -26,6 +26,7 @@ type Model struct{ absentModel }
 
 type absentModel interface {
 	host.Vocab
+	host.TurnEnder
 	io.Closer
 	ContextSize() int
 	RawPrompt(text string) ([]host.Token, error)

@@ -50,6 +50,17 @@ func (m *Model) Flags(token host.Token) (flags host.TokenFlags) {
 	return flags
 }
 
+// EndOfTurn implements [host.TurnEnder].
+func (m *Model) EndOfTurn() host.Token {
+	if m.model == nil {
+		return -1
+	}
+	if token := host.Token(C.llama_vocab_eot(m.vocab)); m.has(token) {
+		return token
+	}
+	return host.Token(C.llama_vocab_eos(m.vocab))
+}
+
 // Tokenize implements [host.Vocab].
 func (m *Model) Tokenize(text string, special bool) ([]host.Token, error) {
 	return m.tokenize(text, false, special)

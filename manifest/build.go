@@ -59,6 +59,9 @@ func build(ctx context.Context, doc *document, options Options) (*Recipe, error)
 		}
 	}
 	if missingVocab != nil {
+		if b.recipe.noSelection != nil {
+			missingVocab = fmt.Errorf("%w; also, %w", missingVocab, b.recipe.noSelection)
+		}
 		return nil, errors.Join(missingVocab, b.recipe.Close())
 	}
 	return b.recipe, nil
@@ -87,22 +90,41 @@ func (b *builder) prepare(ctx context.Context, spec stageSpec) (host.Factory, ro
 	if spec.isPlugin {
 		return b.preparePlugin(ctx, spec)
 	}
-	if prepare := b.options.Stages[spec.name]; prepare != nil {
-		factory, err := prepare(spec.params, b.recipe.env)
-		return factory, maySelect, err
+	if own, ok := b.options.Stages[spec.name]; ok {
+		factory, err := own.prepare(ctx, spec.params, b.recipe.env)
+		if own.Selects {
+			return factory, maySelect, err
+		}
+		return factory, mayKeep, err
 	}
 	if names := native.Names(); !slices.Contains(names, spec.name) {
 		names = append(names, slices.Sorted(maps.Keys(b.options.Stages))...)
 		return nil, clears, unknownStage{errors.New(suggest.Unknown("stage", spec.name, names))}
 	}
 	factory, err := native.Prepare(spec.name, spec.params, b.recipe.env)
-	switch {
-	case native.Selects(spec.name):
+	switch description, _ := native.Describe(spec.name); {
+	case description.Selects:
 		return factory, maySelect, err
 	case spec.name == "softmax":
 		return factory, mayKeep, err
 	}
 	return factory, clears, err
+}
+
+func (s Stage) prepare(ctx context.Context, given host.Params, env host.Env) (factory host.Factory, err error) {
+	var schema *params.Schema
+	if s.Prepare == nil {
+		return nil, errors.New("its Prepare function is nil")
+	}
+	if s.Params != nil {
+		if schema, err = params.Parse(s.Params); err != nil {
+			return nil, fmt.Errorf("its schema is not valid: %w", err)
+		}
+	}
+	if given, err = schema.Validate(given); err != nil {
+		return nil, err
+	}
+	return s.Prepare(ctx, given, env)
 }
 
 func (b *builder) preparePlugin(ctx context.Context, spec stageSpec) (host.Factory, role, error) {
@@ -122,15 +144,20 @@ func (b *builder) preparePlugin(ctx context.Context, spec stageSpec) (host.Facto
 		b.recipe.modules[key] = module
 	}
 	factory, err := module.Prepare(ctx, spec.params, b.recipe.env)
-	if selects, declared := module.Selects(); declared && !selects {
-		return factory, mayKeep, err
+	switch selects := module.Describe().Selects; {
+	case selects == nil || *selects:
+		return factory, maySelect, err
+	case isBundled(spec.name):
+		return factory, clears, err
 	}
-	return factory, maySelect, err
+	return factory, mayKeep, err // it may only watch
 }
+
+func isBundled(reference string) bool { return !strings.ContainsAny(reference, `./\:`) }
 
 func (b *builder) fetch(ctx context.Context, reference string) ([]byte, error) {
 	switch {
-	case !strings.ContainsAny(reference, `./\:`):
+	case isBundled(reference):
 		code, err := bundled.Module(reference)
 		if err != nil {
 			return nil, unknownStage{err}

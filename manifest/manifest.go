@@ -5,6 +5,7 @@ package manifest
 import (
 	"context"
 	_ "embed"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -31,10 +32,21 @@ type Options struct {
 	// CacheDir keeps plugins' machine code between processes. Nobody else may be able to write there.
 	CacheDir string
 	// Stages adds the caller's own stages to those that `native:` can name, or replaces them.
-	Stages map[string]func(host.Params, host.Env) (host.Factory, error)
+	Stages map[string]Stage
 	// Resolve fetches what a manifest refers to, given the path or URL as written. If it is
 	// set, loading opens no other file. The default reads paths relative to the manifest.
 	Resolve func(ctx context.Context, reference string) ([]byte, error)
+}
+
+// A Stage is one of the caller's own, for a manifest to name.
+type Stage struct {
+	// Prepare is called once for each use of the stage in a manifest.
+	Prepare func(ctx context.Context, params host.Params, env host.Env) (host.Factory, error)
+	// Params is an optional JSON Schema, by which parameters are validated and given their
+	// defaults first, as a plugin's are.
+	Params json.RawMessage
+	// Selects is set if the stage chooses the token.
+	Selects bool
 }
 
 //go:embed default.yaml

@@ -91,15 +91,23 @@ func TestValuesReachAStageAsWritten(t *testing.T) {
 	} {
 		var got any
 		parse(t, `{"stages": [{"native": "mine", "params": {"x": `+text+`}}]}`, manifest.Options{
-			Stages: map[string]func(host.Params, host.Env) (host.Factory, error){
-				"mine": func(params host.Params, env host.Env) (host.Factory, error) {
-					got = params["x"]
-					return native.Prepare("greedy", nil, env)
-				},
-			},
+			Stages: map[string]manifest.Stage{"mine": {Prepare: func(_ context.Context, params host.Params, env host.Env) (host.Factory, error) {
+				got = params["x"]
+				return native.Prepare("greedy", nil, env)
+			}}},
 		})
 		assert.Equal(t, want, got)
 	}
+}
+
+func TestTheCallersOwnStageIsValidatedByItsSchema(t *testing.T) {
+	_, err := manifest.Parse(t.Context(), "m.yaml", []byte("stages:\n- native: mine\n  params: {gian: 1}"), manifest.Options{
+		Stages: map[string]manifest.Stage{"mine": {
+			Params:  []byte(`{"properties": {"gain": {}}}`),
+			Prepare: func(context.Context, host.Params, host.Env) (host.Factory, error) { return nil, nil },
+		}},
+	})
+	require.EqualError(t, err, `m.yaml:3: mine: unknown parameter "gian"; did you mean "gain"?`)
 }
 
 func laughs() string {
@@ -155,7 +163,8 @@ func TestMistakesAreReportedWithTheirLine(t *testing.T) {
 func TestCheckSelects(t *testing.T) {
 	for stages, selects := range map[string]bool{
 		"{native: top_k}": false, "{native: softmax}": false, "{native: dist}, {native: min_p}": false,
-		"{native: min_p}, {native: mirostat}": true, "{native: greedy}, {native: softmax}": true,
+		"{native: dist}, {wasm: xtc, params: {probability: 0.1}}": false,
+		"{native: min_p}, {native: mirostat}":                     true, "{native: greedy}, {native: softmax}": true,
 	} {
 		err := parse(t, "stages: ["+stages+"]", manifest.Options{}).CheckSelects()
 		if selects {

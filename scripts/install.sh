@@ -29,7 +29,7 @@ ldd "$LLAMA_LIBDIR/libllama.so.0" | sed -n 's/.* => \(.*\) (0x.*/\1/p' | while r
 	case $library in "$LLAMA_LIBDIR"/*) carry "$library" ;; esac
 done
 # MKL opens these when it first multiplies, by the kind of CPU, so ldd does not list them.
-for name in 'mkl_core.so.*' 'mkl_intel_lp64.so.*' 'mkl_intel_thread.so.*' 'mkl_def.*' 'mkl_mc3.*' 'mkl_avx*' 'mkl_vml_*' iomp5.so; do
+for name in 'mkl_core.so.*' 'mkl_intel_lp64.so.*' 'mkl_gnu_thread.so.*' 'mkl_def.*' 'mkl_mc3.*' 'mkl_avx*' 'mkl_vml_*'; do
 	for library in "$LLAMA_LIBDIR"/lib$name; do
 		if [ -e "$library" ]; then carry "$library"; fi
 	done

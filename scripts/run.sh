@@ -28,5 +28,11 @@ if [ "${CI:-}" = true ]; then
 	echo "CI must run a real model, not the recording." >&2
 	exit 1
 fi
-echo "Running the same manifest on the built-in recording instead." >&2
-exec $wasmsample sample --manifest "$manifest" --text
+echo "Running the same manifest on the built-in recording instead; of the flags, only --seed applies." >&2
+seed='' previous=''
+for flag; do
+	case $previous in -s | --seed) seed=$flag ;; esac
+	case $flag in --seed=*) seed=${flag#*=} ;; esac
+	previous=$flag
+done
+exec $wasmsample sample --manifest "$manifest" --text ${seed:+--seed="$seed"}

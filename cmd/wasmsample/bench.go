@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -27,8 +28,11 @@ func benchCommand() *cobra.Command {
 		Use:   "bench",
 		Short: "Time chains beside llama.cpp's samplers",
 		Long:  "Time chains beside llama.cpp's samplers, on synthetic rows of logits and on a model's own.",
-		Args:  cobra.NoArgs,
-		RunE:  work(func(cmd *cobra.Command, _ []string) error { return f.run(cmd) }),
+		Args: func(cmd *cobra.Command, args []string) error {
+			_, err := bench.Select(f.chains)
+			return errors.Join(err, cobra.NoArgs(cmd, args))
+		},
+		RunE: work(func(cmd *cobra.Command, _ []string) error { return f.run(cmd) }),
 	}
 	addModelFlag(cmd, &f.model, models.Default, "that gives the real logits")
 	cmd.Flags().BoolVar(&f.noModel, "no-model", false, "use synthetic logits only")

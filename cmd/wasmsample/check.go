@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/manifest"
 )
 
@@ -30,7 +29,7 @@ func checkCommand() *cobra.Command {
 			}
 			defer release()
 			recipe, err := loadRecipe(cmd, args[0], options)
-			if errors.Is(err, host.ErrNoVocab) && model == "" {
+			if lacksOnlyAVocab(err) && model == "" {
 				cmd.PrintErrf("%v; give one with --model to finish the check\n", err)
 				cmd.Printf("%s: ok, as far as can be told without a model\n", args[0])
 				return nil

@@ -25,10 +25,23 @@ func (f *seedFlag) Set(text string) error {
 	return err
 }
 
-// countFlag is a decimal number with a least value.
+// nameFlag refuses an empty value, such as an unset shell variable gives.
+type nameFlag struct{ value *string }
+
+func (nameFlag) Type() string     { return "NAME" }
+func (f nameFlag) String() string { return *f.value }
+
+func (f nameFlag) Set(text string) error {
+	if *f.value = text; text == "" {
+		return errors.New("it is empty")
+	}
+	return nil
+}
+
+// countFlag is a decimal number within bounds.
 type countFlag struct {
-	value *int
-	least int
+	value       *int
+	least, most int
 }
 
 func (countFlag) Type() string     { return "N" }
@@ -36,8 +49,8 @@ func (f countFlag) String() string { return strconv.Itoa(*f.value) }
 
 func (f countFlag) Set(text string) error {
 	n, err := strconv.ParseInt(text, 10, 32)
-	if err != nil || int(n) < f.least {
-		return fmt.Errorf("must be a whole number from %d to %d", f.least, math.MaxInt32)
+	if err != nil || int(n) < f.least || int(n) > f.most {
+		return fmt.Errorf("must be a whole number from %d to %d", f.least, f.most)
 	}
 	*f.value = int(n)
 	return nil

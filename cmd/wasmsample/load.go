@@ -33,16 +33,14 @@ func logger(cmd *cobra.Command) *slog.Logger {
 }
 
 func addModelFlag(cmd *cobra.Command, name *string, fallback, purpose string) {
-	cmd.Flags().StringVarP(name, "model", "m", fallback, "`MODEL` "+purpose+": a GGUF file or hf:owner/name[/file]")
+	*name = fallback
+	cmd.Flags().VarP(nameFlag{name}, "model", "m", "`MODEL` "+purpose+": a GGUF file or hf:owner/name[/file]")
 	_ = cmd.MarkFlagFilename("model", "gguf") // fails only for an unknown flag
 }
 
 func loadModel(cmd *cobra.Command, name string, options llama.Options) (*llama.Model, error) {
 	if !llama.Available { // said before a download, not after
 		return nil, llama.ErrUnavailable
-	}
-	if name == "" {
-		return nil, errors.New("--model is empty")
 	}
 	if verbose(cmd) {
 		llama.SetLog(cmd.ErrOrStderr())
@@ -63,7 +61,7 @@ func lendVocab(cmd *cobra.Command, name string, options *manifest.Options) (rele
 	if err != nil {
 		return nil, err
 	}
-	options.Vocab = model
+	options.Vocab, options.ContextSize = model, model.ContextSize()
 	return func() { model.Close() }, nil
 }
 
@@ -76,15 +74,9 @@ type chainFlags struct {
 var manifestExtensions = []string{"yaml", "yml", "json"}
 
 func (f *chainFlags) add(cmd *cobra.Command) {
-	cmd.Flags().StringVarP(&f.manifest, "manifest", "f", "", "`FILE` that lists the stages (default: llama.cpp's default chain)")
+	cmd.Flags().VarP(nameFlag{&f.manifest}, "manifest", "f", "`FILE` that lists the stages (default: llama.cpp's default chain)")
 	cmd.Flags().VarP(&f.seed, "seed", "s", "seed for every stage; -1 is random (default: the manifest's, or else random)")
 	_ = cmd.MarkFlagFilename("manifest", manifestExtensions...)
-	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		if cmd.Flags().Changed("manifest") && f.manifest == "" { // as from an unset shell variable
-			return errors.New("--manifest is empty")
-		}
-		return nil
-	}
 }
 
 // loadRecipe refuses a manifest that selects nothing. With no path it gives the default one.
@@ -103,13 +95,22 @@ func loadRecipe(cmd *cobra.Command, path string, options manifest.Options) (*man
 	return recipe, nil
 }
 
+func lacksOnlyAVocab(err error) bool {
+	return errors.Is(err, host.ErrNoVocab) && !errors.Is(err, host.ErrNoSelection)
+}
+
+func adviseOnVocab(err error) error {
+	if lacksOnlyAVocab(err) {
+		return fmt.Errorf("%w; give one with --model", err)
+	}
+	return err
+}
+
 // newChain also reports whether the seed was chosen at random.
 func (f *chainFlags) newChain(cmd *cobra.Command, options manifest.Options) (chain *host.Chain, randomSeed bool, err error) {
 	options.Logger = logger(cmd)
 	recipe, err := loadRecipe(cmd, f.manifest, options)
-	if errors.Is(err, host.ErrNoVocab) && options.Vocab == nil {
-		return nil, false, fmt.Errorf("%w; give one with --model", err)
-	} else if err != nil {
+	if err != nil {
 		return nil, false, err
 	}
 	defer recipe.Close() // the chain keeps what it needs

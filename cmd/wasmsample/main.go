@@ -61,17 +61,41 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 	return cmd
 }
 
-func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+func rootCommand() *cobra.Command {
 	root := group("wasmsample", "Sample tokens from a language model through native and WebAssembly stages",
 		runCommand(), sampleCommand(), benchCommand(), group("manifest", "Work with manifests", checkCommand()), versionCommand())
 	root.Version = version()
 	root.Flags().Bool("version", false, "print the version") // declared here to leave -v to --verbose
 	root.PersistentFlags().BoolP("verbose", "v", false, "show llama.cpp's log, and plugins' gauges and stack traces")
 	root.SilenceErrors, root.SilenceUsage = true, true
+	return root
+}
+
+// refuseUnknownTopics corrects cobra's help and completion, which succeed on a name that they lack.
+func refuseUnknownTopics(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "completion":
+			strict := group("", "")
+			cmd.Args, cmd.RunE = strict.Args, strict.RunE
+		case "help":
+			cmd.Args = func(_ *cobra.Command, args []string) error {
+				topic, rest, err := root.Find(args)
+				return errors.Join(err, cobra.NoArgs(topic, rest))
+			}
+		}
+	}
+}
+
+func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := rootCommand()
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
+	refuseUnknownTopics(root)
 
 	cmd, err := root.ExecuteContextC(ctx)
 	switch _, failed := errors.AsType[failure](err); {

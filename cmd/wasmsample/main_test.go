@@ -83,10 +83,11 @@ func TestBadInputGetsOneMessage(t *testing.T) {
 	for want, stages := range map[string]string{
 		"m.yaml:1: the chain selects no token": "{native: top_k}",
 		`m.yaml:1: unknown stage "dits"`:       "{native: dits}",
+		"the chain selects no token":           "{native: min_tokens, params: {n: 1}}",
 		"cannot compile the module":            "{wasm: '" + testenv.File(t, "cut.wasm", "\x00asm\x01\x00\x00\x00\x01") + "'}",
 	} {
 		path := manifestOf(t, stages)
-		fail(t, want, row, "sample", "--logits", "-", "-f", path)
+		fail(t, want, "", "sample", "--logits", "-", "-f", path)
 		fail(t, want, "", "manifest", "check", path)
 		fail(t, want, "", "run", "-f", path)
 	}
@@ -99,6 +100,7 @@ func TestWrongUsage(t *testing.T) {
 	for _, args := range [][]string{
 		{}, {"smaple"}, {"manifest"}, {"manifest", "check"}, {"run", "hello"}, {"run", "--max-tokens", "-2"}, {"run", "--lora", "a.gguf:x"},
 		{"sample", "--seed", "18446744073709551616"}, {"sample", "--history", "1,x"}, {"sample", "--json", "--text"}, {"sample", "--manifest", ""},
+		{"help", "nope"}, {"completion", "nope"}, {"bench", "--chain", "fast"}, {"run", "--threads", "9999"}, {"run", "-m", ""}, {"sample", "--logits", ""},
 	} {
 		o := invoke(t.Context(), "", append([]string{}, args...)...)
 		assert.Equal(t, exitUsage, o.code, args)
@@ -115,12 +117,11 @@ func TestCommandsThatInform(t *testing.T) {
 	assert.Contains(t, succeed(t, "", "manifest", "check", needsVocab).stdout, "without a model")
 	fail(t, "give one with --model", row, "sample", "--logits", "-", "-f", needsVocab)
 	if !llama.Available {
-		fail(t, "`make install` builds one with it", "", "run")
+		fail(t, "builds one with it", "", "run")
 	}
 }
 
 func TestBench(t *testing.T) {
-	fail(t, `unknown chain "fast"`, "", "bench", "--chain", "fast")
 	var results []struct {
 		Chain   string
 		NS      float64

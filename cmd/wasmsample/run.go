@@ -1,9 +1,9 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"io"
+	"math"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -20,6 +20,7 @@ import (
 const (
 	defaultPrompt  = "Write a short story about a lighthouse keeper."
 	maxPromptBytes = 16 << 20
+	maxThreads     = 512 // ggml's limit
 )
 
 type runFlags struct {
@@ -47,10 +48,10 @@ func runCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVarP(&f.prompt, "prompt", "p", defaultPrompt, "`TEXT` to answer; - reads standard input")
 	flags.BoolVar(&f.raw, "raw", false, "continue the prompt as it is, without the chat template")
-	flags.VarP(countFlag{&f.maxTokens, -1}, "max-tokens", "n", "most tokens to generate; -1 is until the text ends or the context is full")
-	flags.Var(countFlag{&f.contextSize, 0}, "context-size", "tokens that the context holds (default: the prompt plus --max-tokens or 4096, within the model's)")
-	flags.Var(countFlag{&f.threads, 0}, "threads", "CPU threads for decoding (default: about one a core)")
-	flags.Var(countFlag{&f.gpuLayers, -1}, "gpu-layers", "layers to put on the GPU, if there is one; -1 is all")
+	flags.VarP(countFlag{&f.maxTokens, -1, math.MaxInt32}, "max-tokens", "n", "most tokens to generate; -1 is until the text ends or the context is full")
+	flags.Var(countFlag{&f.contextSize, 0, math.MaxInt32}, "context-size", "tokens that the context holds (default: the prompt plus --max-tokens or 4096, within the model's)")
+	flags.Var(countFlag{&f.threads, 0, maxThreads}, "threads", "CPU threads for decoding (default: about one a core)")
+	flags.Var(countFlag{&f.gpuLayers, -1, math.MaxInt32}, "gpu-layers", "layers to put on the GPU, if there is one; -1 is all")
 	flags.Var(&f.adapters, "lora", "LoRA adapter in the GGUF format; may be repeated")
 	return cmd
 }
@@ -63,7 +64,7 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 	// A manifest's mistakes are reported before a model is downloaded or loaded.
 	if recipe, err := loadRecipe(cmd, f.manifest, manifest.Options{}); err == nil {
 		defer recipe.Close()
-	} else if !errors.Is(err, host.ErrNoVocab) {
+	} else if !lacksOnlyAVocab(err) {
 		return err
 	}
 

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"iter"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -44,7 +42,7 @@ func sampleCommand() *cobra.Command {
 	f.add(cmd)
 	addModelFlag(cmd, &f.model, "", "that lends its vocabulary")
 	flags := cmd.Flags()
-	flags.StringVar(&f.logits, "logits", "", "`FILE` of rows, as .npy or JSON lines; - is standard input (default: a built-in recording)")
+	flags.Var(nameFlag{&f.logits}, "logits", "`FILE` of rows, as .npy or JSON lines; - is standard input (default: a built-in recording)")
 	flags.Var(&f.history, "history", "tokens to accept first, as a prompt, such as 1,2,3")
 	flags.BoolVar(&f.asJSON, "json", false, "print each token with the candidates that it was chosen among")
 	flags.BoolVar(&f.asText, "text", false, "print the tokens as text")
@@ -59,6 +57,13 @@ func (f *sampleFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	defer release()
+
+	// A manifest's mistakes are reported before waiting for a row.
+	recipe, err := loadRecipe(cmd, f.manifest, options)
+	if err != nil {
+		return adviseOnVocab(err)
+	}
+	defer recipe.Close()
 
 	var chain *host.Chain
 	output := f.printer(cmd.OutOrStdout(), options.Vocab)
@@ -109,27 +114,24 @@ func (f *sampleFlags) step(cmd *cobra.Command, chain *host.Chain, row []float32,
 }
 
 func (f *sampleFlags) rows(cmd *cobra.Command) iter.Seq2[logits.Row, error] {
-	if f.logits == "-" {
+	switch f.logits {
+	case "-":
 		return logits.Read("stdin", stdin(cmd))
+	case "":
+		return recordedRows(cmd)
 	}
+	return logits.Read(f.logits, fileReader(cmd, f.logits))
+}
+
+func recordedRows(cmd *cobra.Command) iter.Seq2[logits.Row, error] {
 	return func(yield func(logits.Row, error) bool) {
-		if !cmd.Flags().Changed("logits") {
-			r := recording.BuiltIn()
-			cmd.PrintErrf("sampling a recording of %s answering %q; each row follows that answer, not the tokens picked here\n", r.Model, r.Prompt)
-			for i, row := range r.Logits() {
-				if !yield(logits.Row{Logits: row, Place: fmt.Sprintf("the recording: row %d", i+1)}, nil) {
-					return
-				}
+		r := recording.BuiltIn()
+		cmd.PrintErrf("sampling a recording of %s answering %q; each row follows that answer, not the tokens picked here\n", r.Model, r.Prompt)
+		for i, row := range r.Logits() {
+			if !yield(logits.Row{Logits: row, Place: fmt.Sprintf("the recording: row %d", i+1)}, nil) {
+				return
 			}
-			return
 		}
-		file, err := os.Open(f.logits)
-		if pathError, ok := errors.AsType[*fs.PathError](err); ok {
-			yield(logits.Row{}, fmt.Errorf("%s: %w", f.logits, pathError.Err))
-			return
-		}
-		defer file.Close()
-		logits.Read(f.logits, file)(yield)
 	}
 }
 

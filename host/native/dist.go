@@ -6,7 +6,10 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 )
 
-type distConfig struct{}
+type distConfig struct {
+	selecting
+	_ struct{} `doc:"Selects a candidate at random, by its probability."`
+}
 
 func (*distConfig) newStage(seed int64) host.Stage {
 	s := new(dist)
@@ -14,7 +17,6 @@ func (*distConfig) newStage(seed int64) host.Stage {
 	return s
 }
 
-// dist selects a candidate at random, by its probability.
 type dist struct {
 	plainState[host.Random]
 }

@@ -2,8 +2,10 @@ package native
 
 import "github.com/wasmsample/wasmsample/host"
 
-// greedy selects the first candidate that has the greatest logit.
-type greedy struct{}
+type greedy struct {
+	selecting
+	_ struct{} `doc:"Selects the first candidate that has the greatest logit."`
+}
 
 func (*greedy) Name() string                { return "greedy" }
 func (s *greedy) newStage(int64) host.Stage { return stateless{formula: s} }

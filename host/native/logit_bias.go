@@ -12,12 +12,11 @@ import (
 	"github.com/wasmsample/wasmsample/internal/params"
 )
 
-var banned = float32(math.Inf(-1))
-
-// logitBias adds a fixed amount to the logits of some tokens.
 type logitBias struct {
-	Bias map[string]any `param:"bias" doc:"from token id to a number, or to -.inf or false for a ban"`
-	Text map[string]any `param:"text" doc:"the same from a text, for each of its tokens"`
+	_ struct{} `doc:"Adds a fixed amount to the logits of some tokens, or bans them."`
+
+	Bias map[string]any `param:"bias" enough:"" doc:"from token id to a number, or to -.inf or false for a ban"`
+	Text map[string]any `param:"text" enough:"" doc:"the same from a text, for each of its tokens"`
 
 	biases  []bias
 	highest host.Token
@@ -45,10 +44,7 @@ func outsideVocab(id int64, size int) string {
 	return fmt.Sprintf("token %d is outside the vocabulary, whose ids run from 0 to %d", id, size-1)
 }
 
-func (s *logitBias) prepare(_ host.Params, env host.Env) error {
-	if s.Bias == nil && s.Text == nil {
-		return errors.New(`parameter "bias" or "text" is required`)
-	}
+func (s *logitBias) prepare(env host.Env) error {
 	for _, key := range slices.Sorted(maps.Keys(s.Bias)) {
 		path := []string{"bias", key}
 		id, err := strconv.ParseInt(key, 10, 32)
@@ -57,6 +53,8 @@ func (s *logitBias) prepare(_ host.Params, env host.Env) error {
 			return params.Errorf(path, `is not a token id; to bias a text, put it under "text"`)
 		case id < 0:
 			return params.Errorf(path, "is not valid: token id %d is negative", id)
+		case key != strconv.FormatInt(id, 10): // or one token could have two keys
+			return params.Errorf(path, "must be written as %d", id)
 		case size > 0 && id >= int64(size):
 			return params.Errorf(path, "is not valid: %s", outsideVocab(id, size))
 		}

@@ -6,8 +6,9 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 )
 
-// minP keeps the candidates whose probability is at least P times the greatest.
 type minP struct {
+	_ struct{} `doc:"Keeps, in their order, the candidates whose probability is at least p times the greatest."`
+
 	P       float32 `param:"p" default:"0.05" min:"0" max:"1" doc:"least probability, relative to the best; 0 keeps all"`
 	MinKeep int     `param:"min_keep" default:"0" min:"0" doc:"keep at least this many"`
 }
@@ -20,13 +21,6 @@ func (s *minP) apply(c *host.Candidates) error {
 		return nil
 	}
 	// Compared as logits, so no probability is needed.
-	floor := c.Max() + float32(math.Log(float64(s.P)))
-	if s.MinKeep > 1 {
-		if top := c.Top(s.MinKeep); len(top) < s.MinKeep || top[s.MinKeep-1].Logit < floor {
-			c.KeepTop(s.MinKeep)
-			return nil
-		}
-	}
-	c.KeepAbove(floor)
+	keepAbove(c, c.Max()+float32(math.Log(float64(s.P))), s.MinKeep)
 	return nil
 }

@@ -8,6 +8,9 @@ import (
 )
 
 type mirostatConfig struct {
+	selecting
+	_ struct{} `doc:"Cuts the candidates and selects one, steering the cut so that surprise averages tau."`
+
 	Version int     `param:"version" default:"2" min:"1" max:"2" doc:"which algorithm"`
 	Tau     float32 `param:"tau" default:"5" min:"0" max:"1000" doc:"target surprise, in bits"`
 	Eta     float32 `param:"eta" default:"0.1" min:"0" max:"1000" doc:"learning rate"`
@@ -20,8 +23,7 @@ func (c *mirostatConfig) newStage(seed int64) host.Stage {
 	return s
 }
 
-// mirostat cuts the candidates and draws one, steering the cut so that surprise averages Tau.
-// See Basu et al., arXiv:2007.14966.
+// mirostat follows Basu et al., arXiv:2007.14966.
 type mirostat struct {
 	*mirostatConfig
 	plainState[mirostatState]

@@ -4,6 +4,7 @@ package native
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"maps"
 	"reflect"
@@ -22,8 +23,13 @@ type config interface {
 
 // A preparer is a config with work to do once, before any stage is made from it.
 type preparer interface {
-	prepare(given host.Params, env host.Env) error
+	prepare(env host.Env) error
 }
+
+// selecting is embedded by the config of a stage that chooses the token.
+type selecting struct{}
+
+func (selecting) selects() {}
 
 type definition struct {
 	config reflect.Type
@@ -39,24 +45,60 @@ func define[C any, _ interface {
 }
 
 var catalogue = map[string]definition{
-	"dist":        define[distConfig](),
-	"greedy":      define[greedy](),
-	"logit_bias":  define[logitBias](),
-	"min_p":       define[minP](),
-	"mirostat":    define[mirostatConfig](),
-	"penalties":   define[penaltiesConfig](),
-	"softmax":     define[softmax](),
-	"temperature": define[temperature](),
-	"top_k":       define[topK](),
-	"top_p":       define[topP](),
-	"xtc":         define[xtcConfig](),
+	"adaptive_p":      define[adaptivePConfig](),
+	"dist":            define[distConfig](),
+	"dry":             define[dryConfig](),
+	"epsilon_cutoff":  define[epsilonCutoff](),
+	"eta_cutoff":      define[etaCutoff](),
+	"greedy":          define[greedy](),
+	"guidance":        define[guidanceConfig](),
+	"infill":          define[infillConfig](),
+	"logit_bias":      define[logitBias](),
+	"min_p":           define[minP](),
+	"min_tokens":      define[minTokensConfig](),
+	"mirostat":        define[mirostatConfig](),
+	"no_repeat_ngram": define[noRepeatNgramConfig](),
+	"penalties":       define[penaltiesConfig](),
+	"quadratic":       define[quadraticConfig](),
+	"softmax":         define[softmax](),
+	"tail_free":       define[tailFree](),
+	"temperature":     define[temperature](),
+	"top_a":           define[topA](),
+	"top_k":           define[topK](),
+	"top_n_sigma":     define[topNSigma](),
+	"top_p":           define[topP](),
+	"typical":         define[typicalConfig](),
+	"xtc":             define[xtcConfig](),
 }
 
 // Names lists the built-in stages in alphabetical order.
 func Names() []string { return slices.Sorted(maps.Keys(catalogue)) }
 
-// Selects reports whether a built-in stage chooses the token.
-func Selects(name string) bool { return name == "dist" || name == "greedy" || name == "mirostat" }
+// A Description says what a built-in stage is.
+type Description struct {
+	// Selects is set if the stage chooses the token.
+	Selects bool
+	// Params is the JSON Schema of its parameters. Its description is that of the stage.
+	Params json.RawMessage
+}
+
+// Describe looks up a built-in stage.
+func Describe(name string) (Description, error) {
+	definition, err := lookUp(name)
+	if err != nil {
+		return Description{}, err
+	}
+	schema, err := json.Marshal(definition.schema().Tree())
+	return Description{definition.config.Implements(reflect.TypeFor[interface{ selects() }]()), schema}, err
+}
+
+func lookUp(name string) (definition, error) {
+	definition, ok := catalogue[name]
+	if !ok {
+		return definition, errors.New(suggest.Unknown("stage", name, Names()))
+	}
+	return definition, nil
+}
 
 // New builds one stage. The seed matters only to stages that draw.
 func New(name string, given host.Params, env host.Env, seed int64) (host.Stage, error) {
@@ -69,9 +111,9 @@ func New(name string, given host.Params, env host.Env, seed int64) (host.Stage, 
 
 // Prepare validates a stage's parameters once, for building it in many sequences.
 func Prepare(name string, given host.Params, env host.Env) (host.Factory, error) {
-	definition, ok := catalogue[name]
-	if !ok {
-		return nil, errors.New(suggest.Unknown("stage", name, Names()))
+	definition, err := lookUp(name)
+	if err != nil {
+		return nil, err
 	}
 	values, err := definition.schema().Validate(given)
 	if err != nil {
@@ -82,7 +124,7 @@ func Prepare(name string, given host.Params, env host.Env) (host.Factory, error)
 		return nil, err
 	}
 	if preparer, ok := config.(preparer); ok {
-		if err := preparer.prepare(given, env); err != nil {
+		if err := preparer.prepare(env); err != nil {
 			return nil, err
 		}
 	}

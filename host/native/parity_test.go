@@ -44,7 +44,7 @@ func TestPicksAreLlamaCpps(t *testing.T) {
 		for name, list := range parityChains {
 			const seed = 1234
 			ours := newChain(t, host.Env{}, seed, list)
-			theirs, err := reference.New(list, len(rows[0]), seed)
+			theirs, err := reference.New(list, nil, len(rows[0]), seed)
 			require.NoError(t, err)
 			for i := range 2 * len(rows) {
 				logits := rows[i/2] // twice, so that penalties bear on the best tokens

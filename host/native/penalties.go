@@ -2,7 +2,6 @@ package native
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -10,21 +9,20 @@ import (
 )
 
 type penaltiesConfig struct {
+	_ struct{} `doc:"Lowers the logits of tokens that appeared recently."`
+
 	LastN           int     `param:"last_n" default:"64" min:"-1" doc:"how many recent tokens count; -1 is all, 0 is none"`
-	Repeat          float32 `param:"repeat" default:"1" above:"0" doc:"divides a seen token's logit, or multiplies it if not positive"`
-	Frequency       float32 `param:"frequency" default:"0" doc:"subtracted for each time that a token was seen"`
-	Presence        float32 `param:"presence" default:"0" doc:"subtracted once from a seen token"`
+	Repeat          float32 `param:"repeat" enough:"" default:"1" above:"0" doc:"divides a seen token's logit, or multiplies it if not positive"`
+	Frequency       float32 `param:"frequency" enough:"" default:"0" doc:"subtracted for each time that a token was seen"`
+	Presence        float32 `param:"presence" enough:"" default:"0" doc:"subtracted once from a seen token"`
 	IncludePrompt   bool    `param:"include_prompt" default:"true" doc:"whether prompt tokens count"`
 	PenalizeNewline bool    `param:"penalize_newline" default:"true" doc:"whether the newline token is penalised"`
-	IgnoreEOS       bool    `param:"ignore_eos" default:"false" doc:"ban the tokens that end generation"`
+	IgnoreEOS       bool    `param:"ignore_eos" enough:"" default:"false" doc:"ban the tokens that end generation"`
 
 	newlines, endings []host.Token
 }
 
-func (c *penaltiesConfig) prepare(given host.Params, env host.Env) error {
-	if !slices.ContainsFunc([]string{"repeat", "frequency", "presence", "ignore_eos"}, func(name string) bool { return given[name] != nil }) {
-		return errors.New(`parameter "repeat", "frequency", "presence" or "ignore_eos" is required`)
-	}
+func (c *penaltiesConfig) prepare(env host.Env) error {
 	switch {
 	case c.PenalizeNewline && !c.IgnoreEOS:
 		return nil
@@ -48,7 +46,6 @@ func (c *penaltiesConfig) newStage(int64) host.Stage {
 	return &penalties{penaltiesConfig: c, seen: newWindow(c.LastN)}
 }
 
-// penalties lowers the logits of tokens that appeared recently.
 type penalties struct {
 	*penaltiesConfig
 	seen window

@@ -2,8 +2,9 @@ package native
 
 import "github.com/wasmsample/wasmsample/host"
 
-// softmax gives each candidate its probability, for a later stage or the caller to read.
-type softmax struct{}
+type softmax struct {
+	_ struct{} `doc:"Gives each candidate its probability, for a later stage or the caller to read."`
+}
 
 func (*softmax) Name() string                { return "softmax" }
 func (s *softmax) newStage(int64) host.Stage { return stateless{formula: s} }

@@ -16,7 +16,7 @@ type formula interface {
 // stateless makes a formula a whole stage. Sequences share the formula.
 type stateless struct {
 	formula
-	passive
+	forgetful
 }
 
 func (s stateless) Apply(_ context.Context, c *host.Candidates) error {
@@ -27,9 +27,13 @@ func (s stateless) Apply(_ context.Context, c *host.Candidates) error {
 }
 
 func (s stateless) Clone(context.Context) (host.Stage, error) { return s, nil }
-func (stateless) Reset(context.Context) error                 { return nil }
-func (stateless) SaveState(context.Context, any) (any, error) { return nil, nil }
-func (stateless) RestoreState(context.Context, any) error     { return nil }
+
+// forgetful is embedded by stages that keep nothing from one token to the next but scratch space.
+type forgetful struct{ passive }
+
+func (forgetful) Reset(context.Context) error                 { return nil }
+func (forgetful) SaveState(context.Context, any) (any, error) { return nil, nil }
+func (forgetful) RestoreState(context.Context, any) error     { return nil }
 
 // passive is embedded by stages that ignore accepted tokens and hold nothing to release.
 type passive struct{}

@@ -1,18 +1,37 @@
 package native
 
-import "github.com/wasmsample/wasmsample/host"
+import (
+	"math"
 
-// temperature divides every logit by T.
+	"github.com/wasmsample/wasmsample/host"
+)
+
 type temperature struct {
-	T float32 `param:"t" default:"0.8" doc:"below 1 sharpens, above 1 flattens; 0 or less leaves only the best"`
+	_        struct{} `doc:"Divides every logit by t. With a range it sorts, and the temperature rises with the candidates' entropy, from t - range to t + range."`
+	T        float32  `param:"t" default:"0.8" doc:"below 1 sharpens, above 1 flattens; 0 or less leaves only the best"`
+	Range    float32  `param:"range" default:"0" min:"0" max:"1000" doc:"how far the temperature may move from t; 0 fixes it"`
+	Exponent float32  `param:"exponent" default:"1" min:"0" doc:"power to which the entropy, as a share of the greatest possible, is raised"`
 }
 
 func (*temperature) Name() string                { return "temperature" }
 func (s *temperature) newStage(int64) host.Stage { return stateless{formula: s} }
 
 func (s *temperature) apply(c *host.Candidates) error {
-	if s.T != 1 {
+	switch {
+	case s.Range == 0 && s.T != 1:
 		c.Scale(s.T)
+	case s.Range == 0 || c.Len() < 2:
+	case isWholeVocabulary(c):
+		c.Scale(s.dynamic(float32(c.Stats().Entropy), c.Len()))
+		c.Sort() // last, so that it is only noted
+	default:
+		c.Scale(s.dynamic(entropy32(c), c.Len()))
 	}
 	return nil
+}
+
+func (s *temperature) dynamic(entropy float32, count int) float32 {
+	low, high := max(0, s.T-s.Range), s.T+s.Range
+	share := max(0, min(entropy/-log32(1/float32(count)), 1))
+	return low + float32((high-low)*float32(math.Pow(float64(share), float64(s.Exponent))))
 }

@@ -2,8 +2,9 @@ package native
 
 import "github.com/wasmsample/wasmsample/host"
 
-// topK keeps the K best candidates.
 type topK struct {
+	_ struct{} `doc:"Sorts the candidates, and keeps the k best."`
+
 	K int `param:"k" default:"40" doc:"how many to keep; 0 or less keeps all"`
 }
 

@@ -2,8 +2,9 @@ package native
 
 import "github.com/wasmsample/wasmsample/host"
 
-// topP keeps the fewest of the best candidates whose probabilities add up to P.
 type topP struct {
+	_ struct{} `doc:"Sorts the candidates, and keeps the fewest whose probabilities add up to p."`
+
 	P       float32 `param:"p" default:"0.95" min:"0" max:"1" doc:"probability mass to keep; 1 keeps all"`
 	MinKeep int     `param:"min_keep" default:"0" min:"0" doc:"keep at least this many"`
 }

@@ -2,14 +2,27 @@ package native
 
 import (
 	"context"
+	"math"
+	"slices"
+	"sort"
 
 	"github.com/wasmsample/wasmsample/host"
 )
 
 type xtcConfig struct {
+	_ struct{} `doc:"Now and then removes every likely candidate but the least likely (exclude top choices)."`
+
 	Probability float32 `param:"probability" min:"0" max:"1" doc:"chance of acting on a token"`
 	Threshold   float32 `param:"threshold" default:"0.1" min:"0" max:"1" doc:"least probability of a top choice; above 0.5 nothing is removed"`
 	MinKeep     int     `param:"min_keep" default:"0" min:"0" doc:"do nothing if fewer would be left"`
+	Protect     []any   `param:"protect" default:"[]" doc:"do nothing if one of these tokens would be removed"`
+
+	protected []host.Token
+}
+
+func (c *xtcConfig) prepare(env host.Env) (err error) {
+	c.protected, err = listedTokens("protect", c.Protect, env)
+	return err
 }
 
 func (c *xtcConfig) newStage(seed int64) host.Stage {
@@ -18,10 +31,10 @@ func (c *xtcConfig) newStage(seed int64) host.Stage {
 	return s
 }
 
-// xtc (exclude top choices) now and then removes every likely candidate but the least likely.
 type xtc struct {
 	*xtcConfig
 	plainState[host.Random]
+	removed []host.Record // scratch
 }
 
 func (*xtc) Name() string { return "xtc" }
@@ -30,23 +43,46 @@ func (s *xtc) Apply(_ context.Context, c *host.Candidates) error {
 	if s.Probability == 0 || s.Threshold > 0.5 || c.Len() < 2 || s.state.Float32() > s.Probability {
 		return c.Err()
 	}
+	likely := s.likely(c)
+	remove := likely[:max(0, len(likely)-1)]
+	switch {
+	case len(remove) == 0 || c.Len()-len(remove) < s.MinKeep || slices.ContainsFunc(remove, s.protects):
+	case isWholeVocabulary(c):
+		// A ban does as well as a cut here, and spares writing a record for each token.
+		s.removed = append(s.removed[:0], remove...)
+		for _, r := range s.removed {
+			c.SetLogit(r.ID, banned)
+		}
+	default:
+		_, err := c.Replace(c.Records()[len(remove):], c.Omitted(), true)
+		return err
+	}
+	c.Sort()
+	return c.Err()
+}
+
+// likely returns the candidates whose probability reaches the threshold, sorted. One whose
+// probability is 0 never does, so that what is left can be drawn.
+func (s *xtc) likely(c *host.Candidates) []host.Record {
+	threshold := max(s.Threshold, math.SmallestNonzeroFloat32)
+	if isWholeVocabulary(c) {
+		floor := c.Stats().LogSumExp + math.Log(float64(threshold))
+		top := c.Top(int(min(1/threshold+1, float32(c.Len()))))
+		return top[:sort.Search(len(top), func(i int) bool { return float64(top[i].Logit) < floor })]
+	}
 	c.Sort()
 	c.Softmax()
-	records, remove := c.Records(), 0
-	// A threshold of 0 must not pass over the last candidate that can be drawn.
-	for remove+1 < len(records) && records[remove+1].P >= s.Threshold && records[remove+1].P > 0 {
-		remove++
-	}
-	if remove == 0 || c.Len()-remove < s.MinKeep {
-		return c.Err()
-	}
-	_, err := c.Replace(records[remove:], c.Omitted(), true)
-	return err
+	records := c.Records()
+	return records[:sort.Search(len(records), func(i int) bool { return records[i].P < threshold })]
 }
+
+func (s *xtc) protects(r host.Record) bool { return contains(s.protected, r.ID) }
 
 func (s *xtc) Reset(context.Context) error {
 	s.state.Reset()
 	return nil
 }
 
-func (s *xtc) Clone(context.Context) (host.Stage, error) { return new(*s), nil }
+func (s *xtc) Clone(context.Context) (host.Stage, error) {
+	return &xtc{xtcConfig: s.xtcConfig, plainState: s.plainState}, nil
+}

@@ -33,7 +33,7 @@ func (in *instance) applyTo(ctx context.Context, c *host.Candidates) error {
 		}
 		data = b.records.pointer
 	}
-	if selects, _ := in.module.Selects(); selects {
+	if selects := in.module.selects; selects != nil && *selects {
 		c.Deselect()
 	}
 

@@ -114,3 +114,8 @@ func TestAFailureAfterAskingForAModelSaysSo(t *testing.T) {
 	stage := guest{apply: `(return (call $token_piece (i32.const 0) @scratch (i32.const 4)))`}.start(t, nil, host.Env{})
 	require.ErrorIs(t, stage.Apply(t.Context(), row(t)), host.ErrNoVocab)
 }
+
+func TestATrapIsNotBlamedOnTheMissingModel(t *testing.T) {
+	stage := guest{apply: `(drop (call $context_size)) unreachable`}.start(t, nil, host.Env{})
+	require.EqualError(t, stage.Apply(t.Context(), row(t)), "sampler_apply: wasm error: unreachable")
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"slices"
 	"unsafe"
 
 	"github.com/tetratelabs/wazero"
@@ -31,7 +32,7 @@ type instance struct {
 
 	fault       error
 	message     string // from the import error, during this call
-	missedVocab bool   // the guest asked about a model, and there was none
+	missedVocab bool   // during this call, the guest asked about a model and there was none
 	output      output
 	nanotime    int64
 
@@ -95,9 +96,6 @@ func (in *instance) close() error { return in.guest.Close(context.Background()) 
 
 // fail marks the instance as broken.
 func (in *instance) fail(call string, err error) error {
-	if in.missedVocab {
-		err = fmt.Errorf("%w; it %w", err, host.ErrNoVocab)
-	}
 	in.fault = fmt.Errorf("%s: %w", call, err)
 	return in.fault
 }
@@ -125,7 +123,7 @@ func (in *instance) call(ctx context.Context, f function, args ...uint32) (uint6
 	for i, arg := range args {
 		in.stack[i] = uint64(arg)
 	}
-	in.context.Context, in.message = ctx, ""
+	in.context.Context, in.message, in.missedVocab = ctx, "", false
 	if err := f.CallWithStack(&in.context, in.stack[:]); err != nil {
 		return 0, in.trapped(ctx, f.name, err)
 	}
@@ -137,14 +135,17 @@ func (in *instance) call(ctx context.Context, f function, args ...uint32) (uint6
 
 func (in *instance) callForStatus(ctx context.Context, f function, args ...uint32) error {
 	result, err := in.call(ctx, f, args...)
-	switch status := int32(result); {
-	case err != nil || status == 0:
+	status := int32(result)
+	if err != nil || status == 0 {
 		return err
-	case in.message != "":
-		return in.fail(f.name, fmt.Errorf("%s (status %d)", in.message, status))
-	default:
-		return in.fail(f.name, fmt.Errorf("failed with status %d", status))
 	}
+	if err = fmt.Errorf("failed with status %d", status); in.message != "" {
+		err = fmt.Errorf("%s (status %d)", in.message, status)
+	}
+	if in.missedVocab {
+		err = fmt.Errorf("%w; it %w", err, host.ErrNoVocab)
+	}
+	return in.fail(f.name, err)
 }
 
 // callForSpan returns bytes that are good until the next call.
@@ -163,6 +164,8 @@ func (in *instance) callForSpan(ctx context.Context, f function) ([]byte, error)
 // An allocation is space in the guest that the host may write.
 type allocation struct{ pointer, size uint32 }
 
+func (a allocation) end() uint64 { return uint64(a.pointer) + uint64(a.size) }
+
 // reserve makes a at least size bytes long. The ABI cannot free, so a regrown one is doubled,
 // which wastes less in all than it ends up using. It is never made longer than most.
 func (in *instance) reserve(ctx context.Context, a *allocation, size, most int) error {
@@ -180,6 +183,10 @@ func (in *instance) reserve(ctx context.Context, a *allocation, size, most int) 
 		err = fmt.Errorf("no room for %d bytes", wanted)
 	case pointer%abi.Alignment != 0:
 		err = fmt.Errorf("address %d is not a multiple of %d", pointer, abi.Alignment)
+	case slices.ContainsFunc([]*allocation{&in.buffer.header, &in.buffer.records, &in.state}, func(other *allocation) bool {
+		return other != a && other.size > 0 && uint64(pointer) < other.end() && uint64(other.pointer) < allocation{pointer, wanted}.end()
+	}):
+		err = fmt.Errorf("address %d overlaps space that it gave before", pointer)
 	default:
 		_, err = view[byte](in, pointer, wanted)
 	}

@@ -129,15 +129,27 @@ func (m *Module) link(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(m.describe(ctx, probe), probe.close())
+	err = m.describe(ctx, probe)
+	if err != nil && probe.lookUp("_start").exists() && !probe.lookUp(exportInitialize).exists() {
+		err = fmt.Errorf("%w; it was built as a program, but must be a library (in Go, with -buildmode=c-shared)", err)
+	}
+	return errors.Join(err, probe.close())
 }
 
-// Name returns the name that the plugin gives itself.
-func (m *Module) Name() string { return m.name }
+// A Description is what a plugin says of itself.
+type Description struct {
+	Name string
+	// Selects says whether the plugin chooses the token. It is nil if the plugin does not say.
+	Selects *bool
+}
 
-// Selects reports whether the plugin says that it selects a token, and whether it says at all.
-func (m *Module) Selects() (selects, declared bool) {
-	return m.selects != nil && *m.selects, m.selects != nil
+// Describe returns what the plugin says of itself.
+func (m *Module) Describe() Description {
+	d := Description{Name: m.name}
+	if m.selects != nil {
+		d.Selects = new(*m.selects)
+	}
+	return d
 }
 
 // NewStage starts one instance of the plugin.
@@ -183,10 +195,10 @@ func (m *Module) Close() error {
 }
 
 // retain keeps the code alive for one more stage.
-func (m *Module) retain() error {
+func (m *Module) retain(forClone bool) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.closed && m.stages == 0 {
+	if m.closed && (!forClone || m.stages == 0) {
 		return errors.New("the module is closed")
 	}
 	m.stages++

@@ -41,6 +41,8 @@ func TestModulesThatBreakTheContract(t *testing.T) {
 		"sampler_init: failed with status 2":           withInit(`(return (i32.const 2))`),
 		"import sort: it may be called only within":    withInit(`(call $sort)`),
 		"import random_u32: it may be called only":     withInit(`(drop (call $random_u32))`),
+		"overlaps space that it gave before":           edited(`(global.set $free`, `(drop`),
+		"-buildmode=c-shared":                          strings.Replace(guest{more: `(func (export "_start"))`}.text(), "(i64.const 4)", "unreachable", 1),
 		"sampler_alloc: no room for 20 bytes":          edited(`(i32.const 4096)`, `(i32.const 0)`),
 		"address 4100 is not a multiple of 16":         edited(`(i32.const 4096)`, `(i32.const 4100)`),
 		"sampler_alloc: 20 bytes at address 65536":     edited(`(i32.const 4096)`, `(i32.const 65536)`),
@@ -123,6 +125,8 @@ func TestStagesOutliveTheirModule(t *testing.T) {
 	module := compile(t, testenv.Assemble(t, guest{}.text()))
 	stage := start(t, module, nil, host.Env{})
 	require.NoError(t, module.Close())
+	_, err := module.NewStage(t.Context(), nil, host.Env{}, 0)
+	require.EqualError(t, err, "the module is closed")
 	clone, err := stage.Clone(t.Context())
 	require.NoError(t, err)
 	require.NoError(t, stage.Close())
@@ -131,6 +135,4 @@ func TestStagesOutliveTheirModule(t *testing.T) {
 
 	require.EqualError(t, clone.Apply(t.Context(), row(t)), "the stage is closed")
 	require.EqualError(t, clone.Reset(t.Context()), "the stage is closed")
-	_, err = module.NewStage(t.Context(), nil, host.Env{}, 0)
-	require.EqualError(t, err, "the module is closed")
 }

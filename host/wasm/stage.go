@@ -32,11 +32,11 @@ type savedState struct {
 }
 
 func (s *settings) newStage(ctx context.Context, seed int64) (host.Stage, error) {
-	return s.resume(ctx, host.NewRandom(seed), nil)
+	return s.resume(ctx, host.NewRandom(seed), nil, false)
 }
 
-func (s *settings) resume(ctx context.Context, random host.Random, state []byte) (host.Stage, error) {
-	if err := s.module.retain(); err != nil {
+func (s *settings) resume(ctx context.Context, random host.Random, state []byte, isClone bool) (host.Stage, error) {
+	if err := s.module.retain(isClone); err != nil {
 		return nil, err
 	}
 	st := &stage{random: random}
@@ -153,7 +153,7 @@ func (s *stage) Clone(ctx context.Context) (host.Stage, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.instance.resume(ctx, s.random, state)
+	return s.instance.resume(ctx, s.random, state, true)
 }
 
 func (s *stage) guestState(ctx context.Context) ([]byte, error) {

@@ -99,5 +99,5 @@ func (c Chain) Reference(vocabSize int, seed uint32) (*reference.Chain, error) {
 	for i, s := range c.Stages {
 		stages[i] = stage(strings.TrimPrefix(s.Name, "wasm "), s.Params)
 	}
-	return reference.New(stages, vocabSize, seed)
+	return reference.New(stages, nil, vocabSize, seed)
 }

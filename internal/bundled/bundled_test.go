@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -36,13 +37,13 @@ func TestModulesAreNotStale(t *testing.T) {
 var twinParams = map[string][]host.Params{
 	"xtc": {
 		{"probability": 0.5}, {"probability": 1, "threshold": 0.02, "min_keep": 38}, {"probability": 0.9, "threshold": 0},
-		{"probability": 0}, {"probability": 1, "threshold": 0.6},
+		{"probability": 1, "threshold": 0.03, "protect": []any{"7", 5, "<eos>"}}, {"probability": 0}, {"probability": 1, "threshold": 0.6},
 	},
 	"mirostat": {nil, {"tau": 2, "eta": 0.5}, {"tau": 0}, {"version": 1}, {"version": 1, "tau": 2, "m": 10}},
 }
 
 var badParams = []host.Params{
-	{"probability": 2}, {"probability": 1, "threshold": -1}, {"probability": 1, "min_keep": 0.5}, {"chance": 1},
+	{"probability": 2}, {"probability": 1, "threshold": -1}, {"probability": 1, "min_keep": 0.5}, {"chance": 1}, {"probability": 1, "protect": "x"},
 	{"version": 0}, {"tau": -1}, {"eta": 1e9}, {"m": 1},
 }
 
@@ -58,6 +59,13 @@ func TestPluginsMatchTheirNativeTwins(t *testing.T) {
 		}
 		rows = append(rows, row)
 	}
+	vocab := make(testenv.Vocab, 3000)
+	for id := range vocab {
+		if vocab[id] = strconv.Itoa(id); id%9 == 0 {
+			vocab[id] = "</s>"
+		}
+	}
+	env := host.Env{Vocab: vocab}
 	for name, paramSets := range twinParams {
 		code, err := bundled.Module(name)
 		require.NoError(t, err)
@@ -67,16 +75,16 @@ func TestPluginsMatchTheirNativeTwins(t *testing.T) {
 
 		for _, params := range paramSets {
 			for _, topK := range []int{0, 1, 40} {
-				nativeStage, nativeErr := native.New(name, params, host.Env{}, seed)
-				plugin, err := module.NewStage(t.Context(), params, host.Env{}, seed)
+				nativeStage, nativeErr := native.New(name, params, env, seed)
+				plugin, err := module.NewStage(t.Context(), params, env, seed)
 				require.NoError(t, errors.Join(nativeErr, err))
 				want, chain := picks(t, around(t, nativeStage, topK), rows), around(t, plugin, topK)
 
 				require.Equal(t, want[:50], picks(t, chain, rows[:50]), "%s %v", name, params)
-				clone, err := chain.Clone(t.Context())
+				clone, err := chain.Fork(t.Context())
 				require.NoError(t, err)
 				require.Equal(t, want[50:], picks(t, chain, rows[50:]), "%s %v", name, params)
-				require.Equal(t, want[50:], picks(t, clone.(*host.Chain), rows[50:]), "%s %v, cloned", name, params)
+				require.Equal(t, want[50:], picks(t, clone, rows[50:]), "%s %v, cloned", name, params)
 				require.NoError(t, errors.Join(clone.Close(), chain.Reset(t.Context())))
 				require.Equal(t, want, picks(t, chain, rows), "%s %v, reset", name, params)
 

@@ -14,6 +14,12 @@ func masksAVX2(dst []uint64, src []float32, floor float32) int
 func blockMomentsAVX2(dst *float32, src []float32, divisor float32, top float32, floor float32)
 
 //go:noescape
+func blockSpreadsAVX2(dst *float32, src []float32, top float32)
+
+//go:noescape
+func maximumAVX2(src []float32) float32
+
+//go:noescape
 func expAVX2(dst []float32, src []float32, top float32)
 
 //go:noescape

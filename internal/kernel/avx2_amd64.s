@@ -506,6 +506,163 @@ GLOBL constant8<>(SB), RODATA|NOPTR, $4
 DATA constant9<>+0(SB)/4, $0x3f800000
 GLOBL constant9<>(SB), RODATA|NOPTR, $4
 
+// func blockSpreadsAVX2(dst *float32, src []float32, top float32)
+// Requires: AVX
+TEXT ·blockSpreadsAVX2(SB), NOSPLIT, $0-36
+	MOVQ         dst+0(FP), AX
+	MOVQ         src_base+8(FP), CX
+	VBROADCASTSS top+32(FP), Y0
+	VBROADCASTSS constant10<>+0(SB), Y1
+	VBROADCASTSS constant9<>+0(SB), Y2
+	MOVQ         src_len+16(FP), DX
+	TESTQ        DX, DX
+	JZ           blockDone
+
+block:
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VMOVUPS      (CX), Y6
+	VCMPPS       $0x1d, Y1, Y6, Y7
+	VSUBPS       Y0, Y6, Y6
+	VANDPS       Y7, Y6, Y6
+	VANDPS       Y7, Y2, Y7
+	VADDPS       Y7, Y3, Y3
+	VADDPS       Y6, Y4, Y4
+	VMULPS       Y6, Y6, Y6
+	VADDPS       Y6, Y5, Y5
+	VMOVUPS      32(CX), Y6
+	VCMPPS       $0x1d, Y1, Y6, Y7
+	VSUBPS       Y0, Y6, Y6
+	VANDPS       Y7, Y6, Y6
+	VANDPS       Y7, Y2, Y7
+	VADDPS       Y7, Y3, Y3
+	VADDPS       Y6, Y4, Y4
+	VMULPS       Y6, Y6, Y6
+	VADDPS       Y6, Y5, Y5
+	VMOVUPS      64(CX), Y6
+	VCMPPS       $0x1d, Y1, Y6, Y7
+	VSUBPS       Y0, Y6, Y6
+	VANDPS       Y7, Y6, Y6
+	VANDPS       Y7, Y2, Y7
+	VADDPS       Y7, Y3, Y3
+	VADDPS       Y6, Y4, Y4
+	VMULPS       Y6, Y6, Y6
+	VADDPS       Y6, Y5, Y5
+	VMOVUPS      96(CX), Y6
+	VCMPPS       $0x1d, Y1, Y6, Y7
+	VSUBPS       Y0, Y6, Y6
+	VANDPS       Y7, Y6, Y6
+	VANDPS       Y7, Y2, Y7
+	VADDPS       Y7, Y3, Y3
+	VADDPS       Y6, Y4, Y4
+	VMULPS       Y6, Y6, Y6
+	VADDPS       Y6, Y5, Y5
+	VMOVUPS      128(CX), Y6
+	VCMPPS       $0x1d, Y1, Y6, Y7
+	VSUBPS       Y0, Y6, Y6
+	VANDPS       Y7, Y6, Y6
+	VANDPS       Y7, Y2, Y7
+	VADDPS       Y7, Y3, Y3
+	VADDPS       Y6, Y4, Y4
+	VMULPS       Y6, Y6, Y6
+	VADDPS       Y6, Y5, Y5
+	VMOVUPS      160(CX), Y6
+	VCMPPS       $0x1d, Y1, Y6, Y7
+	VSUBPS       Y0, Y6, Y6
+	VANDPS       Y7, Y6, Y6
+	VANDPS       Y7, Y2, Y7
+	VADDPS       Y7, Y3, Y3
+	VADDPS       Y6, Y4, Y4
+	VMULPS       Y6, Y6, Y6
+	VADDPS       Y6, Y5, Y5
+	VMOVUPS      192(CX), Y6
+	VCMPPS       $0x1d, Y1, Y6, Y7
+	VSUBPS       Y0, Y6, Y6
+	VANDPS       Y7, Y6, Y6
+	VANDPS       Y7, Y2, Y7
+	VADDPS       Y7, Y3, Y3
+	VADDPS       Y6, Y4, Y4
+	VMULPS       Y6, Y6, Y6
+	VADDPS       Y6, Y5, Y5
+	VMOVUPS      224(CX), Y6
+	VCMPPS       $0x1d, Y1, Y6, Y7
+	VSUBPS       Y0, Y6, Y6
+	VANDPS       Y7, Y6, Y6
+	VANDPS       Y7, Y2, Y7
+	VADDPS       Y7, Y3, Y3
+	VADDPS       Y6, Y4, Y4
+	VMULPS       Y6, Y6, Y6
+	VADDPS       Y6, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VHADDPS      Y4, Y3, Y3
+	VHADDPS      Y6, Y5, Y5
+	VHADDPS      Y5, Y3, Y3
+	VEXTRACTF128 $0x01, Y3, X6
+	VADDPS       X6, X3, X3
+	VMOVUPS      X3, (AX)
+	ADDQ         $0x00000100, CX
+	ADDQ         $0x00000010, AX
+	SUBQ         $0x40, DX
+	JG           block
+
+blockDone:
+	VZEROUPPER
+	RET
+
+DATA constant10<>+0(SB)/4, $0xff7fffff
+GLOBL constant10<>(SB), RODATA|NOPTR, $4
+
+// func maximumAVX2(src []float32) float32
+// Requires: AVX, SSE
+TEXT ·maximumAVX2(SB), NOSPLIT, $0-28
+	MOVQ         src_base+0(FP), AX
+	VBROADCASTSS constant11<>+0(SB), Y0
+	VBROADCASTSS constant11<>+0(SB), Y1
+	VBROADCASTSS constant11<>+0(SB), Y2
+	VBROADCASTSS constant11<>+0(SB), Y3
+	VBROADCASTSS constant11<>+0(SB), Y4
+	VBROADCASTSS constant11<>+0(SB), Y5
+	VBROADCASTSS constant11<>+0(SB), Y6
+	VBROADCASTSS constant11<>+0(SB), Y7
+	MOVQ         src_len+8(FP), CX
+	TESTQ        CX, CX
+	JZ           blockDone
+
+block:
+	VMAXPS (AX), Y0, Y0
+	VMAXPS 32(AX), Y1, Y1
+	VMAXPS 64(AX), Y2, Y2
+	VMAXPS 96(AX), Y3, Y3
+	VMAXPS 128(AX), Y4, Y4
+	VMAXPS 160(AX), Y5, Y5
+	VMAXPS 192(AX), Y6, Y6
+	VMAXPS 224(AX), Y7, Y7
+	ADDQ   $0x00000100, AX
+	SUBQ   $0x40, CX
+	JG     block
+
+blockDone:
+	VMAXPS       Y4, Y0, Y0
+	VMAXPS       Y5, Y1, Y1
+	VMAXPS       Y6, Y2, Y2
+	VMAXPS       Y7, Y3, Y3
+	VMAXPS       Y2, Y0, Y0
+	VMAXPS       Y3, Y1, Y1
+	VMAXPS       Y1, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VMAXPS       X1, X0, X0
+	VMOVHLPS     X0, X0, X1
+	VMAXPS       X1, X0, X0
+	VMOVSHDUP    X0, X1
+	VMAXPS       X1, X0, X0
+	MOVSS        X0, ret+24(FP)
+	VZEROUPPER
+	RET
+
+DATA constant11<>+0(SB)/4, $0xff800000
+GLOBL constant11<>(SB), RODATA|NOPTR, $4
+
 // func expAVX2(dst []float32, src []float32, top float32)
 // Requires: AVX, AVX2
 TEXT ·expAVX2(SB), NOSPLIT, $0-52
@@ -517,7 +674,7 @@ TEXT ·expAVX2(SB), NOSPLIT, $0-52
 	JZ           groupDone
 
 group:
-	VBROADCASTSS constant10<>+0(SB), Y4
+	VBROADCASTSS constant12<>+0(SB), Y4
 	VMOVUPS      (CX), X1
 	VSUBPS       X0, X1, X1
 	VMAXPS       X4, X1, X1
@@ -534,12 +691,12 @@ group:
 	VSUBPS       X0, X5, X5
 	VMAXPS       X4, X5, X5
 	VCVTPS2PD    X5, Y4
-	VBROADCASTSD constant11<>+0(SB), Y8
+	VBROADCASTSD constant13<>+0(SB), Y8
 	VMULPD       Y8, Y1, Y5
 	VMULPD       Y8, Y2, Y6
 	VMULPD       Y8, Y3, Y7
 	VMULPD       Y8, Y4, Y8
-	VBROADCASTSD constant12<>+0(SB), Y12
+	VBROADCASTSD constant14<>+0(SB), Y12
 	VADDPD       Y12, Y5, Y5
 	VADDPD       Y12, Y6, Y6
 	VADDPD       Y12, Y7, Y7
@@ -548,7 +705,7 @@ group:
 	VSUBPD       Y12, Y6, Y10
 	VSUBPD       Y12, Y7, Y11
 	VSUBPD       Y12, Y8, Y12
-	VBROADCASTSD constant13<>+0(SB), Y13
+	VBROADCASTSD constant15<>+0(SB), Y13
 	VMULPD       Y13, Y9, Y9
 	VMULPD       Y13, Y10, Y10
 	VMULPD       Y13, Y11, Y11
@@ -557,29 +714,11 @@ group:
 	VSUBPD       Y10, Y2, Y2
 	VSUBPD       Y11, Y3, Y3
 	VSUBPD       Y12, Y4, Y4
-	VBROADCASTSD constant14<>+0(SB), Y12
+	VBROADCASTSD constant16<>+0(SB), Y12
 	VMULPD       Y12, Y1, Y9
 	VMULPD       Y12, Y2, Y10
 	VMULPD       Y12, Y3, Y11
 	VMULPD       Y12, Y4, Y12
-	VBROADCASTSD constant15<>+0(SB), Y13
-	VADDPD       Y13, Y9, Y9
-	VADDPD       Y13, Y10, Y10
-	VADDPD       Y13, Y11, Y11
-	VADDPD       Y13, Y12, Y12
-	VMULPD       Y1, Y9, Y9
-	VMULPD       Y2, Y10, Y10
-	VMULPD       Y3, Y11, Y11
-	VMULPD       Y4, Y12, Y12
-	VBROADCASTSD constant16<>+0(SB), Y13
-	VADDPD       Y13, Y9, Y9
-	VADDPD       Y13, Y10, Y10
-	VADDPD       Y13, Y11, Y11
-	VADDPD       Y13, Y12, Y12
-	VMULPD       Y1, Y9, Y9
-	VMULPD       Y2, Y10, Y10
-	VMULPD       Y3, Y11, Y11
-	VMULPD       Y4, Y12, Y12
 	VBROADCASTSD constant17<>+0(SB), Y13
 	VADDPD       Y13, Y9, Y9
 	VADDPD       Y13, Y10, Y10
@@ -634,7 +773,25 @@ group:
 	VMULPD       Y2, Y10, Y10
 	VMULPD       Y3, Y11, Y11
 	VMULPD       Y4, Y12, Y12
-	VBROADCASTSD constant22<>+0(SB), Y1
+	VBROADCASTSD constant23<>+0(SB), Y13
+	VADDPD       Y13, Y9, Y9
+	VADDPD       Y13, Y10, Y10
+	VADDPD       Y13, Y11, Y11
+	VADDPD       Y13, Y12, Y12
+	VMULPD       Y1, Y9, Y9
+	VMULPD       Y2, Y10, Y10
+	VMULPD       Y3, Y11, Y11
+	VMULPD       Y4, Y12, Y12
+	VBROADCASTSD constant24<>+0(SB), Y13
+	VADDPD       Y13, Y9, Y9
+	VADDPD       Y13, Y10, Y10
+	VADDPD       Y13, Y11, Y11
+	VADDPD       Y13, Y12, Y12
+	VMULPD       Y1, Y9, Y9
+	VMULPD       Y2, Y10, Y10
+	VMULPD       Y3, Y11, Y11
+	VMULPD       Y4, Y12, Y12
+	VBROADCASTSD constant24<>+0(SB), Y1
 	VADDPD       Y1, Y9, Y9
 	VADDPD       Y1, Y10, Y10
 	VADDPD       Y1, Y11, Y11
@@ -664,44 +821,44 @@ groupDone:
 	VZEROUPPER
 	RET
 
-DATA constant10<>+0(SB)/4, $0xc3480000
-GLOBL constant10<>(SB), RODATA|NOPTR, $4
+DATA constant12<>+0(SB)/4, $0xc3480000
+GLOBL constant12<>(SB), RODATA|NOPTR, $4
 
-DATA constant11<>+0(SB)/8, $0x3ff71547652b82fe
-GLOBL constant11<>(SB), RODATA|NOPTR, $8
-
-DATA constant12<>+0(SB)/8, $0x43380000000003ff
-GLOBL constant12<>(SB), RODATA|NOPTR, $8
-
-DATA constant13<>+0(SB)/8, $0x3fe62e42fefa39ef
+DATA constant13<>+0(SB)/8, $0x3ff71547652b82fe
 GLOBL constant13<>(SB), RODATA|NOPTR, $8
 
-DATA constant14<>+0(SB)/8, $0x3ec71de3a556c734
+DATA constant14<>+0(SB)/8, $0x43380000000003ff
 GLOBL constant14<>(SB), RODATA|NOPTR, $8
 
-DATA constant15<>+0(SB)/8, $0x3efa01a01a01a01a
+DATA constant15<>+0(SB)/8, $0x3fe62e42fefa39ef
 GLOBL constant15<>(SB), RODATA|NOPTR, $8
 
-DATA constant16<>+0(SB)/8, $0x3f2a01a01a01a01a
+DATA constant16<>+0(SB)/8, $0x3ec71de3a556c734
 GLOBL constant16<>(SB), RODATA|NOPTR, $8
 
-DATA constant17<>+0(SB)/8, $0x3f56c16c16c16c17
+DATA constant17<>+0(SB)/8, $0x3efa01a01a01a01a
 GLOBL constant17<>(SB), RODATA|NOPTR, $8
 
-DATA constant18<>+0(SB)/8, $0x3f81111111111111
+DATA constant18<>+0(SB)/8, $0x3f2a01a01a01a01a
 GLOBL constant18<>(SB), RODATA|NOPTR, $8
 
-DATA constant19<>+0(SB)/8, $0x3fa5555555555555
+DATA constant19<>+0(SB)/8, $0x3f56c16c16c16c17
 GLOBL constant19<>(SB), RODATA|NOPTR, $8
 
-DATA constant20<>+0(SB)/8, $0x3fc5555555555555
+DATA constant20<>+0(SB)/8, $0x3f81111111111111
 GLOBL constant20<>(SB), RODATA|NOPTR, $8
 
-DATA constant21<>+0(SB)/8, $0x3fe0000000000000
+DATA constant21<>+0(SB)/8, $0x3fa5555555555555
 GLOBL constant21<>(SB), RODATA|NOPTR, $8
 
-DATA constant22<>+0(SB)/8, $0x3ff0000000000000
+DATA constant22<>+0(SB)/8, $0x3fc5555555555555
 GLOBL constant22<>(SB), RODATA|NOPTR, $8
+
+DATA constant23<>+0(SB)/8, $0x3fe0000000000000
+GLOBL constant23<>(SB), RODATA|NOPTR, $8
+
+DATA constant24<>+0(SB)/8, $0x3ff0000000000000
+GLOBL constant24<>(SB), RODATA|NOPTR, $8
 
 // func divideAVX2(dst []float32, src []float32, divisor float32)
 // Requires: AVX

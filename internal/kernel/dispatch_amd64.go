@@ -41,6 +41,22 @@ func blockMoments(dst []Moments, src []float32, divisor, top, floor float32) {
 	}
 }
 
+func blockSpreads(dst []Spread, src []float32, top float32) {
+	switch {
+	case !useAVX2:
+		blockSpreadsGo(dst, src, top)
+	case len(dst) > 0:
+		blockSpreadsAVX2(&dst[0].Count, src, top)
+	}
+}
+
+func maximum(src []float32) float32 {
+	if useAVX2 {
+		return maximumAVX2(src)
+	}
+	return maximumGo(src)
+}
+
 func exp(dst, src []float32, top float32) {
 	if !useAVX2 {
 		expGo(dst, src, top)

@@ -11,6 +11,9 @@ func exp(dst, src []float32, top float32)                  { expGo(dst, src, top
 func divide(dst, src []float32, divisor float32)           { divideGo(dst, src, divisor) }
 func ranks(dst, keys []int64)                              { ranksGo(dst, keys) }
 
+func maximum(src []float32) float32                         { return maximumGo(src) }
+func blockSpreads(dst []Spread, src []float32, top float32) { blockSpreadsGo(dst, src, top) }
+
 func blockMoments(dst []Moments, src []float32, divisor, top, floor float32) {
 	blockMomentsGo(dst, src, divisor, top, floor)
 }

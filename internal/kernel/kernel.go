@@ -37,6 +37,25 @@ func BlockMoments(dst []Moments, src []float32, divisor, top, floor float32) {
 	blockMoments(dst, src[:len(dst)*Block], divisor, top, max(floor, top-Negligible))
 }
 
+// A Spread sums the unbanned logits of one block, where d is a logit less the top logit.
+type Spread struct {
+	Count  float32
+	Sum    float32 // Σ d
+	Square float32 // Σ d²
+	_      float32 // pads to one vector store
+}
+
+// BlockSpreads sums each block of src.
+func BlockSpreads(dst []Spread, src []float32, top float32) {
+	blockSpreads(dst, src[:len(dst)*Block], top)
+}
+
+// Max returns the greatest value in the whole blocks of src, which holds no NaN. It does the
+// least that any sampler must, which makes it the benchmark's floor.
+func Max(src []float32) float32 {
+	return maximum(src[:len(src)/Block*Block])
+}
+
 // Exp writes exp(src[i] - top) to dst[i]. It works in float64, so the result is nearly always
 // the correctly rounded one that C's expf gives. No element may exceed top; dst may be src.
 func Exp(dst, src []float32, top float32) {

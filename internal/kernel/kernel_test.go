@@ -37,6 +37,13 @@ func TestBlockKernelsMatchTheReference(t *testing.T) {
 		assert.False(t, maximaGo(want, src))
 		assert.Equal(t, want, got)
 
+		assert.Equal(t, maximumGo(src), Max(src))
+
+		gotSpreads, wantSpreads := make([]Spread, blocks), make([]Spread, blocks)
+		BlockSpreads(gotSpreads, src, 20)
+		blockSpreadsGo(wantSpreads, src, 20)
+		assert.Equal(t, wantSpreads, gotSpreads)
+
 		for _, floor := range []float32{negInf, -10, 3, 21} {
 			gotMasks, wantMasks := make([]uint64, blocks), make([]uint64, blocks)
 			assert.Equal(t, masksGo(wantMasks, src, floor), Masks(gotMasks, src, floor))

@@ -51,6 +51,31 @@ func blockMomentsGo(dst []Moments, src []float32, divisor, top, floor float32) {
 	}
 }
 
+func blockSpreadsGo(dst []Spread, src []float32, top float32) {
+	for b := range dst {
+		var count, sum, square [lanes]float32
+		for i, x := range src[b*Block:][:Block] {
+			if x >= -math.MaxFloat32 {
+				d := x - top
+				count[i%lanes]++
+				sum[i%lanes] += d
+				square[i%lanes] += float32(d * d)
+			}
+		}
+		dst[b] = Spread{Count: fold(&count), Sum: fold(&sum), Square: fold(&square)}
+	}
+}
+
+func maximumGo(src []float32) float32 {
+	top := float32(math.Inf(-1))
+	for _, x := range src {
+		if x > top {
+			top = x
+		}
+	}
+	return top
+}
+
 // fold adds the lanes in the order that the vector code does.
 func fold(l *[lanes]float32) float32 {
 	return ((l[0] + l[1]) + (l[2] + l[3])) + ((l[4] + l[5]) + (l[6] + l[7]))

@@ -28,6 +28,9 @@ const Default = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 func Resolve(ctx context.Context, name string, progress io.Writer) (string, error) {
 	reference, onHub := strings.CutPrefix(name, "hf:")
 	if !onHub {
+		if hub.ValidRepo(name) && !strings.HasSuffix(name, ".gguf") && !exists(filepath.Dir(name)) {
+			return "", fmt.Errorf("%s: no such file; for a model on Hugging Face, write hf:%[1]s", name)
+		}
 		return firstPart(name), nil
 	}
 	path, err := resolveOnHub(ctx, reference, progress)

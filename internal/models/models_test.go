@@ -150,6 +150,7 @@ func TestNamesThatCannotBeResolved(t *testing.T) {
 		name, want string
 		files      []string
 	}{
+		{"me/model", "write hf:me/model", nil},
 		{"hf:me", "the form is hf:owner/name", nil},
 		{"hf:../model", "the form is hf:owner/name", nil},
 		{"hf:me/other", "answered 404 Not Found; check the name", nil},

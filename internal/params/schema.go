@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -93,8 +94,20 @@ func compile(root *jsonschema.Schema) (*Schema, error) {
 	return s, nil
 }
 
-// MarshalJSON writes the JSON Schema.
-func (s *Schema) MarshalJSON() ([]byte, error) { return json.Marshal(s.whole.Schema()) }
+// Tree returns a copy of the JSON Schema.
+func (s *Schema) Tree() *jsonschema.Schema { return s.whole.Schema().CloneSchemas() }
+
+// Alternatives lists the parameters of which a schema wants at least one, if that is all that its
+// anyOf says.
+func Alternatives(s *jsonschema.Schema) (names []string) {
+	for _, option := range s.AnyOf {
+		if len(option.Required) != 1 || !reflect.DeepEqual(option, &jsonschema.Schema{Required: option.Required}) {
+			return nil
+		}
+		names = append(names, option.Required[0])
+	}
+	return names
+}
 
 // Validate checks parameters, and returns a copy with defaults that holds only JSON's types.
 func (s *Schema) Validate(given map[string]any) (map[string]any, error) {
@@ -117,11 +130,14 @@ func (s *Schema) Validate(given map[string]any) (map[string]any, error) {
 			return nil, &Error{[]string{name}, suggest.Unknown("parameter", name, names)}
 		}
 		if err := property.Validate(finite(values[name])); err != nil {
-			if wanted := describe(property.Schema()); wanted != "" {
+			if wanted := Describe(property.Schema()); wanted != "" {
 				return nil, Errorf([]string{name}, "must be %s, but is %s", wanted, Show(values[name]))
 			}
 			return nil, Errorf([]string{name}, "is not valid: %q", err)
 		}
+	}
+	if one := Alternatives(s.whole.Schema()); one != nil && !slices.ContainsFunc(one, func(name string) bool { return values[name] != nil }) {
+		return nil, fmt.Errorf("one of the parameters \"%s\" is required", strings.Join(one, `", "`))
 	}
 	for _, name := range names {
 		property := s.properties[name].Schema()
@@ -142,8 +158,8 @@ func (s *Schema) Validate(given map[string]any) (map[string]any, error) {
 	return values, nil
 }
 
-// describe says in words what a simple schema wants, or returns "" if that would leave something out.
-func describe(s *jsonschema.Schema) string {
+// Describe says in words what a simple schema wants, or returns "" if that would leave something out.
+func Describe(s *jsonschema.Schema) string {
 	if s.MultipleOf != nil || s.Const != nil || s.Enum != nil || s.Not != nil || s.If != nil || len(s.AllOf)+len(s.AnyOf)+len(s.OneOf) > 0 {
 		return ""
 	}
@@ -152,6 +168,8 @@ func describe(s *jsonschema.Schema) string {
 		return "true or false"
 	case s.Type == "object" && s.Properties == nil && s.AdditionalProperties == nil && s.Required == nil:
 		return "a map"
+	case s.Type == "array" && reflect.DeepEqual(s.Items, &jsonschema.Schema{Types: []string{"integer", "string"}}) && s.MinItems == nil && s.MaxItems == nil && !s.UniqueItems:
+		return "a list of token ids and texts"
 	case s.Type != "number" && s.Type != "integer":
 		return ""
 	}

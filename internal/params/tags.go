@@ -11,16 +11,20 @@ import (
 )
 
 var jsonTypes = map[reflect.Kind]string{
-	reflect.Bool: "boolean", reflect.Int: "integer", reflect.Float32: "number", reflect.Map: "object",
+	reflect.Bool: "boolean", reflect.Int: "integer", reflect.Float32: "number", reflect.Map: "object", reflect.Slice: "array",
 }
 
 // FromTags makes a schema from the fields of a struct that have a param tag, which names the
 // parameter. The other tags are default, min, max, above and doc. A parameter with no default is
-// required, unless it is a map. It panics if a tag is malformed.
+// required, unless it has the tag enough: any one of those will do. A slice holds token ids and
+// texts. The doc tag of a blank field describes the whole. It panics if a tag is malformed.
 func FromTags(t reflect.Type) *Schema {
 	root := &jsonschema.Schema{Type: "object", Properties: map[string]*jsonschema.Schema{}}
 	for field := range t.Fields() {
 		name := field.Tag.Get("param")
+		if field.Name == "_" {
+			root.Description = field.Tag.Get("doc")
+		}
 		if name == "" {
 			continue
 		}
@@ -31,12 +35,19 @@ func FromTags(t reflect.Type) *Schema {
 			Maximum:          bound(field, "max"),
 			ExclusiveMinimum: bound(field, "above"),
 		}
-		if text, ok := field.Tag.Lookup("default"); ok {
+		if field.Type.Kind() == reflect.Slice {
+			property.Items = &jsonschema.Schema{Types: []string{"integer", "string"}}
+		}
+		text, hasDefault := field.Tag.Lookup("default")
+		if hasDefault {
 			property.Default = json.RawMessage(text)
-		} else if field.Type.Kind() != reflect.Map {
+		}
+		if _, enough := field.Tag.Lookup("enough"); enough {
+			root.AnyOf = append(root.AnyOf, &jsonschema.Schema{Required: []string{name}})
+		} else if !hasDefault {
 			root.Required = append(root.Required, name)
 		}
-		root.Properties[name] = property
+		root.Properties[name], root.PropertyOrder = property, append(root.PropertyOrder, name)
 	}
 	schema, err := compile(root)
 	if err != nil {
@@ -70,7 +81,7 @@ func Decode(values map[string]any, structPointer any) error {
 			// Every whole number counts tokens, so beyond this they all mean the same.
 			target.SetInt(int64(max(math.MinInt32, min(x, math.MaxInt32))))
 		case reflect.Float32:
-			if math.Abs(x) > math.MaxFloat32 {
+			if math.Abs(x) > math.MaxFloat32 || float32(x) == 0 && field.Tag.Get("above") == "0" {
 				return Errorf([]string{name}, "must fit a 32-bit float, but is %v", x)
 			}
 			target.SetFloat(x)

@@ -5,7 +5,8 @@ package reference
 import "github.com/wasmsample/wasmsample/host"
 
 // A Stage is a native stage's name with its parameters. Those that llama.cpp's sampler takes
-// must be given, unless they are 0. Numbers are int or float64, and a bias is a map[int]float64.
+// must be given, unless they are 0. Numbers are int or float64, a bias is a map[int]float64, and
+// breakers are a []string.
 type Stage struct {
 	Name   string
 	Params host.Params

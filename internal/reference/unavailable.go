@@ -12,6 +12,8 @@ type Chain struct{ absent }
 
 type absent interface {
 	Sample(logits []float32) host.Token
+	Step(index int, candidates []host.Record, sorted bool) host.Token
+	Sorted() bool
 	Accept(token host.Token)
 	Candidates() []host.Record
 	Reset()
@@ -19,4 +21,10 @@ type absent interface {
 }
 
 // New returns llama.ErrUnavailable.
-func New([]Stage, int, uint32) (*Chain, error) { return nil, llama.ErrUnavailable }
+func New([]Stage, *Vocab, int, uint32) (*Chain, error) { return nil, llama.ErrUnavailable }
+
+// A Vocab cannot be made in this build.
+type Vocab struct{ absent }
+
+// LoadVocab returns llama.ErrUnavailable.
+func LoadVocab(string) (*Vocab, error) { return nil, llama.ErrUnavailable }

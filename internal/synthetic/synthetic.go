@@ -4,6 +4,7 @@ package synthetic
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 )
 
 // Zipf returns a row whose probabilities fall as a power of rank, with the ranks at random ids.
@@ -16,4 +17,27 @@ func Zipf(random *rand.Rand, size int) []float32 {
 		row[id] = float32(top - exponent*math.Log(float64(rank+1)) + 0.3*random.NormFloat64())
 	}
 	return row
+}
+
+// Flat returns a row with no favourites: normal noise, with an entropy within half a nat of the greatest.
+func Flat(random *rand.Rand, size int) []float32 {
+	row := make([]float32, size)
+	for id := range row {
+		row[id] = float32(random.NormFloat64())
+	}
+	return row
+}
+
+// Ascending returns a row in which every logit is a new maximum, the worst case for a heap.
+func Ascending(random *rand.Rand, size int) []float32 {
+	row, rise := make([]float32, size), 5+10*random.Float64()
+	for id := range row {
+		row[id] = float32(rise * float64(id) / float64(size))
+	}
+	return row
+}
+
+// Equal returns a row in which every logit ties.
+func Equal(random *rand.Rand, size int) []float32 {
+	return slices.Repeat([]float32{random.Float32()}, size)
 }

@@ -33,6 +33,9 @@ type Stats struct {
 // Len counts the candidates as llama.cpp does, banned ones included.
 func (c *Candidates) Len() int { return int(c.array.Size + c.array.Omitted) }
 
+// Omitted counts a tail of banned candidates that are part of Len but not of Records.
+func (c *Candidates) Omitted() int { return int(c.array.Omitted) }
+
 // Max returns the greatest logit.
 func (c *Candidates) Max() float32 { return hostMaxLogit() }
 

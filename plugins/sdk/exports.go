@@ -58,7 +58,9 @@ var initialized bool
 //go:wasmexport sampler_init
 func samplerInit(state unsafe.Pointer, length uint32) int32 {
 	if !initialized { // later calls restore a snapshot, and have the same parameters
-		readParams(plugin.sampler)
+		if err := readParams(plugin.sampler); err != nil {
+			return status(err)
+		}
 		initialized = true
 	}
 	samplerReset()

@@ -53,6 +53,13 @@ func hostParamText(name string, buffer unsafe.Pointer, capacity int32) int32
 //go:wasmimport wasmsample vocab_size
 func hostVocabSize() int32
 
+//go:wasmimport wasmsample token_flags
+func hostTokenFlags(id int32) int32
+
+//go:wasmimport wasmsample token_piece
+//go:noescape
+func hostTokenPiece(id int32, buffer unsafe.Pointer, capacity int32) int32
+
 //go:wasmimport wasmsample gauge
 //go:noescape
 func hostGauge(name string, value float64)

@@ -20,7 +20,7 @@ func eachParam(sampler Sampler, visit func(name string, tag reflect.StructTag, f
 }
 
 // readParams relies on the host to have validated the parameters and filled in their defaults.
-func readParams(sampler Sampler) {
+func readParams(sampler Sampler) (err error) {
 	eachParam(sampler, func(name string, _ reflect.StructTag, field reflect.Value) {
 		switch field.Kind() {
 		case reflect.Bool:
@@ -29,34 +29,46 @@ func readParams(sampler Sampler) {
 			const exact = 1 << 53
 			field.SetInt(int64(math.Max(-exact, math.Min(hostParamNumber(name), exact))))
 		case reflect.String:
-			text := make([]byte, hostParamText(name, nil, 0))
-			hostParamText(name, unsafe.Pointer(unsafe.SliceData(text)), int32(len(text)))
-			field.SetString(string(text))
+			field.SetString(paramText(name))
+		case reflect.Struct:
+			if problem := field.Addr().Interface().(*Tokens).read(name); err == nil {
+				err = problem
+			}
 		default:
 			field.SetFloat(hostParamNumber(name))
 		}
 	})
+	return err
 }
 
-func jsonType(name string, kind reflect.Kind) string {
-	switch kind {
+func paramText(name string) string {
+	text := make([]byte, hostParamText(name, nil, 0))
+	hostParamText(name, unsafe.Pointer(unsafe.SliceData(text)), int32(len(text)))
+	return string(text)
+}
+
+func jsonType(name string, field reflect.Value) string {
+	switch field.Kind() {
 	case reflect.Bool:
-		return "boolean"
+		return `"boolean"`
 	case reflect.Int:
-		return "integer"
+		return `"integer"`
 	case reflect.Float32, reflect.Float64:
-		return "number"
+		return `"number"`
 	case reflect.String:
-		return "string"
+		return `"string"`
 	}
-	panic("parameter " + name + " must be a bool, int, float32, float64 or string")
+	if field.Type() == reflect.TypeFor[Tokens]() {
+		return `"array","items":{"type":["integer","string"]}`
+	}
+	panic("parameter " + name + " must be a bool, int, float32, float64, string or sdk.Tokens")
 }
 
 // describe writes the JSON of sampler_describe.
 func describe(sampler Sampler) []byte {
 	var properties, required string
 	eachParam(sampler, func(name string, tag reflect.StructTag, field reflect.Value) {
-		schema := `"type":` + quote(jsonType(name, field.Kind())) + `,"description":` + quote(tag.Get("doc"))
+		schema := `"type":` + jsonType(name, field) + `,"description":` + quote(tag.Get("doc"))
 		if bound, ok := tag.Lookup("min"); ok {
 			schema += `,"minimum":` + bound
 		}
@@ -73,11 +85,12 @@ func describe(sampler Sampler) []byte {
 		}
 		properties = join(properties, quote(name)+":{"+schema+"}")
 	})
-	members := `"on_demand":true,"params":{"type":"object","properties":{` + properties + `},"required":[` + required + `]}`
+	var info Info
 	if describer, ok := sampler.(Describer); ok {
-		info := describer.Describe()
-		members += `,"version":` + quote(info.Version) + `,"description":` + quote(info.Description) + `,"selects":` + strconv.FormatBool(info.Selects)
+		info = describer.Describe()
 	}
+	members := `"on_demand":true,"params":{"type":"object","properties":{` + properties + `},"required":[` + required + `]}` +
+		`,"version":` + quote(info.Version) + `,"description":` + quote(info.Description) + `,"selects":` + strconv.FormatBool(info.Selects)
 	return []byte("{" + members + "}")
 }
 

@@ -9,8 +9,8 @@ package sdk
 
 // A Sampler changes the candidates, or selects one.
 //
-// Its parameters are the exported bool, int, float32, float64 and string fields that have a param
-// tag, which names them. The other tags are default, min, max and doc. A parameter with no default
+// Its parameters are the exported bool, int, float32, float64, string and [Tokens] fields that have a
+// param tag, which names them. The other tags are default, min, max and doc. A parameter with no default
 // is required. The host validates them, and they are set before any method is called.
 type Sampler interface {
 	Apply(c *Candidates) error
@@ -36,7 +36,7 @@ type Accepter interface {
 type Info struct {
 	Version     string
 	Description string
-	// Selects is set if the sampler chooses the token.
+	// Selects must be set if the sampler chooses the token.
 	Selects bool
 }
 

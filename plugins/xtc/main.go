@@ -3,12 +3,19 @@
 // XTC (exclude top choices) now and then removes every likely candidate but the least likely.
 package main
 
-import "github.com/wasmsample/wasmsample/plugins/sdk"
+import (
+	"math"
+	"slices"
+	"sort"
+
+	"github.com/wasmsample/wasmsample/plugins/sdk"
+)
 
 type xtc struct {
-	Probability float32 `param:"probability" min:"0" max:"1" doc:"chance of acting on a token"`
-	Threshold   float32 `param:"threshold" default:"0.1" min:"0" max:"1" doc:"least probability of a top choice; above 0.5 nothing is removed"`
-	MinKeep     int     `param:"min_keep" default:"0" min:"0" doc:"do nothing if fewer would be left"`
+	Probability float32    `param:"probability" min:"0" max:"1" doc:"chance of acting on a token"`
+	Threshold   float32    `param:"threshold" default:"0.1" min:"0" max:"1" doc:"least probability of a top choice; above 0.5 nothing is removed"`
+	MinKeep     int        `param:"min_keep" default:"0" min:"0" doc:"do nothing if fewer would be left"`
+	Protect     sdk.Tokens `param:"protect" default:"[]" doc:"do nothing if one of these tokens would be removed"`
 }
 
 func (*xtc) Describe() sdk.Info {
@@ -19,17 +26,38 @@ func (s *xtc) Apply(c *sdk.Candidates) error {
 	if s.Probability == 0 || s.Threshold > 0.5 || c.Len() < 2 || sdk.RandomFloat32() > s.Probability {
 		return nil
 	}
-	c.Sort()
-	c.Softmax()
-	records, remove := c.Records(), 0
-	// A threshold of 0 must not pass over the last candidate that can be drawn.
-	for remove+1 < len(records) && records[remove+1].P >= s.Threshold && records[remove+1].P > 0 {
-		remove++
+	// Before any cut, copying the candidates in would cost more than all the rest.
+	whole := sdk.VocabSize() > 1024 && c.Len()-c.Omitted() == sdk.VocabSize()
+	likely := s.likely(c, whole)
+	remove := likely[:max(0, len(likely)-1)]
+	switch {
+	case c.Len()-len(remove) < s.MinKeep || slices.ContainsFunc(remove, func(r sdk.Record) bool { return s.Protect.Has(r.ID) }):
+	case whole:
+		for _, r := range remove {
+			c.Bias(r.ID, float32(math.Inf(-1)))
+		}
+	default:
+		c.DropFirst(len(remove))
 	}
-	if c.Len()-remove >= s.MinKeep {
-		c.DropFirst(remove)
+	if whole {
+		c.Sort()
 	}
 	return nil
+}
+
+// likely returns the candidates whose probability reaches the threshold, sorted. One whose
+// probability is 0 never does, so that what is left can be drawn.
+func (s *xtc) likely(c *sdk.Candidates, whole bool) []sdk.Record {
+	threshold := max(s.Threshold, math.SmallestNonzeroFloat32)
+	if whole {
+		floor := c.Stats().LogSumExp + math.Log(float64(threshold))
+		top := c.Top(int(min(1/threshold+1, float32(c.Len()))))
+		return top[:sort.Search(len(top), func(i int) bool { return float64(top[i].Logit) < floor })]
+	}
+	c.Sort()
+	c.Softmax()
+	records := c.Records()
+	return records[:sort.Search(len(records), func(i int) bool { return records[i].P < threshold })]
 }
 
 // A reactor never runs main, so the plugin registers in init.

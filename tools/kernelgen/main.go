@@ -25,6 +25,8 @@ func main() {
 	maxima()
 	masks()
 	blockMoments()
+	blockSpreads()
+	maximum()
 	exp()
 	divide()
 	ranks()
@@ -145,16 +147,65 @@ func blockMoments() {
 				VADDPS(w[i], square, square)
 			})
 		}
-		high := zeroed(1)[0]
-		VHADDPS(weightedLog, weight, weight)
-		VHADDPS(high, square, square)
-		VHADDPS(square, weight, weight)
-		VEXTRACTF128(U8(1), weight, high.AsX())
-		VADDPS(high.AsX(), weight.AsX(), weight.AsX())
-		VMOVUPS(weight.AsX(), dst)
+		storeFolded(dst, weight, weightedLog, square)
 		advance(src, blockBytes)
 		advance(dst, 16)
 	})
+	leave()
+}
+
+func blockSpreads() {
+	TEXT("blockSpreadsAVX2", NOSPLIT, "func(dst *float32, src []float32, top float32)")
+	Pragma("noescape")
+	dst, src := Mem{Base: Load(Param("dst"), GP64())}, base("src")
+	top, lowest, one := broadcastParam("top"), splat32(-math.MaxFloat32), splat32(1)
+	repeat("block", length("src"), 8*vectorsPerBlock, func() {
+		sums := zeroed(3)
+		count, sum, square := sums[0], sums[1], sums[2]
+		for i := range vectorsPerBlock {
+			d, keep := YMM(), YMM()
+			VMOVUPS(src.Offset(i*vectorBytes), d)
+			VCMPPS(U8(greaterOrEqual), lowest, d, keep)
+			VSUBPS(top, d, d)
+			VANDPS(keep, d, d)
+			VANDPS(keep, one, keep)
+			VADDPS(keep, count, count)
+			VADDPS(d, sum, sum)
+			VMULPS(d, d, d)
+			VADDPS(d, square, square)
+		}
+		storeFolded(dst, count, sum, square)
+		advance(src, blockBytes)
+		advance(dst, 16)
+	})
+	leave()
+}
+
+// storeFolded writes the sum of each vector's lanes, and then a 0.
+func storeFolded(dst Mem, first, second, third reg.VecVirtual) {
+	high := zeroed(1)[0]
+	VHADDPS(second, first, first)
+	VHADDPS(high, third, third)
+	VHADDPS(third, first, first)
+	VEXTRACTF128(U8(1), first, high.AsX())
+	VADDPS(high.AsX(), first.AsX(), first.AsX())
+	VMOVUPS(first.AsX(), dst)
+}
+
+func maximum() {
+	TEXT("maximumAVX2", NOSPLIT, "func(src []float32) float32")
+	Pragma("noescape")
+	src, tops := base("src"), make([]reg.VecVirtual, vectorsPerBlock)
+	for i := range tops {
+		tops[i] = splat32(float32(math.Inf(-1)))
+	}
+	repeat("block", length("src"), 8*vectorsPerBlock, func() {
+		for i, top := range tops {
+			VMAXPS(src.Offset(i*vectorBytes), top, top)
+		}
+		advance(src, blockBytes)
+	})
+	Store(reduce(tops, VMAXPS), ReturnIndex(0))
 	leave()
 }
 

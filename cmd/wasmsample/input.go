@@ -1,0 +1,41 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/spf13/cobra"
+)
+
+// interruptible returns what produce writes, such that Ctrl-C ends a read that is waiting.
+func interruptible(cmd *cobra.Command, produce func(w io.Writer) error) io.Reader {
+	r, w := io.Pipe()
+	context.AfterFunc(cmd.Context(), func() { w.CloseWithError(context.Canceled) })
+	go func() { w.CloseWithError(produce(w)) }()
+	return r
+}
+
+func stdin(cmd *cobra.Command) io.Reader {
+	return interruptible(cmd, func(w io.Writer) error {
+		_, err := io.Copy(w, cmd.InOrStdin())
+		return err
+	})
+}
+
+// fileReader also suits a named pipe, whose opening can wait too. Its errors leave out the path.
+func fileReader(cmd *cobra.Command, path string) io.Reader {
+	return interruptible(cmd, func(w io.Writer) error {
+		file, err := os.Open(path)
+		if err == nil {
+			defer file.Close()
+			_, err = io.Copy(w, file)
+		}
+		if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+			return pathError.Err
+		}
+		return err
+	})
+}

@@ -1,0 +1,80 @@
+package native
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/wasmsample/wasmsample/host"
+)
+
+type adaptivePConfig struct {
+	selecting
+	_      struct{} `doc:"Selects a candidate whose probability is near target, and steers so that the picks average it. Put a mild min_p before it."`
+	Target float32  `param:"target" max:"1" doc:"probability to aim for; below 0 it selects as dist does"`
+	Decay  float32  `param:"decay" default:"0.9" min:"0" max:"0.99" doc:"the average spans about 1/(1 - decay) tokens"`
+}
+
+func (c *adaptivePConfig) newStage(seed int64) host.Stage {
+	s := &adaptiveP{adaptivePConfig: c}
+	s.state.random = host.NewRandom(seed)
+	s.forget()
+	return s
+}
+
+type adaptiveP struct {
+	*adaptivePConfig
+	plainState[adaptivePState]
+}
+
+type adaptivePState struct {
+	random      host.Random
+	sum, weight float32 // of the accepted picks' probabilities, decayed
+	// The last pick counts only if it is the token that is accepted.
+	pick  host.Token
+	pickP float32
+}
+
+func (*adaptiveP) Name() string { return "adaptive_p" }
+
+func (s *adaptiveP) Apply(_ context.Context, c *host.Candidates) error {
+	if s.Target < 0 || c.Err() != nil {
+		draw(c, &s.state.random)
+		return c.Err()
+	}
+	const peak, sharpness, inverseWidth = 5, 10, 1 / float32(0.3)
+	target := max(0, min(2*s.Target-s.state.sum/s.state.weight, 1))
+	c.Softmax()
+	records := c.Edit() // they keep their probabilities
+	for i, r := range records {
+		if r.Logit != banned {
+			d := float32(math.Abs(float64((r.P - target) * inverseWidth)))
+			records[i].Logit = peak - sharpness*d*d/(1+d)
+		}
+	}
+	draw(c, &s.state.random)
+	s.state.pick, _ = c.Selected()
+	s.state.pickP = records[slices.IndexFunc(records, func(r host.Record) bool { return r.ID == s.state.pick })].P
+	return nil
+}
+
+func (s *adaptiveP) Accept(_ context.Context, token host.Token) error {
+	if token == s.state.pick {
+		s.state.sum = s.state.pickP + float32(s.Decay*s.state.sum)
+		s.state.weight = 1 + float32(s.Decay*s.state.weight)
+	}
+	s.state.pick = -1
+	return nil
+}
+
+func (s *adaptiveP) forget() {
+	s.state.sum, s.state.weight, s.state.pick = s.Target/(1-s.Decay), 1/(1-s.Decay), -1
+}
+
+func (s *adaptiveP) Reset(context.Context) error {
+	s.state.random.Reset()
+	s.forget()
+	return nil
+}
+
+func (s *adaptiveP) Clone(context.Context) (host.Stage, error) { return new(*s), nil }

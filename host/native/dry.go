@@ -1,0 +1,78 @@
+package native
+
+import (
+	"context"
+	"math"
+
+	"github.com/wasmsample/wasmsample/host"
+)
+
+type dryConfig struct {
+	_             struct{} `doc:"Don't repeat yourself: a token that would extend a repeat of length L loses multiplier · base^(L - allowed_length)."`
+	Multiplier    float32  `param:"multiplier" doc:"strength, such as 0.8; 0 changes nothing"`
+	Base          float32  `param:"base" default:"1.75" min:"1" doc:"how fast the penalty grows with length"`
+	AllowedLength int      `param:"allowed_length" default:"2" min:"0" doc:"shorter repeats go unpenalised"`
+	LastN         int      `param:"last_n" default:"-1" min:"-1" doc:"how many recent tokens count; -1 is all, 0 is none"`
+	Breakers      []any    `param:"breakers" default:"[\"\\n\", \":\", \"\\\"\", \"*\"]" doc:"a repeat does not reach back past these; a text may span tokens"`
+
+	breakers breakers
+}
+
+func (c *dryConfig) prepare(env host.Env) (err error) {
+	c.breakers, err = findBreakers(c.Breakers, env)
+	return err
+}
+
+func (c *dryConfig) newStage(int64) host.Stage {
+	return &dry{c, history{limit: c.LastN}, map[host.Token]int{}}
+}
+
+type dry struct {
+	*dryConfig
+	history
+	longest map[host.Token]int // scratch: the longest repeat that each token would extend
+}
+
+func (*dry) Name() string { return "dry" }
+
+func (s *dry) Apply(_ context.Context, c *host.Candidates) error {
+	if s.Multiplier == 0 {
+		return c.Err()
+	}
+	c.Deselect()
+	clear(s.longest)
+	// A text that loops yields one token thousands of times in a row.
+	previous, previousLength := host.Token(-1), 0
+	for token, length := range s.repeats(s.AllowedLength) {
+		if token != previous {
+			s.longest[previous] = max(s.longest[previous], previousLength)
+			previous, previousLength = token, 0
+		}
+		previousLength = max(previousLength, length)
+	}
+	if previous < 0 {
+		return c.Err()
+	}
+	s.longest[previous] = max(s.longest[previous], previousLength)
+	delete(s.longest, -1)
+
+	reach := s.breakers.tokensSinceLast(s.recent())
+	for token, length := range s.longest {
+		if length = min(length, reach); length >= s.AllowedLength && !contains(s.breakers.whole, token) {
+			c.SetLogit(token, finite(float64(c.Logit(token))-float64(s.penalty(length-s.AllowedLength))))
+		}
+	}
+	return c.Err()
+}
+
+func (s *dry) penalty(excess int) float32 {
+	const logOfMaxFloat32 = 88.7228391
+	if s.Base > 1.000001 {
+		excess = min(excess, int(logOfMaxFloat32/log32(s.Base)))
+	}
+	return finite(float64(s.Multiplier) * math.Pow(float64(s.Base), float64(excess)))
+}
+
+func (s *dry) Clone(context.Context) (host.Stage, error) {
+	return &dry{s.dryConfig, s.clone(), map[host.Token]int{}}, nil
+}

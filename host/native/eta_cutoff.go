@@ -1,0 +1,24 @@
+package native
+
+import (
+	"math"
+
+	"github.com/wasmsample/wasmsample/host"
+)
+
+// etaCutoff follows Hewitt et al., arXiv:2210.15191.
+type etaCutoff struct {
+	_       struct{} `doc:"Keeps, in their order, the candidates whose probability is at least the lesser of eta and √eta · exp(-entropy)."`
+	Eta     float32  `param:"eta" min:"0" max:"1" doc:"least probability where the model is sure, such as 0.0009; 0 keeps all"`
+	MinKeep int      `param:"min_keep" default:"0" min:"0" doc:"keep at least this many"`
+}
+
+func (*etaCutoff) Name() string                { return "eta_cutoff" }
+func (s *etaCutoff) newStage(int64) host.Stage { return stateless{formula: s} }
+
+func (s *etaCutoff) apply(c *host.Candidates) error {
+	if eta := float64(s.Eta); eta > 0 {
+		keepLikely(c, min(eta, math.Sqrt(eta)*math.Exp(-c.Stats().Entropy)), s.MinKeep)
+	}
+	return nil
+}

@@ -1,0 +1,50 @@
+package native
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/wasmsample/wasmsample/host"
+)
+
+type guidanceConfig struct {
+	_     struct{} `doc:"Classifier-free guidance: moves each log-probability away from the one that a negative prompt gives. Put it first."`
+	Scale float32  `param:"scale" default:"1.5" min:"-100" max:"100" doc:"1 changes nothing, and 0 follows the negative prompt"`
+}
+
+func (c *guidanceConfig) newStage(int64) host.Stage { return &guidance{guidanceConfig: c} }
+
+// guidance follows Sanchez et al., arXiv:2306.17806.
+type guidance struct {
+	*guidanceConfig
+	forgetful
+	rewriter
+	negative host.Candidates
+}
+
+func (*guidance) Name() string { return "guidance" }
+
+func (s *guidance) Apply(_ context.Context, c *host.Candidates) error {
+	switch {
+	case s.Scale == 1 || c.Err() != nil:
+		return c.Err()
+	case c.Negative == nil:
+		return errors.New("it needs a second sequence's logits, as from `run --negative-prompt` or Chain.SetNegative")
+	case len(c.Negative) != c.VocabSize():
+		return fmt.Errorf("the negative row has %d logits, but the vocabulary has %d tokens", len(c.Negative), c.VocabSize())
+	}
+	if err := s.negative.Reset(c.Negative); err != nil {
+		return fmt.Errorf("the negative row: %w", err)
+	}
+	scale, ourTotal, theirTotal := float64(s.Scale), c.Stats().LogSumExp, s.negative.Stats().LogSumExp
+	return s.rewrite(c, func(id host.Token, logit float32) float64 {
+		ours, theirs := float64(logit)-ourTotal, float64(c.Negative[id])-theirTotal
+		if c.Negative[id] == banned { // the formula would make this token infinitely likely
+			return ours
+		}
+		return theirs + float64(scale*(ours-theirs))
+	})
+}
+
+func (s *guidance) Clone(context.Context) (host.Stage, error) { return s.newStage(0), nil }

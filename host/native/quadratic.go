@@ -1,0 +1,37 @@
+package native
+
+import (
+	"context"
+
+	"github.com/wasmsample/wasmsample/host"
+)
+
+type quadraticConfig struct {
+	_      struct{} `doc:"Smooths the logits: one that is d below the best becomes factor · d² below it, which evens out the leaders and buries the tail."`
+	Factor float32  `param:"factor" min:"0" max:"1000" doc:"higher is more decisive; 0 changes nothing"`
+	Curve  float32  `param:"curve" default:"1" min:"1" max:"10" doc:"d² becomes d² · (3 - curve)/2 + d³ · (curve - 1)/2"`
+}
+
+func (c *quadraticConfig) newStage(int64) host.Stage { return &quadratic{quadraticConfig: c} }
+
+type quadratic struct {
+	*quadraticConfig
+	forgetful
+	rewriter
+}
+
+func (*quadratic) Name() string { return "quadratic" }
+
+func (s *quadratic) Apply(_ context.Context, c *host.Candidates) error {
+	if s.Factor == 0 || c.Err() != nil {
+		return c.Err()
+	}
+	top, factor, curve := float64(c.Max()), float64(s.Factor), float64(s.Curve)
+	square, cube := factor*(3-curve)/2, factor*(curve-1)/2
+	return s.rewrite(c, func(_ host.Token, logit float32) float64 {
+		d := top - float64(logit)
+		return top - float64(d*d*(square+float64(cube*d)))
+	})
+}
+
+func (s *quadratic) Clone(context.Context) (host.Stage, error) { return s.newStage(0), nil }

@@ -1,0 +1,41 @@
+package native
+
+import (
+	"math"
+	"slices"
+
+	"github.com/wasmsample/wasmsample/host"
+)
+
+// A rewriter is the scratch space for giving every unbanned candidate a new logit.
+type rewriter struct{ logits []float32 }
+
+// rewrite keeps the order, and holds each new logit within the finite range of float32.
+func (w *rewriter) rewrite(c *host.Candidates, logit func(id host.Token, old float32) float64) (err error) {
+	c.Deselect()
+	if isWholeVocabulary(c) {
+		w.logits = slices.Grow(w.logits[:0], c.VocabSize())[:c.VocabSize()]
+		c.CopyLogits(w.logits)
+		for id, old := range w.logits {
+			if old != banned {
+				w.logits[id] = finite(logit(host.Token(id), old))
+			}
+		}
+		_, err = c.ReplaceLogits(w.logits)
+		return err
+	}
+	records := c.Edit()
+	for i, r := range records {
+		if r.Logit != banned {
+			records[i].Logit = finite(logit(r.ID, r.Logit))
+		}
+	}
+	return c.Err()
+}
+
+func finite(x float64) float32 {
+	if math.Abs(x) > math.MaxFloat32 {
+		return float32(math.Copysign(math.MaxFloat32, x))
+	}
+	return float32(x)
+}

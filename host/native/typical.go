@@ -1,0 +1,108 @@
+package native
+
+import (
+	"context"
+	"math"
+	"sort"
+
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/kernel"
+)
+
+type typicalConfig struct {
+	_       struct{} `doc:"Orders the candidates by how near their surprise is to the entropy, and keeps the fewest whose probabilities add up to more than p."`
+	P       float32  `param:"p" min:"0" max:"1" doc:"probability mass to keep; 1 keeps all"`
+	MinKeep int      `param:"min_keep" default:"0" min:"0" doc:"keep at least this many"`
+}
+
+func (c *typicalConfig) newStage(int64) host.Stage { return &typical{typicalConfig: c} }
+
+// typical follows Meister et al., arXiv:2202.00666.
+//
+// The slow way sorts every candidate by its distance from the entropy. But surprise rises along
+// candidates that are sorted by logit, so that order is a walk outwards from the most typical one,
+// and needs only as many of the best as the walk reaches.
+type typical struct {
+	*typicalConfig
+	forgetful
+	offsets []float32 // of each sorted candidate: its surprise less the entropy
+	masses  []float32
+	kept    []host.Record
+}
+
+func (*typical) Name() string { return "typical" }
+
+func (s *typical) Apply(_ context.Context, c *host.Candidates) error {
+	if s.P == 1 || c.Err() != nil {
+		return c.Err()
+	}
+	var reached int
+	if isWholeVocabulary(c) {
+		reached = s.walkFromStats(c)
+	} else {
+		reached = s.walkInFloat32(c)
+	}
+	omitted := max(0, min(s.MinKeep, c.Len())-len(s.kept)) // banned candidates count towards min_keep
+	c.KeepTop(max(reached, len(s.kept)+omitted))
+	_, err := c.Replace(s.kept, omitted, false)
+	return err
+}
+
+func (s *typical) walkInFloat32(c *host.Candidates) (reached int) {
+	entropy := entropy32(c)
+	top := c.Top(c.Len())
+	s.offsets, s.masses = s.offsets[:0], s.masses[:0]
+	for _, r := range top {
+		s.offsets, s.masses = append(s.offsets, -log32(r.P)-entropy), append(s.masses, r.P)
+	}
+	return walk[float32](s, top)
+}
+
+func (s *typical) walkFromStats(c *host.Candidates) (reached int) {
+	stats := c.Stats()
+	// The walk reads about as many candidates as the distribution has effective choices, and more
+	// as p nears 1.
+	for k := 64 + int(2*math.Exp(stats.Entropy)); ; k *= 4 {
+		top := c.Top(k)
+		s.offsets, s.masses = s.offsets[:0], s.masses[:0]
+		for _, r := range top {
+			logP := float64(r.Logit) - stats.LogSumExp
+			s.offsets, s.masses = append(s.offsets, float32(-logP-stats.Entropy)), append(s.masses, float32(logP))
+		}
+		kernel.Exp(s.masses, s.masses, 0)
+		if reached = walk[float64](s, top); reached < k {
+			return reached
+		}
+	}
+}
+
+// walk fills s.kept, summing mass in T, and returns how many of the best it reached.
+func walk[T float32 | float64](s *typical, top []host.Record) (reached int) {
+	s.kept = s.kept[:0]
+	var mass T
+	done := func(i int) bool {
+		s.kept, mass = append(s.kept, top[i]), mass+T(s.masses[i])
+		return mass > T(s.P) && len(s.kept) >= s.MinKeep
+	}
+	right := sort.Search(len(top), func(i int) bool { return s.offsets[i] > 0 })
+	for left := right - 1; left >= 0 || right < len(top); {
+		if left < 0 || right < len(top) && s.offsets[right] < -s.offsets[left] {
+			if right++; done(right - 1) {
+				break
+			}
+			continue
+		}
+		last := left
+		for left >= 0 && s.offsets[left] == s.offsets[last] {
+			left--
+		}
+		for i := left + 1; i <= last; i++ { // equals keep their order
+			if done(i) {
+				return right
+			}
+		}
+	}
+	return right
+}
+
+func (s *typical) Clone(context.Context) (host.Stage, error) { return s.newStage(0), nil }

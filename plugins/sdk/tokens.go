@@ -1,0 +1,54 @@
+//go:build wasip1
+
+package sdk
+
+import (
+	"bytes"
+	"errors"
+	"math"
+	"slices"
+	"strconv"
+	"unsafe"
+
+	"github.com/wasmsample/wasmsample/abi"
+)
+
+// Tokens is a parameter that lists token ids and texts. A text stands for each token that contains
+// it, and "<eos>" for each that ends generation.
+type Tokens struct {
+	ids   []int32
+	texts [][]byte
+	piece []byte // scratch
+}
+
+func (t *Tokens) read(name string) error {
+	for i := range int(hostParamNumber(name)) {
+		item := name + "." + strconv.Itoa(i)
+		switch id := hostParamNumber(item); {
+		case id < 0 || id > math.MaxInt32 || VocabSize() > 0 && id >= float64(VocabSize()):
+			return errors.New(`parameter "` + item + `" is outside the vocabulary`)
+		case !math.IsNaN(id):
+			t.ids = append(t.ids, int32(id))
+		case paramText(item) == "":
+			return errors.New(`parameter "` + item + `" is empty`)
+		case hostTokenPiece(0, nil, 0) == abi.None:
+			return errors.New(`parameter "` + name + `" lists a text`)
+		default:
+			t.texts = append(t.texts, []byte(paramText(item)))
+		}
+	}
+	return nil
+}
+
+// Has reports whether a token of the vocabulary is listed.
+func (t *Tokens) Has(id int32) bool {
+	if listed := slices.Contains(t.ids, id); listed || len(t.texts) == 0 {
+		return listed
+	}
+	length := max(0, hostTokenPiece(id, nil, 0))
+	t.piece = slices.Grow(t.piece[:0], int(length))[:length]
+	hostTokenPiece(id, unsafe.Pointer(unsafe.SliceData(t.piece)), length)
+	return slices.ContainsFunc(t.texts, func(text []byte) bool {
+		return bytes.Contains(t.piece, text) || string(text) == "<eos>" && hostTokenFlags(id)&abi.TokenEndsGeneration != 0
+	})
+}
