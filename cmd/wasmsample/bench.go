@@ -16,10 +16,10 @@ import (
 )
 
 type benchFlags struct {
-	model           string
-	asJSON, noModel bool
-	budget          time.Duration
-	chains          []string
+	model                   string
+	asJSON, noModel, stress bool
+	budget                  time.Duration
+	chains                  []string
 }
 
 func benchCommand() *cobra.Command {
@@ -39,7 +39,9 @@ func benchCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the results as JSON, in nanoseconds")
 	cmd.Flags().DurationVar(&f.budget, "time", 500*time.Millisecond, "least time to spend on each pair of figures")
 	cmd.Flags().StringArrayVar(&f.chains, "chain", nil, "`NAME` of a chain to time, as the table has it; may be repeated (default: all)")
+	cmd.Flags().BoolVar(&f.stress, "stress", false, "use flat, ascending and equal logits, and ten times the vocabulary")
 	cmd.MarkFlagsMutuallyExclusive("model", "no-model")
+	cmd.MarkFlagsMutuallyExclusive("model", "stress")
 	return cmd
 }
 
@@ -48,15 +50,11 @@ func (f *benchFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	realRows, err := f.realRows(cmd)
+	b, err := f.newBench(cmd)
 	if err != nil {
-		if cmd.Flags().Changed("model") || cmd.Context().Err() != nil {
-			return err
-		}
-		cmd.PrintErrln("no real logits:", err)
+		return err
 	}
 	cmd.PrintErrf("measuring with %s kernels\n", kernel.Name())
-	b := bench.New(realRows, f.budget, cachedir.Compiled())
 	// With --json the table still shows progress.
 	table := cmd.OutOrStdout()
 	if f.asJSON {
@@ -69,7 +67,7 @@ func (f *benchFlags) run(cmd *cobra.Command) error {
 	for _, chain := range chains {
 		result, err := b.Measure(cmd.Context(), chain)
 		if err == nil {
-			err = result.WriteLine(table)
+			err = b.WriteLine(table, result)
 		}
 		if err != nil {
 			return err
@@ -80,6 +78,20 @@ func (f *benchFlags) run(cmd *cobra.Command) error {
 		return json.NewEncoder(cmd.OutOrStdout()).Encode(results)
 	}
 	return nil
+}
+
+func (f *benchFlags) newBench(cmd *cobra.Command) (*bench.Bench, error) {
+	if f.stress {
+		return bench.NewStress(f.budget, cachedir.Compiled()), nil
+	}
+	realRows, err := f.realRows(cmd)
+	if err != nil {
+		if cmd.Flags().Changed("model") || cmd.Context().Err() != nil {
+			return nil, err
+		}
+		cmd.PrintErrln("no real logits:", err)
+	}
+	return bench.New(realRows, f.budget, cachedir.Compiled()), nil
 }
 
 func (f *benchFlags) realRows(cmd *cobra.Command) ([][]float32, error) {

@@ -4,12 +4,9 @@ package bench
 import (
 	"context"
 	"math/rand/v2"
-	"slices"
 	"time"
 
-	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/synthetic"
-	"github.com/wasmsample/wasmsample/llama"
 	"github.com/wasmsample/wasmsample/manifest"
 )
 
@@ -18,6 +15,7 @@ const (
 	VocabSize = 128_256
 	// syntheticRows make 131 MB, so that a row has left the cache by the time its turn comes again.
 	syntheticRows = 256
+	stressRows    = 16
 	// RealRows is how many rows to take from a model.
 	RealRows = 128
 	// RealPrompt is what the model is asked, for those rows.
@@ -26,140 +24,95 @@ const (
 	seed = 42
 )
 
-// A Result is in nanoseconds for a token, sampled and accepted. What was not measured is absent.
+// A Figure is in nanoseconds for a token, sampled and accepted. What was not measured is absent.
+type Figure struct {
+	NS      int64 `json:"ns"`
+	LlamaNS int64 `json:"llama_ns,omitempty"`
+	// FloorNS is one vector pass for the maximum.
+	FloorNS int64 `json:"floor_ns"`
+}
+
+// A Result holds one chain's figure on the usual rows, and those on others by their name.
 type Result struct {
-	Chain       string  `json:"chain"`
-	NS          int64   `json:"ns"`
-	LlamaNS     int64   `json:"llama_ns,omitempty"`
-	ColdNS      int64   `json:"cold_ns"`
-	LlamaColdNS int64   `json:"llama_cold_ns,omitempty"`
-	RealNS      int64   `json:"real_ns,omitempty"`
-	LlamaRealNS int64   `json:"llama_real_ns,omitempty"`
-	RealVocab   int     `json:"real_vocab,omitempty"`
-	Target      float64 `json:"target,omitempty"`
+	Chain string `json:"chain"`
+	Figure
+	Rows map[string]Figure `json:"rows"`
+	Targets
 }
 
-// A Bench holds the rows.
+// Targets bear on the usual rows. One that is 0 is not set.
+type Targets struct {
+	Speedup float64 `json:"target,omitempty"`       // the least ratio of llama.cpp's time to ours
+	Floors  float64 `json:"floor_target,omitempty"` // the greatest ratio of our time to the floor
+}
+
+// A rowSet is one column of the table.
+type rowSet struct {
+	name string
+	rows [][]float32
+	cold bool
+	// hostile rows must be no slower than in llama.cpp.
+	hostile bool
+}
+
+// A Bench holds the rows. The usual ones come first.
 type Bench struct {
-	synthetic, real [][]float32
-	cacheDir        string
-	budget          time.Duration
+	sets     []rowSet
+	cacheDir string
+	budget   time.Duration
 }
 
-// New makes the synthetic rows. Real ones are optional. Each figure is measured for about budget,
-// and over every row at least once.
+// New makes a bench of synthetic rows, warm and cold, and of real ones if there are any. Each
+// figure is measured for about budget, and over every row at least once.
 func New(realRows [][]float32, budget time.Duration, cacheDir string) *Bench {
-	random := rand.New(rand.NewPCG(seed, seed))
-	b := &Bench{real: realRows, cacheDir: cacheDir, budget: budget}
-	for range syntheticRows {
-		b.synthetic = append(b.synthetic, synthetic.Zipf(random, VocabSize))
+	usual := makeRows(synthetic.Zipf, syntheticRows, VocabSize)
+	b := &Bench{[]rowSet{{name: "warm", rows: usual}, {name: "cold", rows: usual, cold: true}}, cacheDir, budget}
+	if len(realRows) > 0 {
+		b.sets = append(b.sets, rowSet{name: "real", rows: realRows})
 	}
 	return b
 }
 
+// NewStress is [New] with the rows that could hide a cliff.
+func NewStress(budget time.Duration, cacheDir string) *Bench {
+	return &Bench{[]rowSet{
+		{name: "warm", rows: makeRows(synthetic.Zipf, stressRows, VocabSize)},
+		{name: "large", rows: makeRows(synthetic.Zipf, stressRows, 10*VocabSize)},
+		{name: "flat", rows: makeRows(synthetic.Flat, stressRows, VocabSize), hostile: true},
+		{name: "ascending", rows: makeRows(synthetic.Ascending, stressRows, VocabSize), hostile: true},
+		{name: "equal", rows: makeRows(synthetic.Equal, stressRows, VocabSize), hostile: true},
+	}, cacheDir, budget}
+}
+
+// makeRows seeds each row apart, so that rows of any size have the same shapes.
+func makeRows(kind func(*rand.Rand, int) []float32, count, size int) (rows [][]float32) {
+	for i := range count {
+		rows = append(rows, kind(rand.New(rand.NewPCG(seed, uint64(i))), size))
+	}
+	return rows
+}
+
 // Measure times one chain.
-func (b *Bench) Measure(ctx context.Context, chain Chain) (r Result, err error) {
+func (b *Bench) Measure(ctx context.Context, chain Chain) (Result, error) {
 	recipe, err := chain.Recipe(ctx, manifest.Options{CacheDir: b.cacheDir})
 	if err != nil {
-		return r, err
+		return Result{}, err
 	}
 	defer recipe.Close()
-	pair := func(rows [][]float32, warm bool) (ours, theirs int64) {
-		if err == nil {
-			ours, theirs, err = b.compare(ctx, chain, recipe, rows, warm)
-		}
-		return ours, theirs
+	result := Result{Chain: chain.Name, Rows: map[string]Figure{}}
+	if len(b.sets[0].rows) == syntheticRows {
+		result.Targets = chain.Targets
 	}
-	r = Result{Chain: chain.Name, Target: chain.Target}
-	r.NS, r.LlamaNS = pair(b.synthetic, true)
-	r.ColdNS, r.LlamaColdNS = pair(b.synthetic, false)
-	if len(b.real) > 0 {
-		r.RealVocab = len(b.real[0])
-		r.RealNS, r.LlamaRealNS = pair(b.real, true)
-	}
-	return r, err
-}
-
-// compare alternates the sides, so that a noisy moment falls on both. A pass is one sequence over
-// all the rows, from the same seed, and a figure is the median of the passes' means.
-func (b *Bench) compare(ctx context.Context, chain Chain, recipe *manifest.Recipe, rows [][]float32, warm bool) (ours, theirs int64, err error) {
-	sampler, err := recipe.NewChain(ctx, seed)
-	if err != nil {
-		return 0, 0, err
-	}
-	defer sampler.Close()
-	ourPass := func() (time.Duration, error) {
-		if err := sampler.Reset(ctx); err != nil {
-			return 0, err
-		}
-		return pass(rows, warm, sampleAndAccept(ctx, sampler))
-	}
-	theirPass := func() (time.Duration, error) {
-		if !llama.Available {
-			return 0, nil
-		}
-		sampler, err := chain.Reference(len(rows[0]), seed)
-		if err != nil {
-			return 0, err
-		}
-		defer sampler.Close()
-		sampler.Sample(rows[len(rows)-1]) // so that its array's page faults are not timed
-		sampler.Reset()
-		return pass(rows, warm, func(logits []float32) error {
-			sampler.Accept(sampler.Sample(logits))
-			return ctx.Err()
-		})
-	}
-
-	if _, err := ourPass(); err != nil { // grows the buffers
-		return 0, 0, err
-	}
-	var times [2][]time.Duration
-	for start := time.Now(); len(times[0]) == 0 || time.Since(start) < b.budget; {
-		for side, run := range []func() (time.Duration, error){ourPass, theirPass} {
-			mean, err := run()
-			if err != nil {
-				return 0, 0, err
-			}
-			times[side] = append(times[side], mean)
+	for i, set := range b.sets {
+		figure, err := compare(ctx, chain, recipe, set, b.budget)
+		switch {
+		case err != nil:
+			return Result{}, err
+		case i == 0:
+			result.Figure = figure
+		default:
+			result.Rows[set.name] = figure
 		}
 	}
-	return median(times[0]), median(times[1]), nil
-}
-
-func sampleAndAccept(ctx context.Context, chain *host.Chain) func(logits []float32) error {
-	return func(logits []float32) error {
-		token, err := chain.Sample(ctx, logits)
-		if err != nil {
-			return err
-		}
-		return chain.Accept(ctx, token)
-	}
-}
-
-// pass returns the mean time of step. A warm row is first copied into one buffer, as a decode
-// leaves it; a cold one is read where it lies.
-func pass(rows [][]float32, warm bool, step func(logits []float32) error) (time.Duration, error) {
-	buffer := make([]float32, len(rows[0]))
-	var total time.Duration
-	for _, row := range rows {
-		if warm {
-			for i, logit := range row { //nolint:staticcheck // copy would use stores that bypass the cache
-				buffer[i] = logit
-			}
-			row = buffer
-		}
-		start := time.Now()
-		err := step(row)
-		total += time.Since(start)
-		if err != nil {
-			return 0, err
-		}
-	}
-	return total / time.Duration(len(rows)), nil
-}
-
-func median(times []time.Duration) int64 {
-	slices.Sort(times)
-	return times[len(times)/2].Nanoseconds()
+	return result, nil
 }

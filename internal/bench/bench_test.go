@@ -47,19 +47,31 @@ func TestBothSidesPickTheSameTokens(t *testing.T) {
 
 // BenchmarkChains is for profiling our side. Its figure includes no copying of rows.
 func BenchmarkChains(b *testing.B) {
-	rows, cacheDir := New(nil, 0, "").synthetic, b.TempDir()
+	set, cacheDir := New(nil, 0, "").sets[0], b.TempDir()
 	for _, chain := range Chains() {
 		b.Run(chain.Name, func(b *testing.B) {
 			ours, ctx := ourSide(b, chain, cacheDir), b.Context()
+			prompt, err := history(ctx, set.rows, chain.History)
+			require.NoError(b, err)
 			var means []float64
 			for b.Loop() {
-				require.NoError(b, ours.Reset(ctx))
-				mean, err := pass(rows, true, sampleAndAccept(ctx, ours))
+				mean, err := set.ourPass(ctx, ours, prompt)
 				require.NoError(b, err)
 				means = append(means, float64(mean))
 			}
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(slices.Min(means), "ns/token")
 		})
+	}
+}
+
+func TestVerdictsNameEachMiss(t *testing.T) {
+	b := &Bench{sets: []rowSet{{name: "warm"}, {name: "large"}, {name: "flat", hostile: true}}}
+	result := func(ours, large, flat int64) Result {
+		return Result{Figure: Figure{ours, 20_000, 1000}, Targets: Targets{10, 2}, Rows: map[string]Figure{"large": {large, 0, 10_000}, "flat": {flat, 50, 1}}}
+	}
+	require.Equal(t, []string{"10× met", "2.0 floors of 1.0 µs, 2 met", "never slower met", "grows 10.0×, linear met"}, b.verdicts(result(2000, 20_000, 50)))
+	for _, verdict := range b.verdicts(result(2001, 30_000, 51)) {
+		require.Contains(t, verdict, "MISSED")
 	}
 }

@@ -18,7 +18,9 @@ import (
 type Chain struct {
 	Name   string
 	Stages []reference.Stage
-	Target float64 // the speed-up wanted on warm synthetic rows, or 0
+	// History is how many tokens both sides have accepted before the first row.
+	History int
+	Targets
 }
 
 func stage(name string, params host.Params) reference.Stage {
@@ -31,6 +33,7 @@ func Chains() []Chain {
 		dist        = stage("dist", nil)
 		temperature = stage("temperature", host.Params{"t": 0.8})
 		penalties   = stage("penalties", host.Params{"last_n": 64, "repeat": 1.1})
+		dry         = stage("dry", host.Params{"multiplier": 0.8, "base": 1.75, "allowed_length": 2, "last_n": 8192, "breakers": []string{}})
 		minP        = stage("min_p", host.Params{"p": 0.02})
 		xtc         = host.Params{"probability": 0.5, "threshold": 0.1}
 		mirostat    = host.Params{"version": 2, "tau": 5, "eta": 0.1}
@@ -40,18 +43,24 @@ func Chains() []Chain {
 		}
 	)
 	type stages = []reference.Stage
+	tenfold, nearFloor := Targets{Speedup: 10}, Targets{Speedup: 10, Floors: 2}
 	return []Chain{
-		{"greedy", stages{stage("greedy", nil)}, 8},
-		{"default", defaults, 8},
-		{"penalties, default", append(stages{penalties}, defaults...), 0},
-		{"top_p, temperature, dist", stages{stage("top_p", host.Params{"p": 0.9}), temperature, dist}, 0},
-		{"min_p, xtc, temperature, dist", stages{minP, stage("xtc", xtc), temperature, dist}, 0},
-		{"min_p, wasm xtc, temperature, dist", stages{minP, stage("wasm xtc", xtc), temperature, dist}, 5},
-		{"temperature, dist", stages{temperature, dist}, 0},
-		{"temperature, mirostat", stages{temperature, stage("mirostat", mirostat)}, 0},
-		{"temperature, wasm mirostat", stages{temperature, stage("wasm mirostat", mirostat)}, 10},
-		{"temperature, mirostat 1", stages{temperature, stage("mirostat", mirostat1)}, 0},
-		{"temperature, wasm mirostat 1", stages{temperature, stage("wasm mirostat", mirostat1)}, 0},
+		{"greedy", stages{stage("greedy", nil)}, 0, nearFloor},
+		{"default", defaults, 0, nearFloor},
+		{"penalties, default", append(stages{penalties}, defaults...), 64, tenfold},
+		{"dry, default", append(stages{dry}, defaults...), 8192, tenfold},
+		{"top_p, temperature, dist", stages{stage("top_p", host.Params{"p": 0.9}), temperature, dist}, 0, tenfold},
+		{"min_p, xtc, temperature, dist", stages{minP, stage("xtc", xtc), temperature, dist}, 0, tenfold},
+		{"min_p, wasm xtc, temperature, dist", stages{minP, stage("wasm xtc", xtc), temperature, dist}, 0, Targets{Speedup: 5}},
+		{"temperature, dist", stages{temperature, dist}, 0, tenfold},
+		{"typical, dist", stages{stage("typical", host.Params{"p": 0.9}), dist}, 0, tenfold},
+		{"top_n_sigma, dist", stages{stage("top_n_sigma", host.Params{"n": 1}), dist}, 0, tenfold},
+		{"temperature, mirostat", stages{temperature, stage("mirostat", mirostat)}, 0, tenfold},
+		{"temperature, wasm mirostat", stages{temperature, stage("wasm mirostat", mirostat)}, 0, tenfold},
+		{"temperature, mirostat 1", stages{temperature, stage("mirostat", mirostat1)}, 0, Targets{}},
+		{"temperature, wasm mirostat 1", stages{temperature, stage("wasm mirostat", mirostat1)}, 0, Targets{}},
+		{"dynamic temperature, dist", stages{stage("temperature", host.Params{"t": 0.8, "range": 0.3, "exponent": 1}), dist}, 0, Targets{}},
+		{"min_p, adaptive_p", stages{minP, stage("adaptive_p", host.Params{"target": 0.5, "decay": 0.9})}, 0, Targets{}},
 	}
 }
 
