@@ -42,7 +42,8 @@ plugins: ## rebuild the bundled plugins
 	done
 
 kernels: ## regenerate the assembly
-	cd tools && go run ./kernelgen -pkg kernel -out ../internal/kernel/avx2_amd64.s -stubs ../internal/kernel/avx2_amd64.go
+	cd tools && go run ./avx2gen -pkg kernel -out ../internal/kernel/avx2_amd64.s
+	cd tools && go run ./neongen >../internal/kernel/neon_arm64.s
 
 recording: ## record the built-in logits again, from the default model
 	@mkdir -p bin

@@ -68,11 +68,27 @@ func (s *sorter) sort(records []Record) {
 		return
 	}
 	s.spare = resize(s.spare, len(records))
-	if len(records) <= rankLimit {
+	switch {
+	case len(records) <= rankLimit:
 		s.sortByRank(records)
-	} else {
+	// A run in either direction is a radix sort's worst case: each step waits on the same counter.
+	case isRun(records, precedes):
+	case isRun(records, func(a, b Record) bool { return precedes(b, a) }):
+		slices.Reverse(records)
+	default:
 		s.sortByRadix(records)
 	}
+}
+
+func precedes(a, b Record) bool { return a.Logit > b.Logit || a.Logit == b.Logit && a.ID < b.ID }
+
+func isRun(records []Record, inOrder func(a, b Record) bool) bool {
+	for i := 1; i < len(records); i++ {
+		if !inOrder(records[i-1], records[i]) {
+			return false
+		}
+	}
+	return true
 }
 
 func (s *sorter) sortByRank(records []Record) {

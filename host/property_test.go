@@ -40,6 +40,11 @@ func randomRow(random *rand.Rand) []float32 {
 			row[id] = changed
 		}
 	}
+	if random.IntN(6) == 0 { // a run, in either direction
+		if slices.Sort(row); random.IntN(2) == 0 {
+			slices.Reverse(row)
+		}
+	}
 	return row
 }
 

@@ -1,7 +1,7 @@
 // Package kernel holds the loops that run over a whole vocabulary.
 //
-// Each kernel has a plain Go reference and an AVX2 version that gives the same bits, so a seed
-// picks the same tokens on every machine. That is why neither uses fused multiply-add. The
+// Each kernel has a plain Go reference, and AVX2 and NEON versions that give the same bits, so a
+// seed picks the same tokens on every machine. That is why none uses fused multiply-add. The
 // purego build tag turns the assembly off.
 package kernel
 

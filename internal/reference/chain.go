@@ -7,6 +7,8 @@ package reference
 #include <stdlib.h>
 #include <llama.h>
 
+// Aligned, since its speed otherwise changes by a third with where the linker puts it.
+__attribute__((aligned(64), noinline))
 static void fill(llama_token_data_array *array, llama_token_data *records, const float *logits, int32_t count) {
 	for (llama_token id = 0; id < count; id++) {
 		records[id] = (llama_token_data){.id = id, .logit = logits[id]};

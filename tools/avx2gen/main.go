@@ -1,4 +1,4 @@
-// Kernelgen writes the AVX2 kernels of internal/kernel. Each follows its reference in
+// Avx2gen writes the AVX2 kernels of internal/kernel. Each follows its reference in
 // internal/kernel/reference.go operation for operation. Run it with `make kernels`.
 package main
 
@@ -34,27 +34,25 @@ func main() {
 }
 
 func maxima() {
-	TEXT("maximaAVX2", NOSPLIT, "func(dst, src []float32) float32")
-	Pragma("noescape")
-	dst, src := base("dst"), base("src")
+	TEXT("maximaVector", NOSPLIT, "func(dst, src []float32) float32")
+	dst, src := end("dst"), end("src")
 	sums := zeroed(group)
 	repeat("block", length("dst"), 1, func() {
+		retreat(src, blockBytes)
+		retreat(dst, 4)
 		v := vectors(vectorsPerBlock)
 		for i := range v {
 			VMOVUPS(src.Offset(i*vectorBytes), v[i])
 			VADDPS(v[i], sums[i%group], sums[i%group])
 		}
 		VMOVSS(reduce(v, VMAXPS), dst)
-		advance(src, blockBytes)
-		advance(dst, 4)
 	})
 	Store(reduce(sums, VADDPS), ReturnIndex(0))
 	leave()
 }
 
 func masks() {
-	TEXT("masksAVX2", NOSPLIT, "func(dst []uint64, src []float32, floor float32) int")
-	Pragma("noescape")
+	TEXT("masksVector", NOSPLIT, "func(dst []uint64, src []float32, floor float32) int")
 	dst, src, floor := base("dst"), base("src"), broadcastParam("floor")
 	// Packing interleaves the two 128-bit halves; this permutation undoes it.
 	order := GLOBL("packOrder", RODATA|NOPTR)
@@ -91,8 +89,7 @@ func masks() {
 }
 
 func blockMoments() {
-	TEXT("blockMomentsAVX2", 0, "func(dst *float32, src []float32, divisor, top, floor float32)")
-	Pragma("noescape")
+	TEXT("blockMomentsVector", 0, "func(dst *float32, src []float32, divisor, top, floor float32)")
 	const (
 		rounder = 3<<22 + 127
 		ln2High = 355.0 / 512
@@ -155,8 +152,7 @@ func blockMoments() {
 }
 
 func blockSpreads() {
-	TEXT("blockSpreadsAVX2", NOSPLIT, "func(dst *float32, src []float32, top float32)")
-	Pragma("noescape")
+	TEXT("blockSpreadsVector", NOSPLIT, "func(dst *float32, src []float32, top float32)")
 	dst, src := Mem{Base: Load(Param("dst"), GP64())}, base("src")
 	top, lowest, one := broadcastParam("top"), splat32(-math.MaxFloat32), splat32(1)
 	repeat("block", length("src"), 8*vectorsPerBlock, func() {
@@ -193,25 +189,23 @@ func storeFolded(dst Mem, first, second, third reg.VecVirtual) {
 }
 
 func maximum() {
-	TEXT("maximumAVX2", NOSPLIT, "func(src []float32) float32")
-	Pragma("noescape")
-	src, tops := base("src"), make([]reg.VecVirtual, vectorsPerBlock)
+	TEXT("maximumVector", NOSPLIT, "func(src []float32) float32")
+	src, tops := end("src"), make([]reg.VecVirtual, vectorsPerBlock)
 	for i := range tops {
 		tops[i] = splat32(float32(math.Inf(-1)))
 	}
 	repeat("block", length("src"), 8*vectorsPerBlock, func() {
+		retreat(src, blockBytes)
 		for i, top := range tops {
 			VMAXPS(src.Offset(i*vectorBytes), top, top)
 		}
-		advance(src, blockBytes)
 	})
 	Store(reduce(tops, VMAXPS), ReturnIndex(0))
 	leave()
 }
 
 func exp() {
-	TEXT("expAVX2", NOSPLIT, "func(dst, src []float32, top float32)")
-	Pragma("noescape")
+	TEXT("expVector", NOSPLIT, "func(dst, src []float32, top float32)")
 	const (
 		rounder   = 3<<51 + 1023
 		underflow = -200
@@ -248,8 +242,7 @@ func exp() {
 }
 
 func divide() {
-	TEXT("divideAVX2", NOSPLIT, "func(dst, src []float32, divisor float32)")
-	Pragma("noescape")
+	TEXT("divideVector", NOSPLIT, "func(dst, src []float32, divisor float32)")
 	dst, src, divisor := base("dst"), base("src"), broadcastParam("divisor")
 	repeat("vector", length("dst"), 8, func() {
 		v := YMM()
@@ -263,8 +256,7 @@ func divide() {
 }
 
 func ranks() {
-	TEXT("ranksAVX2", NOSPLIT, "func(dst, keys []int64)")
-	Pragma("noescape")
+	TEXT("ranksVector", NOSPLIT, "func(dst, keys []int64)")
 	dst, own := base("dst"), base("keys")
 	repeat("group", length("keys"), 4*group, func() {
 		mine, rank, other := vectors(group), zeroed(group), base("keys")
@@ -351,6 +343,17 @@ func base(slice string) Mem            { return Mem{Base: Load(Param(slice).Base
 func length(slice string) reg.Register { return Load(Param(slice).Len(), GP64()) }
 func advance(m Mem, bytes uint32)      { ADDQ(U32(bytes), m.Base) }
 func leave()                           { VZEROUPPER(); RET() }
+
+// end points past a slice of float32, for a loop that runs backwards. The first pass over a row
+// does: the row was written forwards and is about the size of an L2 cache, so its end is still
+// there, and reading its start first would push that out.
+func end(slice string) Mem {
+	m := base(slice)
+	LEAQ(m.Idx(length(slice), 4), m.Base)
+	return m
+}
+
+func retreat(m Mem, bytes uint32) { SUBQ(U32(bytes), m.Base) }
 
 func vectors(n int) []reg.VecVirtual {
 	v := make([]reg.VecVirtual, n)
