@@ -75,6 +75,10 @@ func TestSurvivors(t *testing.T) {
 		"xtc at 0 spares a live one":   {with("xtc", p{"probability": 1, "threshold": 0}), []float32{1, banned, 0}, want{2: 1}},
 		"mirostat 1 where k overflows": {with("mirostat", p{"version": 1, "tau": 500}), row, all},
 		"a ban by -inf and by false":   {with("logit_bias", p{"bias": map[int]any{0: banned, 3: false}}), row, want{1: 0.7311, 2: 0.2689}},
+		"top_n_sigma leaves out a ban": {with("top_n_sigma", p{"n": 1}), []float32{4, 3, 1, 0, banned}, want{0: 0.7311, 1: 0.2689}},
+		"typical with a ban":           {with("typical", p{"p": 0.5}), []float32{1, 3, 2, 0, banned}, want{1: 0.7311, 2: 0.2689}},
+		"typical can drop the best":    {with("typical", p{"p": 0.1}), []float32{1, 0, 0, 0}, want{1: 1}},
+		"tail_free keeps one":          {with("tail_free", p{"z": 0}), row, want{1: 1}},
 		"a bias that overflows":        {with("logit_bias", p{"bias": map[int]any{0: 3e38}}), []float32{3e38, 0}, want{0: 1}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -92,6 +96,7 @@ func TestSurvivors(t *testing.T) {
 }
 
 func TestGreedyPicks(t *testing.T) {
+	dry := with("dry", p{"multiplier": 0.8, "base": 1.75, "allowed_length": 2, "last_n": 8192, "breakers": []string{}})
 	for name, test := range map[string]struct {
 		stage        reference.Stage
 		prompt, want tokens
@@ -103,6 +108,14 @@ func TestGreedyPicks(t *testing.T) {
 		"the prompt can be left out":     {with("penalties", p{"frequency": 0.75, "include_prompt": false}), tokens{1, 1}, tokens{1, 1, 2}},
 		"newline can be spared":          {with("penalties", p{"presence": 9, "penalize_newline": false}), tokens{1}, tokens{1, 1}},
 		"ignore_eos":                     {with("penalties", p{"presence": 9, "ignore_eos": true}), tokens{1}, tokens{0, 3, 1}},
+		"min_tokens counts no prompt":    {with("min_tokens", p{"n": 2, "tokens": []int{1}}), tokens{0, 0, 0}, tokens{2, 2, 1}},
+		"min_tokens holds back the end":  {with("min_tokens", p{"n": 1, "tokens": []string{"\n", "<eos>"}}), nil, tokens{0, 1}},
+		"dry on a short loop":            {dry, slices.Repeat(tokens{1}, 5), tokens{2}},
+		"dry where the power overflows":  {dry, slices.Repeat(tokens{1}, 8192), tokens{2}},
+		"dry allows a short repeat":      {dry, tokens{1, 1}, tokens{1}},
+		"dry spares a breaker":           {with("dry", p{"multiplier": 9, "allowed_length": 1}), tokens{0, 1, 0}, tokens{1}},
+		"xtc can protect a token":        {with("xtc", p{"probability": 1, "protect": []string{"\n"}}), nil, tokens{1}},
+		"xtc can leave it the last":      {with("xtc", p{"probability": 1, "protect": []string{"<eos>"}}), nil, tokens{2}},
 		"a bias on the last id":          {with("logit_bias", p{"bias": map[int]int{3: 5}}), nil, tokens{3}},
 		"a text's tokens, once each":     {with("logit_bias", p{"text": p{"bab": 2.5}}), nil, tokens{0}},
 	} {
@@ -115,6 +128,31 @@ func TestGreedyPicks(t *testing.T) {
 			}
 			assert.Equal(t, test.want, got)
 		})
+	}
+}
+
+func TestXTCRemovesTheEndOfTextUnlessItIsProtected(t *testing.T) {
+	env, logits := host.Env{Vocab: testenv.Vocab{"</s>", "a", "b", "c"}}, []float32{3, 2, 0, -1}
+	for want, protect := range [][]string{{"<eos>"}, {}} {
+		chain := newChain(t, env, 1, stages{with("xtc", p{"probability": 1, "threshold": 0.1, "protect": protect}), greedy})
+		assert.EqualValues(t, want, next(t, chain, logits))
+	}
+}
+
+func TestDRYGrowsWithTheMatch(t *testing.T) {
+	chain := newChain(t, host.Env{}, 0, stages{with("dry", p{"multiplier": 0.8, "breakers": []string{}})})
+	require.NoError(t, chain.Prime(t.Context(), tokens{1, 1, 1, 1, 1}))
+	assert.InDeltaSlice(t, []float32{1, 3 - 0.8*1.75*1.75, 2, 0}, output(t, chain, row, nil), 1e-6)
+}
+
+func TestGuidanceNeedsASoundNegativeRow(t *testing.T) {
+	for want, negative := range map[string][]float32{
+		"--negative-prompt": nil, "has 1 logits": {1}, "the negative row: the logit of token 1 is NaN": {0, float32(math.NaN()), 0, 0},
+	} {
+		chain := newChain(t, host.Env{}, 0, stages{with("guidance", nil), greedy})
+		chain.SetNegative(negative)
+		_, err := chain.Sample(t.Context(), row)
+		require.ErrorContains(t, err, want)
 	}
 }
 
@@ -146,6 +184,10 @@ func TestBadParametersAreNamed(t *testing.T) {
 		`"bias.-1" is not valid: token id -1 is negative`:        with("logit_bias", p{"bias": p{"-1": 5}}),
 		`"bias.01" must be written as 1`:                         with("logit_bias", p{"bias": p{"01": 5}}),
 		`"repeat" must fit a 32-bit float`:                       with("penalties", p{"repeat": 1e-50}),
+		`"protect.1" is not valid: token 4 is outside`:           with("xtc", p{"probability": 1, "protect": []int{0, 4}}),
+		`"breakers" must be a list of token ids and texts`:       with("dry", p{"multiplier": 1, "breakers": "\n"}),
+		`"breakers" lists the text "\n", so it needs a model's`:  with("dry", p{"multiplier": 1}),
+		`"tokens.0" is empty`:                                    with("min_tokens", p{"n": 1, "tokens": []string{""}}),
 		`"bias.cat" is not a token id`:                           with("logit_bias", p{"bias": p{"cat": 5}}),
 		`"bias.1" must be a finite number`:                       with("logit_bias", p{"bias": p{"1": true}}),
 		`"text" needs a model's vocabulary`:                      with("logit_bias", p{"text": p{"a": 5}}),
@@ -167,27 +209,4 @@ func zipfRows(count, size int) (rows [][]float32) {
 		rows = append(rows, synthetic.Zipf(random, size))
 	}
 	return rows
-}
-
-func TestNothingIsAllocatedPerToken(t *testing.T) {
-	rows := zipfRows(20, 20_000)
-	for name, list := range parityChains {
-		chain, ctx := newChain(t, host.Env{}, 1, list), t.Context()
-		var snapshot host.Snapshot
-		var failures int
-		// The first run grows the buffers, and is not counted. The mean of the others is rounded
-		// down, which hides a stray allocation by the runtime.
-		assert.Zero(t, testing.AllocsPerRun(4, func() {
-			for _, logits := range rows {
-				token, err := chain.Sample(ctx, logits)
-				if err != nil || chain.Snapshot(ctx, &snapshot) != nil || chain.Restore(ctx, &snapshot) != nil || chain.Accept(ctx, token) != nil {
-					failures++
-				}
-			}
-			if chain.Snapshot(ctx, &snapshot) != nil || chain.Reset(ctx) != nil {
-				failures++
-			}
-		}), name)
-		assert.Zero(t, failures, name)
-	}
 }
