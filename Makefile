@@ -9,7 +9,7 @@ PLUGINS   := xtc mirostat
 
 export VERSION
 
-.PHONY: build run test bench install dist lint fuzz plugins kernels recording clean help
+.PHONY: build run test bench parity chart docs install dist lint fuzz plugins kernels recording clean help
 
 build: ## build bin/wasmsample, fetching llama.cpp if need be
 	@scripts/with-llama.sh --install go build -trimpath -ldflags '-X main.release=$(VERSION)' -o bin/wasmsample ./cmd/wasmsample
@@ -22,6 +22,9 @@ test: ## run the tests, and name those skipped for want of a tool; ARGS= go to g
 
 bench: build ## time chains beside llama.cpp's samplers
 	@bin/wasmsample bench $(ARGS)
+
+parity: ## compare 100,000 draws of each class of chain with llama.cpp's; it takes half an hour
+	@scripts/with-llama.sh --install go test ./internal/parity -v -timeout 2h -draws 100000
 
 install: ## install under PREFIX (default ~/.local)
 	@scripts/with-llama.sh --install scripts/install.sh '$(DESTDIR)$(PREFIX)'

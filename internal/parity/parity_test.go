@@ -1,0 +1,210 @@
+package parity
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/host/native"
+	"github.com/wasmsample/wasmsample/internal/reference"
+)
+
+const fullSize = 100_000
+
+var draws = flag.Int("draws", 1000, "how many draws to count in each class of chain")
+
+// A cause is why a draw came out differently, from the most excusable to the least.
+type cause int
+
+const (
+	none cause = iota
+	tie
+	fault
+	rounding
+	unexplained
+)
+
+// A tally counts draws by cause. Those that agreed have none.
+type tally [unexplained + 1]int
+
+// counted leaves out the draws that a deliberate difference decided.
+func (t tally) counted() int       { return t[none] + t[rounding] + t[unexplained] }
+func (t tally) agreement() float64 { return 100 * float64(t[none]) / float64(t.counted()) }
+
+func (t tally) String() string {
+	return fmt.Sprintf("%7d counted, %8.4f%% the same, %4d rounding, %d unexplained; left out: %4d ties, %4d faults",
+		t.counted(), t.agreement(), t[rounding], t[unexplained], t[tie], t[fault])
+}
+
+func TestAgainstLlamaCpp(t *testing.T) {
+	pools := makePools(t, min(32, 4+*draws/1000))
+	t.Run("each stage", func(t *testing.T) {
+		t.Parallel()
+		d := dice{rand.New(rand.NewPCG(2, 2))}
+		for _, name := range slices.Concat(filters, selectors) {
+			var total tally
+			for i := 0; total.counted() < *draws/20; i++ {
+				p, names := pools[i%len(pools)], []string{"top_k", name, "dist"}
+				switch {
+				case name == "infill":
+					p = pools[i%3*len(kinds)]
+				case slices.Contains(selectors, name):
+					names = names[:2]
+				}
+				if i%2 == 1 && name != "infill" {
+					names = names[1:]
+				}
+				d.newEpisode(p, names).play(t, &total)
+			}
+			t.Logf("%-24s %v", name, total)
+		}
+	})
+	t.Run("top_k or min_p first", func(t *testing.T) { playRandomChains(t, pools, true, 99.99) })
+	t.Run("a sum over the vocabulary", func(t *testing.T) { playRandomChains(t, pools, false, 99) })
+}
+
+func playRandomChains(t *testing.T, pools []pool, cutFirst bool, target float64) {
+	t.Parallel()
+	d := dice{rand.New(rand.NewPCG(3, uint64(target*100)))}
+	var total tally
+	parts := map[string]*tally{}
+	part := func(name string) *tally {
+		if parts[name] == nil {
+			parts[name] = new(tally)
+		}
+		return parts[name]
+	}
+	for i := 0; total.counted() < *draws; i++ {
+		p := pools[i%len(pools)]
+		names := d.randomChain(p, cutFirst)
+		first := names[slices.IndexFunc(names, func(name string) bool { return !slices.Contains(sparse, name) })]
+		d.newEpisode(p, names).play(t, &total, part("on "+p.kind+" rows"), part("from "+first))
+	}
+	for _, name := range slices.Sorted(maps.Keys(parts)) {
+		t.Logf("%-24s %v", name, parts[name])
+	}
+	t.Logf("%-24s %v", "all", total)
+	// A small sample is allowed three standard deviations more, so that it fails only for a fault.
+	allowed := (100 - target) / 100 * float64(total.counted())
+	if *draws < fullSize {
+		allowed += 1 + 3*math.Sqrt(allowed)
+	}
+	assert.LessOrEqual(t, float64(total.counted()-total[none]), allowed)
+}
+
+// sides are the two implementations at one point of an episode.
+type sides struct {
+	ours   *host.Chain
+	theirs *reference.Chain
+	// What llama.cpp's selector holds, followed from its output.
+	random host.Random
+	mu     float32
+}
+
+func (e episode) start(t *testing.T) *sides {
+	t.Helper()
+	env := host.Env{Vocab: e.ourVocab}
+	s := &sides{ours: host.NewChain(env, int64(e.seed)), random: host.NewRandom(int64(e.seed)), mu: 2 * number(e.selector(), "tau")}
+	for _, stage := range e.stages {
+		ours, err := native.New(stage.Name, stage.Params, env, int64(e.seed))
+		require.NoError(t, err)
+		require.NoError(t, s.ours.Add(ours))
+	}
+	var err error
+	s.theirs, err = reference.New(e.stages, e.theirVocab, len(e.rows[0]), e.seed)
+	require.NoError(t, err)
+	require.NoError(t, s.ours.Prime(t.Context(), e.prompt))
+	for _, token := range e.prompt {
+		s.theirs.Accept(token)
+	}
+	return s
+}
+
+func (e episode) selector() reference.Stage { return e.stages[len(e.stages)-1] }
+
+func number(stage reference.Stage, name string) float32 {
+	x, _ := stage.Params[name].(float64)
+	return float32(x)
+}
+
+// draw samples a row on both sides, and accepts llama.cpp's pick. It also reports whether they
+// chose among the same number of candidates.
+func (e episode) draw(t *testing.T, s *sides, row []float32) (samePick, sameCount bool) {
+	t.Helper()
+	c := scratch.Get().(*host.Candidates)
+	defer scratch.Put(c)
+	require.NoError(t, c.Reset(row))
+	require.NoError(t, s.ours.Apply(t.Context(), c), e)
+	got, _ := c.Selected()
+	want := s.theirs.Sample(row)
+	s.follow(e.selector(), want)
+	s.theirs.Accept(want)
+	require.NoError(t, s.ours.Accept(t.Context(), want))
+	return got == want, c.Len() == len(s.theirs.Candidates())
+}
+
+// scratch saves allocating buffers the size of the vocabulary for each draw.
+var scratch = sync.Pool{New: func() any { return new(host.Candidates) }}
+
+// play counts draws up to and including the first that differs.
+func (e episode) play(t *testing.T, tallies ...*tally) {
+	t.Helper()
+	s := e.start(t)
+	defer s.theirs.Close()
+	var uneven []int
+	for i, row := range e.rows {
+		samePick, sameCount := e.draw(t, s, row)
+		why := none
+		if !samePick {
+			why = e.blame(t, i, uneven)
+		}
+		for _, tally := range tallies {
+			tally[why]++
+		}
+		if !samePick {
+			return
+		}
+		if !sameCount {
+			uneven = append(uneven, i)
+		}
+	}
+}
+
+// blame explains a draw that differed. The cause can lie in an earlier one that agreed by luck but
+// left the sides in different states.
+func (e episode) blame(t *testing.T, index int, uneven []int) cause {
+	t.Helper()
+	why, story := e.examine(t, index)
+	if why == none || why == unexplained {
+		// A draw whose candidates differed in number is likelier to be the one.
+		for _, earlier := range append(uneven, upTo(index)...) {
+			if before, _ := e.examine(t, earlier); before != none && before != unexplained {
+				return before
+			}
+		}
+		t.Errorf("draw %d is unexplained: %s\n%v", index, strings.Join(story, "; "), e)
+		return unexplained
+	}
+	return why
+}
+
+func upTo(n int) (list []int) {
+	for i := range n {
+		list = append(list, i)
+	}
+	return list
+}
+
+func (e episode) String() string {
+	return fmt.Sprintf("%d %s logits, seed %d, %v", len(e.rows[0]), e.kind, e.seed, e.stages)
+}
