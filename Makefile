@@ -26,6 +26,9 @@ bench: build ## time chains beside llama.cpp's samplers
 parity: ## compare 100,000 draws of each class of chain with llama.cpp's; it takes half an hour
 	@scripts/with-llama.sh --install go test ./internal/parity -v -timeout 2h -draws 100000
 
+docs: ## regenerate the reference pages and the manifest's schema
+	go test ./cmd/wasmsample -run TestGeneratedDocsAreCurrent -update
+
 install: ## install under PREFIX (default ~/.local)
 	@scripts/with-llama.sh --install scripts/install.sh '$(DESTDIR)$(PREFIX)'
 	@echo 'installed $(DESTDIR)$(PREFIX)/bin/wasmsample' && '$(DESTDIR)$(PREFIX)/bin/wasmsample' version | grep '^llama.cpp'

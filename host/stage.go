@@ -63,7 +63,7 @@ type Env struct {
 	VocabSize int
 	// ContextSize is the most tokens that a sequence can hold.
 	ContextSize int
-	// Logger receives what plugins log.
+	// Logger receives what plugins log, and stages' warnings.
 	Logger *slog.Logger
 }
 

@@ -37,4 +37,8 @@ type SessionOptions struct {
 	ContextSize int
 	// Threads is how many CPU threads decode. 0 means about one for each physical core.
 	Threads int
+	// Shortlist, if not 0, has llama.cpp's back end find that many of the best logits, so that
+	// little more leaves a GPU. Decode may give the others as -inf. native.Shortlist says how many a
+	// chain needs.
+	Shortlist int
 }

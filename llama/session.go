@@ -24,6 +24,7 @@ type Session struct {
 	context *C.struct_llama_context
 	stop    stopFlag
 	room    int
+	best    *shortlist
 	failure error
 }
 
@@ -40,6 +41,8 @@ func (m *Model) NewSession(options SessionOptions) (*Session, error) {
 		return nil, fmt.Errorf("the context size %d is out of range", options.ContextSize)
 	case options.Threads < 0 || options.Threads > maxThreads:
 		return nil, fmt.Errorf("the number of threads must be from 0 to %d", maxThreads)
+	case options.Shortlist < 0:
+		return nil, fmt.Errorf("the shortlist's length %d is negative", options.Shortlist)
 	}
 	s := &Session{model: m, room: cmp.Or(options.ContextSize, m.ContextSize())}
 	params := C.llama_context_default_params()
@@ -57,6 +60,10 @@ func (m *Model) NewSession(options SessionOptions) (*Session, error) {
 	s.stop.stopsDecode(s.context)
 	if len(m.adapters) > 0 && C.llama_set_adapters_lora(s.context, &m.adapters[0], C.size_t(len(m.adapters)), &m.scales[0]) != 0 {
 		return nil, errors.Join(errors.New("cannot apply the adapters"), s.Close())
+	}
+	s.best = newShortlist(options.Shortlist, m.size)
+	if err := s.best.attach(s.context); err != nil {
+		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
@@ -95,6 +102,9 @@ func (s *Session) Decode(ctx context.Context, tokens []host.Token) ([]float32, e
 		}
 		s.room -= len(batch)
 	}
+	if s.best != nil {
+		return s.best.read(s.context)
+	}
 	logits := C.llama_get_logits_ith(s.context, -1)
 	if logits == nil {
 		return nil, errors.New("the model gives no logits; it may be an embedding model")
@@ -118,6 +128,7 @@ func (s *Session) Close() error {
 	if s.context != nil {
 		C.llama_free(s.context)
 		s.stop.free()
+		s.best.free()
 		s.model.sessions.Add(-1)
 		s.context, s.failure = nil, errors.New("the session is closed")
 	}

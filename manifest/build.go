@@ -18,6 +18,7 @@ import (
 	"github.com/wasmsample/wasmsample/internal/bundled"
 	"github.com/wasmsample/wasmsample/internal/params"
 	"github.com/wasmsample/wasmsample/internal/suggest"
+	"github.com/wasmsample/wasmsample/internal/yamldoc"
 )
 
 type builder struct {
@@ -55,7 +56,7 @@ func build(ctx context.Context, doc *document, options Options) (*Recipe, error)
 		if role == maySelect {
 			b.recipe.noSelection = nil
 		} else if role == clears || i == 0 {
-			b.recipe.noSelection = doc.errorAt(spec.at, "%w", host.ErrNoSelection)
+			b.recipe.noSelection = doc.ErrorAt(spec.at, "%w", host.ErrNoSelection)
 		}
 	}
 	if missingVocab != nil {
@@ -73,17 +74,17 @@ type unknownStage struct{ error }
 // explain puts the best line that it can on a stage's error.
 func (b *builder) explain(spec stageSpec, err error) error {
 	if unknown, ok := errors.AsType[unknownStage](err); ok {
-		return b.errorAt(spec.at, "%w", unknown.error)
+		return b.ErrorAt(spec.at, "%w", unknown.error)
 	}
 	at := spec.at
 	if bad, ok := errors.AsType[*params.Error](err); ok && spec.nodes["params"] != nil {
-		at = locate(spec.nodes["params"], bad.Path)
+		at = yamldoc.Locate(spec.nodes["params"], bad.Path)
 	}
 	name := spec.name
 	if quoted := strconv.Quote(name); quoted != `"`+name+`"` {
 		name = quoted
 	}
-	return b.errorAt(at, "%s: %w", name, err)
+	return b.ErrorAt(at, "%s: %w", name, err)
 }
 
 func (b *builder) prepare(ctx context.Context, spec stageSpec) (host.Factory, role, error) {
@@ -168,7 +169,7 @@ func (b *builder) fetch(ctx context.Context, reference string) ([]byte, error) {
 	case strings.Contains(reference, "://"):
 		return nil, errors.New("URLs are not supported; give the path of a .wasm file")
 	case !filepath.IsAbs(reference):
-		reference = filepath.Join(filepath.Dir(b.path), reference)
+		reference = filepath.Join(filepath.Dir(b.Path), reference)
 	}
 	return readFile(reference, maxModuleBytes)
 }

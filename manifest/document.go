@@ -9,13 +9,14 @@ import (
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/seed"
+	"github.com/wasmsample/wasmsample/internal/yamldoc"
 )
 
 const maxStages = 256
 
 // A document is a manifest whose shape is right. Its stages have not been looked up.
 type document struct {
-	*source
+	*yamldoc.Source
 	seed   int64
 	stages []stageSpec
 }
@@ -32,31 +33,31 @@ type stageSpec struct {
 }
 
 func parseDocument(path string, text []byte) (*document, error) {
-	doc := &document{source: &source{path: path}, seed: host.RandomSeed}
-	root, err := doc.root(text)
+	doc := &document{Source: &yamldoc.Source{Path: path, Kind: "manifest"}, seed: host.RandomSeed}
+	root, err := doc.Root(text)
 	if err != nil {
 		return nil, err
 	}
-	fields, err := doc.fields(root, "a manifest", "version", "seed", "stages")
+	fields, err := doc.Fields(root, "a manifest", "version", "seed", "stages", "$schema")
 	if err != nil {
 		return nil, err
 	}
 	if version := fields["version"]; version != nil && version.Value != "1" && version.Value != "1.0" {
-		return nil, doc.errorAt(version, "version %.20q is not supported; this release reads version 1", version.Value)
+		return nil, doc.ErrorAt(version, "version %.20q is not supported; this release reads version 1", version.Value)
 	}
 	if node := fields["seed"]; node != nil {
 		if doc.seed, err = seed.Parse(strings.TrimSuffix(node.Value, ".0")); err != nil {
-			return nil, doc.errorAt(node, "%w", err)
+			return nil, doc.ErrorAt(node, "%w", err)
 		}
 	}
 	switch stages := fields["stages"]; {
 	case stages == nil || stages.Kind != yaml.SequenceNode || len(stages.Content) == 0:
-		return nil, doc.errorAt(locate(root, []string{"stages"}), "stages must be a list of at least one stage, such as `- native: dist`")
+		return nil, doc.ErrorAt(yamldoc.Locate(root, []string{"stages"}), "stages must be a list of at least one stage, such as `- native: dist`")
 	case len(stages.Content) > maxStages:
-		return nil, doc.errorAt(stages, "there are %d stages, over the limit of %d", len(stages.Content), maxStages)
+		return nil, doc.ErrorAt(stages, "there are %d stages, over the limit of %d", len(stages.Content), maxStages)
 	}
 	for _, node := range fields["stages"].Content {
-		spec, err := doc.parseStage(follow(node))
+		spec, err := doc.parseStage(yamldoc.Follow(node))
 		if err != nil {
 			return nil, err
 		}
@@ -65,28 +66,28 @@ func parseDocument(path string, text []byte) (*document, error) {
 	return doc, nil
 }
 
-func (s *source) parseStage(node *yaml.Node) (spec stageSpec, err error) {
+func (doc *document) parseStage(node *yaml.Node) (spec stageSpec, err error) {
 	if node.Kind != yaml.MappingNode {
-		return spec, s.errorAt(node, "a stage must be a map, such as `native: dist` or `wasm: xtc`")
+		return spec, doc.ErrorAt(node, "a stage must be a map, such as `native: dist` or `wasm: xtc`")
 	}
-	if spec.nodes, err = s.fields(node, "a stage", "native", "wasm", "params", "sha256", "limits", "on_fault"); err != nil {
+	if spec.nodes, err = doc.Fields(node, "a stage", "native", "wasm", "params", "sha256", "limits", "on_fault"); err != nil {
 		return spec, err
 	}
 	spec.at, spec.isPlugin = spec.nodes["native"], spec.nodes["wasm"] != nil
 	if spec.isPlugin == (spec.at != nil) {
-		return spec, s.errorAt(node, "a stage needs exactly one of the keys native and wasm")
+		return spec, doc.ErrorAt(node, "a stage needs exactly one of the keys native and wasm")
 	}
 	if spec.isPlugin {
 		spec.at = spec.nodes["wasm"]
 	}
-	if spec.name, err = s.text(spec.at, "a stage's name"); err != nil {
+	if spec.name, err = doc.Text(spec.at, "a stage's name"); err != nil {
 		return spec, err
 	}
 	if given := spec.nodes["params"]; given != nil {
 		if given.Kind != yaml.MappingNode {
-			return spec, s.errorAt(given, "params must be a map, such as `{k: 40}`")
+			return spec, doc.ErrorAt(given, "params must be a map, such as `{k: 40}`")
 		}
-		value, err := s.value(given, 0)
+		value, err := doc.Value(given, 0)
 		if err != nil {
 			return spec, err
 		}
@@ -94,40 +95,40 @@ func (s *source) parseStage(node *yaml.Node) (spec stageSpec, err error) {
 	}
 	for _, key := range []string{"sha256", "limits", "on_fault"} {
 		if spec.nodes[key] != nil && !spec.isPlugin {
-			return spec, s.errorAt(locate(node, []string{key}), "%s applies only to a wasm stage", key)
+			return spec, doc.ErrorAt(yamldoc.Locate(node, []string{key}), "%s applies only to a wasm stage", key)
 		}
 	}
-	return spec, s.parseSandbox(&spec)
+	return spec, doc.parseSandbox(&spec)
 }
 
 var sha256Hex = regexp.MustCompile(`^[0-9a-fA-F]{64}$`)
 
 // parseSandbox refuses a protection that this release lacks, rather than run without it.
-func (s *source) parseSandbox(spec *stageSpec) error {
+func (doc *document) parseSandbox(spec *stageSpec) error {
 	if node := spec.nodes["sha256"]; node != nil {
 		if !sha256Hex.MatchString(node.Value) {
-			return s.errorAt(node, "sha256 must be 64 hexadecimal digits")
+			return doc.ErrorAt(node, "sha256 must be 64 hexadecimal digits")
 		}
 		spec.sha256 = strings.ToLower(node.Value)
 	}
 	if node := spec.nodes["on_fault"]; node != nil && node.Value != "fail" {
-		return s.errorAt(node, "on_fault %.20q is not supported; this release has only \"fail\"", node.Value)
+		return doc.ErrorAt(node, "on_fault %.20q is not supported; this release has only \"fail\"", node.Value)
 	}
 	if spec.nodes["limits"] == nil {
 		return nil
 	}
-	limits, err := s.fields(spec.nodes["limits"], "limits", "memory", "timeout", "fuel")
+	limits, err := doc.Fields(spec.nodes["limits"], "limits", "memory", "timeout", "fuel")
 	if err != nil {
 		return err
 	}
 	for _, key := range []string{"timeout", "fuel"} {
 		if limits[key] != nil {
-			return s.errorAt(limits[key], "the %s limit is not supported; this release does not meter plugins", key)
+			return doc.ErrorAt(limits[key], "the %s limit is not supported; this release does not meter plugins", key)
 		}
 	}
 	if node := limits["memory"]; node != nil {
 		if spec.memoryLimit, err = humanize.ParseBytes(node.Value); err != nil || spec.memoryLimit < 64<<10 {
-			return s.errorAt(node, "memory must be a size of at least 64KiB, such as 32MiB, but is %.20q", node.Value)
+			return doc.ErrorAt(node, "memory must be a size of at least 64KiB, such as 32MiB, but is %.20q", node.Value)
 		}
 	}
 	return nil

@@ -14,12 +14,10 @@ import (
 	"os"
 
 	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/yamldoc"
 )
 
-const (
-	maxManifestBytes = 8 << 20
-	maxModuleBytes   = 64 << 20
-)
+const maxModuleBytes = 64 << 20
 
 // Options connect a manifest to its surroundings. The zero value is fine.
 type Options struct {
@@ -59,7 +57,7 @@ func Default(ctx context.Context, options Options) (*Recipe, error) {
 
 // Load reads a manifest, validates every stage and compiles its plugins.
 func Load(ctx context.Context, path string, options Options) (*Recipe, error) {
-	text, err := readFile(path, maxManifestBytes)
+	text, err := readFile(path, yamldoc.MaxBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -89,11 +87,7 @@ func readFile(path string, limit int) (content []byte, err error) {
 	defer file.Close()
 	content, err = io.ReadAll(io.LimitReader(file, int64(limit)+1))
 	if len(content) > limit {
-		return nil, errTooLarge(path, limit)
+		return nil, fmt.Errorf("%s: it is over the limit of %d MiB", path, limit>>20)
 	}
 	return content, err
-}
-
-func errTooLarge(path string, limit int) error {
-	return fmt.Errorf("%s: it is over the limit of %d MiB", path, limit>>20)
 }

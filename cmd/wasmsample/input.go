@@ -39,3 +39,11 @@ func fileReader(cmd *cobra.Command, path string) io.Reader {
 		return err
 	})
 }
+
+// input opens a file, or standard input for -, and says what to call it.
+func input(cmd *cobra.Command, path string) (name string, r io.Reader) {
+	if path == "-" {
+		return "stdin", stdin(cmd)
+	}
+	return path, fileReader(cmd, path)
+}

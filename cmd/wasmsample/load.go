@@ -1,14 +1,10 @@
 package main
 
 import (
-	"errors"
-	"fmt"
 	"log/slog"
 
 	"github.com/spf13/cobra"
 
-	"github.com/wasmsample/wasmsample/host"
-	"github.com/wasmsample/wasmsample/internal/cachedir"
 	"github.com/wasmsample/wasmsample/internal/models"
 	"github.com/wasmsample/wasmsample/llama"
 	"github.com/wasmsample/wasmsample/manifest"
@@ -38,14 +34,19 @@ func addModelFlag(cmd *cobra.Command, name *string, fallback, purpose string) {
 	_ = cmd.MarkFlagFilename("model", "gguf") // fails only for an unknown flag
 }
 
-func loadModel(cmd *cobra.Command, name string, options llama.Options) (*llama.Model, error) {
+// fetchModel returns the path of a GGUF file.
+func fetchModel(cmd *cobra.Command, name string) (string, error) {
 	if !llama.Available { // said before a download, not after
-		return nil, llama.ErrUnavailable
+		return "", llama.ErrUnavailable
 	}
 	if verbose(cmd) {
 		llama.SetLog(cmd.ErrOrStderr())
 	}
-	path, err := models.Resolve(cmd.Context(), name, cmd.ErrOrStderr())
+	return models.Resolve(cmd.Context(), name, cmd.ErrOrStderr())
+}
+
+func loadModel(cmd *cobra.Command, name string, options llama.Options) (*llama.Model, error) {
+	path, err := fetchModel(cmd, name)
 	if err != nil {
 		return nil, err
 	}
@@ -63,61 +64,4 @@ func lendVocab(cmd *cobra.Command, name string, options *manifest.Options) (rele
 	}
 	options.Vocab, options.ContextSize = model, model.ContextSize()
 	return func() { model.Close() }, nil
-}
-
-// chainFlags choose a manifest and a seed.
-type chainFlags struct {
-	manifest string
-	seed     seedFlag
-}
-
-var manifestExtensions = []string{"yaml", "yml", "json"}
-
-func (f *chainFlags) add(cmd *cobra.Command) {
-	cmd.Flags().VarP(nameFlag{&f.manifest}, "manifest", "f", "`FILE` that lists the stages (default: llama.cpp's default chain)")
-	cmd.Flags().VarP(&f.seed, "seed", "s", "seed for every stage; -1 is random (default: the manifest's, or else random)")
-	_ = cmd.MarkFlagFilename("manifest", manifestExtensions...)
-}
-
-// loadRecipe refuses a manifest that selects nothing. With no path it gives the default one.
-func loadRecipe(cmd *cobra.Command, path string, options manifest.Options) (*manifest.Recipe, error) {
-	options.CacheDir = cachedir.Compiled()
-	if path == "" {
-		return manifest.Default(cmd.Context(), options)
-	}
-	recipe, err := manifest.Load(cmd.Context(), path, options)
-	if err != nil {
-		return nil, err
-	}
-	if err := recipe.CheckSelects(); err != nil {
-		return nil, errors.Join(err, recipe.Close())
-	}
-	return recipe, nil
-}
-
-func lacksOnlyAVocab(err error) bool {
-	return errors.Is(err, host.ErrNoVocab) && !errors.Is(err, host.ErrNoSelection)
-}
-
-func adviseOnVocab(err error) error {
-	if lacksOnlyAVocab(err) {
-		return fmt.Errorf("%w; give one with --model", err)
-	}
-	return err
-}
-
-// newChain also reports whether the seed was chosen at random.
-func (f *chainFlags) newChain(cmd *cobra.Command, options manifest.Options) (chain *host.Chain, randomSeed bool, err error) {
-	options.Logger = logger(cmd)
-	recipe, err := loadRecipe(cmd, f.manifest, options)
-	if err != nil {
-		return nil, false, err
-	}
-	defer recipe.Close() // the chain keeps what it needs
-	seed := recipe.Seed()
-	if f.seed.value != nil {
-		seed = *f.seed.value
-	}
-	chain, err = recipe.NewChain(cmd.Context(), seed)
-	return chain, seed == host.RandomSeed, err
 }

@@ -63,7 +63,7 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 
 func rootCommand() *cobra.Command {
 	root := group("wasmsample", "Sample tokens from a language model through native and WebAssembly stages",
-		runCommand(), sampleCommand(), benchCommand(), group("manifest", "Work with manifests", checkCommand()), versionCommand())
+		runCommand(), sampleCommand(), benchCommand(), manifestCommand(), stagesCommand(), versionCommand())
 	root.Version = version()
 	root.Flags().Bool("version", false, "print the version") // declared here to leave -v to --verbose
 	root.PersistentFlags().BoolP("verbose", "v", false, "show llama.cpp's log, and plugins' gauges and stack traces")

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -11,6 +13,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/host/native"
 	"github.com/wasmsample/wasmsample/internal/generate"
 	"github.com/wasmsample/wasmsample/internal/models"
 	"github.com/wasmsample/wasmsample/llama"
@@ -18,15 +21,17 @@ import (
 )
 
 const (
-	defaultPrompt  = "Write a short story about a lighthouse keeper."
-	maxPromptBytes = 16 << 20
-	maxThreads     = 512 // ggml's limit
+	defaultPrompt   = "Write a short story about a lighthouse keeper."
+	maxPromptBytes  = 16 << 20
+	defaultGuidance = 1.5
+	maxThreads      = 512 // ggml's limit
 )
 
 type runFlags struct {
 	chainFlags
-	model, prompt                              string
-	raw                                        bool
+	model, prompt, negativePrompt              string
+	guidanceScale                              float64
+	raw, backendSampling                       bool
 	maxTokens, contextSize, threads, gpuLayers int
 	adapters                                   loraFlag
 }
@@ -39,8 +44,11 @@ func runCommand() *cobra.Command {
 		Long: "Stream text from a model to standard output. A last line on standard error gives the speed,\n" +
 			"the seed and the time per stage.",
 		Example: `  wasmsample run --prompt "Why is the sky blue?"
-  wasmsample run --model model.gguf --manifest manifests/creative.yaml --seed 42`,
-		Args: cobra.NoArgs,
+  wasmsample run --model model.gguf --manifest manifests/creative.yaml --seed 42
+  wasmsample run --temp 0.7 --top-k 20 --repeat-penalty 1.1`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			return cmp.Or(cobra.NoArgs(cmd, args), f.checkUsage(), f.checkGuidance(cmd))
+		},
 		RunE: work(func(cmd *cobra.Command, _ []string) error { return f.run(cmd) }),
 	}
 	f.add(cmd)
@@ -53,7 +61,21 @@ func runCommand() *cobra.Command {
 	flags.Var(countFlag{&f.threads, 0, maxThreads}, "threads", "CPU threads for decoding (default: about one a core)")
 	flags.Var(countFlag{&f.gpuLayers, -1, math.MaxInt32}, "gpu-layers", "layers to put on the GPU, if there is one; -1 is all")
 	flags.Var(&f.adapters, "lora", "LoRA adapter in the GGUF format; may be repeated")
+	flags.StringVar(&f.negativePrompt, "negative-prompt", "", "`TEXT` to steer away from, by classifier-free guidance; it doubles the decoding")
+	flags.Float64Var(&f.guidanceScale, "guidance-scale", defaultGuidance, "strength `X` of that guidance, if the manifest has no guidance stage")
+	flags.BoolVar(&f.backendSampling, "backend-sampling", false, "find the best logits on the GPU, so that only they leave it; the picks are the same")
+	cmd.MarkFlagsMutuallyExclusive("negative-prompt", "backend-sampling")
 	return cmd
+}
+
+func (f *runFlags) checkGuidance(cmd *cobra.Command) error {
+	if cmd.Flags().Changed("guidance-scale") && !cmd.Flags().Changed("negative-prompt") {
+		return errors.New("--guidance-scale needs --negative-prompt")
+	}
+	if _, err := native.Prepare("guidance", host.Params{"scale": f.guidanceScale}, host.Env{}); err != nil {
+		return fmt.Errorf("--guidance-scale: %w", err)
+	}
+	return nil
 }
 
 func (f *runFlags) run(cmd *cobra.Command) error {
@@ -62,49 +84,114 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	// A manifest's mistakes are reported before a model is downloaded or loaded.
-	if recipe, err := loadRecipe(cmd, f.manifest, manifest.Options{}); err == nil {
-		defer recipe.Close()
-	} else if !lacksOnlyAVocab(err) {
+	var p plan
+	if f.manifest != "" {
+		if p, err = readPlan(cmd, f.manifest); err != nil {
+			return err
+		}
+		if recipe, err := p.recipe(cmd, manifest.Options{}); err == nil {
+			defer recipe.Close()
+		} else if !lacksOnlyAVocab(err) {
+			return err
+		}
+	}
+	path, err := fetchModel(cmd, f.model)
+	if err != nil {
 		return err
 	}
-
-	model, err := loadModel(cmd, f.model, llama.Options{GPULayers: &f.gpuLayers, Adapters: f.adapters})
+	model, err := llama.Load(cmd.Context(), path, llama.Options{GPULayers: &f.gpuLayers, Adapters: f.adapters})
 	if err != nil {
 		return err
 	}
 	defer model.Close()
-	prompt, asChat, err := generate.Prompt(model, text, f.raw)
+	if f.manifest == "" {
+		if p, err = f.flagPlan(cmd, path); err != nil {
+			return err
+		}
+	}
+	return f.generate(cmd, model, p, text)
+}
+
+func (f *runFlags) generate(cmd *cobra.Command, model *llama.Model, p plan, text string) error {
+	job := generate.Job{Vocab: model, MaxTokens: f.maxTokens, Output: cmd.OutOrStdout()}
+	contextSize, err := f.tokenize(cmd, model, text, &job)
 	if err != nil {
 		return err
 	}
-	if !asChat && !f.raw {
-		cmd.PrintErrln("the model has no chat template, so it continues the prompt as it is")
-	}
-	contextSize, err := generate.ContextSize(f.contextSize, model.ContextSize(), len(prompt), f.maxTokens)
-	if err != nil {
+	if job.Chain, _, err = f.newChain(cmd, p, manifest.Options{Vocab: model, ContextSize: contextSize}); err != nil {
 		return err
 	}
-	chain, _, err := f.newChain(cmd, manifest.Options{Vocab: model, ContextSize: contextSize})
-	if err != nil {
-		return err
-	}
-	defer chain.Close()
-	session, err := model.NewSession(llama.SessionOptions{ContextSize: contextSize, Threads: f.threads})
+	defer job.Chain.Close()
+	options := llama.SessionOptions{ContextSize: contextSize, Threads: f.threads, Shortlist: f.shortlist(cmd, job.Chain)}
+	session, err := model.NewSession(options)
 	if err != nil {
 		return err
 	}
 	defer session.Close()
+	if job.Decoder = session; job.NegativePrompt != nil {
+		if err := f.guide(cmd, job.Chain); err != nil {
+			return err
+		}
+		negative, err := model.NewSession(options)
+		if err != nil {
+			return err
+		}
+		defer negative.Close()
+		job.Negative = negative
+	}
 
-	result, err := generate.Run(cmd.Context(), generate.Job{
-		Decoder: session, Vocab: model, Chain: chain, Prompt: prompt, MaxTokens: f.maxTokens, Output: cmd.OutOrStdout(),
-	})
+	result, err := generate.Run(cmd.Context(), job)
 	if result.Tokens > 0 {
 		cmd.Println()
 	}
 	if result.Tokens > 0 || err == nil {
-		cmd.PrintErrln(summary(result, chain))
+		cmd.PrintErrln(summary(result, job.Chain))
 	}
 	return err
+}
+
+// tokenize gives the job its prompts, and returns a size of context that suits both.
+func (f *runFlags) tokenize(cmd *cobra.Command, model *llama.Model, text string, job *generate.Job) (contextSize int, err error) {
+	var asChat bool
+	if job.Prompt, asChat, err = generate.Prompt(model, text, f.raw); err != nil {
+		return 0, err
+	}
+	if !asChat && !f.raw {
+		cmd.PrintErrln("the model has no chat template, so it continues the prompt as it is")
+	}
+	contextSize, err = generate.ContextSize(f.contextSize, model.ContextSize(), len(job.Prompt), f.maxTokens)
+	if err != nil || !cmd.Flags().Changed("negative-prompt") {
+		return contextSize, err
+	}
+	var negativeSize int
+	if job.NegativePrompt, _, err = generate.Prompt(model, f.negativePrompt, f.raw); err == nil {
+		negativeSize, err = generate.ContextSize(f.contextSize, model.ContextSize(), len(job.NegativePrompt), f.maxTokens)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("--negative-prompt: %w", err)
+	}
+	return max(contextSize, negativeSize), nil
+}
+
+func (f *runFlags) guide(cmd *cobra.Command, chain *host.Chain) error {
+	switch {
+	case !generate.IsGuided(chain):
+		return generate.Guide(chain, host.Params{"scale": f.guidanceScale})
+	case cmd.Flags().Changed("guidance-scale"):
+		return fmt.Errorf("%s has a guidance stage with its own scale; leave out --guidance-scale", f.manifest)
+	}
+	return nil
+}
+
+func (f *runFlags) shortlist(cmd *cobra.Command, chain *host.Chain) int {
+	if !f.backendSampling {
+		return 0
+	}
+	length := native.Shortlist(chain)
+	if length == 0 {
+		cmd.PrintErrln("note: this chain can need any logit, so --backend-sampling does nothing; it helps one that opens with top_k or greedy")
+	}
+	return length
 }
 
 func (f *runFlags) promptText(cmd *cobra.Command) (string, error) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"log/slog"
 
 	"github.com/spf13/cobra"
 
@@ -35,7 +36,7 @@ func sampleCommand() *cobra.Command {
 			if f.asText && f.logits != "" && f.model == "" {
 				return errors.New("--text with --logits needs --model, for the vocabulary")
 			}
-			return cobra.NoArgs(cmd, args)
+			return errors.Join(f.checkUsage(), cobra.NoArgs(cmd, args))
 		},
 		RunE: work(func(cmd *cobra.Command, _ []string) error { return f.run(cmd) }),
 	}
@@ -59,7 +60,12 @@ func (f *sampleFlags) run(cmd *cobra.Command) error {
 	defer release()
 
 	// A manifest's mistakes are reported before waiting for a row.
-	recipe, err := loadRecipe(cmd, f.manifest, options)
+	p, err := f.plan(cmd)
+	if err != nil {
+		return err
+	}
+	options.Logger = slog.New(slog.DiscardHandler) // its warnings come again with the chain
+	recipe, err := p.recipe(cmd, options)
 	if err != nil {
 		return adviseOnVocab(err)
 	}
@@ -73,7 +79,7 @@ func (f *sampleFlags) run(cmd *cobra.Command) error {
 		}
 		if chain == nil { // only now is the size of the vocabulary known
 			options.VocabSize = len(row.Logits)
-			if chain, err = f.start(cmd, options); err != nil {
+			if chain, err = f.start(cmd, p, options); err != nil {
 				return err
 			}
 			defer chain.Close()
@@ -88,8 +94,15 @@ func (f *sampleFlags) run(cmd *cobra.Command) error {
 	return nil
 }
 
-func (f *sampleFlags) start(cmd *cobra.Command, options manifest.Options) (*host.Chain, error) {
-	chain, randomSeed, err := f.newChain(cmd, options)
+func (f *sampleFlags) plan(cmd *cobra.Command) (plan, error) {
+	if f.manifest == "" {
+		return f.flagPlan(cmd, "")
+	}
+	return readPlan(cmd, f.manifest)
+}
+
+func (f *sampleFlags) start(cmd *cobra.Command, p plan, options manifest.Options) (*host.Chain, error) {
+	chain, randomSeed, err := f.newChain(cmd, p, options)
 	if err != nil {
 		return nil, err
 	}
@@ -114,13 +127,10 @@ func (f *sampleFlags) step(cmd *cobra.Command, chain *host.Chain, row []float32,
 }
 
 func (f *sampleFlags) rows(cmd *cobra.Command) iter.Seq2[logits.Row, error] {
-	switch f.logits {
-	case "-":
-		return logits.Read("stdin", stdin(cmd))
-	case "":
+	if f.logits == "" {
 		return recordedRows(cmd)
 	}
-	return logits.Read(f.logits, fileReader(cmd, f.logits))
+	return logits.Read(input(cmd, f.logits))
 }
 
 func recordedRows(cmd *cobra.Command) iter.Seq2[logits.Row, error] {

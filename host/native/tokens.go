@@ -57,3 +57,8 @@ func contains(sorted []host.Token, token host.Token) bool {
 	_, found := slices.BinarySearch(sorted, token)
 	return found
 }
+
+func isText(item any) bool {
+	_, ok := item.(string)
+	return ok
+}

@@ -2,6 +2,7 @@ package native
 
 import (
 	"context"
+	"errors"
 	"math"
 	"slices"
 	"sort"
@@ -22,6 +23,11 @@ type xtcConfig struct {
 
 func (c *xtcConfig) prepare(env host.Env) (err error) {
 	c.protected, err = listedTokens("protect", c.Protect, env)
+	// Imported presets protect texts unasked, so they may run on bare logits, but not in silence.
+	if errors.Is(err, host.ErrNoVocab) && env.Logger != nil {
+		env.Logger.Warn("xtc has no vocabulary, so the texts in its protect list match no token")
+		c.protected, err = listedTokens("protect", slices.DeleteFunc(slices.Clone(c.Protect), isText), env)
+	}
 	return err
 }
 

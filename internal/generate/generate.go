@@ -21,12 +21,15 @@ type Decoder interface {
 
 // A Job is one text to generate.
 type Job struct {
-	Decoder   Decoder
-	Vocab     host.Vocab
-	Chain     *host.Chain
-	Prompt    []host.Token
-	MaxTokens int // negative: no limit
-	Output    io.Writer
+	Decoder Decoder
+	Vocab   host.Vocab
+	Chain   *host.Chain
+	Prompt  []host.Token
+	// Negative, if set, decodes the same tokens after NegativePrompt, for the guidance stage.
+	Negative       Decoder
+	NegativePrompt []host.Token
+	MaxTokens      int // negative: no limit
+	Output         io.Writer
 	// OnSample, if set, sees each row of logits with the token picked from it.
 	OnSample func(logits []float32, token host.Token)
 }
@@ -58,7 +61,7 @@ func Run(ctx context.Context, job Job) (result Result, err error) {
 		return Result{Stop: TokenLimit}, nil
 	}
 	start := time.Now()
-	logits, err := job.Decoder.Decode(ctx, job.Prompt)
+	logits, err := job.decode(ctx, job.Prompt, job.NegativePrompt)
 	if err != nil {
 		return result, err
 	}
@@ -90,13 +93,24 @@ func Run(ctx context.Context, job Job) (result Result, err error) {
 		case result.Tokens == job.MaxTokens:
 			result.Stop = TokenLimit
 			return result, nil
-		case job.Decoder.Room() == 0:
+		case job.Decoder.Room() == 0 || job.Negative != nil && job.Negative.Room() == 0:
 			result.Stop = ContextFull
 			return result, nil
 		}
 		next[0] = token
-		if logits, err = job.Decoder.Decode(ctx, next); err != nil {
+		if logits, err = job.decode(ctx, next, next); err != nil {
 			return result, err
 		}
 	}
+}
+
+func (job *Job) decode(ctx context.Context, tokens, negativeTokens []host.Token) ([]float32, error) {
+	if job.Negative != nil {
+		negative, err := job.Negative.Decode(ctx, negativeTokens)
+		if err != nil {
+			return nil, fmt.Errorf("the negative sequence: %w", err)
+		}
+		job.Chain.SetNegative(negative)
+	}
+	return job.Decoder.Decode(ctx, tokens)
 }

@@ -10,24 +10,44 @@ import (
 
 // Unknown says that name is no known thing of its kind, and gives the nearest and all the others.
 func Unknown(kind, name string, known []string) string {
-	const longest = 60
-	if len(name) > longest {
-		name = strings.ToValidUTF8(name[:longest], "") + "…"
+	if len(known) > 1 {
+		return Nearest(kind, name, known) + " (known: " + strings.Join(known, ", ") + ")"
 	}
-	if len(known) == 0 {
+	return Nearest(kind, name, known)
+}
+
+// Nearest is [Unknown] without the others.
+func Nearest(kind, name string, known []string) string {
+	if name = shorten(name); len(known) == 0 {
 		return fmt.Sprintf("unknown %s %q; none is expected here", kind, name)
 	}
-	nearest, least := "", 0
+	best, _ := nearest(name, known)
+	return fmt.Sprintf("unknown %s %q; did you mean %q?", kind, name, best)
+}
+
+// Typo returns a known name that is one or two slips from name, or "".
+func Typo(name string, known []string) string {
+	if best, d := nearest(shorten(name), known); d > 0 && d <= 4 && len(name) > 3 {
+		return best
+	}
+	return ""
+}
+
+func shorten(name string) string {
+	const longest = 60
+	if len(name) > longest {
+		return strings.ToValidUTF8(name[:longest], "") + "…"
+	}
+	return name
+}
+
+func nearest(name string, known []string) (best string, least int) {
 	for _, candidate := range known {
-		if d := distance(strings.ToLower(name), strings.ToLower(candidate)); nearest == "" || d < least {
-			nearest, least = candidate, d
+		if d := distance(strings.ToLower(name), strings.ToLower(candidate)); best == "" || d < least {
+			best, least = candidate, d
 		}
 	}
-	message := fmt.Sprintf("unknown %s %q; did you mean %q?", kind, name, nearest)
-	if len(known) > 1 {
-		message += " (known: " + strings.Join(known, ", ") + ")"
-	}
-	return message
+	return best, least
 }
 
 // distance puts an abbreviation, such as temp for temperature, between one typo and two.

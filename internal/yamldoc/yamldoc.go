@@ -1,4 +1,5 @@
-package manifest
+// Package yamldoc reads a YAML or JSON file within limits, and keeps the lines that errors need.
+package yamldoc
 
 import (
 	"bytes"
@@ -17,17 +18,23 @@ import (
 	"github.com/wasmsample/wasmsample/internal/suggest"
 )
 
-// maxValues bounds a manifest after its aliases are expanded.
-const maxValues = 2_000_000
+const (
+	// MaxBytes bounds a file.
+	MaxBytes = 8 << 20
+	// maxValues bounds it after its aliases are expanded.
+	maxValues = 2_000_000
+)
 
-// A source is a YAML file, read with the lines that errors need.
-type source struct {
-	path   string
+// A Source is one file.
+type Source struct {
+	Path   string
+	Kind   string // what messages call it, such as "manifest"
 	values int
 }
 
-func (s *source) errorAt(node *yaml.Node, format string, args ...any) error {
-	return fmt.Errorf("%s:%d: %w", s.path, node.Line, fmt.Errorf(format, args...))
+// ErrorAt returns an error that starts with the file and the node's line.
+func (s *Source) ErrorAt(node *yaml.Node, format string, args ...any) error {
+	return fmt.Errorf("%s:%d: %w", s.Path, node.Line, fmt.Errorf(format, args...))
 }
 
 var (
@@ -35,12 +42,12 @@ var (
 	jsonEscape = regexp.MustCompile(`\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\.`)
 )
 
-// root parses the one document in text.
-func (s *source) root(text []byte) (*yaml.Node, error) {
-	if len(text) > maxManifestBytes {
-		return nil, errTooLarge(s.path, maxManifestBytes)
+// Root parses the one document in text.
+func (s *Source) Root(text []byte) (*yaml.Node, error) {
+	if len(text) > MaxBytes {
+		return nil, fmt.Errorf("%s: it is over the limit of %d MiB", s.Path, MaxBytes>>20)
 	}
-	if json.Valid(bytes.TrimPrefix(text, []byte("\ufeff"))) {
+	if IsJSON(text) {
 		text = jsonAsYAML(text)
 	}
 	var root *yaml.Node
@@ -48,23 +55,26 @@ func (s *source) root(text []byte) (*yaml.Node, error) {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF) && root == nil:
-			return nil, fmt.Errorf("%s: the manifest is empty", s.path)
+			return nil, fmt.Errorf("%s: the %s is empty", s.Path, s.Kind)
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
 			return nil, s.syntaxError(text, err)
 		case len(document.Content) == 0 || isNull(document.Content[0]):
 		case root != nil:
-			return nil, s.errorAt(&document, "a second document starts here, but a manifest is one")
+			return nil, s.ErrorAt(&document, "a second document starts here, but a %s is one", s.Kind)
 		default:
 			root = document.Content[0]
 		}
 	}
 }
 
+// IsJSON reports whether text is JSON, after any UTF-8 byte-order mark.
+func IsJSON(text []byte) bool { return json.Valid(bytes.TrimPrefix(text, []byte("\ufeff"))) }
+
 // syntaxError quotes the line, which shows up a tab or a space that only looks like one.
-func (s *source) syntaxError(text []byte, err error) error {
-	place, cause := s.path, yamlPrefix.ReplaceAllString(err.Error(), "")
+func (s *Source) syntaxError(text []byte, err error) error {
+	place, cause := s.Path, yamlPrefix.ReplaceAllString(err.Error(), "")
 	if match := yamlPrefix.FindStringSubmatch(err.Error()); match != nil && match[1] != "" {
 		place += ":" + match[1]
 		lines := bytes.Split(text, []byte("\n"))
@@ -90,7 +100,8 @@ func jsonAsYAML(text []byte) []byte {
 	})
 }
 
-func follow(node *yaml.Node) *yaml.Node {
+// Follow resolves an alias.
+func Follow(node *yaml.Node) *yaml.Node {
 	if node.Kind == yaml.AliasNode {
 		return node.Alias
 	}
@@ -101,82 +112,82 @@ func isNull(node *yaml.Node) bool {
 	return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null"
 }
 
-// An entry is one key of a map, with its value.
-type entry struct{ key, value *yaml.Node }
+// An Entry is one key of a map, with its value.
+type Entry struct{ Key, Value *yaml.Node }
 
-// entries lists a map in the order written, followed by what its `<<` keys merge in.
-func (s *source) entries(node *yaml.Node, what string, depth int) ([]entry, error) {
+// Entries lists a map in the order written, followed by what its `<<` keys merge in.
+func (s *Source) Entries(node *yaml.Node, what string, depth int) ([]Entry, error) {
 	if err := s.spend(node, depth); err != nil {
 		return nil, err
 	}
 	if node.Kind != yaml.MappingNode {
-		return nil, s.errorAt(node, "%s must be a map of `key: value` pairs", what)
+		return nil, s.ErrorAt(node, "%s must be a map of `key: value` pairs", what)
 	}
-	var list []entry
+	var list []Entry
 	var merged []*yaml.Node
 	lines := map[string]int{}
 	for pair := range slices.Chunk(node.Content, 2) {
-		key, value := follow(pair[0]), follow(pair[1])
+		key, value := Follow(pair[0]), Follow(pair[1])
 		switch first, repeated := lines[key.Value]; {
 		case key.Kind != yaml.ScalarNode:
-			return nil, s.errorAt(key, "a key must be a word or a number")
+			return nil, s.ErrorAt(key, "a key must be a word or a number")
 		case key.ShortTag() == "!!merge" && value.Kind == yaml.SequenceNode:
 			merged = append(merged, value.Content...)
 		case key.ShortTag() == "!!merge":
 			merged = append(merged, value)
 		case repeated:
-			return nil, s.errorAt(key, "key %.60q is already set on line %d", key.Value, first)
+			return nil, s.ErrorAt(key, "key %.60q is already set on line %d", key.Value, first)
 		default:
-			list, lines[key.Value] = append(list, entry{key, value}), key.Line
+			list, lines[key.Value] = append(list, Entry{key, value}), key.Line
 		}
 	}
 	for _, other := range merged {
-		more, err := s.entries(follow(other), "what << merges", depth+1)
+		more, err := s.Entries(Follow(other), "what << merges", depth+1)
 		if err != nil {
 			return nil, err
 		}
 		for _, e := range more {
-			if _, set := lines[e.key.Value]; !set {
-				list, lines[e.key.Value] = append(list, e), e.key.Line
+			if _, set := lines[e.Key.Value]; !set {
+				list, lines[e.Key.Value] = append(list, e), e.Key.Line
 			}
 		}
 	}
 	return list, nil
 }
 
-// fields reads a map that may have only the known keys. A key with no value counts as absent.
-func (s *source) fields(node *yaml.Node, what string, known ...string) (map[string]*yaml.Node, error) {
-	list, err := s.entries(node, what, 0)
+// Fields reads a map that may have only the known keys. A key with no value counts as absent.
+func (s *Source) Fields(node *yaml.Node, what string, known ...string) (map[string]*yaml.Node, error) {
+	list, err := s.Entries(node, what, 0)
 	fields := map[string]*yaml.Node{}
 	for _, e := range list {
-		if !slices.Contains(known, e.key.Value) {
-			return nil, s.errorAt(e.key, "%s", suggest.Unknown("key", e.key.Value, known))
+		if !slices.Contains(known, e.Key.Value) {
+			return nil, s.ErrorAt(e.Key, "%s", suggest.Unknown("key", e.Key.Value, known))
 		}
-		if !isNull(e.value) {
-			fields[e.key.Value] = e.value
+		if !isNull(e.Value) {
+			fields[e.Key.Value] = e.Value
 		}
 	}
 	return fields, err
 }
 
-func (s *source) spend(node *yaml.Node, depth int) error {
+func (s *Source) spend(node *yaml.Node, depth int) error {
 	if depth > params.MaxDepth {
-		return s.errorAt(node, "values are nested more than %d deep", params.MaxDepth)
+		return s.ErrorAt(node, "values are nested more than %d deep", params.MaxDepth)
 	}
 	if s.values += 1 + len(node.Content); s.values > maxValues {
-		return s.errorAt(node, "the manifest expands to more than %d values", maxValues)
+		return s.ErrorAt(node, "the %s expands to more than %d values", s.Kind, maxValues)
 	}
 	return nil
 }
 
-// value converts a node to the types that JSON decodes to.
-func (s *source) value(node *yaml.Node, depth int) (any, error) {
+// Value converts a node to the types that JSON decodes to.
+func (s *Source) Value(node *yaml.Node, depth int) (any, error) {
 	switch node.Kind {
 	case yaml.MappingNode:
-		list, err := s.entries(node, "", depth)
+		list, err := s.Entries(node, "", depth)
 		object := make(map[string]any, len(list))
 		for _, e := range list {
-			if object[e.key.Value], err = s.value(e.value, depth+1); err != nil {
+			if object[e.Key.Value], err = s.Value(e.Value, depth+1); err != nil {
 				break
 			}
 		}
@@ -184,14 +195,14 @@ func (s *source) value(node *yaml.Node, depth int) (any, error) {
 	case yaml.SequenceNode:
 		list, err := make([]any, len(node.Content)), s.spend(node, depth)
 		for i := 0; i < len(list) && err == nil; i++ {
-			list[i], err = s.value(follow(node.Content[i]), depth+1)
+			list[i], err = s.Value(Follow(node.Content[i]), depth+1)
 		}
 		return list, err
 	}
 	return s.scalar(node)
 }
 
-func (s *source) scalar(node *yaml.Node) (value any, err error) {
+func (s *Source) scalar(node *yaml.Node) (value any, err error) {
 	switch tag := node.ShortTag(); {
 	case tag == "!!str" && node.Style == 0 && (node.Value == "-Infinity" || strings.EqualFold(node.Value, "-inf")):
 		return strconv.ParseFloat(node.Value, 64) // as Python and people write a ban
@@ -204,21 +215,21 @@ func (s *source) scalar(node *yaml.Node) (value any, err error) {
 		return node.Value, nil
 	}
 	if err := node.Decode(&value); err != nil {
-		return nil, s.errorAt(node, "%.60q is not a valid %s", node.Value, node.ShortTag())
+		return nil, s.ErrorAt(node, "%.60q is not a valid %s", node.Value, node.ShortTag())
 	}
 	return value, nil
 }
 
-// text reads a value that must be one word or line.
-func (s *source) text(node *yaml.Node, what string) (string, error) {
+// Text reads a value that must be one word or line.
+func (s *Source) Text(node *yaml.Node, what string) (string, error) {
 	if node.Kind != yaml.ScalarNode || node.Value == "" {
-		return "", s.errorAt(node, "%s must be a single value", what)
+		return "", s.ErrorAt(node, "%s must be a single value", what)
 	}
 	return node.Value, nil
 }
 
-// locate returns the key that a path of keys leads to, or the last one that it can reach.
-func locate(node *yaml.Node, path []string) *yaml.Node {
+// Locate returns the key that a path of keys leads to, or the last one that it can reach.
+func Locate(node *yaml.Node, path []string) *yaml.Node {
 	found := node
 	for _, name := range path {
 		if node.Kind != yaml.MappingNode {
@@ -226,7 +237,7 @@ func locate(node *yaml.Node, path []string) *yaml.Node {
 		}
 		for pair := range slices.Chunk(node.Content, 2) {
 			if pair[0].Value == name {
-				found, node = pair[0], follow(pair[1])
+				found, node = pair[0], Follow(pair[1])
 				break
 			}
 		}

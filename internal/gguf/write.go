@@ -1,4 +1,4 @@
-// Package gguf writes version 3 of llama.cpp's model format.
+// Package gguf writes version 3 of llama.cpp's model format, and reads its metadata.
 package gguf
 
 import (
@@ -37,7 +37,7 @@ var le = binary.LittleEndian
 
 // Write writes a whole file.
 func Write(w io.Writer, metadata Metadata, tensors []Tensor) error {
-	b := put([]byte("GGUF"), uint32(3), uint64(len(tensors)), uint64(len(metadata)))
+	b := put([]byte(Magic), uint32(3), uint64(len(tensors)), uint64(len(metadata)))
 	for _, key := range slices.Sorted(maps.Keys(metadata)) {
 		switch value := metadata[key].(type) {
 		case uint32:

@@ -1,0 +1,155 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/cachedir"
+	"github.com/wasmsample/wasmsample/internal/preset"
+	"github.com/wasmsample/wasmsample/manifest"
+)
+
+// chainFlags choose the stages, by a file or by llama.cpp's flags, and a seed.
+type chainFlags struct {
+	manifest string
+	sampling preset.Arguments
+	seed     seedFlag
+}
+
+var manifestExtensions = []string{"yaml", "yml", "json"}
+
+// samplingFlag is one of llama.cpp's.
+type samplingFlag struct {
+	preset.Flag
+	arguments *preset.Arguments
+}
+
+func (f samplingFlag) Set(text string) error { return f.arguments.Set(f.Flag, text) }
+func (samplingFlag) String() string          { return "" }
+
+func (f samplingFlag) Type() string {
+	if f.Argument == "" {
+		return "bool"
+	}
+	return f.Argument
+}
+
+func (f *chainFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.VarP(nameFlag{&f.manifest}, "manifest", "f", "`FILE` that lists the stages, or another program's preset (default: llama.cpp's chain, by the sampling flags)")
+	flags.VarP(&f.seed, "seed", "s", "seed for every stage; -1 is random (default: the manifest's, or else random)")
+	sampling := samplingFlags(&f.sampling)
+	cmd.SetUsageTemplate(cmd.UsageTemplate() + "\nSampling flags, as in llama.cpp, in place of --manifest:\n" + sampling.FlagUsages())
+	sampling.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true }) // they are listed apart
+	flags.AddFlagSet(sampling)
+	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		name = strings.ReplaceAll(name, "_", "-") // as llama.cpp reads them
+		if i := slices.IndexFunc(preset.Flags, func(flag preset.Flag) bool { return flag.Alias == name }); i >= 0 && name != "" {
+			name = preset.Flags[i].Name
+		}
+		return pflag.NormalizedName(name)
+	})
+}
+
+func samplingFlags(arguments *preset.Arguments) *pflag.FlagSet {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.SortFlags = false
+	for _, flag := range preset.Flags {
+		if added := flags.VarPF(samplingFlag{flag, arguments}, flag.Name, flag.Short, flag.Help()); flag.Argument == "" {
+			added.NoOptDefVal = "true"
+		}
+	}
+	return flags
+}
+
+// checkUsage finds the mistakes that need no file to be read.
+func (f *chainFlags) checkUsage() error {
+	if f.manifest != "" && f.sampling.Any() {
+		return errors.New("give either --manifest or sampling flags; `manifest import` turns a preset into a manifest to edit")
+	}
+	_, err := f.sampling.Preset("")
+	return err
+}
+
+// A plan is a manifest's text, so that a file or a pipe is read only once.
+type plan struct {
+	name string
+	text []byte
+}
+
+// flagPlan takes its defaults from the GGUF file at modelPath, if there is one.
+func (f *chainFlags) flagPlan(cmd *cobra.Command, modelPath string) (plan, error) {
+	p, err := f.sampling.Preset(modelPath)
+	if err != nil {
+		return plan{}, err
+	}
+	report(cmd, p)
+	return plan{name: "the chain of the sampling flags", text: p.Manifest()}, nil
+}
+
+func readPlan(cmd *cobra.Command, path string) (plan, error) {
+	p, content, err := preset.Read(path, fileReader(cmd, path), "")
+	switch {
+	case errors.Is(err, preset.ErrNotAPreset):
+		return plan{path, content}, nil
+	case err != nil:
+		return plan{}, err
+	}
+	report(cmd, p)
+	return plan{path + ", as a manifest", p.Manifest()}, nil
+}
+
+func report(cmd *cobra.Command, p *preset.Preset) {
+	for _, note := range p.Notes {
+		cmd.PrintErrln("note:", note)
+	}
+	for _, warning := range p.Warnings {
+		cmd.PrintErrln("warning:", warning)
+	}
+}
+
+// recipe refuses a manifest that selects nothing.
+func (p plan) recipe(cmd *cobra.Command, options manifest.Options) (*manifest.Recipe, error) {
+	options.CacheDir = cachedir.Compiled()
+	recipe, err := manifest.Parse(cmd.Context(), p.name, p.text, options)
+	if err != nil {
+		return nil, err
+	}
+	if err := recipe.CheckSelects(); err != nil {
+		return nil, errors.Join(err, recipe.Close())
+	}
+	return recipe, nil
+}
+
+// newChain also reports whether the seed was chosen at random.
+func (f *chainFlags) newChain(cmd *cobra.Command, p plan, options manifest.Options) (chain *host.Chain, randomSeed bool, err error) {
+	options.Logger = logger(cmd)
+	recipe, err := p.recipe(cmd, options)
+	if err != nil {
+		return nil, false, err
+	}
+	defer recipe.Close() // the chain keeps what it needs
+	seed := recipe.Seed()
+	if f.seed.value != nil {
+		seed = *f.seed.value
+	}
+	chain, err = recipe.NewChain(cmd.Context(), seed)
+	return chain, seed == host.RandomSeed, err
+}
+
+func lacksOnlyAVocab(err error) bool {
+	return errors.Is(err, host.ErrNoVocab) && !errors.Is(err, host.ErrNoSelection)
+}
+
+func adviseOnVocab(err error) error {
+	if lacksOnlyAVocab(err) {
+		return fmt.Errorf("%w; give one with --model", err)
+	}
+	return err
+}

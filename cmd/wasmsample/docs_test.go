@@ -1,0 +1,76 @@
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/wasmsample/wasmsample/internal/describe"
+)
+
+var update = flag.Bool("update", false, "rewrite the generated docs")
+
+// generatedMark ends the part of a page that is written by hand.
+const generatedMark = "<!-- The rest is written by `make docs`. -->\n"
+
+func TestGeneratedDocsAreCurrent(t *testing.T) {
+	stages, err := describe.Stages(nil)
+	require.NoError(t, err)
+	for name, want := range map[string]string{
+		"stages.md":            describe.Markdown(stages),
+		"flags.md":             commandSections(rootCommand()) + "\n## Sampling flags\n" + flagTable(samplingFlags(nil)),
+		"manifest.schema.json": succeed(t, "", "manifest", "schema").stdout,
+	} {
+		path := "../../docs/" + name
+		got, err := os.ReadFile(path)
+		require.NoError(t, err)
+		if introduction, _, found := strings.Cut(string(got), generatedMark); found {
+			want = introduction + generatedMark + want
+		}
+		if *update {
+			require.NoError(t, os.WriteFile(path, []byte(want), 0o644))
+		} else {
+			assert.Equal(t, want, string(got), "docs/%s is stale; run `make docs`", name)
+		}
+	}
+}
+
+func commandSections(cmd *cobra.Command) string {
+	var text string
+	if cmd.HasAvailableLocalFlags() || !cmd.HasSubCommands() {
+		text = fmt.Sprintf("\n## %s\n\n%s.\n%s", strings.TrimSuffix(cmd.UseLine(), " [flags]"), cmd.Short, flagTable(cmd.LocalFlags()))
+	}
+	for _, child := range cmd.Commands() {
+		text += commandSections(child)
+	}
+	return text
+}
+
+func flagTable(flags *pflag.FlagSet) string {
+	var rows string
+	flags.VisitAll(func(f *pflag.Flag) {
+		if f.Hidden {
+			return
+		}
+		argument, usage := pflag.UnquoteUsage(f)
+		name := strings.TrimSpace("--" + f.Name + " " + argument)
+		if f.Shorthand != "" {
+			name = "-" + f.Shorthand + ", " + name
+		}
+		if !strings.Contains(" false 0 [] ", " "+f.DefValue+" ") && f.DefValue != "" {
+			usage += " (default `" + f.DefValue + "`)"
+		}
+		rows += fmt.Sprintf("| `%s` | %s |\n", name, usage)
+	})
+	if rows == "" {
+		return ""
+	}
+	return "\n| flag | meaning |\n|---|---|\n" + rows
+}

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wasmsample/wasmsample/internal/describe"
+	"github.com/wasmsample/wasmsample/internal/preset"
+	"github.com/wasmsample/wasmsample/manifest"
+)
+
+func manifestCommand() *cobra.Command {
+	return group("manifest", "Work with manifests", checkCommand(), importCommand(), &cobra.Command{
+		Use:   "schema",
+		Short: "Print the JSON Schema of a manifest, for editors",
+		Args:  cobra.NoArgs,
+		RunE:  work(func(cmd *cobra.Command, _ []string) error { return describe.WriteManifestSchema(cmd.OutOrStdout()) }),
+	})
+}
+
+func oneFile(kind string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) != 1 || args[0] == "" {
+			return fmt.Errorf("give one %s file", kind)
+		}
+		return nil
+	}
+}
+
+func importCommand() *cobra.Command {
+	var from string
+	cmd := &cobra.Command{
+		Use:   "import PRESET",
+		Short: "Print another program's settings as a manifest",
+		Long: "Print another program's settings as a manifest, and warn of each that is not carried over.\n\n" +
+			"PRESET is a Hugging Face generation_config.json, a preset of SillyTavern, text-generation-webui or\n" +
+			"KoboldCpp, an Ollama Modelfile or a GGUF model; - is standard input. Its kind is told from its content.",
+		Example: "  wasmsample manifest import generation_config.json > chain.yaml",
+		Args: cobra.MatchAll(oneFile("preset"), func(*cobra.Command, []string) error {
+			if from == "" {
+				return nil
+			}
+			return preset.CheckSource(from)
+		}),
+		RunE: work(func(cmd *cobra.Command, args []string) error {
+			name, r := input(cmd, args[0])
+			p, _, err := preset.Read(name, r, from)
+			if err != nil {
+				return err
+			}
+			report(cmd, p)
+			_, err = cmd.OutOrStdout().Write(p.Manifest())
+			return err
+		}),
+	}
+	cmd.Flags().Var(nameFlag{&from}, "from", "`PROGRAM` whose order and defaults apply, or a SillyTavern preset's back end: "+strings.Join(preset.Sources(), ", "))
+	_ = cmd.RegisterFlagCompletionFunc("from", cobra.FixedCompletions(preset.Sources(), cobra.ShellCompDirectiveNoFileComp)) // fails only for an unknown flag
+	return cmd
+}
+
+func checkCommand() *cobra.Command {
+	var model string
+	cmd := &cobra.Command{
+		Use:               "check FILE",
+		Short:             "Validate a manifest",
+		Long:              "Validate a manifest or a preset: its stages and parameters, that its plugins start, and that it selects a token.",
+		Args:              oneFile("manifest"),
+		ValidArgsFunction: cobra.FixedCompletions(manifestExtensions, cobra.ShellCompDirectiveFilterFileExt),
+		RunE: work(func(cmd *cobra.Command, args []string) error {
+			var options manifest.Options
+			release, err := lendVocab(cmd, model, &options)
+			if err != nil {
+				return err
+			}
+			defer release()
+			p, err := readPlan(cmd, args[0])
+			if err != nil {
+				return err
+			}
+			recipe, err := p.recipe(cmd, options)
+			if lacksOnlyAVocab(err) && model == "" {
+				cmd.PrintErrf("%v; give one with --model to finish the check\n", err)
+				cmd.Printf("%s: ok, as far as can be told without a model\n", args[0])
+				return nil
+			} else if err != nil {
+				return err
+			}
+			cmd.Printf("%s: ok\n", args[0])
+			return recipe.Close()
+		}),
+	}
+	addModelFlag(cmd, &model, "", "that lends its vocabulary")
+	return cmd
+}

@@ -1,0 +1,72 @@
+package describe
+
+import (
+	_ "embed"
+	"encoding/json"
+	"io"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/wasmsample/wasmsample/host/native"
+	"github.com/wasmsample/wasmsample/internal/bundled"
+)
+
+//go:embed manifest.schema.yaml
+var outline []byte
+
+type object = map[string]any
+
+// WriteManifestSchema writes the JSON Schema by which an editor checks and completes a manifest.
+func WriteManifestSchema(w io.Writer) error {
+	stages, err := Stages(nil)
+	if err != nil {
+		return err
+	}
+	var schema object
+	if err := yaml.Unmarshal(outline, &schema); err != nil {
+		return err
+	}
+	item := descend(schema, "properties", "stages", "items")
+	descend(item, "properties", "native")["enum"] = native.Names()
+	descend(item, "properties", "wasm")["examples"] = bundled.Names()
+	var rules []object
+	for _, s := range stages {
+		rule, err := s.rule()
+		if err != nil {
+			return err
+		}
+		rules = append(rules, rule)
+	}
+	item["allOf"] = rules
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(schema)
+}
+
+// rule applies a stage's own schema where a manifest names it.
+func (s Stage) rule() (object, error) {
+	var params object
+	if err := json.Unmarshal(s.Params, &params); err != nil {
+		return nil, err
+	}
+	params["additionalProperties"], params["type"] = false, []string{"object", "null"}
+	then := object{"properties": object{"params": params}}
+	if s.schema.Required != nil || s.schema.AnyOf != nil {
+		then["required"], params["type"] = []string{"params"}, "object"
+	}
+	names := func(key string) object {
+		return object{"required": []string{key}, "properties": object{key: object{"const": s.Name}}}
+	}
+	if s.Bundled {
+		return object{"if": object{"anyOf": []object{names("native"), names("wasm")}}, "then": then}, nil
+	}
+	return object{"if": names("native"), "then": then}, nil
+}
+
+func descend(o object, keys ...string) object {
+	for _, key := range keys {
+		o = o[key].(object)
+	}
+	return o
+}

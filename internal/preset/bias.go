@@ -1,0 +1,146 @@
+package preset
+
+import (
+	"encoding/json"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// biasStep is the key under which all biases and bans are offered, as one stage.
+const biasStep = "logit_bias"
+
+// biases add up the amounts for each token id and each text.
+type biases struct {
+	*builder
+	key          string // the setting being read
+	ids, texts   map[string]float64
+	hasSequences bool
+}
+
+func (b *builder) offerBiases() {
+	all := biases{builder: b, ids: map[string]float64{}, texts: map[string]float64{}}
+	for _, key := range []string{"logit_bias", "sequence_bias", "bad_words_ids", "suppress_tokens", "custom_token_bans", "banned_tokens"} {
+		value := b.get(key)
+		if all.key, all.hasSequences = key, false; isOff(key, value) && value != "0" && value != 0.0 {
+			continue
+		}
+		if strings.HasSuffix(key, "_bias") {
+			all.readAmounts(value)
+		} else {
+			all.readBans(value)
+		}
+		if all.hasSequences {
+			b.warn(key, "has phrases, or runs of several tokens, which are not carried over")
+		}
+	}
+	var params []param
+	for i, amounts := range []map[string]float64{all.ids, all.texts} {
+		object := map[string]any{}
+		for key, amount := range amounts {
+			if object[key] = amount; math.IsInf(amount, -1) {
+				object[key] = false
+			}
+		}
+		if len(object) > 0 {
+			params = append(params, param{[]string{"bias", "text"}[i], biasStep, object})
+		}
+	}
+	if params != nil {
+		b.offered[biasStep] = stage{"logit_bias", params}
+	}
+}
+
+// readAmounts takes a map from ids, a list of pairs, or SillyTavern's list of texts and values.
+func (b *biases) readAmounts(value any) {
+	if object, ok := value.(map[string]any); ok {
+		for _, id := range slices.Sorted(maps.Keys(object)) {
+			b.addRun(id, b.amount(object[id]))
+		}
+		return
+	}
+	items, ok := value.([]any)
+	if !ok {
+		b.refuse(b.key, "a map or a list", value)
+	}
+	for _, item := range items {
+		pair, _ := item.([]any)
+		entry, _ := item.(map[string]any)
+		switch text, hasText := entry["text"].(string); {
+		case len(pair) == 2:
+			b.addRun(pair[0], b.amount(pair[1]))
+		case hasText:
+			b.addText(strings.TrimSpace(text), b.amount(entry["value"]))
+		default:
+			b.refuse(b.key, "a list of tokens with their biases", item)
+		}
+	}
+}
+
+func (b *biases) amount(value any) float64 {
+	x, ok := asNumber(value)
+	if value == false {
+		return math.Inf(-1)
+	} else if !ok || math.IsInf(x, 1) {
+		b.refuse(b.key, "a finite number or a ban for each token", value)
+		return 0
+	}
+	return x
+}
+
+// addText follows SillyTavern: ids in brackets, exact text in braces, or else a word after a space.
+func (b *biases) addText(text string, amount float64) {
+	var ids []any
+	switch {
+	case text == "" || text == "{}":
+	case json.Unmarshal([]byte(text), &ids) == nil:
+		for _, id := range ids {
+			b.addRun(id, amount)
+		}
+	case strings.HasPrefix(text, "{") && strings.HasSuffix(text, "}"):
+		b.texts[text[1:len(text)-1]] += amount
+	default:
+		b.texts[" "+text] += amount
+	}
+}
+
+// addRun takes an id, or a list that holds only one.
+func (b *biases) addRun(run any, amount float64) {
+	if list, ok := run.([]any); ok && len(list) != 1 {
+		b.hasSequences = true
+		return
+	} else if ok {
+		run = list[0]
+	}
+	id, ok := asNumber(run)
+	if !ok || id < 0 || id > math.MaxInt32 || id != math.Trunc(id) {
+		b.refuse(b.key, "given by token id", run)
+		return
+	}
+	b.ids[strconv.Itoa(int(id))] += amount
+}
+
+// readBans takes a list of runs, or a text with ids on each line.
+func (b *biases) readBans(value any) {
+	items, isList := value.([]any)
+	if text, ok := value.(string); ok {
+		for line := range strings.Lines(text) {
+			var ids []any
+			if json.Unmarshal([]byte("["+strings.Trim(line, "[], \t\r\n")+"]"), &ids) != nil {
+				b.hasSequences = true
+			}
+			items = append(items, ids...)
+		}
+	} else if !isList {
+		items = []any{value}
+	}
+	for _, item := range items {
+		if _, isPhrase := item.(string); isPhrase {
+			b.hasSequences = true
+		} else {
+			b.addRun(item, math.Inf(-1))
+		}
+	}
+}

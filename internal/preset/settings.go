@@ -1,0 +1,182 @@
+package preset
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"reflect"
+	"strconv"
+	"strings"
+
+	"github.com/wasmsample/wasmsample/internal/params"
+)
+
+// A setting is one key of a file, or one flag. Its value has one of JSON's types.
+type setting struct {
+	spelling string // the key as written, in lower case
+	place    string // where it is, and what it is called there
+	value    any
+	read     bool
+}
+
+// settings hold the first error, so that a source reads as a list of rules.
+type settings struct {
+	byKey    map[string]*setting
+	order    []string
+	defaults map[string]float64
+	warnings []string
+	err      error
+}
+
+func keyOf(spelling string) string { return cmp.Or(aliases[spelling], spelling) }
+
+// placeIn names a key of a file. It is quoted unless it is a plain word.
+func placeIn(file, key string) string {
+	if quoted := fmt.Sprintf("%.60q", key); quoted != `"`+key+`"` {
+		key = quoted
+	}
+	return file + ": " + key
+}
+
+// set replaces any earlier value, which it returns.
+func (s *settings) set(spelling, place string, value any) (earlier *setting) {
+	spelling = strings.ToLower(strings.TrimSpace(spelling))
+	key := keyOf(spelling)
+	if s.byKey == nil {
+		s.byKey = map[string]*setting{}
+	}
+	if earlier = s.byKey[key]; earlier == nil {
+		s.order = append(s.order, key)
+	}
+	s.byKey[key] = &setting{spelling: spelling, place: place, value: value}
+	return earlier
+}
+
+// add is set for a format in which a setting has one value.
+func (s *settings) add(spelling, place string, value any) error {
+	if earlier := s.set(spelling, place, value); earlier != nil && !reflect.DeepEqual(earlier.value, value) {
+		return fmt.Errorf("%s sets the same thing as %s, but to another value", place, earlier.place)
+	}
+	return nil
+}
+
+// spells reports whether any of some keys is there, in just that spelling.
+func (s *settings) spells(spellings string) bool {
+	for spelling := range strings.FieldsSeq(spellings) {
+		if found := s.byKey[keyOf(spelling)]; found != nil && found.spelling == spelling {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *settings) has(key string) bool { return s.byKey[key] != nil && s.byKey[key].value != nil }
+
+// get returns a value, or nil, and marks it as dealt with.
+func (s *settings) get(key string) any {
+	if s.byKey[key] == nil {
+		return nil
+	}
+	s.byKey[key].read = true
+	return s.byKey[key].value
+}
+
+func (s *settings) place(key string) string {
+	if s.byKey[key] == nil {
+		return key
+	}
+	return s.byKey[key].place
+}
+
+func (s *settings) warn(key, format string, args ...any) {
+	s.warnings = append(s.warnings, s.place(key)+" "+fmt.Sprintf(format, args...))
+}
+
+func (s *settings) refuse(key, wanted string, value any) {
+	s.err = cmp.Or(s.err, fmt.Errorf("%s must be %s, but is %s", s.place(key), wanted, params.Show(value)))
+}
+
+// asNumber also takes a number in quotes, as web forms save it.
+func asNumber(value any) (x float64, ok bool) {
+	if text, isText := value.(string); isText {
+		x, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+		return x, err == nil && !math.IsNaN(x)
+	}
+	if number := reflect.ValueOf(value); number.CanInt() || number.CanUint() {
+		return number.Convert(reflect.TypeFor[float64]()).Float(), true
+	}
+	x, ok = value.(float64)
+	return x, ok && !math.IsNaN(x)
+}
+
+func (s *settings) number(key string) float64 {
+	if value := s.get(key); value != nil {
+		x, ok := asNumber(value)
+		if ok && !math.IsInf(x, 0) {
+			return x
+		}
+		s.refuse(key, "a number", value)
+	}
+	if x, ok := s.defaults[key]; ok {
+		return x
+	}
+	return switches[key] + details[key]
+}
+
+func asFlag(value any) (on, ok bool) {
+	switch strings.ToLower(strings.TrimSpace(fmt.Sprint(value))) {
+	case "true", "yes", "on", "1":
+		return true, true
+	case "false", "no", "off", "0":
+		return false, true
+	}
+	return false, false
+}
+
+func (s *settings) flag(key string, fallback bool) bool {
+	value := s.get(key)
+	if value == nil {
+		return fallback
+	}
+	on, ok := asFlag(value)
+	if !ok {
+		s.refuse(key, "true or false", value)
+	}
+	return on
+}
+
+// names reads a list, or a text that holds one. It returns nil if the key is absent.
+func (s *settings) names(key string) []string {
+	value := s.get(key)
+	items, isList := value.([]any)
+	switch value.(type) {
+	case nil:
+		return nil
+	case string, float64:
+		items = []any{value}
+	default:
+		if !isList {
+			s.refuse(key, "a list", value)
+		}
+	}
+	list := []string{}
+	for _, item := range items {
+		list = append(list, strings.FieldsFunc(strings.ToLower(fmt.Sprint(item)), func(r rune) bool { return strings.ContainsRune(",;[] \t\r\n", r) })...)
+	}
+	return list
+}
+
+// isOff reports whether a value does nothing, as far as can be told without knowing its sampler.
+func isOff(key string, value any) bool {
+	if x, ok := asNumber(value); ok {
+		return x == switches[key]
+	}
+	switch value := value.(type) {
+	case []any:
+		return len(value) == 0
+	case map[string]any:
+		return len(value) == 0
+	}
+	on, isFlag := asFlag(value)
+	return value == nil || value == "" || isFlag && !on
+}

@@ -1,0 +1,66 @@
+package preset
+
+import (
+	"fmt"
+	"slices"
+)
+
+// SillyTavern samples nothing itself. It keeps an order for each of these back ends, and names
+// none. The first has every sampler that a preset can hold, so it loses the least.
+var sillyTavernBackEnds = []struct {
+	*source
+	orderKey string
+}{{&webUI, "sampler_priority"}, {&llamaCpp, "samplers"}, {&koboldCpp, "sampler_order"}}
+
+// newSillyTavernBuilder uses the given back end, or else the first for which there is an order.
+func newSillyTavernBuilder(s *settings, from *source) *builder {
+	orderKey := ""
+	for _, backEnd := range sillyTavernBackEnds {
+		if s.get(backEnd.orderKey) == nil {
+			continue
+		}
+		s.get("samplers_priorities")
+		if from == nil || from == backEnd.source {
+			from, orderKey = backEnd.source, backEnd.orderKey
+		}
+	}
+	if from == nil {
+		from = &webUI
+	}
+	b := newBuilder(s, from)
+	// It sends every setting, so a back end's defaults never apply.
+	b.fromSillyTavern, b.defaults = true, map[string]float64{"penalty_range": 0, "dynatemp_low": 0, "dynatemp_high": 2}
+	if from != &webUI {
+		s.get("temperature_last")
+		if !s.flag("do_sample", true) {
+			s.warn("do_sample", "is left out: %s does not apply it", from.title)
+		}
+	}
+	b.title = "a SillyTavern preset, as " + from.title + " applies it"
+	if orderKey == "" {
+		orderKey = "its default"
+	}
+	b.Notes = append(b.Notes, fmt.Sprintf("the order is that for %s (%s); manifest import --from chooses another back end", from.title, orderKey))
+	return b
+}
+
+// updateSillyTavernList adds the samplers that an old list for llama.cpp could not name. A new one
+// holds two names of typical, of which any llama.cpp knows one.
+func updateSillyTavernList(order []string) []string {
+	if slices.Contains(order, "typ_p") {
+		order = slices.DeleteFunc(order, func(name string) bool { return name == "typical_p" })
+	}
+	for _, name := range []string{"dry", "penalties"} {
+		if !slices.Contains(order, name) {
+			order = slices.Insert(order, 0, name)
+		}
+	}
+	if !slices.Contains(order, "xtc") {
+		place := len(order)
+		if order[place-1] == "temperature" {
+			place--
+		}
+		order = slices.Insert(order, place, "xtc")
+	}
+	return order
+}
