@@ -188,3 +188,20 @@ func TestAClosedModelRefusesAndNeverCrashes(t *testing.T) {
 	_, err := model.NewSession(llama.SessionOptions{})
 	require.Error(t, err)
 }
+
+func TestAShortlistHoldsOnlyTheBestLogits(t *testing.T) {
+	model := load(t, testenv.TinyModel(t, nil), llama.Options{})
+	prompt := slices.Repeat(tokens{1, 2, 3}, 800) // more than a batch
+	all := logitsAfter(t, model, prompt)
+	session, err := model.NewSession(llama.SessionOptions{Threads: 1, Shortlist: 8})
+	require.NoError(t, err)
+	defer session.Close()
+	short, err := session.Decode(t.Context(), prompt)
+	require.NoError(t, err)
+
+	var c host.Candidates
+	require.NoError(t, c.Reset(short))
+	got := slices.Clone(c.Top(len(short)))
+	require.NoError(t, c.Reset(all))
+	assert.Equal(t, c.Top(40), got)
+}

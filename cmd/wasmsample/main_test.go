@@ -101,6 +101,9 @@ func TestWrongUsage(t *testing.T) {
 		{}, {"smaple"}, {"manifest"}, {"manifest", "check"}, {"run", "hello"}, {"run", "--max-tokens", "-2"}, {"run", "--lora", "a.gguf:x"},
 		{"sample", "--seed", "18446744073709551616"}, {"sample", "--history", "1,x"}, {"sample", "--json", "--text"}, {"sample", "--manifest", ""},
 		{"help", "nope"}, {"completion", "nope"}, {"bench", "--chain", "fast"}, {"run", "--threads", "9999"}, {"run", "-m", ""}, {"sample", "--logits", ""},
+		{"stages", "topk"}, {"manifest", "import"}, {"manifest", "import", "--from", "vllm", "x"}, {"run", "--temp", "hot"}, {"run", "--top-p", "95"},
+		{"run", "--top-k", "1", "-f", "m.yaml"}, {"run", "-l", "5"}, {"run", "--sampler-seq", "kq"}, {"run", "--guidance-scale", "2"},
+		{"run", "--negative-prompt", "a", "--guidance-scale", "NaN"},
 	} {
 		o := invoke(t.Context(), "", append([]string{}, args...)...)
 		assert.Equal(t, exitUsage, o.code, args)
@@ -111,6 +114,9 @@ func TestWrongUsage(t *testing.T) {
 
 func TestCommandsThatInform(t *testing.T) {
 	assert.Contains(t, succeed(t, "", "version").stdout, "bundled plugins: mirostat, xtc")
+	assert.Contains(t, succeed(t, "", "stages", "top_k").stdout, "k (a whole number; default 40)")
+	assert.Contains(t, succeed(t, "", "stages", "--json").stdout, `{"name":"dist","selects":true`)
+	assert.Equal(t, 1, strings.Count(succeed(t, "", "run", "--help").stdout, "--dry-base"))
 	assert.Contains(t, succeed(t, "", "completion", "bash").stdout, "complete ")
 	assert.Contains(t, succeed(t, "", "manifest", "check", "../../manifests/precise.yaml").stdout, ": ok\n")
 	needsVocab := manifestOf(t, "{native: penalties, params: {ignore_eos: true}}, {native: dist}")

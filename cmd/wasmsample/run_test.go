@@ -46,6 +46,56 @@ func TestRunWritesLlamaCppsText(t *testing.T) {
 	}
 }
 
+func TestLlamaCppsFlagsGiveItsText(t *testing.T) {
+	model, program := testenv.Model(t, models.Default), testenv.Tool(t, "llama-completion")
+	for _, flags := range []string{
+		"--dry-multiplier 2 --dry-allowed-length 1 --typical 0.9 --presence-penalty 0.5 --ignore-eos -l 260-inf -l 253+2",
+		"--sampler-seq skxt --top-nsigma 1.5 --xtc-probability 0.5 --temp 1.2 --dynatemp-range 0.5 --dynatemp-exp 1.5",
+		"--samplers min_p;adaptive_p --adaptive-target 0.3",
+	} {
+		shared := append(strings.Fields(flags), "--model", model, "--prompt", "The cat sat. The cat sat. The", "--seed", "7", "-n", "32", "--threads", "2")
+		want, err := exec.Command(program, append(strings.Fields("--no-conversation --no-display-prompt --no-warmup --ctx-size 256"), shared...)...).Output()
+		require.NoError(t, err)
+		require.Greater(t, len(want), 50)
+		got := succeed(t, "", append([]string{"run", "--raw", "--context-size", "256"}, shared...)...).stdout
+		assert.Equal(t, strings.TrimSpace(string(want)), strings.TrimSpace(got), flags)
+	}
+}
+
+func tinyRun(t *testing.T) func(more ...string) outcome {
+	t.Helper()
+	model := testenv.TinyModel(t, nil)
+	return func(more ...string) outcome {
+		return succeed(t, "", append([]string{"run", "--model", model, "--seed", "3", "--threads", "1", "-n", "200", "--ignore-eos"}, more...)...)
+	}
+}
+
+func TestGuidanceRunsASecondSequence(t *testing.T) {
+	run := tinyRun(t)
+	guided := func(scale string) string {
+		return run("--prompt", "a", "--negative-prompt", "something longer", "--guidance-scale", scale).stdout
+	}
+	assert.Equal(t, run("--prompt", "a").stdout, guided("1"))
+	assert.Equal(t, run("--prompt", "something longer").stdout, guided("0"))
+	assert.NotEqual(t, guided("1"), guided("0"))
+	assert.Contains(t, run("--negative-prompt", "").stderr, "per token: guidance")
+
+	own := []string{"run", "--model", testenv.TinyModel(t, nil), "-n", "3", "-f", manifestOf(t, "{native: guidance}, {native: greedy}")}
+	assert.Equal(t, 1, strings.Count(succeed(t, "", append(own, "--negative-prompt", "b")...).stderr, "guidance"))
+	fail(t, "--negative-prompt", "", own...)
+	fail(t, "its own scale", "", append(own, "--negative-prompt", "b", "--guidance-scale", "2")...)
+}
+
+func TestBackendSamplingPicksTheSameTokens(t *testing.T) {
+	run := tinyRun(t)
+	for _, flags := range []string{"--top-k 1", "--temp 2", "--top-k 5 --repeat-penalty 1.5 --repeat-last-n 20 -l 97-inf"} {
+		got := run(append(strings.Fields(flags), "--backend-sampling")...)
+		assert.Equal(t, run(strings.Fields(flags)...).stdout, got.stdout, flags)
+		assert.NotContains(t, got.stderr, "note:")
+	}
+	assert.Contains(t, run("--top-k", "0", "--backend-sampling").stderr, "does nothing")
+}
+
 // endless returns the arguments for a run of the tiny model that does not stop by itself.
 func endless(t *testing.T, more ...string) []string {
 	t.Helper()

@@ -47,8 +47,6 @@ var Flags = []Flag{
 	{Name: "mirostat-lr", Argument: "X", Usage: "mirostat: eta"},
 }
 
-func (f Flag) spelling() string { return strings.ReplaceAll(f.Name, "-", "_") }
-
 // Help is the usage, with the default of a number.
 func (f Flag) Help() string {
 	if f.Alias != "" {
@@ -57,7 +55,7 @@ func (f Flag) Help() string {
 	if f.Argument != "X" && f.Argument != "N" {
 		return f.Usage
 	}
-	key := keyOf(f.spelling())
+	key := keyOf(strings.ReplaceAll(f.Name, "-", "_"))
 	x := (&settings{defaults: llamaCpp.defaults}).number(key)
 	if off, isSwitch := switches[key]; isSwitch && x == off {
 		return f.Usage + " (default off)"
@@ -87,7 +85,7 @@ var (
 
 // Set records one use of a flag.
 func (a *Arguments) Set(f Flag, text string) error {
-	key, value := f.spelling(), any(text)
+	key, value := f.Name, any(text)
 	switch f.Name {
 	case "sampler-seq":
 		names := []any{}

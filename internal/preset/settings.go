@@ -40,7 +40,7 @@ func placeIn(file, key string) string {
 
 // set replaces any earlier value, which it returns.
 func (s *settings) set(spelling, place string, value any) (earlier *setting) {
-	spelling = strings.ToLower(strings.TrimSpace(spelling))
+	spelling = strings.ReplaceAll(strings.ToLower(strings.TrimSpace(spelling)), "-", "_")
 	key := keyOf(spelling)
 	if s.byKey == nil {
 		s.byKey = map[string]*setting{}

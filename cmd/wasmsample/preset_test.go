@@ -1,0 +1,61 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/wasmsample/wasmsample/internal/gguf"
+	"github.com/wasmsample/wasmsample/internal/testenv"
+)
+
+func TestAPresetSamplesAsItsImportDoes(t *testing.T) {
+	const settings = "min_p: 0.02\nxtc_probability: 0.5\nnum_beams: 2\n"
+	imported := succeed(t, settings, "manifest", "import", "-")
+	assert.Equal(t, "warning: stdin:3: num_beams is not carried over\n", imported.stderr)
+
+	sample := func(name, content string) outcome {
+		return succeed(t, strings.Repeat(row, 50), "sample", "--logits", "-", "--seed", "1", "--manifest", testenv.File(t, name, content))
+	}
+	direct := sample("preset.yaml", settings)
+	assert.Equal(t, sample("m.yaml", imported.stdout).stdout, direct.stdout)
+	assert.Contains(t, direct.stderr, "num_beams is not carried over")
+	assert.Equal(t, 1, strings.Count(direct.stderr, "xtc has no vocabulary"))
+	fail(t, "it is a manifest already", imported.stdout, "manifest", "import", "-")
+	fail(t, "absent.json: no such file", "", "manifest", "import", "absent.json")
+}
+
+func TestNoFlagsMeanTheDefaultManifest(t *testing.T) {
+	sample := []string{"sample", "--seed", "1", "--json"}
+	want := succeed(t, "", append(sample, "--manifest", "../../manifest/default.yaml")...).stdout
+	assert.Equal(t, want, succeed(t, "", sample...).stdout)
+	assert.Equal(t, want, succeed(t, "", append(sample, "--temperature", "0.8", "--top_k", "40")...).stdout)
+	assert.NotEqual(t, want, succeed(t, "", append(sample, "--temp", "0.9")...).stdout)
+}
+
+func TestAFlagBeatsTheModelsOwnSettings(t *testing.T) {
+	model := testenv.TinyModel(t, gguf.Metadata{"general.sampling.sequence": "temperature;top_k", "general.sampling.top_k": uint32(7), "general.sampling.temp": float32(3)})
+	run := func(more ...string) outcome {
+		return succeed(t, "", append([]string{"run", "--model", model, "--seed", "1", "-n", "30", "--threads", "1"}, more...)...)
+	}
+	own := run()
+	assert.Contains(t, own.stderr, "recommended settings")
+	assert.Equal(t, own.stdout, run("--manifest", model).stdout)
+	stages := "{native: temperature, params: {t: 3}}, {native: top_k, params: {k: 2}}, {native: dist}"
+	assert.Equal(t, run("--manifest", manifestOf(t, stages)).stdout, run("--top-k", "2").stdout)
+	assert.NotEqual(t, own.stdout, run("--top-k", "2").stdout)
+}
+
+func TestAManifestCanBeAPipe(t *testing.T) {
+	r, w, err := os.Pipe()
+	require.NoError(t, err)
+	defer r.Close()
+	_, err = w.WriteString("stages: [{native: greedy}]")
+	require.NoError(t, errors.Join(err, w.Close()))
+	assert.Equal(t, "1\n", succeed(t, row, "sample", "--logits", "-", "--manifest", fmt.Sprint("/dev/fd/", r.Fd())).stdout)
+}
