@@ -9,7 +9,7 @@ PLUGINS   := xtc mirostat
 
 export VERSION
 
-.PHONY: build run test bench parity chart docs install dist lint fuzz plugins kernels recording clean help
+.PHONY: build run test bench chart end-to-end parity docs install dist lint fuzz plugins kernels recording clean help
 
 build: ## build bin/wasmsample, fetching llama.cpp if need be
 	@scripts/with-llama.sh --install go build -trimpath -ldflags '-X main.release=$(VERSION)' -o bin/wasmsample ./cmd/wasmsample
@@ -22,6 +22,13 @@ test: ## run the tests, and name those skipped for want of a tool; ARGS= go to g
 
 bench: build ## time chains beside llama.cpp's samplers
 	@bin/wasmsample bench $(ARGS)
+
+chart: build ## run the benchmark, and draw docs/speed.svg from it
+	bin/wasmsample bench --json --time 3s >bin/bench.json
+	go run ./internal/bench/chart <bin/bench.json >docs/speed.svg
+
+end-to-end: build ## compare tokens/s with llama-completion; takes MODEL=, a GGUF file
+	@scripts/with-llama.sh scripts/end-to-end.sh '$(MODEL)'
 
 parity: ## compare 100,000 draws of each class of chain with llama.cpp's; it takes half an hour
 	@scripts/with-llama.sh --install go test ./internal/parity -v -timeout 2h -draws 100000
@@ -60,4 +67,4 @@ clean: ## remove what the build made
 	rm -rf bin dist
 
 help: ## list these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "%-10s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-10s %s\n", $$1, $$2 }' Makefile
