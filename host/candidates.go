@@ -30,9 +30,7 @@ type Record struct {
 // candidates or returns a slice. Each method that sorts, cuts or edits clears the selection, even
 // where this row happens to stay as it was, so that a misordered chain fails on its first token.
 type Candidates struct {
-	// Negative holds a second sequence's logits for the same step, for classifier-free guidance,
-	// or is nil. Stages only read it, and Reset leaves it alone.
-	Negative []float32
+	negative []float32
 
 	// In the dense form, the candidates are the tokens of row that reach floor. A sort is then
 	// only noted, and is carried out for as many of the best as are read.
@@ -104,6 +102,13 @@ func (c *Candidates) Err() error {
 func (c *Candidates) changed() {
 	c.selected, c.known = noToken, cache{}
 }
+
+// SetNegative lends a second sequence's logits for the same step, for classifier-free guidance.
+// Reset leaves them in place.
+func (c *Candidates) SetNegative(logits []float32) { c.negative = logits }
+
+// Negative returns those logits, which are read-only, or nil.
+func (c *Candidates) Negative() []float32 { return c.negative }
 
 // VocabSize is the length of the row of logits.
 func (c *Candidates) VocabSize() int { return c.row.size }

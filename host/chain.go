@@ -116,7 +116,7 @@ func (ch *Chain) Sample(ctx context.Context, logits []float32) (Token, error) {
 }
 
 // SetNegative lends a second sequence's logits to the guidance stage, until the next Accept or Reset.
-func (ch *Chain) SetNegative(logits []float32) { ch.candidates.Negative = logits }
+func (ch *Chain) SetNegative(logits []float32) { ch.candidates.SetNegative(logits) }
 
 // Survivors returns the unbanned candidates that the last Sample chose among, in their order and
 // with their probabilities. That call's logits must be unchanged. The records are read-only, and

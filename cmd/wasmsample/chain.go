@@ -11,7 +11,9 @@ import (
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/cachedir"
+	"github.com/wasmsample/wasmsample/internal/models"
 	"github.com/wasmsample/wasmsample/internal/preset"
+	"github.com/wasmsample/wasmsample/internal/yamldoc"
 	"github.com/wasmsample/wasmsample/manifest"
 )
 
@@ -81,6 +83,8 @@ func (f *chainFlags) checkUsage() error {
 type plan struct {
 	name string
 	text []byte
+	// generated is set if the user has not seen the text, so that its lines mean nothing.
+	generated bool
 }
 
 // flagPlan takes its defaults from the GGUF file at modelPath, if there is one.
@@ -90,19 +94,31 @@ func (f *chainFlags) flagPlan(cmd *cobra.Command, modelPath string) (plan, error
 		return plan{}, err
 	}
 	report(cmd, p)
-	return plan{name: "the chain of the sampling flags", text: p.Manifest()}, nil
+	return plan{"the sampling flags", p.Manifest(), true}, nil
 }
 
 func readPlan(cmd *cobra.Command, path string) (plan, error) {
-	p, content, err := preset.Read(path, fileReader(cmd, path), "")
+	p, content, err := readPreset(cmd, path, "")
 	switch {
 	case errors.Is(err, preset.ErrNotAPreset):
-		return plan{path, content}, nil
+		return plan{name: path, text: content}, nil
 	case err != nil:
 		return plan{}, err
 	}
+	cmd.PrintErrf("note: %s is read as %s\n", path, p.Title)
 	report(cmd, p)
-	return plan{path + ", as a manifest", p.Manifest()}, nil
+	return plan{path, p.Manifest(), true}, nil
+}
+
+// readPreset also takes a model's name, as --model does.
+func readPreset(cmd *cobra.Command, path, from string) (p *preset.Preset, content []byte, err error) {
+	if strings.HasPrefix(path, "hf:") || strings.HasSuffix(path, ".gguf") {
+		if path, err = models.Resolve(cmd.Context(), path, cmd.ErrOrStderr()); err != nil {
+			return nil, nil, err
+		}
+	}
+	name, r := input(cmd, path)
+	return preset.Read(name, r, from)
 }
 
 func report(cmd *cobra.Command, p *preset.Preset) {
@@ -118,7 +134,9 @@ func report(cmd *cobra.Command, p *preset.Preset) {
 func (p plan) recipe(cmd *cobra.Command, options manifest.Options) (*manifest.Recipe, error) {
 	options.CacheDir = cachedir.Compiled()
 	recipe, err := manifest.Parse(cmd.Context(), p.name, p.text, options)
-	if err != nil {
+	if placed, ok := errors.AsType[*yamldoc.Error](err); ok && p.generated {
+		return nil, fmt.Errorf("%s: %w", p.name, placed.Cause)
+	} else if err != nil {
 		return nil, err
 	}
 	if err := recipe.CheckSelects(); err != nil {

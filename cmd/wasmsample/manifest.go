@@ -45,8 +45,7 @@ func importCommand() *cobra.Command {
 			return preset.CheckSource(from)
 		}),
 		RunE: work(func(cmd *cobra.Command, args []string) error {
-			name, r := input(cmd, args[0])
-			p, _, err := preset.Read(name, r, from)
+			p, _, err := readPreset(cmd, args[0], from)
 			if err != nil {
 				return err
 			}

@@ -27,6 +27,7 @@ func TestAPresetSamplesAsItsImportDoes(t *testing.T) {
 	assert.Contains(t, direct.stderr, "num_beams is not carried over")
 	assert.Equal(t, 1, strings.Count(direct.stderr, "xtc has no vocabulary"))
 	fail(t, "it is a manifest already", imported.stdout, "manifest", "import", "-")
+	fail(t, `wasmsample: the sampling flags: dry: parameter "breakers"`, row, "sample", "--logits", "-", "--dry-multiplier", "1")
 	fail(t, "absent.json: no such file", "", "manifest", "import", "absent.json")
 }
 
@@ -49,6 +50,9 @@ func TestAFlagBeatsTheModelsOwnSettings(t *testing.T) {
 	stages := "{native: temperature, params: {t: 3}}, {native: top_k, params: {k: 2}}, {native: dist}"
 	assert.Equal(t, run("--manifest", manifestOf(t, stages)).stdout, run("--top-k", "2").stdout)
 	assert.NotEqual(t, own.stdout, run("--top-k", "2").stdout)
+
+	model = testenv.TinyModel(t, gguf.Metadata{"general.sampling.top_p": float32(1.5)})
+	assert.Contains(t, run().stderr, "warning: the model's recommended settings are not used")
 }
 
 func TestAManifestCanBeAPipe(t *testing.T) {

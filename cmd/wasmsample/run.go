@@ -122,6 +122,9 @@ func (f *runFlags) generate(cmd *cobra.Command, model *llama.Model, p plan, text
 		return err
 	}
 	defer job.Chain.Close()
+	if err := f.guide(cmd, job.Chain); err != nil {
+		return err
+	}
 	options := llama.SessionOptions{ContextSize: contextSize, Threads: f.threads, Shortlist: f.shortlist(cmd, job.Chain)}
 	session, err := model.NewSession(options)
 	if err != nil {
@@ -129,9 +132,6 @@ func (f *runFlags) generate(cmd *cobra.Command, model *llama.Model, p plan, text
 	}
 	defer session.Close()
 	if job.Decoder = session; job.NegativePrompt != nil {
-		if err := f.guide(cmd, job.Chain); err != nil {
-			return err
-		}
 		negative, err := model.NewSession(options)
 		if err != nil {
 			return err
@@ -174,8 +174,10 @@ func (f *runFlags) tokenize(cmd *cobra.Command, model *llama.Model, text string,
 }
 
 func (f *runFlags) guide(cmd *cobra.Command, chain *host.Chain) error {
-	switch {
-	case !generate.IsGuided(chain):
+	switch wanted, guided := cmd.Flags().Changed("negative-prompt"), generate.IsGuided(chain); {
+	case guided && !wanted:
+		return fmt.Errorf("%s has a guidance stage, which needs --negative-prompt", f.manifest)
+	case wanted && !guided:
 		return generate.Guide(chain, host.Params{"scale": f.guidanceScale})
 	case cmd.Flags().Changed("guidance-scale"):
 		return fmt.Errorf("%s has a guidance stage with its own scale; leave out --guidance-scale", f.manifest)

@@ -108,7 +108,8 @@ func afterTopK(logits []float32, k int) (left []float32, count int) {
 // output returns the logit that each token has after a chain.
 func output(t *testing.T, chain *host.Chain, logits, negative []float32) []float32 {
 	t.Helper()
-	c := host.Candidates{Negative: negative}
+	var c host.Candidates
+	c.SetNegative(negative)
 	require.NoError(t, c.Reset(logits))
 	require.NoError(t, chain.Apply(t.Context(), &c))
 	after := make([]float32, len(logits))

@@ -26,21 +26,22 @@ type guidance struct {
 func (*guidance) Name() string { return "guidance" }
 
 func (s *guidance) Apply(_ context.Context, c *host.Candidates) error {
+	row := c.Negative()
 	switch {
 	case s.Scale == 1 || c.Err() != nil:
 		return c.Err()
-	case c.Negative == nil:
+	case row == nil:
 		return errors.New("it needs a second sequence's logits, as from `run --negative-prompt` or Chain.SetNegative")
-	case len(c.Negative) != c.VocabSize():
-		return fmt.Errorf("the negative row has %d logits, but the vocabulary has %d tokens", len(c.Negative), c.VocabSize())
+	case len(row) != c.VocabSize():
+		return fmt.Errorf("the negative row has %d logits, but the vocabulary has %d tokens", len(row), c.VocabSize())
 	}
-	if err := s.negative.Reset(c.Negative); err != nil {
+	if err := s.negative.Reset(row); err != nil {
 		return fmt.Errorf("the negative row: %w", err)
 	}
 	scale, ourTotal, theirTotal := float64(s.Scale), c.Stats().LogSumExp, s.negative.Stats().LogSumExp
 	return s.rewrite(c, func(id host.Token, logit float32) float64 {
-		ours, theirs := float64(logit)-ourTotal, float64(c.Negative[id])-theirTotal
-		if c.Negative[id] == banned { // the formula would make this token infinitely likely
+		ours, theirs := float64(logit)-ourTotal, float64(row[id])-theirTotal
+		if row[id] == banned { // the formula would make this token infinitely likely
 			return ours
 		}
 		return theirs + float64(scale*(ours-theirs))

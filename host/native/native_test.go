@@ -139,6 +139,14 @@ func TestXTCRemovesTheEndOfTextUnlessItIsProtected(t *testing.T) {
 	}
 }
 
+func TestXTCCanRemoveMostOfAVocabulary(t *testing.T) {
+	logits := make([]float32, 5000)
+	logits[7] = -99
+	chain := newChain(t, host.Env{}, 1, stages{with("xtc", p{"probability": 1, "threshold": 1e-6})})
+	left, _ := ranked(output(t, chain, logits, nil))
+	assert.Equal(t, tokens{4999, 7}, left)
+}
+
 func TestDRYGrowsWithTheMatch(t *testing.T) {
 	chain := newChain(t, host.Env{}, 0, stages{with("dry", p{"multiplier": 0.8, "breakers": []string{}})})
 	require.NoError(t, chain.Prime(t.Context(), tokens{1, 1, 1, 1, 1}))

@@ -49,11 +49,11 @@ func (s *xtc) Apply(_ context.Context, c *host.Candidates) error {
 	if s.Probability == 0 || s.Threshold > 0.5 || c.Len() < 2 || s.state.Float32() > s.Probability {
 		return c.Err()
 	}
-	likely := s.likely(c)
+	likely, fromStats := s.likely(c)
 	remove := likely[:max(0, len(likely)-1)]
 	switch {
 	case len(remove) == 0 || c.Len()-len(remove) < s.MinKeep || slices.ContainsFunc(remove, s.protects):
-	case isWholeVocabulary(c):
+	case fromStats:
 		// A ban does as well as a cut here, and spares writing a record for each token.
 		s.removed = append(s.removed[:0], remove...)
 		for _, r := range s.removed {
@@ -69,17 +69,20 @@ func (s *xtc) Apply(_ context.Context, c *host.Candidates) error {
 
 // likely returns the candidates whose probability reaches the threshold, sorted. One whose
 // probability is 0 never does, so that what is left can be drawn.
-func (s *xtc) likely(c *host.Candidates) []host.Record {
+func (s *xtc) likely(c *host.Candidates) (likely []host.Record, fromStats bool) {
+	const few = 1024
 	threshold := max(s.Threshold, math.SmallestNonzeroFloat32)
 	if isWholeVocabulary(c) {
 		floor := c.Stats().LogSumExp + math.Log(float64(threshold))
-		top := c.Top(int(min(1/threshold+1, float32(c.Len()))))
-		return top[:sort.Search(len(top), func(i int) bool { return float64(top[i].Logit) < floor })]
+		top := c.Top(int(min(1/threshold+1, few)))
+		if n := sort.Search(len(top), func(i int) bool { return float64(top[i].Logit) < floor }); n < few {
+			return top[:n], true
+		}
 	}
 	c.Sort()
 	c.Softmax()
 	records := c.Records()
-	return records[:sort.Search(len(records), func(i int) bool { return records[i].P < threshold })]
+	return records[:sort.Search(len(records), func(i int) bool { return records[i].P < threshold })], false
 }
 
 func (s *xtc) protects(r host.Record) bool { return contains(s.protected, r.ID) }

@@ -86,6 +86,7 @@ type episode struct {
 	seed   uint32
 	prompt []host.Token
 	rows   [][]float32
+	skewed string // a parameter that our side gets slightly wrong
 }
 
 const episodeLength = 16

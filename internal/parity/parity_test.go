@@ -17,6 +17,8 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/native"
 	"github.com/wasmsample/wasmsample/internal/reference"
+	"github.com/wasmsample/wasmsample/internal/synthetic"
+	"github.com/wasmsample/wasmsample/internal/testenv"
 )
 
 const fullSize = 100_000
@@ -64,9 +66,9 @@ func TestAgainstLlamaCpp(t *testing.T) {
 				if i%2 == 1 && name != "infill" {
 					names = names[1:]
 				}
-				d.newEpisode(p, names).play(t, &total)
+				assert.NoError(t, d.newEpisode(p, names).play(t, &total))
 			}
-			t.Logf("%-24s %v", name, total)
+			total.check(t, name, 98)
 		}
 	})
 	t.Run("top_k or min_p first", func(t *testing.T) { playRandomChains(t, pools, true, 99.99) })
@@ -88,18 +90,47 @@ func playRandomChains(t *testing.T, pools []pool, cutFirst bool, target float64)
 		p := pools[i%len(pools)]
 		names := d.randomChain(p, cutFirst)
 		first := names[slices.IndexFunc(names, func(name string) bool { return !slices.Contains(sparse, name) })]
-		d.newEpisode(p, names).play(t, &total, part("on "+p.kind+" rows"), part("from "+first))
+		assert.NoError(t, d.newEpisode(p, names).play(t, &total, part("on "+p.kind+" rows"), part("from "+first)))
 	}
 	for _, name := range slices.Sorted(maps.Keys(parts)) {
 		t.Logf("%-24s %v", name, parts[name])
 	}
-	t.Logf("%-24s %v", "all", total)
-	// A small sample is allowed three standard deviations more, so that it fails only for a fault.
-	allowed := (100 - target) / 100 * float64(total.counted())
-	if *draws < fullSize {
-		allowed += 1 + 3*math.Sqrt(allowed)
+	total.check(t, "all", target)
+}
+
+// check also bounds the share of draws that is left out, so that it cannot hide a fault of ours.
+func (t tally) check(test *testing.T, name string, agreement float64) {
+	test.Helper()
+	test.Logf("%-24s %v", name, t)
+	allowed := func(percent float64) float64 {
+		n := percent / 100 * float64(t.counted())
+		if *draws < fullSize { // a small sample is allowed three standard deviations more
+			n += 1 + 3*math.Sqrt(n)
+		}
+		return n
 	}
-	assert.LessOrEqual(t, float64(total.counted()-total[none]), allowed)
+	assert.LessOrEqual(test, float64(t.counted()-t[none]), allowed(100-agreement), name)
+	assert.LessOrEqual(test, float64(t[tie]+t[fault]), allowed(2), name)
+}
+
+func TestAWrongStageIsNotExcused(t *testing.T) {
+	testenv.NeedLlama(t)
+	for name, param := range map[string]string{
+		"top_p": "p", "typical": "p", "top_n_sigma": "n", "temperature": "t", "dynamic temperature": "range", "mirostat 2": "tau", "adaptive_p": "target",
+	} {
+		d := dice{rand.New(rand.NewPCG(4, 4))}
+		var total tally
+		for total[unexplained] < 3 && total.counted() < 2000 {
+			names := []string{name, "dist"}
+			if slices.Contains(selectors, name) {
+				names = names[:1]
+			}
+			e := d.newEpisode(pool{kind: "peaked", rows: [][]float32{synthetic.Zipf(d.Rand, 8000)}}, names)
+			e.skewed = param
+			_ = e.play(t, &total) // the tally has it
+		}
+		assert.Greater(t, total[unexplained], total[tie]+total[fault]+total[rounding], "%s: %v", name, total)
+	}
 }
 
 // sides are the two implementations at one point of an episode.
@@ -116,7 +147,11 @@ func (e episode) start(t *testing.T) *sides {
 	env := host.Env{Vocab: e.ourVocab}
 	s := &sides{ours: host.NewChain(env, int64(e.seed)), random: host.NewRandom(int64(e.seed)), mu: 2 * number(e.selector(), "tau")}
 	for _, stage := range e.stages {
-		ours, err := native.New(stage.Name, stage.Params, env, int64(e.seed))
+		params := maps.Clone(stage.Params)
+		if x, ok := params[e.skewed].(float64); ok {
+			params[e.skewed] = 0.98 * x
+		}
+		ours, err := native.New(stage.Name, params, env, int64(e.seed))
 		require.NoError(t, err)
 		require.NoError(t, s.ours.Add(ours))
 	}
@@ -156,53 +191,50 @@ func (e episode) draw(t *testing.T, s *sides, row []float32) (samePick, sameCoun
 // scratch saves allocating buffers the size of the vocabulary for each draw.
 var scratch = sync.Pool{New: func() any { return new(host.Candidates) }}
 
-// play counts draws up to and including the first that differs.
-func (e episode) play(t *testing.T, tallies ...*tally) {
+// play counts draws up to and including the first that differs. If nothing explains that, it says so.
+func (e episode) play(t *testing.T, tallies ...*tally) error {
 	t.Helper()
 	s := e.start(t)
 	defer s.theirs.Close()
-	var uneven []int
+	var suspects []int
 	for i, row := range e.rows {
 		samePick, sameCount := e.draw(t, s, row)
-		why := none
+		why, story := none, []string{}
 		if !samePick {
-			why = e.blame(t, i, uneven)
+			why, story = e.blame(t, i, suspects)
 		}
 		for _, tally := range tallies {
 			tally[why]++
 		}
-		if !samePick {
-			return
-		}
-		if !sameCount {
-			uneven = append(uneven, i)
+		switch {
+		case why == unexplained:
+			return fmt.Errorf("draw %d is unexplained: %s\n%v", i, strings.Join(story, "; "), e)
+		case !samePick:
+			return nil
+		case !sameCount:
+			suspects = slices.Insert(suspects, 0, i)
+		case e.selector().Name == "mirostat" || e.selector().Name == "adaptive_p":
+			suspects = append(suspects, i)
 		}
 	}
+	return nil
 }
 
-// blame explains a draw that differed. The cause can lie in an earlier one that agreed by luck but
-// left the sides in different states.
-func (e episode) blame(t *testing.T, index int, uneven []int) cause {
+// blame explains a draw that differed. The cause can lie in an earlier one that agreed by luck, if
+// that could leave the sides in different states: a lone candidate uses no random number, and two
+// selectors remember a probability. Only the stages that draw can inherit such a difference.
+func (e episode) blame(t *testing.T, index int, suspects []int) (cause, []string) {
 	t.Helper()
-	why, story := e.examine(t, index)
-	if why == none || why == unexplained {
-		// A draw whose candidates differed in number is likelier to be the one.
-		for _, earlier := range append(uneven, upTo(index)...) {
-			if before, _ := e.examine(t, earlier); before != none && before != unexplained {
-				return before
-			}
+	why, inheritable, story := e.examine(t, index)
+	if why != none && why != unexplained {
+		return why, story
+	}
+	for _, earlier := range suspects {
+		if before, _, _ := e.examine(t, earlier); inheritable && before != none && before != unexplained {
+			return before, story
 		}
-		t.Errorf("draw %d is unexplained: %s\n%v", index, strings.Join(story, "; "), e)
-		return unexplained
 	}
-	return why
-}
-
-func upTo(n int) (list []int) {
-	for i := range n {
-		list = append(list, i)
-	}
-	return list
+	return unexplained, story
 }
 
 func (e episode) String() string {

@@ -25,9 +25,9 @@ type builder struct {
 	source   *source
 	offered  map[string]stage
 	taken    map[string]bool
-	selector string // the stage that selects, once one is taken
-	// unused says why an offered stage may not have been taken.
-	unused string
+	selector string // once a stage selects, the reason that no more are taken
+	// unused says, by key, when the source does not apply a sampler that it has.
+	unused map[string]string
 	// fromSillyTavern is set if the source is a back end to which it sent the settings.
 	fromSillyTavern bool
 }
@@ -35,8 +35,8 @@ type builder struct {
 func newBuilder(s *settings, from *source) *builder {
 	s.defaults = from.defaults
 	return &builder{
-		settings: s, Preset: &Preset{title: from.title + " settings", seed: host.RandomSeed}, source: from,
-		offered: map[string]stage{}, taken: map[string]bool{},
+		settings: s, Preset: &Preset{Title: from.title + " settings", seed: host.RandomSeed}, source: from,
+		offered: map[string]stage{}, taken: map[string]bool{}, unused: map[string]string{},
 	}
 }
 
@@ -68,13 +68,14 @@ func (b *builder) take(keys ...string) {
 	for _, key := range keys {
 		next, ok := b.offered[key]
 		if !ok || b.selector != "" {
+			b.unused[key] = cmp.Or(b.selector, b.unused[key])
 			continue
 		}
 		if b.taken[key] = true; len(b.stages) == 0 || !b.stages[len(b.stages)-1].absorb(next) {
 			b.stages = append(b.stages, next)
 		}
 		if description, _ := native.Describe(next.name); description.Selects {
-			b.selector, b.unused = next.name, "with "+next.name
+			b.selector = "after " + next.name
 		}
 	}
 }
@@ -94,7 +95,16 @@ func (s *stage) absorb(next stage) bool {
 
 // greedy ends the chain, for a source that was told not to sample.
 func (b *builder) greedy() {
-	b.stages, b.selector, b.unused = append(b.stages, stage{name: "greedy"}), "greedy", "without do_sample"
+	b.stages, b.selector = append(b.stages, stage{name: "greedy"}), "without do_sample"
+}
+
+// explain gives the reason that any of a source's samplers was not taken.
+func (b *builder) explain(keysOf map[string][]string, reason string) {
+	for _, keys := range keysOf {
+		for _, key := range keys {
+			b.unused[key] = reason
+		}
+	}
 }
 
 // translate turns a source's list of samplers into keys, and warns of the names that it lacks.
@@ -105,8 +115,10 @@ func (b *builder) translate(listKey string, names []string, keysOf map[string][]
 	}
 	for _, name := range names {
 		found, ok := keysOf[name]
-		if !ok {
-			b.warn(listKey, "has an %s", suggest.Nearest("sampler", name, slices.Sorted(maps.Keys(keysOf))))
+		if typo := suggest.Typo(name, slices.Sorted(maps.Keys(keysOf))); typo != "" {
+			b.warn(listKey, "has an unknown sampler %.60q; did you mean %q?", name, typo)
+		} else if !ok {
+			b.warn(listKey, "has an unknown sampler %.60q", name)
 		}
 		keys = append(keys, found...)
 	}
@@ -138,10 +150,10 @@ func (b *builder) warnOfTheRest() {
 		case len(b.warnings) >= maxWarnings:
 			b.warnings = append(b.warnings, fmt.Sprintf("%d more settings were not looked at for warnings", len(b.order)-i))
 			return
-		case isOffered && !b.taken[key] && b.unused != "":
-			b.warn(key, "is left out: %s does not apply it %s", b.source.title, b.unused)
+		case isOffered && !b.taken[key] && b.unused[key] != "":
+			b.warn(key, "is left out: %s does not apply it %s", b.source.title, b.unused[key])
 		case isOffered && !b.taken[key]:
-			b.warn(key, "is left out: %s does not apply it", b.source.title)
+			b.warn(key, "is not carried over, since the order of %s has no place for it", b.source.title)
 		case s.read || isDetail || isOff(key, s.value) || slices.Contains(irrelevant, key):
 		case advice[key] != "":
 			b.warn(key, "is not carried over; give %s to run", advice[key])

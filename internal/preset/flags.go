@@ -114,19 +114,35 @@ func (a *Arguments) Set(f Flag, text string) error {
 }
 
 // Preset is the chain that llama.cpp's tools would build: each flag beats the settings of the
-// GGUF model, if there is a path to one, and those beat the defaults.
+// GGUF model, if there is a path to one, and those beat the defaults. A model whose settings are
+// not valid can still be run, with a warning.
 func (a *Arguments) Preset(model string) (*Preset, error) {
-	s := new(settings)
-	if model != "" {
-		file, err := os.Open(model)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		if s, err = readGGUF(model, file); err != nil {
-			return nil, err
-		}
+	plain, err := a.over(new(settings))
+	if model == "" || err != nil {
+		return plain, err
 	}
+	p, err := a.overModel(model)
+	if err != nil {
+		p = plain
+		p.Warnings = append(p.Warnings, "the model's recommended settings are not used: "+err.Error())
+	}
+	return p, nil
+}
+
+func (a *Arguments) overModel(path string) (*Preset, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	s, err := readGGUF(path, file)
+	if err != nil {
+		return nil, err
+	}
+	return a.over(s)
+}
+
+func (a *Arguments) over(s *settings) (*Preset, error) {
 	b := newBuilder(s, &llamaCpp)
 	if len(s.order) > 0 {
 		b.Notes = append(b.Notes, "the model's recommended settings are the defaults; manifest import shows them")

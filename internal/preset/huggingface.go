@@ -1,19 +1,31 @@
 package preset
 
+import (
+	"fmt"
+	"slices"
+)
+
 var huggingFace = source{"huggingface", "Hugging Face transformers", map[string]float64{"top_k": 50}, arrangeHuggingFace}
 
 func arrangeHuggingFace(b *builder) {
 	if b.byKey["top_k"] != nil { // a null is off, and not the default
 		b.defaults = nil
 	}
+	ends, isList := b.get("eos_token_id").([]any)
+	if !isList && b.has("eos_token_id") {
+		ends = []any{b.get("eos_token_id")}
+	}
+	if words, ok := b.get("bad_words_ids").([]any); ok { // transformers never bans an end of text this way
+		isEnd := map[string]bool{}
+		for _, end := range ends {
+			isEnd[fmt.Sprint([]any{end})] = true
+		}
+		b.byKey["bad_words_ids"].value = slices.DeleteFunc(words, func(word any) bool { return isEnd[fmt.Sprint(word)] })
+	}
 	b.offerAll(dialect{penaltyRange: -1, dryRange: -1, cutoffUnit: 1})
 	held := []param{b.param("n", "min_new_tokens")}
-	if ends := b.get("eos_token_id"); ends != nil {
-		list, isList := ends.([]any)
-		if !isList {
-			list = []any{ends}
-		}
-		held = append(held, param{"tokens", "eos_token_id", list})
+	if ends != nil {
+		held = append(held, param{"tokens", "eos_token_id", ends})
 	}
 	b.offer("min_new_tokens", "min_tokens", held...)
 

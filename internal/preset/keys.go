@@ -58,7 +58,9 @@ var irrelevant = strings.Fields(`
 	_from_model_config _commit_hash transformers_version bos_token_id eos_token_id pad_token_id decoder_start_token_id
 	use_cache cache_implementation cache_config compile_config chat_format trust_remote_code attn_implementation
 	output_attentions output_hidden_states output_scores output_logits return_dict_in_generate renormalize_logits
-	length_penalty early_stopping negative_prompt json_schema_allow_empty rep_pen_size
+	length_penalty early_stopping negative_prompt json_schema_allow_empty rep_pen_size send_banned_tokens
+	include_reasoning trim_stop num_assistant_tokens num_assistant_tokens_schedule assistant_confidence_threshold
+	assistant_lookbehind target_lookbehind is_assistant
 	add_bos_token skip_special_tokens spaces_between_special_tokens speculative_ngram streaming stream
 	name preset prompt extensions truncation_length max_context_length
 	num_keep num_batch num_gpu main_gpu num_thread use_mmap use_mlock low_vram numa f16_kv`)

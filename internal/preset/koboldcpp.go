@@ -31,7 +31,9 @@ func arrangeKoboldCpp(b *builder) {
 		order = []string{"6", "0", "1", "3", "4", "2", "5"}
 	}
 	keys := append(b.translate("sampler_order", order, koboldKeys), "xtc_probability")
+	b.explain(koboldKeys, "unless it is in sampler_order")
 	if _, on := b.offered["mirostat_mode"]; on {
+		b.explain(koboldKeys, "with mirostat")
 		keys = slices.Concat(koboldKeys["6"], koboldKeys["5"], []string{"mirostat_mode"})
 	}
 

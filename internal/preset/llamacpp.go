@@ -31,6 +31,7 @@ func arrangeLlamaCpp(b *builder) {
 	if _, on := b.offered["mirostat_mode"]; on {
 		b.offer("temperature", "temperature", b.param("t", "temperature"))
 		b.take("temperature", "mirostat_mode")
+		b.explain(llamaKeys, "with mirostat")
 		return
 	}
 	b.offered["infill"] = stage{name: "infill"}
@@ -39,7 +40,9 @@ func arrangeLlamaCpp(b *builder) {
 		b.offered["adaptive_target"] = stage{"adaptive_p", []param{b.param("target", "adaptive_target"), b.param("decay", "adaptive_decay")}}
 		b.take("adaptive_target")
 	}
-	b.unused = "unless it is in the list of samplers"
+	const unlisted = "unless it is in the list of samplers"
+	b.explain(llamaKeys, unlisted)
+	b.unused["adaptive_target"] = unlisted
 }
 
 func llamaSamplers(b *builder) []string {

@@ -10,7 +10,7 @@ var ollama = source{"ollama", "Ollama", map[string]float64{"temperature": 0.8, "
 
 func arrangeOllama(b *builder) {
 	offerLlamaCpp(b)
-	b.title = "an Ollama Modelfile. Any parameters of its FROM model are not in it"
+	b.Title = "Ollama settings, less any that their model has of its own"
 	if !b.flag("penalize_newline", true) {
 		b.warn("penalize_newline", "is left out: Ollama does not apply it")
 	}
@@ -51,7 +51,11 @@ func parseModelfile(path, text string) (*settings, error) {
 				value = match[3]
 			}
 		}
-		if strings.EqualFold(match[1], "parameter") {
+		switch {
+		case !strings.EqualFold(match[1], "parameter"):
+		case strings.EqualFold(match[2], "stop"): // any text is one, even "0"
+			s.set(match[2], placeIn(place, match[2]), []any{value})
+		default:
 			s.set(match[2], placeIn(place, match[2]), value)
 		}
 	}

@@ -28,8 +28,9 @@ var ErrNotAPreset = errors.New("not a preset")
 type Preset struct {
 	// Notes say how it was read, and Warnings what was not carried over. Each is one line.
 	Notes, Warnings []string
+	// Title says what it was taken for.
+	Title string
 
-	title  string
 	seed   int64
 	stages []stage
 }
@@ -79,7 +80,7 @@ func findSource(name string) *source {
 
 // Manifest writes the preset as YAML.
 func (p *Preset) Manifest() []byte {
-	text := fmt.Appendf(nil, "# From %s.\nversion: 1\n", p.title)
+	text := fmt.Appendf(nil, "# From %s.\nversion: 1\n", p.Title)
 	if p.seed != host.RandomSeed {
 		text = fmt.Appendf(text, "seed: %d\n", p.seed)
 	}

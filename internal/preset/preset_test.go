@@ -43,9 +43,12 @@ var imports = []struct {
 		[]string{"f:1: temperature is left out: Hugging Face transformers does not apply it without do_sample", "give --max-tokens"}},
 	{"its top_k is 50", `{"do_sample": true, "num_beams": 4, "penalty_alpha": 0.6, "length_penalty": 2}`, "", "top_k {k: 50}; dist",
 		[]string{"num_beams is not carried over", "penalty_alpha is not carried over"}},
-	{"and off if null", `{"do_sample": true, "top_k": null, "top_p": null}`, "", "dist", nil},
+	{"and off if null", `{"do_sample": true, "top_k": null, "top_p": null,}`, "", "dist", nil},
+	{"token 0 is a token", `{"do_sample": false, "forced_bos_token_id": 0}`, "", "greedy", []string{"forced_bos_token_id"}},
+	{"a sampler that it lacks", `{"do_sample": true, "tfs": 0.9}`, "", "tail_free {z: 0.9}; dist", nil},
+	{"Ollama's options", `{"num_ctx": 9, "repeat_penalty": 1}`, "", "top_k {k: 40}; top_p {p: 0.9}; temperature {t: 0.8}; dist", []string{"--context-size"}},
 	{"its order", `{"eta_cutoff": 0.002, "epsilon_cutoff": 3e-4, "typical_p": 0.9, "min_p": 0.1, "top_p": 0.8, "top_k": 5, "temperature": 2,
-"do_sample": true, "min_new_tokens": 3, "eos_token_id": 7, "bad_words_ids": [[4], [5, 6]], "no_repeat_ngram_size": 2,
+"do_sample": true, "min_new_tokens": 3, "eos_token_id": 7, "bad_words_ids": [[4], [5, 6], [7]], "no_repeat_ngram_size": 2,
 "repetition_penalty": 1.3, "sequence_bias": [[[9], -1.5]], "suppress_tokens": [0]}`, "",
 		`logit_bias {bias: {"0": false, "4": false, "9": -1.5}}; penalties {last_n: -1, repeat: 1.3}; no_repeat_ngram {n: 2}; ` +
 			"min_tokens {n: 3, tokens: [7]}; temperature {t: 2}; top_k {k: 5}; top_p {p: 0.8}; min_p {p: 0.1}; typical {p: 0.9}; " +
@@ -72,10 +75,10 @@ var imports = []struct {
 	{"SillyTavern", sillyTavern, "",
 		"penalties {last_n: -1, repeat: 1.1}; top_a {a: 0.1}; temperature {t: 1.2}; top_k {k: 50}; typical {p: 0.9}; eta_cutoff {eta: 0.0003}; dist", nil},
 	{"with llama.cpp", sillyTavern, "llama.cpp", "typical {p: 0.9}; top_k {k: 50}; temperature {t: 1.2}; dist",
-		[]string{"rep_pen is left out: llama.cpp takes a range of 0 as off", "top_a is left out", "eta_cutoff is left out"}},
+		[]string{"rep_pen is left out: llama.cpp takes a range of 0 as off", "top_a is not carried over", "eta_cutoff is not carried over"}},
 	{"with KoboldCpp", sillyTavern, "koboldcpp",
 		"top_k {k: 5000}; temperature {t: 1.2}; penalties {last_n: 1, repeat: 1.1}; typical {p: 0.9}; top_a {a: 0.1}; top_k {k: 50}; dist",
-		[]string{"eta_cutoff is left out"}},
+		[]string{"eta_cutoff is not carried over"}},
 	{"an old list", `{"temp": 2, "rep_pen": 1.1, "rep_pen_range": 9, "xtc_probability": 1, "tfs": 0.5, "samplers": ["tfs_z", "temperature"]}`, "",
 		"penalties {last_n: 9, repeat: 1.1}; tail_free {z: 0.5}; xtc {probability: 1, threshold: 0.1}; temperature {t: 2}; dist", nil},
 	{"its biases", `{"freq_pen": 0, "ban_eos_token": true, "grammar_string": "root ::= \"a\"", "banned_tokens": "[3, 4]\n\"a phrase\"",
@@ -89,13 +92,13 @@ var imports = []struct {
 		"dry {multiplier: 1, base: 1.75, allowed_length: 2, last_n: -1}; top_k {k: 5000}; penalties {last_n: 160, repeat: 1.2}; " +
 			"penalties {last_n: 320, repeat: 1.25, presence: 1}; dist", nil},
 	{"its mirostat", `{"mirostat": 1, "rep_pen": 1.1, "rep_pen_slope": 0, "top_a": 0.5}`, "",
-		"top_k {k: 5000}; penalties {last_n: 320, repeat: 1.1}; temperature {t: 0.7}; mirostat {version: 1, tau: 5, eta: 0.1}", []string{"top_a is left out"}},
+		"top_k {k: 5000}; penalties {last_n: 320, repeat: 1.1}; temperature {t: 0.7}; mirostat {version: 1, tau: 5, eta: 0.1}", []string{"top_a is left out: KoboldCpp does not apply it with mirostat"}},
 
 	{"Ollama", "# a comment\nFROM x\nSYSTEM \"\"\"\nPARAMETER top_k 1\n\"\"\"\nMESSAGE user \"a\nPARAMETER top_k 2\"\nparameter Temperature 0.1\n" +
-		"PARAMETER temperature \"0.5\"\nPARAMETER stop \"<a>\"\nPARAMETER stop b\nPARAMETER repeat_penalty 1.1\nPARAMETER seed 0\nPARAMETER mirostat 2\n" +
+		"PARAMETER temperature \"0.5\"\nPARAMETER stop \"<a>\"\nPARAMETER stop 0\nPARAMETER repeat_penalty 1.1\nPARAMETER seed 0\nPARAMETER mirostat 2\n" +
 		"PARAMETER tfs_z 0.9\nPARAMETER num_thread 4", "",
 		"seed: 0; penalties {last_n: 64, repeat: 1.1}; top_k {k: 40}; top_p {p: 0.9}; temperature {t: 0.5}; dist",
-		[]string{"f:11: stop is not carried over", "mirostat is left out", "tfs_z is left out"}},
+		[]string{"f:11: stop is not carried over", "mirostat is not carried over, since the order of Ollama has no place", "tfs_z is not carried over"}},
 
 	{"the user settles a doubt", `{"temperature": 0.5}`, "Ollama", "top_k {k: 40}; top_p {p: 0.9}; temperature {t: 0.5}; dist", nil},
 }
@@ -146,6 +149,8 @@ var mistakes = map[string]string{
 	"top_k: 1\nlogit_bias: {cat: 1}":                              "must be given by token id",
 	"top_k: 1\nsampler_priority: " + strings.Repeat("top_k,", 65): "at most 64 samplers",
 	`{"temperature": 0.5}`:                                        "say which with `manifest import --from",
+	`{"repetition_penalty": 1.1, "temperature": 0.7}`:             "say which with",
+	"{\"do_sample\": true,\n// a comment\n\"top_k\": 1}":          "f:2: not valid JSON",
 	"FROM x\nPARAMETER top_k":                                     `f:2: "PARAMETER top_k" is not an instruction`,
 	"FROM x\n\nSYSTEM \"\"\"\nabc":                                `f:3: the """ that opens here is never closed`,
 	"GGUF\x03\x00":                                                "f: the file ends within its metadata",

@@ -2,11 +2,14 @@ package preset
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -47,7 +50,7 @@ func importGGUF(path string, r io.Reader, from *source) (*Preset, error) {
 		return nil, err
 	}
 	b := newBuilder(s, cmp.Or(from, &llamaCpp))
-	if b.title = "a GGUF model's settings, as " + b.source.title + " applies them"; len(s.order) == 0 {
+	if b.Title = "a GGUF model's settings, as " + b.source.title + " applies them"; len(s.order) == 0 {
 		b.Notes = append(b.Notes, path+" recommends no settings, so these are the defaults")
 	}
 	return b.build()
@@ -79,17 +82,36 @@ func importText(path string, content []byte, from *source) (*Preset, error) {
 		return newBuilder(s, cmp.Or(from, &ollama)).build()
 	}
 	s, err := parseMap(path, decoded)
+	isJSON := jsonStart.Match(decoded)
+	if isJSON && !bytes.Contains(decoded, []byte("stages")) {
+		// YAML would take a comment in JSON as part of the next key, and lose that setting.
+		err = cmp.Or(checkJSON(path, decoded), err)
+	}
 	switch {
 	case err != nil:
 		return nil, err
-	case s.spells(sillyTavernKeys) || s.spells("temp rep_pen") && s.spells("sampler_priority samplers do_sample temperature_last"):
+	case isSillyTavern(s):
 		return newSillyTavernBuilder(s, from).build()
 	case from == nil:
-		if from, err = detect(path, s, yamldoc.IsJSON(decoded)); err != nil {
+		if from, err = detect(path, s, isJSON); err != nil {
 			return nil, err
 		}
 	}
 	return newBuilder(s, from).build()
+}
+
+var (
+	jsonStart     = regexp.MustCompile(`^\s*\{\s*["/]`)
+	trailingComma = regexp.MustCompile(`,(\s*[]}])`)
+)
+
+// checkJSON lets a trailing comma pass, since that loses nothing.
+func checkJSON(path string, text []byte) error {
+	text = trailingComma.ReplaceAll(text, []byte(" $1"))
+	if bad, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); ok {
+		return fmt.Errorf("%s:%d: not valid JSON: %w", path, 1+bytes.Count(text[:max(0, bad.Offset-1)], []byte("\n")), bad)
+	}
+	return nil
 }
 
 // notAPreset keeps the message of its cause.
@@ -108,7 +130,7 @@ func parseMap(path string, text []byte) (*settings, error) {
 		return nil, notAPreset{err}
 	}
 	if slices.ContainsFunc(entries, func(e yamldoc.Entry) bool {
-		return strings.EqualFold(e.Key.Value, "stages") || e.Key.Value == "version"
+		return strings.EqualFold(e.Key.Value, "stages") || e.Key.Value == "version" && e.Value.Value == "1"
 	}) {
 		return nil, notAPreset{fmt.Errorf("%s: it is a manifest already", path)}
 	}
@@ -123,39 +145,4 @@ func parseMap(path string, text []byte) (*settings, error) {
 		}
 	}
 	return s, nil
-}
-
-// Each of these is spelled so by one source only, among those that are not ruled out before it.
-const (
-	sillyTavernKeys = "freq_pen presence_pen encoder_rep_pen dynatemp min_temp max_temp samplers_priorities grammar_string"
-	koboldCppKeys   = "sampler_order rep_pen rep_pen_range rep_pen_slope sampler_seed"
-	llamaCppKeys    = "samplers repeat_penalty repeat_last_n"
-	webUIOnlyKeys   = "sampler_priority temperature_last repetition_penalty_range dynamic_temperature"
-	modelConfigKeys = "transformers_version _from_model_config bos_token_id eos_token_id pad_token_id sequence_bias bad_words_ids"
-	generateKeys    = "do_sample repetition_penalty no_repeat_ngram_size num_beams penalty_alpha max_new_tokens min_new_tokens epsilon_cutoff eta_cutoff"
-)
-
-func detect(path string, s *settings, isJSON bool) (*source, error) {
-	switch {
-	case s.spells(koboldCppKeys):
-		return &koboldCpp, nil
-	case s.spells(llamaCppKeys):
-		return &llamaCpp, nil
-	case s.spells(webUIOnlyKeys):
-		return &webUI, nil
-	case s.spells(modelConfigKeys) || isJSON && (s.spells(generateKeys) || strings.HasSuffix(strings.ToLower(path), "generation_config.json")):
-		return &huggingFace, nil
-	case !s.spells("do_sample") && !slices.ContainsFunc(s.order, isSamplerSetting):
-		return nil, notAPreset{fmt.Errorf("%s: it has no sampler setting of any program that is known", path)}
-	case !isJSON:
-		return &webUI, nil
-	}
-	return nil, fmt.Errorf("%s: several programs have these settings, and their orders and defaults differ; say which with `manifest import --from %s`",
-		path, strings.Join(Sources(), "|"))
-}
-
-func isSamplerSetting(key string) bool {
-	_, isSwitch := switches[key]
-	_, isDetail := details[key]
-	return isDetail || isSwitch && key != "seed"
 }

@@ -169,7 +169,7 @@ func (s *settings) names(key string) []string {
 // isOff reports whether a value does nothing, as far as can be told without knowing its sampler.
 func isOff(key string, value any) bool {
 	if x, ok := asNumber(value); ok {
-		return x == switches[key]
+		return x == switches[key] && !strings.HasSuffix(key, "_token_id")
 	}
 	switch value := value.(type) {
 	case []any:

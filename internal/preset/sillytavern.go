@@ -30,13 +30,14 @@ func newSillyTavernBuilder(s *settings, from *source) *builder {
 	b := newBuilder(s, from)
 	// It sends every setting, so a back end's defaults never apply.
 	b.fromSillyTavern, b.defaults = true, map[string]float64{"penalty_range": 0, "dynatemp_low": 0, "dynatemp_high": 2}
+	s.get("max_length") // here it is the size of the context
 	if from != &webUI {
 		s.get("temperature_last")
 		if !s.flag("do_sample", true) {
 			s.warn("do_sample", "is left out: %s does not apply it", from.title)
 		}
 	}
-	b.title = "a SillyTavern preset, as " + from.title + " applies it"
+	b.Title = "a SillyTavern preset, as " + from.title + " applies it"
 	if orderKey == "" {
 		orderKey = "its default"
 	}

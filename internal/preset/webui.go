@@ -42,14 +42,10 @@ func arrangeWebUI(b *builder) {
 	b.takeBans()
 	if !b.flag("do_sample", true) {
 		history := append([]string{"dry_multiplier", "no_repeat_ngram_size"}, penalties...)
-		b.take(slices.DeleteFunc(order, func(key string) bool { return !slices.Contains(history, key) })...)
+		b.take(slices.DeleteFunc(slices.Clone(order), func(key string) bool { return !slices.Contains(history, key) })...)
 		b.greedy()
-		return
 	}
 	b.take(order...)
-	if b.selector != "" {
-		b.unused = "after " + b.selector
-	}
 }
 
 // webUIPriority lists every sampler once. Those that the preset's order lacks come first.

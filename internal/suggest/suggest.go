@@ -10,19 +10,15 @@ import (
 
 // Unknown says that name is no known thing of its kind, and gives the nearest and all the others.
 func Unknown(kind, name string, known []string) string {
-	if len(known) > 1 {
-		return Nearest(kind, name, known) + " (known: " + strings.Join(known, ", ") + ")"
-	}
-	return Nearest(kind, name, known)
-}
-
-// Nearest is [Unknown] without the others.
-func Nearest(kind, name string, known []string) string {
 	if name = shorten(name); len(known) == 0 {
 		return fmt.Sprintf("unknown %s %q; none is expected here", kind, name)
 	}
 	best, _ := nearest(name, known)
-	return fmt.Sprintf("unknown %s %q; did you mean %q?", kind, name, best)
+	message := fmt.Sprintf("unknown %s %q; did you mean %q?", kind, name, best)
+	if len(known) > 1 {
+		message += " (known: " + strings.Join(known, ", ") + ")"
+	}
+	return message
 }
 
 // Typo returns a known name that is one or two slips from name, or "".

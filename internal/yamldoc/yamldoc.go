@@ -34,8 +34,18 @@ type Source struct {
 
 // ErrorAt returns an error that starts with the file and the node's line.
 func (s *Source) ErrorAt(node *yaml.Node, format string, args ...any) error {
-	return fmt.Errorf("%s:%d: %w", s.Path, node.Line, fmt.Errorf(format, args...))
+	return &Error{s.Path, node.Line, fmt.Errorf(format, args...)}
 }
+
+// An Error is about one line of a file.
+type Error struct {
+	Path  string
+	Line  int
+	Cause error
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("%s:%d: %v", e.Path, e.Line, e.Cause) }
+func (e *Error) Unwrap() error { return e.Cause }
 
 var (
 	yamlPrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
@@ -47,7 +57,7 @@ func (s *Source) Root(text []byte) (*yaml.Node, error) {
 	if len(text) > MaxBytes {
 		return nil, fmt.Errorf("%s: it is over the limit of %d MiB", s.Path, MaxBytes>>20)
 	}
-	if IsJSON(text) {
+	if json.Valid(bytes.TrimPrefix(text, []byte("\ufeff"))) {
 		text = jsonAsYAML(text)
 	}
 	var root *yaml.Node
@@ -68,9 +78,6 @@ func (s *Source) Root(text []byte) (*yaml.Node, error) {
 		}
 	}
 }
-
-// IsJSON reports whether text is JSON, after any UTF-8 byte-order mark.
-func IsJSON(text []byte) bool { return json.Valid(bytes.TrimPrefix(text, []byte("\ufeff"))) }
 
 // syntaxError quotes the line, which shows up a tab or a space that only looks like one.
 func (s *Source) syntaxError(text []byte, err error) error {
