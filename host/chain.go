@@ -272,6 +272,17 @@ func (ch *Chain) Close() error {
 	return errors.Join(errs...)
 }
 
+// Skipped returns the failure of each [Skipper] that has stepped aside, joined, or nil.
+func (ch *Chain) Skipped() error {
+	var errs []error
+	for i, l := range ch.links {
+		if skipper, ok := l.stage.(Skipper); ok && skipper.Skipped() != nil {
+			errs = append(errs, ch.blame(i, skipper.Skipped()))
+		}
+	}
+	return errors.Join(errs...)
+}
+
 // A Timing is the time that one stage has spent in Apply.
 type Timing struct {
 	Name    string

@@ -61,6 +61,17 @@ func (t trial) requireReaches(n int, mass, tolerance float64) {
 }
 
 var actions = map[string]func(t trial){
+	"CopyFrom": func(t trial) { // there and back, with both sides spoilt in between
+		var saved host.Candidates
+		saved.CopyFrom(t.c)
+		t.c.Scale(3)
+		t.c.SetLogit(t.anyID(), 99)
+		t.c.KeepTop(t.anyK())
+		t.c.CopyFrom(&saved)
+		saved.Scale(3)
+		saved.SetLogit(t.anyID(), 99)
+		saved.Sort()
+	},
 	"Sort": func(t trial) { t.c.Sort(); t.p.sort() },
 	"KeepTop": func(t trial) {
 		k := t.anyK()

@@ -48,6 +48,12 @@ type Snapshotter interface {
 	RestoreState(ctx context.Context, state any) error
 }
 
+// A Skipper is a stage that can step aside after a failure, in place of ending the sequence.
+type Skipper interface {
+	// Skipped returns that failure, or nil if the stage is still at work.
+	Skipped() error
+}
+
 // A Factory makes a stage for a new sequence. It is safe for concurrent use.
 type Factory func(ctx context.Context, seed int64) (Stage, error)
 

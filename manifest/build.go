@@ -3,19 +3,15 @@ package manifest
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/native"
 	"github.com/wasmsample/wasmsample/host/wasm"
-	"github.com/wasmsample/wasmsample/internal/bundled"
 	"github.com/wasmsample/wasmsample/internal/params"
 	"github.com/wasmsample/wasmsample/internal/suggest"
 	"github.com/wasmsample/wasmsample/internal/yamldoc"
@@ -25,6 +21,9 @@ type builder struct {
 	*document
 	options Options
 	recipe  *Recipe
+	// For a watcher, previous lends the modules that have not changed, and inputs notes what is read.
+	previous *Recipe
+	inputs   *inputs
 }
 
 // A role is what a stage does to the selection.
@@ -36,28 +35,35 @@ const (
 	mayKeep
 )
 
-func build(ctx context.Context, doc *document, options Options) (*Recipe, error) {
-	b := builder{doc, options, &Recipe{
-		seed:    doc.seed,
-		env:     host.Env{Vocab: options.Vocab, VocabSize: options.VocabSize, ContextSize: options.ContextSize, Logger: options.Logger},
-		modules: map[moduleKey]*wasm.Module{},
-	}}
+// A prepared stage is ready to be made for each sequence.
+type prepared struct {
+	factory host.Factory
+	role    role
+	// identity is the same for two stages only if they do the same.
+	identity string
+}
+
+func (b *builder) build(ctx context.Context) (*Recipe, error) {
+	o := b.options
+	b.recipe = &Recipe{
+		path: b.Path, seed: b.seed, modules: map[moduleKey]*wasm.Module{},
+		env: host.Env{Vocab: o.Vocab, VocabSize: o.VocabSize, ContextSize: o.ContextSize, Logger: o.Logger},
+	}
 	// A missing vocabulary is reported last, so that a manifest can be checked without a model.
 	var missingVocab error
-	for i, spec := range doc.stages {
-		factory, role, err := b.prepare(ctx, spec)
+	for _, spec := range b.stages {
+		stage, err := b.prepare(ctx, spec)
 		switch {
 		case errors.Is(err, host.ErrNoVocab):
 			missingVocab = cmp.Or(missingVocab, b.explain(spec, err))
 		case err != nil:
 			return nil, errors.Join(b.explain(spec, err), b.recipe.Close())
 		}
-		b.recipe.factories = append(b.recipe.factories, factory)
-		if role == maySelect {
-			b.recipe.noSelection = nil
-		} else if role == clears || i == 0 {
-			b.recipe.noSelection = doc.ErrorAt(spec.at, "%w", host.ErrNoSelection)
-		}
+		stage.identity = fmt.Sprintf("%q %s %s", spec.name, stage.identity, params.JSON(map[string]any(spec.params)))
+		b.recipe.stages = append(b.recipe.stages, stage)
+	}
+	if err := b.checkSelection(); err != nil {
+		return nil, errors.Join(err, b.recipe.Close())
 	}
 	if missingVocab != nil {
 		if b.recipe.noSelection != nil {
@@ -67,6 +73,28 @@ func build(ctx context.Context, doc *document, options Options) (*Recipe, error)
 	}
 	return b.recipe, nil
 }
+
+// checkSelection notes whether the chain ends with a selection, and refuses one that would lose
+// it if a stage were skipped.
+func (b *builder) checkSelection() error {
+	var skippableSelector *stageSpec
+	for i, stage := range b.recipe.stages {
+		switch spec := &b.stages[i]; {
+		case stage.role == maySelect && !spec.skip:
+			b.recipe.noSelection, skippableSelector = nil, nil
+		case stage.role == maySelect && (b.recipe.noSelection != nil || i == 0):
+			b.recipe.noSelection, skippableSelector = nil, spec
+		case stage.role == clears || i == 0:
+			b.recipe.noSelection, skippableSelector = b.ErrorAt(spec.at, "%w", host.ErrNoSelection), nil
+		}
+	}
+	if skippableSelector != nil {
+		return b.explain(*skippableSelector, errSkipsSelection)
+	}
+	return nil
+}
+
+var errSkipsSelection = errors.New("on_fault cannot be skip on the stage that selects the token")
 
 // An unknownStage error already names the stage.
 type unknownStage struct{ error }
@@ -79,6 +107,8 @@ func (b *builder) explain(spec stageSpec, err error) error {
 	at := spec.at
 	if bad, ok := errors.AsType[*params.Error](err); ok && spec.nodes["params"] != nil {
 		at = yamldoc.Locate(spec.nodes["params"], bad.Path)
+	} else if errors.Is(err, errSkipsSelection) {
+		at = spec.nodes["on_fault"]
 	}
 	name := spec.name
 	if quoted := strconv.Quote(name); quoted != `"`+name+`"` {
@@ -87,10 +117,15 @@ func (b *builder) explain(spec stageSpec, err error) error {
 	return b.ErrorAt(at, "%s: %w", name, err)
 }
 
-func (b *builder) prepare(ctx context.Context, spec stageSpec) (host.Factory, role, error) {
+func (b *builder) prepare(ctx context.Context, spec stageSpec) (stage prepared, err error) {
 	if spec.isPlugin {
 		return b.preparePlugin(ctx, spec)
 	}
+	stage.factory, stage.role, err = b.prepareNative(ctx, spec)
+	return stage, err
+}
+
+func (b *builder) prepareNative(ctx context.Context, spec stageSpec) (host.Factory, role, error) {
 	if own, ok := b.options.Stages[spec.name]; ok {
 		factory, err := own.prepare(ctx, spec.params, b.recipe.env)
 		if own.Selects {
@@ -126,50 +161,4 @@ func (s Stage) prepare(ctx context.Context, given host.Params, env host.Env) (fa
 		return nil, err
 	}
 	return s.Prepare(ctx, given, env)
-}
-
-func (b *builder) preparePlugin(ctx context.Context, spec stageSpec) (host.Factory, role, error) {
-	code, err := b.fetch(ctx, spec.name)
-	if err != nil {
-		return nil, clears, err
-	}
-	key := moduleKey{fmt.Sprintf("%x", sha256.Sum256(code)), spec.memoryLimit}
-	if spec.sha256 != "" && spec.sha256 != key.sha256 {
-		return nil, clears, fmt.Errorf("the module's sha256 is %s, but the manifest pins %s", key.sha256, spec.sha256)
-	}
-	module := b.recipe.modules[key]
-	if module == nil {
-		if module, err = wasm.Compile(ctx, code, wasm.Options{CacheDir: b.options.CacheDir, MemoryLimit: spec.memoryLimit}); err != nil {
-			return nil, clears, err
-		}
-		b.recipe.modules[key] = module
-	}
-	factory, err := module.Prepare(ctx, spec.params, b.recipe.env)
-	switch selects := module.Describe().Selects; {
-	case selects == nil || *selects:
-		return factory, maySelect, err
-	case isBundled(spec.name):
-		return factory, clears, err
-	}
-	return factory, mayKeep, err // it may only watch
-}
-
-func isBundled(reference string) bool { return !strings.ContainsAny(reference, `./\:`) }
-
-func (b *builder) fetch(ctx context.Context, reference string) ([]byte, error) {
-	switch {
-	case isBundled(reference):
-		code, err := bundled.Module(reference)
-		if err != nil {
-			return nil, unknownStage{err}
-		}
-		return code, nil
-	case b.options.Resolve != nil:
-		return b.options.Resolve(ctx, reference)
-	case strings.Contains(reference, "://"):
-		return nil, errors.New("URLs are not supported; give the path of a .wasm file")
-	case !filepath.IsAbs(reference):
-		reference = filepath.Join(filepath.Dir(b.Path), reference)
-	}
-	return readFile(reference, maxModuleBytes)
 }

@@ -4,10 +4,10 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/host/wasm"
 	"github.com/wasmsample/wasmsample/internal/seed"
 	"github.com/wasmsample/wasmsample/internal/yamldoc"
 )
@@ -22,11 +22,12 @@ type document struct {
 }
 
 type stageSpec struct {
-	name        string // of a native stage, or the reference to a plugin
-	isPlugin    bool
-	params      host.Params
-	sha256      string
-	memoryLimit uint64
+	name     string // of a native stage, or the reference to a plugin
+	isPlugin bool
+	params   host.Params
+	sha256   string
+	limits   wasm.Limits
+	skip     bool
 
 	nodes map[string]*yaml.Node // by key, for their lines
 	at    *yaml.Node            // the name
@@ -103,7 +104,6 @@ func (doc *document) parseStage(node *yaml.Node) (spec stageSpec, err error) {
 
 var sha256Hex = regexp.MustCompile(`^[0-9a-fA-F]{64}$`)
 
-// parseSandbox refuses a protection that this release lacks, rather than run without it.
 func (doc *document) parseSandbox(spec *stageSpec) error {
 	if node := spec.nodes["sha256"]; node != nil {
 		if !sha256Hex.MatchString(node.Value) {
@@ -111,25 +111,19 @@ func (doc *document) parseSandbox(spec *stageSpec) error {
 		}
 		spec.sha256 = strings.ToLower(node.Value)
 	}
-	if node := spec.nodes["on_fault"]; node != nil && node.Value != "fail" {
-		return doc.ErrorAt(node, "on_fault %.20q is not supported; this release has only \"fail\"", node.Value)
+	if node := spec.nodes["on_fault"]; node != nil {
+		if spec.skip = node.Value == "skip"; !spec.skip && node.Value != "fail" {
+			return doc.ErrorAt(node, "on_fault must be fail or skip, but is %.20q", node.Value)
+		}
 	}
 	if spec.nodes["limits"] == nil {
 		return nil
 	}
-	limits, err := doc.Fields(spec.nodes["limits"], "limits", "memory", "timeout", "fuel")
-	if err != nil {
-		return err
-	}
-	for _, key := range []string{"timeout", "fuel"} {
-		if limits[key] != nil {
-			return doc.ErrorAt(limits[key], "the %s limit is not supported; this release does not meter plugins", key)
+	limits, err := doc.Entries(spec.nodes["limits"], "limits", 0)
+	for _, limit := range limits {
+		if err := spec.limits.Set(limit.Key.Value, limit.Value.Value); err != nil {
+			return doc.ErrorAt(limit.Key, "%w", err)
 		}
 	}
-	if node := limits["memory"]; node != nil {
-		if spec.memoryLimit, err = humanize.ParseBytes(node.Value); err != nil || spec.memoryLimit < 64<<10 {
-			return doc.ErrorAt(node, "memory must be a size of at least 64KiB, such as 32MiB, but is %.20q", node.Value)
-		}
-	}
-	return nil
+	return err
 }

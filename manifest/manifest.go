@@ -14,10 +14,9 @@ import (
 	"os"
 
 	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/host/wasm"
 	"github.com/wasmsample/wasmsample/internal/yamldoc"
 )
-
-const maxModuleBytes = 64 << 20
 
 // Options connect a manifest to its surroundings. The zero value is fine.
 type Options struct {
@@ -29,6 +28,11 @@ type Options struct {
 
 	// CacheDir keeps plugins' machine code between processes. Nobody else may be able to write there.
 	CacheDir string
+	// Ceilings lower the limits that a manifest asks for, and the defaults. A field that is 0 has
+	// none, so give every field for manifests that you do not trust, as [wasm.DefaultLimits] does.
+	Ceilings wasm.Limits
+	// Precompile is as in [wasm.Options].
+	Precompile func(ctx context.Context, code []byte, options wasm.Options) error
 	// Stages adds the caller's own stages to those that `native:` can name, or replaces them.
 	Stages map[string]Stage
 	// Resolve fetches what a manifest refers to, given the path or URL as written. If it is
@@ -71,10 +75,11 @@ func Parse(ctx context.Context, path string, text []byte, options Options) (*Rec
 	if err != nil {
 		return nil, err
 	}
-	return build(ctx, doc, options)
+	return (&builder{document: doc, options: options}).build(ctx)
 }
 
-func readFile(path string, limit int) (content []byte, err error) {
+// readFile stops one byte past the limit, which is enough for the reader of content to refuse it.
+func readFile(path string, limit int64) (content []byte, err error) {
 	defer func() {
 		if pathError, ok := errors.AsType[*fs.PathError](err); ok {
 			err = fmt.Errorf("%s: %w", path, pathError.Err)
@@ -85,9 +90,5 @@ func readFile(path string, limit int) (content []byte, err error) {
 		return nil, err
 	}
 	defer file.Close()
-	content, err = io.ReadAll(io.LimitReader(file, int64(limit)+1))
-	if len(content) > limit {
-		return nil, fmt.Errorf("%s: it is over the limit of %d MiB", path, limit>>20)
-	}
-	return content, err
+	return io.ReadAll(io.LimitReader(file, limit+1))
 }

@@ -11,16 +11,17 @@ import (
 
 // A Recipe is a loaded manifest. It is immutable, and safe for concurrent use.
 type Recipe struct {
+	path        string
 	seed        int64
 	env         host.Env
-	factories   []host.Factory
+	stages      []prepared
 	modules     map[moduleKey]*wasm.Module
 	noSelection error
 }
 
 type moduleKey struct {
-	sha256      string
-	memoryLimit uint64
+	sha256 string
+	limits wasm.Limits
 }
 
 // Seed returns the manifest's seed, or [host.RandomSeed] if it has none.
@@ -30,8 +31,8 @@ func (r *Recipe) Seed() int64 { return r.seed }
 // which is [Recipe.Seed] to follow the manifest, or [host.RandomSeed] for a random one.
 func (r *Recipe) NewChain(ctx context.Context, seed int64) (*host.Chain, error) {
 	chain := host.NewChain(r.env, seed)
-	for i, factory := range r.factories {
-		stage, err := factory(ctx, chain.Seed())
+	for i, prepared := range r.stages {
+		stage, err := prepared.factory(ctx, chain.Seed())
 		if err == nil {
 			err = chain.Add(stage)
 		}

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/wasmsample/wasmsample/host"
-	"github.com/wasmsample/wasmsample/internal/cachedir"
 	"github.com/wasmsample/wasmsample/internal/models"
 	"github.com/wasmsample/wasmsample/internal/preset"
 	"github.com/wasmsample/wasmsample/internal/yamldoc"
@@ -22,6 +21,8 @@ type chainFlags struct {
 	manifest string
 	sampling preset.Arguments
 	seed     seedFlag
+	watch    bool
+	sandbox  sandboxFlags
 }
 
 var manifestExtensions = []string{"yaml", "yml", "json"}
@@ -46,6 +47,8 @@ func (f *chainFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.VarP(nameFlag{&f.manifest}, "manifest", "f", "`FILE` that lists the stages, or another program's preset (default: llama.cpp's chain, by the sampling flags)")
 	flags.VarP(&f.seed, "seed", "s", "seed for every stage; -1 is random (default: the manifest's, or else random)")
+	flags.BoolVar(&f.watch, "watch", false, "when the manifest or a plugin changes, move to the new one between two tokens")
+	f.sandbox.add(cmd)
 	sampling := samplingFlags(&f.sampling)
 	cmd.SetUsageTemplate(cmd.UsageTemplate() + "\nSampling flags, as in llama.cpp, in place of --manifest:\n" + sampling.FlagUsages())
 	sampling.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true }) // they are listed apart
@@ -74,6 +77,9 @@ func samplingFlags(arguments *preset.Arguments) *pflag.FlagSet {
 func (f *chainFlags) checkUsage() error {
 	if f.manifest != "" && f.sampling.Any() {
 		return errors.New("give either --manifest or sampling flags; `manifest import` turns a preset into a manifest to edit")
+	}
+	if f.watch && f.manifest == "" {
+		return errors.New("--watch needs --manifest")
 	}
 	_, err := f.sampling.Preset("")
 	return err
@@ -132,7 +138,6 @@ func report(cmd *cobra.Command, p *preset.Preset) {
 
 // recipe refuses a manifest that selects nothing.
 func (p plan) recipe(cmd *cobra.Command, options manifest.Options) (*manifest.Recipe, error) {
-	options.CacheDir = cachedir.Compiled()
 	recipe, err := manifest.Parse(cmd.Context(), p.name, p.text, options)
 	if placed, ok := errors.AsType[*yamldoc.Error](err); ok && p.generated {
 		return nil, fmt.Errorf("%s: %w", p.name, placed.Cause)
@@ -145,20 +150,19 @@ func (p plan) recipe(cmd *cobra.Command, options manifest.Options) (*manifest.Re
 	return recipe, nil
 }
 
-// newChain also reports whether the seed was chosen at random.
-func (f *chainFlags) newChain(cmd *cobra.Command, p plan, options manifest.Options) (chain *host.Chain, randomSeed bool, err error) {
+func (f *chainFlags) newSequence(cmd *cobra.Command, p plan, options manifest.Options) (*sequence, error) {
+	if f.watch {
+		return f.watchedSequence(cmd, p, options)
+	}
 	options.Logger = logger(cmd)
 	recipe, err := p.recipe(cmd, options)
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	defer recipe.Close() // the chain keeps what it needs
-	seed := recipe.Seed()
-	if f.seed.value != nil {
-		seed = *f.seed.value
-	}
-	chain, err = recipe.NewChain(cmd.Context(), seed)
-	return chain, seed == host.RandomSeed, err
+	seed := f.seed.or(recipe.Seed())
+	chain, err := recipe.NewChain(cmd.Context(), seed)
+	return &sequence{Chain: chain, randomSeed: seed == host.RandomSeed}, err
 }
 
 func lacksOnlyAVocab(err error) bool {

@@ -25,6 +25,13 @@ func (f *seedFlag) Set(text string) error {
 	return err
 }
 
+func (f *seedFlag) or(fallback int64) int64 {
+	if f.value == nil {
+		return fallback
+	}
+	return *f.value
+}
+
 // nameFlag refuses an empty value, such as an unset shell variable gives.
 type nameFlag struct{ value *string }
 

@@ -11,6 +11,9 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/wasmsample/wasmsample/host/wasm"
+	"github.com/wasmsample/wasmsample/internal/apart"
 )
 
 // Exit codes.
@@ -21,6 +24,8 @@ const (
 )
 
 func main() {
+	apart.Serve()
+	wasm.SetPoolSize(0) // each command has one sequence
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal kills
 	os.Exit(execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))

@@ -8,7 +8,6 @@ import (
 
 	"github.com/wasmsample/wasmsample/internal/describe"
 	"github.com/wasmsample/wasmsample/internal/preset"
-	"github.com/wasmsample/wasmsample/manifest"
 )
 
 func manifestCommand() *cobra.Command {
@@ -61,6 +60,7 @@ func importCommand() *cobra.Command {
 
 func checkCommand() *cobra.Command {
 	var model string
+	var sandbox sandboxFlags
 	cmd := &cobra.Command{
 		Use:               "check FILE",
 		Short:             "Validate a manifest",
@@ -68,7 +68,7 @@ func checkCommand() *cobra.Command {
 		Args:              oneFile("manifest"),
 		ValidArgsFunction: cobra.FixedCompletions(manifestExtensions, cobra.ShellCompDirectiveFilterFileExt),
 		RunE: work(func(cmd *cobra.Command, args []string) error {
-			var options manifest.Options
+			options := sandbox.options()
 			release, err := lendVocab(cmd, model, &options)
 			if err != nil {
 				return err
@@ -90,6 +90,7 @@ func checkCommand() *cobra.Command {
 			return recipe.Close()
 		}),
 	}
+	sandbox.add(cmd)
 	addModelFlag(cmd, &model, "", "that lends its vocabulary")
 	return cmd
 }

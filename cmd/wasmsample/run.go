@@ -17,7 +17,6 @@ import (
 	"github.com/wasmsample/wasmsample/internal/generate"
 	"github.com/wasmsample/wasmsample/internal/models"
 	"github.com/wasmsample/wasmsample/llama"
-	"github.com/wasmsample/wasmsample/manifest"
 )
 
 const (
@@ -65,6 +64,7 @@ func runCommand() *cobra.Command {
 	flags.Float64Var(&f.guidanceScale, "guidance-scale", defaultGuidance, "strength `X` of that guidance, if the manifest has no guidance stage")
 	flags.BoolVar(&f.backendSampling, "backend-sampling", false, "find the best logits on the GPU, so that only they leave it; the picks are the same")
 	cmd.MarkFlagsMutuallyExclusive("negative-prompt", "backend-sampling")
+	cmd.MarkFlagsMutuallyExclusive("watch", "backend-sampling")
 	return cmd
 }
 
@@ -89,7 +89,7 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 		if p, err = readPlan(cmd, f.manifest); err != nil {
 			return err
 		}
-		if recipe, err := p.recipe(cmd, manifest.Options{}); err == nil {
+		if recipe, err := p.recipe(cmd, f.sandbox.options()); err == nil {
 			defer recipe.Close()
 		} else if !lacksOnlyAVocab(err) {
 			return err
@@ -118,10 +118,14 @@ func (f *runFlags) generate(cmd *cobra.Command, model *llama.Model, p plan, text
 	if err != nil {
 		return err
 	}
-	if job.Chain, _, err = f.newChain(cmd, p, manifest.Options{Vocab: model, ContextSize: contextSize}); err != nil {
+	surroundings := f.sandbox.options()
+	surroundings.Vocab, surroundings.ContextSize = model, contextSize
+	sequence, err := f.newSequence(cmd, p, surroundings)
+	if err != nil {
 		return err
 	}
-	defer job.Chain.Close()
+	defer sequence.Close()
+	job.Chain, job.BetweenTokens = sequence.Chain, sequence.follow
 	if err := f.guide(cmd, job.Chain); err != nil {
 		return err
 	}

@@ -52,7 +52,7 @@ func sampleCommand() *cobra.Command {
 }
 
 func (f *sampleFlags) run(cmd *cobra.Command) error {
-	var options manifest.Options
+	options := f.sandbox.options()
 	release, err := lendVocab(cmd, f.model, &options)
 	if err != nil {
 		return err
@@ -71,7 +71,8 @@ func (f *sampleFlags) run(cmd *cobra.Command) error {
 	}
 	defer recipe.Close()
 
-	var chain *host.Chain
+	var chain *sequence
+	var generated []host.Token // kept only for --watch
 	output := f.printer(cmd.OutOrStdout(), options.Vocab)
 	for row, err := range f.rows(cmd) {
 		if err != nil {
@@ -84,8 +85,15 @@ func (f *sampleFlags) run(cmd *cobra.Command) error {
 			}
 			defer chain.Close()
 		}
-		if err := f.step(cmd, chain, row.Logits, output); err != nil {
+		if f.watch {
+			chain.follow(cmd.Context(), f.history, generated)
+		}
+		token, err := step(cmd, chain.Chain, row.Logits, output)
+		if err != nil {
 			return fmt.Errorf("%s: %w", row.Place, err)
+		}
+		if f.watch {
+			generated = append(generated, token)
 		}
 	}
 	if f.asText {
@@ -101,29 +109,29 @@ func (f *sampleFlags) plan(cmd *cobra.Command) (plan, error) {
 	return readPlan(cmd, f.manifest)
 }
 
-func (f *sampleFlags) start(cmd *cobra.Command, p plan, options manifest.Options) (*host.Chain, error) {
-	chain, randomSeed, err := f.newChain(cmd, p, options)
+func (f *sampleFlags) start(cmd *cobra.Command, p plan, options manifest.Options) (*sequence, error) {
+	chain, err := f.newSequence(cmd, p, options)
 	if err != nil {
 		return nil, err
 	}
 	if err := chain.Prime(cmd.Context(), f.history); err != nil {
 		return nil, errors.Join(fmt.Errorf("--history: %w", err), chain.Close())
 	}
-	if randomSeed {
+	if chain.randomSeed {
 		cmd.PrintErrln("seed", chain.Seed())
 	}
 	return chain, nil
 }
 
-func (f *sampleFlags) step(cmd *cobra.Command, chain *host.Chain, row []float32, output printer) error {
+func step(cmd *cobra.Command, chain *host.Chain, row []float32, output printer) (host.Token, error) {
 	token, err := chain.Sample(cmd.Context(), row)
-	if err != nil {
-		return err
+	if err == nil {
+		err = chain.Accept(cmd.Context(), token)
 	}
-	if err := chain.Accept(cmd.Context(), token); err != nil {
-		return err
+	if err == nil {
+		err = output(token, chain)
 	}
-	return output(token, chain)
+	return token, err
 }
 
 func (f *sampleFlags) rows(cmd *cobra.Command) iter.Seq2[logits.Row, error] {

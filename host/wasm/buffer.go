@@ -40,13 +40,13 @@ func (in *instance) applyTo(ctx context.Context, c *host.Candidates) error {
 	b.candidates, in.mayDraw = c, true
 	defer func() { b.candidates, in.mayDraw = nil, false }()
 	if err := in.lend(data, false); err != nil {
-		return in.fail(in.apply.name, err)
+		return in.fail(in.apply.name, BadAnswer, err)
 	}
 	if err := in.callForStatus(ctx, in.apply, b.header.pointer); err != nil {
 		return err
 	}
 	if err := in.takeBack(); err != nil {
-		return in.fail(in.apply.name, fmt.Errorf("bad answer: %w", err))
+		return in.fail(in.apply.name, BadAnswer, fmt.Errorf("bad answer: %w", err))
 	}
 	return nil
 }

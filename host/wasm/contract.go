@@ -10,7 +10,6 @@ import (
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
-	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
 	"github.com/wasmsample/wasmsample/abi"
 	"github.com/wasmsample/wasmsample/internal/params"
@@ -87,21 +86,6 @@ func checkExports(compiled wazero.CompiledModule) error {
 	}
 	if compiled.ExportedMemories()[abi.ExportMemory] == nil {
 		return fmt.Errorf("not a sampler for ABI version 1: it does not export %s", abi.ExportMemory)
-	}
-	return nil
-}
-
-// checkImports leaves the rest (WASI's names, and imports that are not functions) to instantiation.
-func checkImports(compiled wazero.CompiledModule) error {
-	for _, function := range compiled.ImportedFunctions() {
-		module, name, _ := function.Import()
-		switch provided, ok := imports[name]; {
-		case module == wasi_snapshot_preview1.ModuleName:
-		case module != abi.ImportModule || !ok:
-			return fmt.Errorf("it imports %.100q, which is not part of the ABI", module+"."+name)
-		case signatureOf(function).String() != provided.String():
-			return fmt.Errorf("import %s is %v, but must be %v", name, signatureOf(function), provided.signature)
-		}
 	}
 	return nil
 }

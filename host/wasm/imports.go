@@ -12,6 +12,7 @@ import (
 
 	"github.com/wasmsample/wasmsample/abi"
 	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/meter"
 	"github.com/wasmsample/wasmsample/internal/params"
 )
 
@@ -25,21 +26,29 @@ func (s stack) i32(i int) int32   { return api.DecodeI32(s[i]) } //nolint:unpara
 func (s stack) f32(i int) float32 { return api.DecodeF32(s[i]) }
 func (s stack) returnInt(n int)   { s[0] = api.EncodeI32(int32(n)) }
 
-var imports = map[string]struct {
+type hostImport struct {
 	signature
 	run hostFunction
-}{
+}
+
+// importFuel is charged for any call to the host, besides what its work costs.
+const importFuel = 200
+
+// maxTokenizeBytes is low because a tokenizer cannot be interrupted, and may not be linear.
+const maxTokenizeBytes = 4 << 10
+
+var imports = map[string]hostImport{
 	"load":       {signature{types{i32, i32}, nil}, load},
-	"max_logit":  {signature{nil, types{f32}}, operation(maxLogit)},
-	"stats":      {signature{types{i32}, nil}, operation(stats)},
-	"peek_top":   {signature{types{i32, i32}, types{i32}}, operation(peekTop)},
-	"softmax":    {signature{}, operation(softmax)},
-	"sort":       {signature{}, operation(sortCandidates)},
-	"keep_above": {signature{types{f32}, nil}, operation(keepAbove)},
-	"keep_top":   {signature{types{i32}, nil}, operation(keepTop)},
-	"bias":       {signature{types{i32, f32}, nil}, operation(bias)},
-	"mask":       {signature{types{i32}, nil}, operation(mask)},
-	"select":     {signature{types{i32}, nil}, operation(selectToken)},
+	"max_logit":  {signature{nil, types{f32}}, operation(maxLogit, glance)},
+	"stats":      {signature{types{i32}, nil}, operation(stats, pass)},
+	"peek_top":   {signature{types{i32, i32}, types{i32}}, operation(peekTop, ranking)},
+	"softmax":    {signature{}, operation(softmax, pass)},
+	"sort":       {signature{}, operation(sortCandidates, sorting)},
+	"keep_above": {signature{types{f32}, nil}, operation(keepAbove, glance)},
+	"keep_top":   {signature{types{i32}, nil}, operation(keepTop, ranking)},
+	"bias":       {signature{types{i32, f32}, nil}, operation(bias, glance)},
+	"mask":       {signature{types{i32}, nil}, operation(mask, pass)},
+	"select":     {signature{types{i32}, nil}, operation(selectToken, glance)},
 
 	"random_u32":   {signature{nil, types{i32}}, randomU32},
 	"param_number": {signature{types{i32, i32}, types{f64}}, paramNumber},
@@ -54,38 +63,69 @@ var imports = map[string]struct {
 	"error":        {signature{types{i32, i32}, nil}, setMessage},
 }
 
-// A refusal is an import's error. It travels as a panic, which is how wazero stops a guest.
-type refusal struct{ error }
+var importsByModule = map[string]map[string]hostImport{
+	abi.ImportModule:   imports,
+	wasiModule:         wasiImports,
+	meter.ImportModule: {meter.ImportRefuel: {run: func(in *instance, _ stack) error { return in.refuel() }}},
+}
 
-func provideImports(ctx context.Context, runtime wazero.Runtime) error {
-	builder := runtime.NewHostModuleBuilder(abi.ImportModule)
-	for name, function := range imports {
-		builder.NewFunctionBuilder().WithGoModuleFunction(api.GoModuleFunc(func(ctx context.Context, guest api.Module, s []uint64) {
-			in := ctx.Value(instanceKey{}).(*instance)
-			if in.memory == nil { // a start function runs before instantiation returns
-				in.memory = guest.Memory()
+// provideImports links the functions that a module imports, and refuses any other by name.
+func provideImports(ctx context.Context, runtime wazero.Runtime, compiled wazero.CompiledModule) error {
+	builders := map[string]wazero.HostModuleBuilder{}
+	for _, function := range compiled.ImportedFunctions() {
+		module, name, _ := function.Import()
+		switch provided, ok := importsByModule[module][name]; {
+		case !ok:
+			return fmt.Errorf("it imports %.100q, which is not part of the ABI", module+"."+name)
+		case signatureOf(function).String() != provided.String():
+			return fmt.Errorf("import %s is %v, but must be %v", name, signatureOf(function), provided.signature)
+		default:
+			if builders[module] == nil {
+				builders[module] = runtime.NewHostModuleBuilder(module)
 			}
-			if err := function.run(in, s); err != nil {
-				panic(&refusal{fmt.Errorf("import %s: %w", name, err)})
-			}
-		}), function.params, function.results).Export(name)
+			builders[module].NewFunctionBuilder().WithGoFunction(provided.bind(module, name), provided.params, provided.results).Export(name)
+		}
 	}
-	_, err := builder.Instantiate(ctx)
-	return err
+	for _, builder := range builders {
+		if _, err := builder.Instantiate(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (h hostImport) bind(module, name string) api.GoFunc {
+	return func(ctx context.Context, s []uint64) {
+		in := ctx.Value(instanceKey{}).(*instance)
+		var err error
+		if module != meter.ImportModule {
+			err = in.charge(importFuel)
+		}
+		if err == nil {
+			err = h.run(in, s)
+		}
+		if err == nil {
+			return
+		}
+		if _, over := errors.AsType[*overLimit](err); over {
+			panic(&stop{err, OverLimit})
+		}
+		panic(&stop{fmt.Errorf("import %s: %w", name, err), BadAnswer})
+	}
 }
 
 func randomU32(in *instance, s stack) error {
 	if !in.mayDraw {
 		return errors.New("it may be called only within sampler_apply or sampler_accept")
 	}
-	s[0] = api.EncodeU32(in.random.Uint32())
+	s[0] = api.EncodeU32(in.sequence.random.Uint32())
 	return nil
 }
 
 // param looks up the name that the first two arguments locate.
 func (in *instance) param(s stack) (value any, found bool, err error) {
-	name, err := view[byte](in, s.u32(0), s.u32(1))
-	if err != nil {
+	name, err := chargedBytes(in, s.u32(0), s.u32(1))
+	if err != nil || len(name) > maxMessageBytes {
 		return nil, false, err
 	}
 	value, found = params.Lookup(in.params, string(name))
@@ -118,6 +158,9 @@ func paramText(in *instance, s stack) error {
 	text, isText := value.(string)
 	if !isText {
 		text = params.JSON(value)
+		if err := in.charge(100 * int64(len(text))); err != nil {
+			return err
+		}
 	}
 	return returnText(in, s, text, s.u32(2), s.u32(3))
 }
@@ -133,6 +176,9 @@ func result[T any](in *instance, s stack, length int, pointer, capacity uint32) 
 }
 
 func returnText(in *instance, s stack, text string, pointer, capacity uint32) error {
+	if err := in.charge(int64(len(text))); err != nil {
+		return err
+	}
 	buffer, err := result[byte](in, s, len(text), pointer, capacity)
 	copy(buffer, text)
 	return err
@@ -188,6 +234,12 @@ func tokenize(in *instance, s stack) error {
 	if err != nil {
 		return err
 	}
+	if len(text) > maxTokenizeBytes {
+		return fmt.Errorf("the text of %d bytes is over the limit of %d", len(text), maxTokenizeBytes)
+	}
+	if err := in.charge(10_000 + 2000*int64(len(text))); err != nil {
+		return err
+	}
 	special, err := boolean("special", s.u32(2))
 	if err != nil || in.vocab() == nil {
 		s.returnInt(abi.None)
@@ -210,15 +262,25 @@ func boolean(name string, value uint32) (bool, error) {
 }
 
 func gauge(in *instance, s stack) error {
-	name, err := view[byte](in, s.u32(0), s.u32(1))
-	if ctx := in.context.Context; err == nil && in.logs(ctx, slog.LevelDebug) {
+	name, err := in.line(s)
+	if ctx := in.context.Context; err == nil && in.sequence != nil && in.mayLog(ctx, slog.LevelDebug, name) {
 		in.env.Logger.DebugContext(ctx, "plugin gauge", "plugin", in.module.name, "name", printable(name), "value", api.DecodeF64(s[2]))
 	}
 	return err
 }
 
-func logLine(in *instance, s stack) error {
+// line returns as much as will be shown of the text that the first two arguments locate.
+func (in *instance) line(s stack) ([]byte, error) {
 	text, err := view[byte](in, s.u32(0), s.u32(1))
+	if err != nil {
+		return nil, err
+	}
+	text = text[:min(len(text), maxMessageBytes)]
+	return text, in.charge(1000 + 20*int64(len(text)))
+}
+
+func logLine(in *instance, s stack) error {
+	text, err := in.line(s)
 	if err == nil {
 		in.log(in.context.Context, slog.LevelInfo, text)
 	}
@@ -226,7 +288,7 @@ func logLine(in *instance, s stack) error {
 }
 
 func setMessage(in *instance, s stack) error {
-	text, err := view[byte](in, s.u32(0), s.u32(1))
+	text, err := in.line(s)
 	in.message = printable(text)
 	return err
 }

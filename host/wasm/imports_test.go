@@ -117,5 +117,5 @@ func TestAFailureAfterAskingForAModelSaysSo(t *testing.T) {
 
 func TestATrapIsNotBlamedOnTheMissingModel(t *testing.T) {
 	stage := guest{apply: `(drop (call $context_size)) unreachable`}.start(t, nil, host.Env{})
-	require.EqualError(t, stage.Apply(t.Context(), row(t)), "sampler_apply: wasm error: unreachable")
+	require.EqualError(t, stage.Apply(t.Context(), row(t)), "plugin test, in sampler_apply: wasm error: unreachable")
 }

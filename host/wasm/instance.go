@@ -6,35 +6,37 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
-	"slices"
-	"unsafe"
+	"math/rand/v2"
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
-	"github.com/tetratelabs/wazero/sys"
+	"github.com/tetratelabs/wazero/experimental"
 
 	"github.com/wasmsample/wasmsample/abi"
 	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/meter"
 )
 
 // An instance is one running copy of a module. Once it has faulted it is never called again.
 type instance struct {
 	*settings
 	guest  api.Module
-	memory api.Memory
+	memory *linearMemory
+	budget budget
 
 	alloc, init, apply, accept, reset, clone function
 
-	random  *host.Random
-	mayDraw bool
-	buffer  buffer
-	state   allocation
+	sequence *sequence // nil while it waits in the pool
+	mayDraw  bool
+	buffer   buffer
+	state    allocation
 
 	fault       error
 	message     string // from the import error, during this call
 	missedVocab bool   // during this call, the guest asked about a model and there was none
 	output      output
-	nanotime    int64
+	nanotime    uint64
+	entropy     *rand.PCG
 
 	context callContext
 	stack   [2]uint64
@@ -62,73 +64,99 @@ func (c *callContext) Value(key any) any {
 	return c.Context.Value(key)
 }
 
-// instantiate starts a module, short of calling sampler_init.
-func instantiate(ctx context.Context, s *settings, random *host.Random) (*instance, error) {
-	in := &instance{settings: s, random: random, nanotime: 1} // Go's runtime refuses a clock at 0
-	in.context = callContext{ctx, in}
-	// wazero's defaults give no files, environment or real entropy. But its clock ticks on each
-	// reading, which starves a Go guest's collector, so this one moves only in sleep.
-	config := wazero.NewModuleConfig().WithName("").WithStartFunctions().
-		WithStdout(&in.output).WithStderr(&in.output).
-		WithNanotime(func() int64 { return in.nanotime }, 1).
-		WithWalltime(func() (int64, int32) { return in.nanotime / 1e9, int32(in.nanotime % 1e9) }, 1).
-		WithNanosleep(func(ns int64) { in.nanotime += max(0, min(ns, math.MaxInt64-in.nanotime)) })
-	guest, err := s.module.runtime.InstantiateModule(&in.context, s.module.compiled, config)
-	if err != nil {
-		return nil, in.trapped(ctx, "starting", err)
+// instantiate starts a module, short of calling sampler_init, and leaves it on the budget for
+// starting. The caller holds the machine code.
+func instantiate(ctx context.Context, s *settings) (in *instance, err error) {
+	m := s.module
+	in = &instance{settings: s, nanotime: 1} // Go's runtime refuses a clock at 0
+	in.context.instance = in
+	if in.memory, err = newMemory(m.limits.Memory, m.pages); err != nil {
+		return nil, fmt.Errorf("cannot get the plugin's memory: %w", err)
 	}
-	in.guest, in.memory = guest, guest.ExportedMemory(abi.ExportMemory)
+	config := wazero.NewModuleConfig().WithName("").WithStartFunctions()
+	if in.guest, err = m.runtime.InstantiateModule(experimental.WithMemoryAllocator(ctx, in.memory), m.compiled, config); err != nil {
+		in.memory.Free()
+		return nil, fmt.Errorf("cannot start the module: %s", summary(err))
+	}
+	m.retain()
 	in.alloc, in.init, in.apply = in.lookUp(abi.ExportAlloc), in.lookUp(abi.ExportInit), in.lookUp(abi.ExportApply)
 	in.accept, in.reset, in.clone = in.lookUp(abi.ExportAccept), in.lookUp(abi.ExportReset), in.lookUp(abi.ExportClone)
-	if initialize := in.lookUp(exportInitialize); initialize.exists() {
-		if _, err := in.call(ctx, initialize); err != nil {
+	in.budget.fuel = in.guest.ExportedGlobal(meter.ExportFuel).(api.MutableGlobal)
+	in.budget.stack = in.guest.ExportedGlobal(meter.ExportStack).(api.MutableGlobal)
+	in.budget.stack.Set(uint64(m.limits.Stack))
+	in.beginStart()
+	for _, f := range []function{{"start function", in.guest.ExportedFunction(meter.ExportStart)}, in.lookUp(exportInitialize)} {
+		if !f.exists() {
+			continue
+		}
+		if _, err := in.call(ctx, f); err != nil {
 			return nil, errors.Join(err, in.close())
 		}
 	}
 	return in, nil
 }
 
+// start returns an instance that is ready for a sequence.
+func (s *settings) start(ctx context.Context) (*instance, error) {
+	in, err := instantiate(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	if err := in.initialize(ctx, nil); err != nil {
+		return nil, errors.Join(err, in.close())
+	}
+	in.context.Context = nil
+	return in, nil
+}
+
+func (in *instance) initialize(ctx context.Context, state []byte) error {
+	if !in.init.exists() {
+		return nil
+	}
+	if err := in.reserve(ctx, &in.state, len(state), int(min(in.module.limits.State, math.MaxInt32))); err != nil {
+		return err
+	}
+	copy(in.memory.bytes[in.state.pointer:], state) // reserve checked the bounds, and memory never shrinks
+	return in.callForStatus(ctx, in.init, in.state.pointer, uint32(len(state)))
+}
+
 func (in *instance) lookUp(name string) function {
 	return function{name, in.guest.ExportedFunction(name)}
 }
 
-func (in *instance) close() error { return in.guest.Close(context.Background()) }
-
-// fail marks the instance as broken.
-func (in *instance) fail(call string, err error) error {
-	in.fault = fmt.Errorf("%s: %w", call, err)
-	return in.fault
+// footprint is the most bytes that the instance holds.
+func (in *instance) footprint() int64 {
+	const callers = 128 << 10 // wazero's state for calling the exports
+	return int64(len(in.memory.bytes)) + int64(in.module.hostBytes) + callers
 }
 
-// trapped explains why a call did not return.
-func (in *instance) trapped(ctx context.Context, call string, err error) error {
-	defer in.flushOutput(ctx, slog.LevelDebug)
-	if refusal, ok := errors.AsType[*refusal](err); ok {
-		return in.fail(call, refusal.error)
-	}
-	cause := summary(err)
-	if exit, ok := errors.AsType[*sys.ExitError](err); ok {
-		cause = fmt.Sprintf("the plugin exited with code %d", exit.ExitCode())
-	}
-	if line := in.output.firstLine(); len(line) > 0 {
-		cause += ", after writing: " + printable(line)
-	}
-	return in.fail(call, errors.New(cause))
+func (in *instance) close() error {
+	err := in.guest.Close(context.Background())
+	in.memory.Free()
+	return errors.Join(err, in.module.release())
 }
 
+// call is the only way into a guest.
 func (in *instance) call(ctx context.Context, f function, args ...uint32) (uint64, error) {
 	if in.fault != nil {
 		return 0, in.fault
 	}
+	if err := ctx.Err(); err != nil {
+		return 0, err
+	}
 	for i, arg := range args {
 		in.stack[i] = uint64(arg)
 	}
-	in.context.Context, in.message, in.missedVocab = ctx, "", false
+	in.context.Context, in.message, in.missedVocab, in.memory.refused = ctx, "", false, false
+	in.beginCall()
 	if err := f.CallWithStack(&in.context, in.stack[:]); err != nil {
-		return 0, in.trapped(ctx, f.name, err)
+		return 0, in.stopped(ctx, f.name, err)
 	}
 	if len(in.output.text) > 0 {
 		in.flushOutput(ctx, slog.LevelInfo)
+	}
+	if err := in.settle(); err != nil {
+		return 0, in.fail(f.name, OverLimit, err)
 	}
 	return in.stack[0], nil
 }
@@ -145,7 +173,7 @@ func (in *instance) callForStatus(ctx context.Context, f function, args ...uint3
 	if in.missedVocab {
 		err = fmt.Errorf("%w; it %w", err, host.ErrNoVocab)
 	}
-	return in.fail(f.name, err)
+	return in.fail(f.name, Failed, err)
 }
 
 // callForSpan returns bytes that are good until the next call.
@@ -156,57 +184,7 @@ func (in *instance) callForSpan(ctx context.Context, f function) ([]byte, error)
 	}
 	bytes, err := view[byte](in, abi.Span(result).Pointer(), abi.Span(result).Len())
 	if err != nil {
-		return nil, in.fail(f.name, err)
+		return nil, in.fail(f.name, BadAnswer, err)
 	}
 	return bytes, nil
-}
-
-// An allocation is space in the guest that the host may write.
-type allocation struct{ pointer, size uint32 }
-
-func (a allocation) end() uint64 { return uint64(a.pointer) + uint64(a.size) }
-
-// reserve makes a at least size bytes long. The ABI cannot free, so a regrown one is doubled,
-// which wastes less in all than it ends up using. It is never made longer than most.
-func (in *instance) reserve(ctx context.Context, a *allocation, size, most int) error {
-	if size <= int(a.size) {
-		return nil
-	}
-	wanted := uint32(min(max(size, min(2*int(a.size), most)), math.MaxInt32))
-	result, err := in.call(ctx, in.alloc, wanted)
-	if err != nil {
-		return err
-	}
-	pointer := uint32(result)
-	switch {
-	case pointer == 0:
-		err = fmt.Errorf("no room for %d bytes", wanted)
-	case pointer%abi.Alignment != 0:
-		err = fmt.Errorf("address %d is not a multiple of %d", pointer, abi.Alignment)
-	case slices.ContainsFunc([]*allocation{&in.buffer.header, &in.buffer.records, &in.state}, func(other *allocation) bool {
-		return other != a && other.size > 0 && uint64(pointer) < other.end() && uint64(other.pointer) < allocation{pointer, wanted}.end()
-	}):
-		err = fmt.Errorf("address %d overlaps space that it gave before", pointer)
-	default:
-		_, err = view[byte](in, pointer, wanted)
-	}
-	if err != nil {
-		return in.fail(in.alloc.name, err)
-	}
-	*a = allocation{pointer, wanted}
-	return nil
-}
-
-// view returns count values in the guest's memory, in place. It goes stale when the guest runs,
-// since memory may then grow and move. T holds no pointers, and has the same layout in a guest.
-func view[T any](in *instance, pointer, count uint32) ([]T, error) {
-	size := uint64(count) * uint64(unsafe.Sizeof(*new(T)))
-	bytes, ok := in.memory.Read(pointer, uint32(size))
-	if !ok || size > math.MaxUint32 {
-		return nil, fmt.Errorf("%d bytes at address %d are outside the plugin's memory", size, pointer)
-	}
-	if count == 0 {
-		return nil, nil
-	}
-	return unsafe.Slice((*T)(unsafe.Pointer(&bytes[0])), count), nil
 }

@@ -1,114 +1,51 @@
 // Package wasm runs a WebAssembly module as a sampling stage, on wazero. docs/abi.md specifies
 // what the module must export and may import.
 //
-// A plugin reaches nothing outside its own memory, and each of its answers is checked. Its
-// running time is not bounded.
+// A plugin reaches nothing outside its own memory, its work is bounded by [Limits], and each of
+// its answers is checked. docs/security.md has what is promised and what is not.
 package wasm
 
 import (
-	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"sync"
-
-	"github.com/tetratelabs/wazero"
-	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/params"
 )
 
-// DefaultMemoryLimit bounds an instance's memory, in bytes, unless [Options] say otherwise.
-const DefaultMemoryLimit = 256 << 20
-
-const pageSize = 64 << 10
-
-// Options say how a module is compiled. The zero value is fine.
-type Options struct {
-	// CacheDir keeps machine code between processes. That code is trusted, so nobody else may
-	// be able to write there. If it is empty or unusable, each process compiles afresh.
-	CacheDir string
-	// MemoryLimit bounds each instance's memory, in bytes. It is rounded down to 64 KiB pages.
-	MemoryLimit uint64
-}
+var errModuleClosed = errors.New("the module is closed")
 
 // A Module is a compiled plugin. It is safe for concurrent use.
 type Module struct {
-	runtime  wazero.Runtime
-	cache    wazero.CompilationCache // may be nil
-	compiled wazero.CompiledModule
+	plugin
 
+	mu     sync.Mutex
+	closed bool
+	stocks []*stock
+}
+
+// A plugin is machine code, with what it says of itself.
+type plugin struct {
+	*machineCode
 	name     string
 	schema   *params.Schema
 	onDemand bool
 	selects  *bool // nil if the plugin does not say
-
-	mu     sync.Mutex
-	stages int
-	closed bool
 }
 
-// Compile checks a module against the ABI, and turns it into machine code.
+// Compile checks a module against the ABI and the limits, and turns it into metered machine code.
 func Compile(ctx context.Context, code []byte, options Options) (*Module, error) {
-	if binary.NativeEndian.Uint16([]byte{1, 0}) != 1 {
-		return nil, errors.New("plugins need a little-endian machine")
-	}
-	if !bytes.HasPrefix(code, []byte("\x00asm")) {
-		return nil, errors.New("not a WebAssembly module in the binary format")
-	}
-	m, err := compileCached(ctx, code, options)
+	c, err := compile(ctx, code, options)
 	if err != nil {
-		return nil, fmt.Errorf("cannot compile the module: %s", summary(err))
+		return nil, err
 	}
+	m := &Module{plugin: plugin{machineCode: c}}
 	if err := m.link(ctx); err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
 	return m, nil
-}
-
-// compileCached never fails on account of the cache, and drops an entry that is damaged.
-func compileCached(ctx context.Context, code []byte, options Options) (*Module, error) {
-	if options.CacheDir == "" {
-		return compile(ctx, code, options, nil)
-	}
-	digest := sha256.Sum256(code)
-	dir := filepath.Join(options.CacheDir, hex.EncodeToString(digest[:]))
-	if cache, err := wazero.NewCompilationCacheWithDir(dir); err == nil {
-		if m, err := compile(ctx, code, options, cache); err == nil {
-			return m, nil
-		}
-		_ = os.RemoveAll(dir) // if it stays, the next load is slow, and no worse
-	}
-	return compile(ctx, code, options, nil)
-}
-
-func compile(ctx context.Context, code []byte, options Options, cache wazero.CompilationCache) (m *Module, err error) {
-	limit := options.MemoryLimit
-	if limit == 0 {
-		limit = DefaultMemoryLimit
-	}
-	const mostPages = 1<<16 - 1 // so that the size in bytes fits 32 bits
-	config := wazero.NewRuntimeConfig().WithDebugInfoEnabled(false).WithMemoryLimitPages(uint32(min(limit/pageSize, mostPages)))
-	if cache != nil {
-		config = config.WithCompilationCache(cache)
-	}
-	m = &Module{runtime: wazero.NewRuntimeWithConfig(ctx, config), cache: cache}
-	defer func() {
-		if r := recover(); r != nil { // wazero panics on some malformed input
-			err = fmt.Errorf("%v", r)
-		}
-		if err != nil {
-			m, err = nil, errors.Join(err, m.Close())
-		}
-	}()
-	m.compiled, err = m.runtime.CompileModule(ctx, code)
-	return m, err
 }
 
 // link provides the imports, and asks a throwaway instance what it is.
@@ -116,16 +53,10 @@ func (m *Module) link(ctx context.Context) error {
 	if err := checkExports(m.compiled); err != nil {
 		return err
 	}
-	if err := checkImports(m.compiled); err != nil {
+	if err := provideImports(ctx, m.runtime, m.compiled); err != nil {
 		return err
 	}
-	if _, err := wasi_snapshot_preview1.Instantiate(ctx, m.runtime); err != nil {
-		return err
-	}
-	if err := provideImports(ctx, m.runtime); err != nil {
-		return err
-	}
-	probe, err := instantiate(ctx, &settings{module: m}, nil)
+	probe, err := instantiate(ctx, &settings{module: m})
 	if err != nil {
 		return err
 	}
@@ -162,19 +93,28 @@ func (m *Module) NewStage(ctx context.Context, given host.Params, env host.Env, 
 }
 
 // Prepare validates the parameters once, and tries them on an instance, for starting the plugin
-// in many sequences. Each stage that the factory makes is a fresh instance.
+// in many sequences. Each stage that the factory makes has an instance that no sequence has used,
+// started ahead of need as far as [SetPoolSize] allows.
 func (m *Module) Prepare(ctx context.Context, given host.Params, env host.Env) (host.Factory, error) {
 	settings, err := m.settings(given, env)
 	if err != nil {
 		return nil, err
 	}
-	trial := *settings
-	trial.env.Logger = nil
-	stage, err := trial.newStage(ctx, 0)
-	if err != nil {
+	if err := m.hold(); err != nil {
 		return nil, err
 	}
-	return settings.newStage, stage.Close()
+	trial, err := settings.start(ctx)
+	if err = errors.Join(err, m.release()); err != nil {
+		return nil, err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.closed {
+		return nil, errors.Join(errModuleClosed, trial.close())
+	}
+	settings.stock = warm.open(settings, trial)
+	m.stocks = append(m.stocks, settings.stock)
+	return settings.newStage, nil
 }
 
 func (m *Module) settings(given host.Params, env host.Env) (*settings, error) {
@@ -182,43 +122,36 @@ func (m *Module) settings(given host.Params, env host.Env) (*settings, error) {
 	return &settings{module: m, params: values, env: env}, err
 }
 
-// Close frees the machine code, once the last stage made from it is closed too. Until then
-// those stages can still be used and cloned.
+// Share returns a second Module with the same machine code. Each is closed on its own.
+func (m *Module) Share() (*Module, error) {
+	if err := m.hold(); err != nil {
+		return nil, err
+	}
+	return &Module{plugin: m.plugin}, nil
+}
+
+// hold keeps the machine code until release, unless the module is closed.
+func (m *Module) hold() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.closed {
+		return errModuleClosed
+	}
+	m.retain()
+	return nil
+}
+
+// Close ends the factories, and frees the machine code once the last stage made from it is closed
+// too. Until then those stages can still be used and cloned.
 func (m *Module) Close() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.closed {
 		return nil
 	}
-	m.closed = true
-	return m.freeIfUnused()
-}
-
-// retain keeps the code alive for one more stage.
-func (m *Module) retain(forClone bool) error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.closed && (!forClone || m.stages == 0) {
-		return errors.New("the module is closed")
+	for _, s := range m.stocks {
+		warm.close(s)
 	}
-	m.stages++
-	return nil
-}
-
-func (m *Module) release() error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.stages--
-	return m.freeIfUnused()
-}
-
-func (m *Module) freeIfUnused() error {
-	if !m.closed || m.stages > 0 {
-		return nil
-	}
-	err := m.runtime.Close(context.Background())
-	if m.cache != nil {
-		err = errors.Join(err, m.cache.Close(context.Background()))
-	}
-	return err
+	m.closed, m.stocks = true, nil
+	return m.release()
 }

@@ -36,8 +36,8 @@ func TestModulesThatBreakTheContract(t *testing.T) {
 		"sampler_name: 4294967295 bytes":               edited(`(i64.const 4)`, `(i64.const 0xffffffff)`),
 		"gave JSON that is not valid":                  guest{describe: `{"on_demand": 1}`}.text(),
 		"$ref is not supported":                        guest{describe: `{"params": {"$ref": "#"}}`}.text(),
-		"starting: start function":                     guest{more: `(func $start unreachable) (start $start)`}.text(),
-		"over limit":                                   edited(`(export "memory") 1`, `(export "memory") 5000`),
+		"start function: wasm error":                   guest{more: `(func $start unreachable) (start $start)`}.text(),
+		"over the memory limit of 64 MiB":              edited(`(export "memory") 1`, `(export "memory") 5000`),
 		"sampler_init: failed with status 2":           withInit(`(return (i32.const 2))`),
 		"import sort: it may be called only within":    withInit(`(call $sort)`),
 		"import random_u32: it may be called only":     withInit(`(drop (call $random_u32))`),
@@ -80,8 +80,8 @@ func TestATruncatedModuleIsAnError(t *testing.T) {
 
 func TestMemoryIsLimited(t *testing.T) {
 	code := testenv.Assemble(t, guest{apply: `(if (i32.lt_s (memory.grow (i32.const 2)) (i32.const 0)) (then (return (i32.const 7))))`}.text())
-	require.NoError(t, tryOut(t, code, wasm.Options{MemoryLimit: 3 << 16}))
-	require.ErrorContains(t, tryOut(t, code, wasm.Options{MemoryLimit: 3<<16 - 1}), "status 7")
+	require.NoError(t, tryOut(t, code, wasm.Options{Limits: wasm.Limits{Memory: 3 << 16}}))
+	require.ErrorContains(t, tryOut(t, code, wasm.Options{Limits: wasm.Limits{Memory: 3<<16 - 1}}), "status 7")
 }
 
 func TestTheCacheIsFilledAndNeverAnObstacle(t *testing.T) {

@@ -11,14 +11,31 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 )
 
+// A cost is the fuel for an operation on n candidates. It does not depend on the form that they
+// are in, so that fuel runs out at the same point whatever the stages before did.
+type cost func(n int64, s stack) int64
+
+func glance(n int64, _ stack) int64  { return n / 32 }
+func pass(n int64, _ stack) int64    { return 8 * n }
+func sorting(n int64, _ stack) int64 { return 64 * n }
+
+// ranking is for an operation whose first argument is how many of the best to find.
+func ranking(n int64, s stack) int64 { return n/4 + 64*min(n, max(0, int64(s.i32(0)))) }
+
+// entryFuel is charged for each entry that is written for the guest, or checked on its way back.
+const entryFuel = 16
+
 // operation wraps an import that works on the candidates, so that it sees the guest's edits and
 // the guest sees its effect.
-func operation(run func(in *instance, c *host.Candidates, s stack) error) hostFunction {
+func operation(run func(in *instance, c *host.Candidates, s stack) error, fuel cost) hostFunction {
 	return func(in *instance, s stack) error {
 		if err := in.beginOperation(); err != nil {
 			return err
 		}
 		c, lent := in.buffer.candidates, in.buffer.lent
+		if err := in.charge(fuel(int64(c.Len()), s)); err != nil {
+			return err
+		}
 		if err := errors.Join(run(in, c, s), c.Err()); err != nil {
 			return err
 		}
@@ -32,6 +49,11 @@ func operation(run func(in *instance, c *host.Candidates, s stack) error) hostFu
 func (in *instance) beginOperation() error {
 	if in.buffer.candidates == nil {
 		return errors.New("it may be called only within sampler_apply")
+	}
+	if lent := in.buffer.lent; lent.Data != 0 {
+		if err := in.charge(2 * entryFuel * int64(lent.Size)); err != nil {
+			return err
+		}
 	}
 	if err := in.takeBack(); err != nil {
 		return fmt.Errorf("bad answer: %w", err)
@@ -49,6 +71,13 @@ func load(in *instance, s stack) error {
 	}
 	if s.u32(0) == 0 {
 		return errors.New("data is 0")
+	}
+	entries := in.buffer.candidates.Len()
+	if dense {
+		entries = in.buffer.candidates.VocabSize()
+	}
+	if err := in.charge(entryFuel * int64(entries)); err != nil {
+		return err
 	}
 	return in.lend(s.u32(0), dense)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"log/slog"
+	"regexp"
 	"strings"
 )
 
@@ -12,18 +13,31 @@ const (
 	maxMessageBytes = 1 << 10 // of a log line or an error message
 )
 
-// output collects what a guest writes to standard output and error during one call.
-type output struct{ text []byte }
+// lineBytes is what a line counts towards the log limit, besides its text.
+const lineBytes = 64
 
-func (o *output) Write(p []byte) (int, error) {
-	o.text = append(o.text, p[:min(len(p), maxOutputBytes-len(o.text))]...)
-	return len(p), nil
+// output collects what a guest writes to standard output and error during one call.
+type output struct {
+	text []byte
+	// held are the lines from before the instance had a sequence.
+	held      []string
+	heldBytes int
 }
 
-// firstLine is where a guest's runtime says why it panicked.
-func (o *output) firstLine() []byte {
-	line, _, _ := bytes.Cut(bytes.TrimSpace(o.text), []byte("\n"))
-	return line
+func (o *output) write(p []byte) {
+	o.text = append(o.text, p[:min(len(p), maxOutputBytes-len(o.text))]...)
+}
+
+// How the runtimes of Go, Rust and AssemblyScript announce their end.
+var panicLine = regexp.MustCompile(`(?m)^(?:(?:panic|fatal error|abort): .*|.*panicked at .*(?:\n.*)?)`)
+
+// panicText returns that announcement, or else the last line.
+func (o *output) panicText() string {
+	text := bytes.TrimSpace(o.text)
+	if line := panicLine.Find(text); line != nil {
+		return printable(line)
+	}
+	return printable(text[bytes.LastIndexByte(text, '\n')+1:])
 }
 
 func (in *instance) flushOutput(ctx context.Context, level slog.Level) {
@@ -33,14 +47,35 @@ func (in *instance) flushOutput(ctx context.Context, level slog.Level) {
 	in.output.text = in.output.text[:0]
 }
 
-func (in *instance) logs(ctx context.Context, level slog.Level) bool {
-	return in.env.Logger != nil && in.env.Logger.Enabled(ctx, level)
+// mayLog counts a line that the logger wants against the limit, and says once that it is reached.
+func (in *instance) mayLog(ctx context.Context, level slog.Level, text []byte) bool {
+	logger, limits := in.env.Logger, &in.module.limits
+	if logger == nil || !logger.Enabled(ctx, level) || in.sequence.logged > limits.Log {
+		return false
+	}
+	if in.sequence.logged += int64(lineBytes + min(len(text), maxMessageBytes)); in.sequence.logged > limits.Log {
+		logger.WarnContext(ctx, limits.over("the rest of this sequence's log is dropped, being over", "log").Error(), "plugin", in.module.name)
+		return false
+	}
+	return true
 }
 
 func (in *instance) log(ctx context.Context, level slog.Level, text []byte) {
-	if in.logs(ctx, level) {
+	switch o := &in.output; {
+	case in.sequence == nil:
+		if o.heldBytes += lineBytes + len(text); level >= slog.LevelInfo && o.heldBytes <= maxOutputBytes {
+			o.held = append(o.held, string(text))
+		}
+	case in.mayLog(ctx, level, text):
 		in.env.Logger.Log(ctx, level, "plugin log", "plugin", in.module.name, "text", printable(text))
 	}
+}
+
+func (in *instance) logHeldLines(ctx context.Context) {
+	for _, line := range in.output.held {
+		in.log(ctx, slog.LevelInfo, []byte(line))
+	}
+	in.output.held = nil
 }
 
 // printable shortens a guest's text, and replaces whatever could act on a terminal or forge a line.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 
 	"github.com/wasmsample/wasmsample/abi"
 	"github.com/wasmsample/wasmsample/host"
@@ -17,13 +16,20 @@ type settings struct {
 	module *Module
 	params map[string]any
 	env    host.Env
+	stock  *stock // nil if no instance is started ahead
 }
 
-// A stage is a plugin in one sequence. The host keeps its random stream, and the guest the rest.
+// A stage is a plugin in one sequence.
 type stage struct {
 	instance *instance
-	random   host.Random
-	closed   bool
+	sequence
+	closed bool
+}
+
+// A sequence is what the host keeps of a stage's state. The guest keeps the rest.
+type sequence struct {
+	random       host.Random
+	fuel, logged int64 // used so far
 }
 
 type savedState struct {
@@ -32,48 +38,41 @@ type savedState struct {
 }
 
 func (s *settings) newStage(ctx context.Context, seed int64) (host.Stage, error) {
-	return s.resume(ctx, host.NewRandom(seed), nil, false)
-}
-
-func (s *settings) resume(ctx context.Context, random host.Random, state []byte, isClone bool) (host.Stage, error) {
-	if err := s.module.retain(isClone); err != nil {
+	if err := s.module.hold(); err != nil {
 		return nil, err
 	}
-	st := &stage{random: random}
-	if err := st.restart(ctx, s, state); err != nil {
-		return nil, errors.Join(err, s.module.release())
+	st := &stage{sequence: sequence{random: host.NewRandom(seed)}}
+	if err := errors.Join(st.restart(ctx, s, nil), s.module.release()); err != nil {
+		return nil, err
 	}
 	return st, nil
 }
 
-// restart moves the stage to a fresh instance with the given state.
-func (s *stage) restart(ctx context.Context, settings *settings, state []byte) error {
+// restart moves the stage to a fresh instance, with the given state.
+func (s *stage) restart(ctx context.Context, settings *settings, state []byte) (err error) {
 	if s.closed {
 		return errStageClosed
 	}
-	in, err := instantiate(ctx, settings, &s.random)
-	if err != nil {
-		return err
+	in := warm.take(settings.stock)
+	if in == nil {
+		if in, err = settings.start(ctx); err != nil {
+			return err
+		}
 	}
-	if err := in.initialize(ctx, state); err != nil {
-		return errors.Join(err, in.close())
+	in.sequence = &s.sequence
+	in.logHeldLines(ctx)
+	if len(state) > 0 {
+		in.beginStart()
+		if err := in.initialize(ctx, state); err != nil {
+			return errors.Join(err, in.close())
+		}
 	}
+	in.endStart()
 	if s.instance != nil {
 		err = s.instance.close()
 	}
 	s.instance = in
 	return err
-}
-
-func (in *instance) initialize(ctx context.Context, state []byte) error {
-	if !in.init.exists() {
-		return nil
-	}
-	if err := in.reserve(ctx, &in.state, len(state), math.MaxInt32); err != nil {
-		return err
-	}
-	in.memory.Write(in.state.pointer, state) // reserve checked the bounds, and memory never shrinks
-	return in.callForStatus(ctx, in.init, in.state.pointer, uint32(len(state)))
 }
 
 func (s *stage) Name() string { return "wasm " + s.instance.module.name }
@@ -111,6 +110,7 @@ func (s *stage) accept(ctx context.Context, token host.Token, source uint32) err
 // Reset and RestoreState revive a stage that faulted, by replacing its instance.
 func (s *stage) Reset(ctx context.Context) (err error) {
 	s.random.Reset()
+	s.fuel, s.logged = 0, 0
 	switch in := s.instance; {
 	case in.fault != nil:
 		err = s.restart(ctx, in.settings, nil)
@@ -153,14 +153,24 @@ func (s *stage) Clone(ctx context.Context) (host.Stage, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.instance.resume(ctx, s.random, state, true)
+	clone := &stage{sequence: s.sequence}
+	if err := clone.restart(ctx, s.instance.settings, state); err != nil {
+		return nil, err
+	}
+	return clone, nil
 }
 
+// guestState returns bytes that are good until the next call.
 func (s *stage) guestState(ctx context.Context) ([]byte, error) {
-	if !s.instance.clone.exists() {
-		return nil, s.instance.fault
+	in := s.instance
+	if !in.clone.exists() {
+		return nil, in.fault
 	}
-	return s.instance.callForSpan(ctx, s.instance.clone)
+	state, err := in.callForSpan(ctx, in.clone)
+	if limits := &in.module.limits; int64(len(state)) > limits.State {
+		return nil, in.fail(in.clone.name, OverLimit, limits.over(fmt.Sprintf("its state of %d bytes is over", len(state)), "state"))
+	}
+	return state, err
 }
 
 func (s *stage) Close() error {
@@ -168,5 +178,5 @@ func (s *stage) Close() error {
 		return nil
 	}
 	s.closed, s.instance.fault = true, errStageClosed
-	return errors.Join(s.instance.close(), s.instance.module.release())
+	return s.instance.close()
 }

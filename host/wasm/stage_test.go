@@ -14,7 +14,7 @@ import (
 
 func TestAGoPluginThroughItsLife(t *testing.T) {
 	ctx, log := t.Context(), new(transcript)
-	module, err := wasm.Compile(ctx, testenv.BuildPlugin(t, "./testdata/echo"), wasm.Options{MemoryLimit: 32 << 20})
+	module, err := wasm.Compile(ctx, testenv.BuildPlugin(t, "./testdata/echo"), wasm.Options{Limits: wasm.Limits{Memory: 32 << 20}})
 	require.NoError(t, err)
 	defer module.Close()
 	says := func(stage host.Stage) string {

@@ -23,9 +23,20 @@ properties:
         wasm: {type: string, description: "a bundled plugin, or the path of a module, relative to the manifest"}
         params: {type: [object, "null"], description: the stage's parameters}
         sha256: {type: string, pattern: "^[0-9a-fA-F]{64}$", description: the digest that the module must have}
-        on_fault: {enum: [fail], description: what a plugin's fault does to the sequence}
+        on_fault: {enum: [fail, skip], description: what a plugin's fault does to the sequence}
         limits:
           type: object
           additionalProperties: false
           properties:
-            memory: {type: [string, integer], description: "the most that one instance may use, such as 32MiB"}
+            fuel: {type: [integer, string], description: "work for one call, at about one unit an instruction"}
+            start_fuel: {type: [integer, string], description: "work for starting an instance"}
+            sequence_fuel: {type: [integer, string], description: "work for all calls in a sequence"}
+            timeout: {type: string, description: "time for one call, such as 50ms"}
+            start_timeout: {type: string, description: "time for starting an instance"}
+            memory: {type: [integer, string], description: "memory of one instance, such as 32MiB"}
+            stack: {type: [integer, string], description: "size of the call stack"}
+            state: {type: [integer, string], description: "size of what sampler_clone gives"}
+            log: {type: [integer, string], description: "size of the log of one sequence"}
+            module_size: {type: [integer, string], description: "size of the file"}
+            table: {type: [integer, string], description: "entries in the table"}
+            compile_effort: {type: [integer, string], description: "estimated microseconds to compile"}

@@ -26,10 +26,10 @@ func TestTheSchemaAgreesWithTheLoader(t *testing.T) {
 	require.NoError(t, err)
 
 	valid := map[string]bool{
-		`{$schema: x.json, version: 1, seed: -1, stages: [{native: dist, params: null}]}`: true,
-		`stages: [{native: penalties, params: {presence: 1}}]`:                            true,
-		`stages: [{native: dry, params: {multiplier: 1, breakers: [0, a]}}]`:              true,
-		`stages: [{wasm: mirostat, limits: {memory: 32MiB}, on_fault: fail}]`:             true,
+		`{$schema: x.json, version: 1, seed: -1, stages: [{native: dist, params: null}]}`:             true,
+		`stages: [{native: penalties, params: {presence: 1}}]`:                                        true,
+		`stages: [{native: dry, params: {multiplier: 1, breakers: [0, a]}}]`:                          true,
+		`stages: [{wasm: mirostat, limits: {memory: 32MiB, fuel: 1e9, timeout: 1s}, on_fault: fail}]`: true,
 
 		`stages: []`:                                         false,
 		`{version: 2, stages: [{native: dist}]}`:             false,

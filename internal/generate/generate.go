@@ -32,6 +32,8 @@ type Job struct {
 	Output         io.Writer
 	// OnSample, if set, sees each row of logits with the token picked from it.
 	OnSample func(logits []float32, token host.Token)
+	// BetweenTokens, if set, may change the chain's stages before each token is sampled.
+	BetweenTokens func(ctx context.Context, prompt, generated []host.Token)
 }
 
 // Stop says why generation ended.
@@ -69,8 +71,11 @@ func Run(ctx context.Context, job Job) (result Result, err error) {
 	defer func() { result.Elapsed = time.Since(start) }()
 
 	text := NewTextWriter(job.Output, job.Vocab)
-	next := make([]host.Token, 1)
+	var generated []host.Token
 	for {
+		if job.BetweenTokens != nil {
+			job.BetweenTokens(ctx, job.Prompt, generated)
+		}
 		token, err := job.Chain.Sample(ctx, logits)
 		if err == nil {
 			err = job.Chain.Accept(ctx, token)
@@ -97,7 +102,8 @@ func Run(ctx context.Context, job Job) (result Result, err error) {
 			result.Stop = ContextFull
 			return result, nil
 		}
-		next[0] = token
+		generated = append(generated, token)
+		next := generated[len(generated)-1:]
 		if logits, err = job.decode(ctx, next, next); err != nil {
 			return result, err
 		}

@@ -55,10 +55,10 @@ func Model(tb testing.TB, name string) string {
 }
 
 // Assemble turns WebAssembly's text format into a module.
-func Assemble(tb testing.TB, text string) []byte {
+func Assemble(tb testing.TB, text string, flags ...string) []byte {
 	tb.Helper()
 	var problems strings.Builder
-	cmd := exec.Command(Tool(tb, "wat2wasm"), "-", "--output=-")
+	cmd := exec.Command(Tool(tb, "wat2wasm"), append(flags, "-", "--output=-")...)
 	cmd.Stdin, cmd.Stderr = strings.NewReader(text), &problems
 	code, err := cmd.Output()
 	require.NoError(tb, err, problems.String())

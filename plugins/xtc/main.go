@@ -27,8 +27,7 @@ func (s *xtc) Apply(c *sdk.Candidates) error {
 		return nil
 	}
 	// Before any cut, copying the candidates in would cost more than all the rest.
-	whole := sdk.VocabSize() > 1024 && c.Len()-c.Omitted() == sdk.VocabSize()
-	likely := s.likely(c, whole)
+	likely, whole := s.likely(c, sdk.VocabSize() > 1024 && c.Len()-c.Omitted() == sdk.VocabSize())
 	remove := likely[:max(0, len(likely)-1)]
 	switch {
 	case c.Len()-len(remove) < s.MinKeep || slices.ContainsFunc(remove, func(r sdk.Record) bool { return s.Protect.Has(r.ID) }):
@@ -47,17 +46,20 @@ func (s *xtc) Apply(c *sdk.Candidates) error {
 
 // likely returns the candidates whose probability reaches the threshold, sorted. One whose
 // probability is 0 never does, so that what is left can be drawn.
-func (s *xtc) likely(c *sdk.Candidates, whole bool) []sdk.Record {
+func (s *xtc) likely(c *sdk.Candidates, whole bool) (likely []sdk.Record, stillWhole bool) {
+	const few = 1024
 	threshold := max(s.Threshold, math.SmallestNonzeroFloat32)
 	if whole {
 		floor := c.Stats().LogSumExp + math.Log(float64(threshold))
-		top := c.Top(int(min(1/threshold+1, float32(c.Len()))))
-		return top[:sort.Search(len(top), func(i int) bool { return float64(top[i].Logit) < floor })]
+		top := c.Top(int(min(1/threshold+1, few)))
+		if n := sort.Search(len(top), func(i int) bool { return float64(top[i].Logit) < floor }); n < few {
+			return top[:n], true
+		}
 	}
 	c.Sort()
 	c.Softmax()
 	records := c.Records()
-	return records[:sort.Search(len(records), func(i int) bool { return records[i].P < threshold })]
+	return records[:sort.Search(len(records), func(i int) bool { return records[i].P < threshold })], false
 }
 
 // A reactor never runs main, so the plugin registers in init.

@@ -1,0 +1,120 @@
+// Package apart compiles a plugin in a child process. Compiling cannot be interrupted, and the
+// estimate of its effort could be wrong, so only a process that can be killed gives a hard limit.
+package apart
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"runtime"
+	"runtime/metrics"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/tetratelabs/wazero/experimental"
+
+	"github.com/wasmsample/wasmsample/host/wasm"
+)
+
+// jobVariable holds a child's job. The module comes on its standard input.
+const jobVariable = "WASMSAMPLE_COMPILE_JOB"
+
+// DefaultMemory is a few times what the largest module within the default limits takes.
+const DefaultMemory = 2 << 30
+
+// A Compiler runs this program again, which must call [Serve] first thing.
+type Compiler struct {
+	Timeout time.Duration
+	Memory  uint64 // in bytes
+}
+
+type job struct {
+	Compiler
+	CacheDir string
+	Limits   wasm.Limits
+}
+
+// Precompile is for [wasm.Options].
+func (c Compiler) Precompile(ctx context.Context, code []byte, options wasm.Options) error {
+	program, err := self()
+	if err != nil {
+		return err
+	}
+	description, err := json.Marshal(job{c, options.CacheDir, options.Limits})
+	if err != nil {
+		return err
+	}
+	limited, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	var verdict strings.Builder
+	child := exec.CommandContext(limited, program)
+	child.Env, child.Stdin, child.Stdout = append(os.Environ(), jobVariable+"="+string(description)), bytes.NewReader(code), &verdict
+	switch err := child.Run(); {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case limited.Err() != nil:
+		return fmt.Errorf("compiling ran past the compile timeout of %v", c.Timeout)
+	case verdict.Len() > 0:
+		return errors.New(verdict.String())
+	default:
+		return fmt.Errorf("the process that compiles failed: %w", err)
+	}
+}
+
+// self is this very program, on Linux even if its file has since been replaced.
+func self() (string, error) {
+	if runtime.GOOS == "linux" {
+		return "/proc/self/exe", nil
+	}
+	return os.Executable()
+}
+
+// Serve does a child's job and exits. In any other process it returns at once.
+func Serve() {
+	description := os.Getenv(jobVariable)
+	if description == "" {
+		return
+	}
+	var j job
+	err := json.Unmarshal([]byte(description), &j)
+	if err == nil {
+		outcome := make(chan error)
+		go func() { outcome <- j.compile() }()
+		go func() { outcome <- j.watch() }()
+		err = <-outcome
+	}
+	if err != nil {
+		fmt.Print(err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+func (j job) compile() error {
+	code, err := io.ReadAll(os.Stdin)
+	if err != nil {
+		return err
+	}
+	// A worker's panic cannot be recovered, which is no matter here.
+	ctx := experimental.WithCompilationWorkers(context.Background(), min(runtime.GOMAXPROCS(0), 4))
+	return wasm.Precompile(ctx, code, wasm.Options{CacheDir: j.CacheDir, Limits: j.Limits})
+}
+
+// watch returns when a limit is passed. It keeps the time too, in case the parent has been killed.
+func (j job) watch() error {
+	used := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	for start := time.Now(); time.Since(start) < j.Timeout+time.Second; time.Sleep(5 * time.Millisecond) {
+		if metrics.Read(used); used[0].Value.Uint64()-used[1].Value.Uint64() > j.Memory {
+			return fmt.Errorf("compiling took more than the limit of %s of memory", humanize.IBytes(j.Memory))
+		}
+	}
+	return errors.New("compiling ran out of time")
+}

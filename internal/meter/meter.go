@@ -1,0 +1,88 @@
+// Package meter bounds a WebAssembly module, and rewrites it to count the work that it does.
+//
+// wazero allocates whatever a module claims, and its own timeout slows a loop thirtyfold. So this
+// package reads every byte first, and hands wazero only what it wrote itself, each number in its
+// shortest form. The two cannot then disagree on where an instruction starts.
+//
+// The rewritten module has two more globals: the fuel, and the stack that is left. When either is
+// negative at the start of a function or a loop, it calls an import, which tops up the fuel or stops
+// the guest. No index in the original may reach those globals or that import.
+package meter
+
+import "fmt"
+
+// The names that the rewrite adds. A module may not use their prefix.
+const (
+	reserved = "wasmsample:"
+	// ImportModule and ImportRefuel name the import, which is () -> ().
+	ImportModule = reserved + "meter"
+	ImportRefuel = "refuel"
+	// ExportFuel and ExportStack are mutable i64 globals, which start at 0.
+	ExportFuel  = reserved + "fuel"
+	ExportStack = reserved + "stack"
+	// ExportStart is what was the start function, if there was one. Instantiation runs no code.
+	ExportStart = reserved + "start"
+)
+
+// Limits are those that an operator can change.
+type Limits struct {
+	Table  uint64 // entries
+	Effort uint64 // of compiling, as effort.go reckons it
+}
+
+// Fixed limits, each far above what compilers emit.
+const (
+	maxTypes     = 10_000
+	maxImports   = 1000
+	maxFunctions = 100_000
+	maxGlobals   = 10_000
+	maxExports   = 10_000
+	maxSegments  = 100_000
+	maxParams    = 100
+	maxResults   = 16
+	maxLocals    = 10_000
+	maxNesting   = 10_000
+	maxNameBytes = 1000
+)
+
+// A Module is the result of a rewrite.
+type Module struct {
+	Code []byte
+	// MemoryPages is the size of its memory at the start.
+	MemoryPages uint32
+	// HostBytes is about how much else an instance holds.
+	HostBytes uint32
+	Effort    uint64
+}
+
+// Rewrite refuses, by name, a feature beyond WebAssembly 2.0, and reference types too: a table that
+// can grow, or a reference, holds host memory that no other limit counts. It does not check types.
+// Its time and memory are proportional to the length of code.
+func Rewrite(code []byte, limits Limits) (result Module, err error) {
+	m := module{limits: limits}
+	defer func() {
+		switch r := recover().(type) {
+		case nil:
+		case refusal:
+			err = fmt.Errorf("at byte %d: %s", r.offset, r.reason)
+		default:
+			panic(r)
+		}
+	}()
+	m.parse(&reader{data: code})
+	return Module{m.encode(), m.memoryPages, m.hostBytes(), m.effort}, nil
+}
+
+// WithoutCustomSections takes a module that [Rewrite] accepts. wazero reads some of those sections,
+// and believes their counts.
+func WithoutCustomSections(code []byte) []byte {
+	r, kept := &reader{code, len(header)}, []byte(header)
+	for !r.done() {
+		start := r.at
+		id := r.byte()
+		if r.part(); id != customSection {
+			kept = append(kept, code[start:r.at]...)
+		}
+	}
+	return kept
+}

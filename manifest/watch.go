@@ -1,0 +1,171 @@
+package manifest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/yamldoc"
+)
+
+var errWatcherClosed = errors.New("the watcher is closed")
+
+// WatchOptions say how a manifest is watched. The zero value is fine.
+type WatchOptions struct {
+	// Interval is how often the manifest and its modules are read; the default is 200 ms. A change
+	// is loaded once it has lasted an interval. If it is negative, only Reload looks.
+	Interval time.Duration
+	// OnChange is told of each change: nil if it took over, and else why the old recipe stays. It
+	// runs on the watcher's goroutine, and must not call Close. By default errors are logged.
+	OnChange func(err error)
+	// Read, if set, gives the manifest's text in place of the file.
+	Read func(ctx context.Context) ([]byte, error)
+}
+
+// A Watcher keeps a recipe current as its manifest and modules change. A new recipe is compiled and
+// given a trial run before it takes over. It is safe for concurrent use.
+type Watcher struct {
+	path    string
+	options Options
+	read    func(context.Context) ([]byte, error)
+	stop    context.CancelFunc
+	stopped sync.WaitGroup
+
+	current atomic.Pointer[revision] // nil once it is closed
+
+	loading sync.Mutex
+	inputs  *inputs // of the last load, whether or not it succeeded
+}
+
+// A revision is a recipe, which is closed when it is neither current nor making a stage.
+type revision struct {
+	*Recipe
+	users atomic.Int64
+}
+
+// Watch loads a manifest, which must select a token, and follows it until Close. The context is
+// only for this first load.
+func Watch(ctx context.Context, path string, options Options, watch WatchOptions) (*Watcher, error) {
+	w := &Watcher{path: path, options: options, read: watch.Read}
+	if w.read == nil {
+		w.read = func(context.Context) ([]byte, error) { return readFile(path, yamldoc.MaxBytes) }
+	}
+	if err := w.load(ctx); err != nil {
+		return nil, err
+	}
+	ctx, w.stop = context.WithCancel(context.WithoutCancel(ctx))
+	if watch.OnChange == nil {
+		watch.OnChange = w.logFailure
+	}
+	if watch.Interval >= 0 {
+		w.stopped.Go(func() { w.poll(ctx, cmp.Or(watch.Interval, 200*time.Millisecond), watch.OnChange) })
+	}
+	return w, nil
+}
+
+func (w *Watcher) logFailure(err error) {
+	if err != nil {
+		cmp.Or(w.options.Logger, slog.Default()).Warn("a changed manifest is not used", "error", err.Error())
+	}
+}
+
+func (w *Watcher) poll(ctx context.Context, interval time.Duration, onChange func(error)) {
+	var pending []uint64
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(interval):
+		}
+		w.loading.Lock()
+		digests, changed := w.inputs.look(ctx)
+		settled := changed && slices.Equal(digests, pending)
+		var err error
+		if pending = digests; settled {
+			err = w.load(ctx)
+		}
+		w.loading.Unlock()
+		if settled && ctx.Err() == nil {
+			onChange(err)
+		}
+	}
+}
+
+// Reload loads the manifest now. If that fails, the old recipe stays.
+func (w *Watcher) Reload(ctx context.Context) error {
+	w.loading.Lock()
+	defer w.loading.Unlock()
+	if w.current.Load() == nil {
+		return errWatcherClosed
+	}
+	return w.load(ctx)
+}
+
+func (w *Watcher) load(ctx context.Context) error {
+	w.inputs = new(inputs)
+	text, err := w.inputs.read(ctx, w.read)
+	if err != nil {
+		return err
+	}
+	doc, err := parseDocument(w.path, text)
+	if err != nil {
+		return err
+	}
+	b := builder{document: doc, options: w.options, inputs: w.inputs}
+	if old := w.current.Load(); old != nil {
+		b.previous = old.Recipe
+	}
+	recipe, err := b.build(ctx)
+	if err != nil {
+		return err
+	}
+	if err := recipe.smokeTest(ctx); err != nil {
+		return errors.Join(err, recipe.Close())
+	}
+	next := &revision{Recipe: recipe}
+	next.users.Store(1)
+	return w.current.Swap(next).release()
+}
+
+// hold returns the current revision, which stays open until release.
+func (w *Watcher) hold() (*revision, error) {
+	for {
+		r := w.current.Load()
+		if r == nil {
+			return nil, errWatcherClosed
+		}
+		if users := r.users.Load(); users > 0 && r.users.CompareAndSwap(users, users+1) {
+			return r, nil
+		}
+	}
+}
+
+func (r *revision) release() error {
+	if r == nil || r.users.Add(-1) > 0 {
+		return nil
+	}
+	return r.Close()
+}
+
+// Seed returns the current manifest's seed, as [Recipe.Seed] does.
+func (w *Watcher) Seed() int64 {
+	if r := w.current.Load(); r != nil {
+		return r.Seed()
+	}
+	return host.RandomSeed
+}
+
+// Close stops watching. Sequences that are running go on.
+func (w *Watcher) Close() error {
+	w.stop()
+	w.stopped.Wait()
+	w.loading.Lock()
+	defer w.loading.Unlock()
+	return w.current.Swap(nil).release()
+}
