@@ -43,7 +43,7 @@ install: ## install under PREFIX (default ~/.local)
 dist: ## make an archive in dist/ that carries its own llama.cpp (Linux)
 	@scripts/with-llama.sh --pinned scripts/dist.sh
 
-lint: ## run go vet, golangci-lint, shellcheck, ruff and mypy
+lint: ## run go vet, golangci-lint, and the linters of the other languages
 	@scripts/with-llama.sh --install scripts/lint.sh
 
 fuzz: ## run each fuzz target for FUZZTIME

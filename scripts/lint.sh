@@ -16,8 +16,14 @@ go_lint '' ./...
 export GOFLAGS='' CGO_ENABLED=0
 go_lint '' ./...
 go_lint GOARCH=arm64 ./internal/kernel
-go_lint 'GOOS=wasip1 GOARCH=wasm' ./plugins/... ./host/wasm/testdata/*/
+go_lint 'GOOS=wasip1 GOARCH=wasm' ./plugins/... ./host/wasm/testdata/*/ ./internal/meter/testdata/go
+go_lint GOOS=windows ./host/wasm
 (cd tools && go_lint '' ./...)
+
+guests=internal/meter/testdata
+clang-tidy --quiet --checks='bugprone-*,clang-analyzer-*,-clang-analyzer-security.insecureAPI.*' --warnings-as-errors='*' $guests/guest.c -- --target=wasm32 -Wall -Wextra
+clippy-driver $guests/guest.rs --edition 2024 --crate-type lib --emit metadata=- -D warnings >/dev/null
+asc $guests/guest.ts --enable simd --noEmit
 
 shellcheck scripts/*.sh .ci/run
 ruff check --no-cache --line-length 100 --extend-select E,W,I,B,UP,ANN scripts

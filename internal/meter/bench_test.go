@@ -16,13 +16,7 @@ func BenchmarkScan(b *testing.B) {
 	const records, target = 128_256, 1.5
 	for name, code := range map[string][]byte{
 		"Go": testenv.BuildPlugin(b, "./testdata/go"),
-		"text": testenv.Assemble(b, `(module (memory 24) (func (export "scan") (param $end i32) (result f32) (local $at i32) (local $best f32)
-			(local.set $end (i32.mul (local.get $end) (i32.const 12)))
-			(loop
-			  (if (f32.gt (f32.load offset=4 (local.get $at)) (local.get $best)) (then (local.set $best (f32.load offset=4 (local.get $at)))))
-			  (br_if 0 (i32.lt_u (local.tee $at (i32.add (local.get $at) (i32.const 12))) (local.get $end))))
-			(local.get $best)))`),
-		"C": build(b, clang+" -O2"),
+		"C":  build(b, clang+" -O2"),
 	} {
 		b.Run(name, func(b *testing.B) {
 			before, after := beforeAndAfter(b, code)

@@ -1,7 +1,7 @@
 package meter
 
 // Effort is an estimate of wazero's time to compile, in microseconds on a slow machine. The weights
-// are upper bounds, fitted to modules that repeat one construct. Its memory grows in step, by at
+// are fitted to modules that repeat the slowest constructs known. Its memory grows in step, by at
 // most a few hundred bytes a unit, and is reused from one function to the next.
 //
 // One function may take a share of the limit. The rest is earned by length, so that a small module
@@ -14,19 +14,28 @@ const (
 // A shape counts what makes a function slow to compile.
 type shape struct {
 	instructions int
-	checks       int // instructions that can trap
+	checks       int // instructions that compile to branches
 	calls        int
 	blocks       int // of straight-line code
 	branches     int
 	crowding     int // pairs of branches to one place
 	values       int // passed along branches
+	loops        int // that are open
+	deepest      int // the most that have been
+	nesting      int // the sum, over loops, of the square of how deep each is
 	height       int // of the operand stack, at most
 }
 
 func (s *shape) open(opcode byte, values int) {
-	s.blocks += 1 + 2*oneIf(opcode == opIf) + 4*oneIf(opcode == opLoop) // a loop holds a check of the fuel
+	s.blocks += 1 + 2*oneIf(opcode == opIf) + 6*oneIf(opcode == opLoop) // a loop is wrapped in a check of the fuel
 	s.values += values
+	if opcode == opLoop {
+		s.nesting, s.loops = s.nesting+s.loops*s.loops, s.loops+1
+		s.deepest = max(s.deepest, s.loops)
+	}
 }
+
+func (s *shape) close(opcode byte) { s.loops -= oneIf(opcode == opLoop) }
 
 func (s *shape) branch(opcode byte, values, earlier int) {
 	s.crowding += earlier
@@ -35,13 +44,14 @@ func (s *shape) branch(opcode byte, values, earlier int) {
 	s.values += values
 }
 
-// effort is more than linear where the compiler follows each variable through each block, and
-// loads each mutable global again after each call.
+// effort is more than linear where the compiler follows each variable through each block, goes
+// round nested loops until nothing changes, and loads each mutable global again after each call.
 func (s *shape) effort(locals, mutableGlobals int) uint64 {
 	variables, blocks := float64(locals+mutableGlobals+s.height), float64(s.blocks)
 	linear := 30 + s.instructions + 30*s.checks + 5*s.calls + 12*s.blocks + 4*s.values + locals/8
 	perVariable := min(0.25+variables/200, 1.5) // it rises as they outgrow the caches
 	paths := perVariable*variables*(blocks+float64(s.branches)) + blocks*blocks/300 + float64(s.crowding)/30
+	paths += perVariable*variables*float64(s.nesting)/2 + variables*variables*float64(1+s.deepest*s.deepest)/40
 	return uint64(min(float64(linear)+paths+float64(mutableGlobals)*float64(s.calls+1), 1<<60))
 }
 

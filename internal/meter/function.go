@@ -1,5 +1,7 @@
 package meter
 
+import "slices"
+
 // The fuel for what costs more than one instruction.
 const (
 	callFuel = 8
@@ -29,6 +31,7 @@ type function struct {
 
 // A block is an open block, loop or if.
 type block struct {
+	depth           uint32 // in the rewritten code
 	opcode          byte
 	takes, gives    int
 	base            int   // the height beneath its operands
@@ -205,25 +208,40 @@ func (f *function) open(opcode byte) {
 	if opcode != opBlock {
 		f.payIfLarge()
 	}
-	f.out.bytes(opcode)
-	b := block{opcode: opcode, entryDebt: f.debt}
-	b.takes, b.gives = f.copyBlockType()
+	b := block{opcode: opcode, entryDebt: f.debt, depth: f.innermost().depth + 1}
+	var blockType writer
+	b.takes, b.gives = f.copyBlockType(&blockType)
 	f.move(b.takes+oneIf(opcode == opIf), 0)
 	b.base, f.height = f.height, f.height+b.takes
-	f.blocks = append(f.blocks, b)
 	f.shape.open(opcode, b.takes+b.gives)
-	if opcode == opLoop {
+	if b.isWrapped() {
+		b.depth += 3
+		f.out.bytes(slices.Concat([]byte{opBlock}, blockType, []byte{opLoop}, blockType, []byte{opBlock, typeEmpty})...)
+	}
+	f.out.bytes(opcode)
+	f.out.bytes(blockType...)
+	if b.isWrapped() {
+		f.out.indexed(opGlobalGet, f.fuelGlobal())
+		f.out.bytes(opI64Const, 0, opI64LessThan, opBrIf, 1)
+	} else if opcode == opLoop {
 		f.check(&f.out, false)
 	}
+	f.blocks = append(f.blocks, b)
 }
 
-func (f *function) copyBlockType() (takes, gives int) {
+// isWrapped reports whether the block is a loop that is left to refuel, and then entered again. A
+// call within it, even one that is not made, would cost it registers on every turn.
+//
+//	block  loop  block  loop (if out of fuel, br 1) … end  br 2  end  call refuel  br 0  end  end
+func (b *block) isWrapped() bool { return b.opcode == opLoop && b.takes == 0 }
+
+func (f *function) copyBlockType(w *writer) (takes, gives int) {
 	start := f.in.at
 	index := f.in.signed(33)
 	if index >= int64(len(f.types)) {
 		f.in.refuse("it names type %d, but has only %d", index, len(f.types))
 	}
-	if f.out.signed(index); index >= 0 {
+	if w.signed(index); index >= 0 {
 		return len(f.types[index].params), len(f.types[index].results)
 	}
 	if f.in.at = start; f.in.data[start] == typeEmpty {
@@ -253,8 +271,13 @@ func (f *function) close() {
 	if b.opcode == opIf && !b.hasElse {
 		b.debt = max(b.debt, b.entryDebt)
 	}
-	f.out.bytes(opEnd)
+	if f.out.bytes(opEnd); b.isWrapped() {
+		f.out.bytes(opBr, 2, opEnd)
+		f.out.indexed(opCall, f.refuelFunction())
+		f.out.bytes(opBr, 0, opEnd, opEnd)
+	}
 	f.debt, f.height, f.blocks = max(f.debt, b.debt), b.base+b.gives, f.blocks[:len(f.blocks)-1]
+	f.shape.close(b.opcode)
 }
 
 func (f *function) label() uint32 { return f.in.index("label", len(f.blocks)) }
@@ -272,7 +295,7 @@ func (f *function) branch(opcode byte, labels ...uint32) {
 	}
 	for _, label := range labels {
 		b := target(label)
-		f.out.u32(label)
+		f.out.u32(f.innermost().depth - b.depth)
 		f.shape.branch(opcode, max(b.takes, b.gives), b.arrivals)
 		b.arrivals, b.debt = b.arrivals+1, max(b.debt, f.debt)
 	}

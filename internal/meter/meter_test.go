@@ -243,6 +243,7 @@ func TestBombsAreRefusedCheaply(t *testing.T) {
 		"a function would be slow":   live(2000, repeat(2000, "(if (local.get 0) (then (local.set # (i32.const 1))))")),
 		"would be slow to compile: ": live(1, repeat(9000, "loop")+repeat(9000, "(br_if 0 (local.get 0)) end")),
 		"slow to compile: its":       repeat(2000, "(global (mut i32) (i32.const 0))") + "(func " + repeat(2000, "(call 0)") + ")",
+		"allows one":                 live(190, repeat(190, "loop (local.set # (i32.load (local.get #)))")+repeat(190, "(br_if 0 (local.get #)) end")),
 		"bytes of code":              repeat(30, live(200, repeat(200, "(if (local.get 0) (then (call 0)))"))),
 	} {
 		bombs[want] = testenv.Assemble(t, "(module (memory 1) "+fields+")")

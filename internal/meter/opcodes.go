@@ -62,8 +62,10 @@ var numericOperands = "1" + twos(10) + "1" + twos(10) + twos(12) + // comparison
 	"1111111" + twos(7) + "1111111" + twos(7) + // floats
 	strings.Repeat("1", 30) // conversions and sign extensions
 
-func dividesOrConverts(opcode byte) bool {
-	return opcode >= 0x6d && opcode <= 0x70 || opcode >= 0x7f && opcode <= 0x82 || opcode >= 0xa8 && opcode <= 0xba && opcode != 0xac && opcode != 0xad
+// needsChecks is true of integer division, a float's min, max and copysign, and conversions to and from floats.
+func needsChecks(opcode byte) bool {
+	within := func(first, last byte) bool { return opcode >= first && opcode <= last }
+	return within(0x6d, 0x70) || within(0x7f, 0x82) || within(0x96, 0x98) || within(0xa4, 0xa6) || within(0xa8, 0xab) || within(0xae, 0xba)
 }
 
 func twos(n int) string { return strings.Repeat("2", n) }
@@ -159,7 +161,7 @@ func (f *function) copyPlain(opcode byte) (takes, gives int) {
 	case copyConstant(w, r, opcode):
 		return 0, 1
 	case opcode >= opFirstNumeric && int(opcode-opFirstNumeric) < len(numericOperands):
-		f.shape.checks += oneIf(dividesOrConverts(opcode))
+		f.shape.checks += oneIf(needsChecks(opcode))
 		return int(numericOperands[opcode-opFirstNumeric] - '0'), 1
 	}
 	r.unsupported(nameOf(opcode, "", refusedOpcodes))
