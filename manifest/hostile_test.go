@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -172,6 +173,9 @@ const (
 	draw = "{native: dist}"
 )
 
+// The plugin has no name until the third of these returns.
+var startingCalls = []string{"start function", "_initialize", "sampler_name", "sampler_describe", "sampler_init"}
+
 func TestMisbehavingPluginsAreStopped(t *testing.T) {
 	healthy := parse(t, "stages: [{wasm: h.wasm}, "+draw+"]", serving(testenv.Applying("(call $keep_top (i32.const 9))").Code(t)))
 	usual, _, err := live(t.Context(), healthy)
@@ -193,13 +197,12 @@ func TestMisbehavingPluginsAreStopped(t *testing.T) {
 			}
 			defer beside(t, func() {
 				tokens, _, err := live(t.Context(), healthy)
-				assert.NoError(t, err)
-				assert.Equal(t, usual, tokens)
+				assert.Equal(t, usual, tokens, err)
 			})()
 
 			_, _, err := try("fail")
 			m.check(t, err)
-			if tokens, skipped, err := try("skip"); m.call == "" || strings.Contains("start function _initialize sampler_name sampler_describe sampler_init", m.call) {
+			if tokens, skipped, err := try("skip"); m.call == "" || slices.Contains(startingCalls, m.call) {
 				m.check(t, err)
 			} else {
 				require.NoError(t, err)
@@ -236,6 +239,6 @@ func (m misdeed) check(t *testing.T, err error) {
 		assert.Equal(t, m.call, fault.Call)
 		assert.Equal(t, m.kind, cmp.Or(fault.Limit, string(fault.Cause)))
 		assert.Equal(t, fault.Limit != "", fault.Cause == wasm.OverLimit)
-		assert.Equal(t, !strings.Contains("start function _initialize sampler_name", m.call), fault.Plugin == "test")
+		assert.Equal(t, !slices.Contains(startingCalls[:3], m.call), fault.Plugin == "test")
 	}
 }

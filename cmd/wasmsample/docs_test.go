@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -64,7 +65,7 @@ func flagTable(flags *pflag.FlagSet) string {
 		if f.Shorthand != "" {
 			name = "-" + f.Shorthand + ", " + name
 		}
-		if !strings.Contains(" false 0 [] ", " "+f.DefValue+" ") && f.DefValue != "" {
+		if !slices.Contains([]string{"", "false", "0", "[]"}, f.DefValue) {
 			usage += " (default `" + f.DefValue + "`)"
 		}
 		rows += fmt.Sprintf("| `%s` | %s |\n", name, usage)

@@ -104,6 +104,7 @@ func forEveryStage(t *testing.T, test func(t *testing.T, w world, build func() *
 
 func TestACloneContinuesExactlyAndIndependently(t *testing.T) {
 	forEveryStage(t, func(t *testing.T, w world, build func() *host.Chain) {
+		t.Helper()
 		want, original := w.play(t, build(), 0, 80), build()
 		w.play(t, original, 0, 20)
 		twin, err := original.Fork(t.Context())
@@ -120,6 +121,7 @@ func TestACloneContinuesExactlyAndIndependently(t *testing.T) {
 
 func TestResetAndRestoreReplay(t *testing.T) {
 	forEveryStage(t, func(t *testing.T, w world, build func() *host.Chain) {
+		t.Helper()
 		chain := build()
 		want := w.play(t, chain, 0, 80)
 		require.NoError(t, chain.Reset(t.Context()))
@@ -135,6 +137,7 @@ func TestResetAndRestoreReplay(t *testing.T) {
 
 func TestNothingIsAllocatedPerToken(t *testing.T) {
 	forEveryStage(t, func(t *testing.T, w world, build func() *host.Chain) {
+		t.Helper()
 		chain, ctx := build(), t.Context()
 		var snapshot host.Snapshot
 		var failures int
@@ -158,6 +161,7 @@ func TestNothingIsAllocatedPerToken(t *testing.T) {
 func TestASeedPicksTheSameTokensOnEveryMachine(t *testing.T) {
 	sum := crc32.NewIEEE()
 	forEveryStage(t, func(t *testing.T, w world, build func() *host.Chain) {
+		t.Helper()
 		require.NoError(t, binary.Write(sum, binary.LittleEndian, w.play(t, build(), 0, 100)))
 	})
 	assert.Equal(t, uint32(0xca6d7f34), sum.Sum32())
@@ -166,6 +170,7 @@ func TestASeedPicksTheSameTokensOnEveryMachine(t *testing.T) {
 func TestExtremeRowsGiveALiveToken(t *testing.T) {
 	const huge = 3e38
 	forEveryStage(t, func(t *testing.T, w world, build func() *host.Chain) {
+		t.Helper()
 		random := rand.New(rand.NewPCG(4, 4))
 		for _, values := range [][]float32{{0}, {huge, -huge}, {-huge}, {banned, banned, banned, 1}, {1e-44, 0, -1e-44}, {banned, huge, 0}} {
 			logits := make([]float32, len(w.rows[0]))

@@ -40,12 +40,12 @@ const (
 type tally [unexplained + 1]int
 
 // counted leaves out the draws that a deliberate difference decided.
-func (t tally) counted() int       { return t[none] + t[rounding] + t[unexplained] }
-func (t tally) agreement() float64 { return 100 * float64(t[none]) / float64(t.counted()) }
+func (c tally) counted() int       { return c[none] + c[rounding] + c[unexplained] }
+func (c tally) agreement() float64 { return 100 * float64(c[none]) / float64(c.counted()) }
 
-func (t tally) String() string {
+func (c tally) String() string {
 	return fmt.Sprintf("%7d counted, %8.4f%% the same, %4d rounding, %d unexplained; left out: %4d ties, %4d faults",
-		t.counted(), t.agreement(), t[rounding], t[unexplained], t[tie], t[fault])
+		c.counted(), c.agreement(), c[rounding], c[unexplained], c[tie], c[fault])
 }
 
 func TestAgainstLlamaCpp(t *testing.T) {
@@ -66,7 +66,9 @@ func TestAgainstLlamaCpp(t *testing.T) {
 				if i%2 == 1 && name != "infill" {
 					names = names[1:]
 				}
-				assert.NoError(t, d.newEpisode(p, names).play(t, &total))
+				if err := d.newEpisode(p, names).play(t, &total); err != nil {
+					t.Error(err)
+				}
 			}
 			total.check(t, name, 98)
 		}
@@ -76,6 +78,7 @@ func TestAgainstLlamaCpp(t *testing.T) {
 }
 
 func playRandomChains(t *testing.T, pools []pool, cutFirst bool, target float64) {
+	t.Helper()
 	t.Parallel()
 	d := dice{rand.New(rand.NewPCG(3, uint64(target*100)))}
 	var total tally
@@ -90,7 +93,9 @@ func playRandomChains(t *testing.T, pools []pool, cutFirst bool, target float64)
 		p := pools[i%len(pools)]
 		names := d.randomChain(p, cutFirst)
 		first := names[slices.IndexFunc(names, func(name string) bool { return !slices.Contains(sparse, name) })]
-		assert.NoError(t, d.newEpisode(p, names).play(t, &total, part("on "+p.kind+" rows"), part("from "+first)))
+		if err := d.newEpisode(p, names).play(t, &total, part("on "+p.kind+" rows"), part("from "+first)); err != nil {
+			t.Error(err)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(parts)) {
 		t.Logf("%-24s %v", name, parts[name])
@@ -99,18 +104,18 @@ func playRandomChains(t *testing.T, pools []pool, cutFirst bool, target float64)
 }
 
 // check also bounds the share of draws that is left out, so that it cannot hide a fault of ours.
-func (t tally) check(test *testing.T, name string, agreement float64) {
-	test.Helper()
-	test.Logf("%-24s %v", name, t)
+func (c tally) check(t *testing.T, name string, agreement float64) {
+	t.Helper()
+	t.Logf("%-24s %v", name, c)
 	allowed := func(percent float64) float64 {
-		n := percent / 100 * float64(t.counted())
+		n := percent / 100 * float64(c.counted())
 		if *draws < fullSize { // a small sample is allowed three standard deviations more
 			n += 1 + 3*math.Sqrt(n)
 		}
 		return n
 	}
-	assert.LessOrEqual(test, float64(t.counted()-t[none]), allowed(100-agreement), name)
-	assert.LessOrEqual(test, float64(t[tie]+t[fault]), allowed(2), name)
+	assert.LessOrEqual(t, float64(c.counted()-c[none]), allowed(100-agreement), name)
+	assert.LessOrEqual(t, float64(c[tie]+c[fault]), allowed(2), name)
 }
 
 func TestAWrongStageIsNotExcused(t *testing.T) {

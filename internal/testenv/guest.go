@@ -86,7 +86,7 @@ func (g Guest) Text() string {
 	text := "(module" + g.Imports + guestImports + guestBase
 	hasState := g.Bodies["accept"]+g.Bodies["reset"]+g.Bodies["clone"] != ""
 	for _, name := range slices.Sorted(maps.Keys(guestExports)) {
-		if export := guestExports[name]; hasState || g.Bodies[name] != "" || strings.Contains("name alloc apply", name) {
+		if export := guestExports[name]; hasState || g.Bodies[name] != "" || slices.Contains([]string{"name", "alloc", "apply"}, name) {
 			text += fmt.Sprintf("\n(func (export \"sampler_%s\") %s %s)", name, export[0], strings.TrimSpace(g.Bodies[name]+" "+export[1]))
 		}
 	}

@@ -60,9 +60,9 @@ func list(vs []vector) string {
 	return "[" + strings.Join(names, ", ") + "]"
 }
 
-// load and store move up to four vectors, and advance the pointer.
-func load(pointer string, vs ...vector)  { emit("VLD1.P %d(%s), %s", 16*len(vs), pointer, list(vs)) }
-func store(pointer string, vs ...vector) { emit("VST1.P %s, %d(%s)", list(vs), 16*len(vs), pointer) }
+// load and store move up to four vectors, from src and to dst, and advance that pointer.
+func load(vs ...vector)  { emit("VLD1.P %d(%s), %s", 16*len(vs), src, list(vs)) }
+func store(vs ...vector) { emit("VST1.P %s, %d(%s)", list(vs), 16*len(vs), dst) }
 
 func zero(vs ...vector) {
 	for _, v := range vs {

@@ -42,7 +42,7 @@ func pointerAndSlice() {
 
 func loadAll(vs []vector) {
 	for four := range slices.Chunk(vs, 4) {
-		load(src, four...)
+		load(four...)
 	}
 }
 
@@ -113,7 +113,7 @@ func sumBlocks(accumulate func(x, first, second, third vector)) {
 		zero(sums...)
 		emit("MOVD $%d, R3", block)
 		repeat("lanes", "R3", 8, func() {
-			load(src, x...)
+			load(x...)
 			for half := range 2 {
 				accumulate(x[half], sums[half], sums[2+half], sums[4+half])
 			}
@@ -125,7 +125,7 @@ func sumBlocks(accumulate func(x, first, second, third vector)) {
 		addPairs(sums[0], sums[0], sums[1])
 		addPairs(sums[2], sums[2], sums[3])
 		addPairs(sums[0], sums[0], sums[2])
-		store(dst, sums[0])
+		store(sums[0])
 	})
 	emit("RET")
 }
@@ -225,7 +225,7 @@ func exp() {
 	x, halves, t := vectors(1)[0], vectors(2), vectors(2)
 	rounded, w := t[0], t[1]
 	repeat("vector", count, 4, func() {
-		load(src, x)
+		load(x)
 		subtract(x, x, top)
 		greater(x, x, underflow)
 		widenLow(halves[0], x)
@@ -242,7 +242,7 @@ func exp() {
 		}
 		narrowLow(x, halves[0])
 		narrowHigh(x, halves[1])
-		store(dst, x)
+		store(x)
 	})
 	emit("RET")
 }
@@ -252,11 +252,11 @@ func divide() {
 	twoSlices("src")
 	v, divisor := vectors(2), splatParam("divisor+48")
 	repeat("group", count, 4*len(v), func() {
-		load(src, v...)
+		load(v...)
 		for _, x := range v {
 			quotient(x, x, divisor)
 		}
-		store(dst, v...)
+		store(v...)
 	})
 	emit("RET")
 }
@@ -278,8 +278,8 @@ func ranks() {
 				integer("VSUB", "D2")(rank[i], rank[i], exceeds) // true is -1
 			}
 		})
-		store(dst, rank[:4]...)
-		store(dst, rank[4:]...)
+		store(rank[:4]...)
+		store(rank[4:]...)
 	})
 	emit("RET")
 }
