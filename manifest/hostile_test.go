@@ -99,6 +99,9 @@ func misdeeds() map[string]misdeed {
 		"the meter's import":  {guest{Imports: `(import "wasmsample:meter" "refuel" (func))`}, "", "", "is reserved", ""},
 		"the meter's helper":  {does("(drop (call 29 (i32.const 0)))"), "", "", "it names function 29, but has only 29", ""},
 
+		"a slow pattern": {guest{Describe: `{"params": {"properties": {"pattern": {"items": {"anyOf": [{"pattern": "a"}]}}}}}`}, "", "", "pattern and patternProperties are not supported", ""},
+		"a vast schema":  {guest{Describe: `{"params": {"allOf": [` + strings.Repeat("{},", 9000) + `{}]}}`}, "", "", "over the limit of 2000", ""},
+
 		"a wild store":     {does("(i32.store (i32.const -4) (i32.const 0))"), apply, "trap", "out of bounds memory access", ""},
 		"a trap":           {does("(call $error (i32.const 0) (i32.const 4)) (drop (i32.div_u (i32.const 1) (i32.const 0)))"), apply, "trap", "divide by zero, after writing: test", ""},
 		"an exit":          {guest{Imports: `(import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))`, Bodies: bodies{"apply": "(call $exit (i32.const 0))"}}, apply, "trap", "exited with code 0", ""},

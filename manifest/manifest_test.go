@@ -133,7 +133,7 @@ var mistakes = map[string]string{
 	"stages:\n- {native: dist, wasm: xtc}":                           "m.yaml:2: a stage needs exactly one",
 	"stages:\n- native: Top_K":                                       `m.yaml:2: unknown stage "Top_K"; did you mean "top_k"?`,
 	"stages:\n- wasm: xct":                                           `m.yaml:2: unknown bundled plugin "xct"; did you mean "xtc"?`,
-	"stages:\n- wasm: ./absent.wasm":                                 "m.yaml:2: ./absent.wasm: absent.wasm: no such file",
+	"stages:\n- wasm: ./absent.wasm":                                 "m.yaml:2: ./absent.wasm: no such file",
 	"stages:\n- wasm: ./default.yaml":                                "m.yaml:2: ./default.yaml: not a WebAssembly module",
 	"stages:\n- wasm: oci://example.test/x":                          "m.yaml:2: oci://example.test/x: URLs are not supported",
 	"stages:\n- native: top_k\n  k: 3":                               `m.yaml:3: unknown key "k"`,

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -15,7 +16,7 @@ import (
 func (b *builder) preparePlugin(ctx context.Context, spec stageSpec) (stage prepared, err error) {
 	limits, lowered := spec.limits.Within(b.options.Ceilings)
 	if len(lowered) > 0 && b.options.Logger != nil {
-		b.options.Logger.WarnContext(ctx, "a ceiling lowers "+strings.Join(lowered, ", and "), "manifest", b.Path, "line", spec.nodes["limits"].Line)
+		b.options.Logger.WarnContext(ctx, "a ceiling lowers what a stage asks for", "limits", strings.Join(lowered, ","), "manifest", b.Path, "line", spec.nodes["limits"].Line)
 	}
 	code, err := b.fetch(ctx, spec.name, limits.ModuleSize)
 	if err != nil {
@@ -81,8 +82,17 @@ func resolve(ctx context.Context, options Options, manifest, reference string, l
 		return options.Resolve(ctx, reference)
 	case strings.Contains(reference, "://"):
 		return nil, errors.New("URLs are not supported; give the path of a .wasm file")
-	case !filepath.IsAbs(reference):
-		reference = filepath.Join(filepath.Dir(manifest), reference)
 	}
-	return readFile(reference, limit)
+	path := reference
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(filepath.Dir(manifest), path)
+	}
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // opening a pipe can wait for ever
+		return nil, errors.New("it is not a regular file")
+	}
+	code, err := readFile(path, limit)
+	if cause := errors.Unwrap(err); cause != nil && path == filepath.Clean(reference) { // the message has that name already
+		err = cause
+	}
+	return code, err
 }

@@ -14,8 +14,9 @@ import (
 type Sequence struct {
 	*host.Chain
 	watcher *Watcher
-	from    *Recipe // whose stages it has
-	tried   *Recipe // the last that it was to move to
+	from    *Recipe  // whose stages it has
+	tried   *Recipe  // the last that it was to move to
+	names   []string // of its stages
 }
 
 // NewSequence is [Recipe.NewChain] on the current recipe.
@@ -29,7 +30,16 @@ func (w *Watcher) NewSequence(ctx context.Context, seed int64) (*Sequence, error
 	if err != nil {
 		return nil, err
 	}
-	return &Sequence{chain, w, r.Recipe, r.Recipe}, nil
+	return &Sequence{chain, w, r.Recipe, r.Recipe, namesOf(chain)}, nil
+}
+
+func namesOf(chain *host.Chain) []string {
+	names := make([]string, chain.Len())
+	for i := range names {
+		stage, _ := chain.Get(i) // it is within the length
+		names[i] = stage.Name()
+	}
+	return names
 }
 
 // Update moves the sequence to the current recipe, if that has changed. Call it between Accept and
@@ -37,7 +47,7 @@ func (w *Watcher) NewSequence(ctx context.Context, seed int64) (*Sequence, error
 //
 // A stage that has not changed keeps its state. Any other starts from the sequence's seed, and is
 // given that history. If that fails the sequence is as it was, and does not try that recipe again.
-// Stages that the caller has put before the recipe's stay. Earlier snapshots can no longer be restored.
+// Earlier snapshots can no longer be restored. A sequence that has had stages added or removed cannot move.
 func (s *Sequence) Update(ctx context.Context, prompt, generated []host.Token) (moved bool, err error) {
 	if current := s.watcher.current.Load(); current == nil || current.Recipe == s.tried {
 		return false, nil
@@ -47,9 +57,8 @@ func (s *Sequence) Update(ctx context.Context, prompt, generated []host.Token) (
 		return false, nil //nolint:nilerr // it has just been closed, so there is nothing to move to
 	}
 	defer r.release() //nolint:errcheck // an old recipe's closing is no fault of this sequence
-	first := s.Len() - len(s.from.stages)
-	if first < 0 {
-		return false, errors.New("the sequence is closed, or stages have been removed from it")
+	if !slices.Equal(s.names, namesOf(s.Chain)) {
+		return false, errors.New("the sequence is closed, or its stages are no longer those of its recipe")
 	}
 	kept := match(s.from.stages, r.stages)
 	stages, err := s.startChanged(ctx, r.Recipe, kept, prompt, generated)
@@ -62,7 +71,7 @@ func (s *Sequence) Update(ctx context.Context, prompt, generated []host.Token) (
 
 	var errs []error
 	for old := range s.from.stages {
-		stage, _ := s.Remove(first) // there are that many
+		stage, _ := s.Remove(0) // there are that many
 		if place := slices.Index(kept, old); place >= 0 {
 			stages[place] = stage
 		} else {
@@ -72,7 +81,7 @@ func (s *Sequence) Update(ctx context.Context, prompt, generated []host.Token) (
 	for _, stage := range stages {
 		errs = append(errs, s.Add(stage))
 	}
-	s.from = r.Recipe
+	s.from, s.names = r.Recipe, namesOf(s.Chain)
 	return true, errors.Join(errs...)
 }
 

@@ -107,7 +107,12 @@ func (w *Watcher) Reload(ctx context.Context) error {
 	return w.load(ctx)
 }
 
-func (w *Watcher) load(ctx context.Context) error {
+func (w *Watcher) load(ctx context.Context) (err error) {
+	defer func(earlier *inputs) {
+		if err != nil && ctx.Err() != nil { // the change has not had its chance
+			w.inputs = earlier
+		}
+	}(w.inputs)
 	w.inputs = new(inputs)
 	text, err := w.inputs.read(ctx, w.read)
 	if err != nil {

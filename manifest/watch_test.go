@@ -145,6 +145,10 @@ func TestASequenceMovesBetweenTokens(t *testing.T) {
 	assert.EqualValues(t, 1, sample(t, s.Chain))
 
 	require.ErrorIs(t, edit("{native: top_k}"), host.ErrNoSelection)
+
+	require.NoError(t, errors.Join(s.Add(host.Func("mine", nil)), edit(draw)))
+	_, err = s.Update(t.Context(), nil, nil)
+	require.ErrorContains(t, err, "no longer those of its recipe")
 }
 
 func TestAMoveKeepsTheRandomStreamOfAnUnchangedStage(t *testing.T) {
@@ -225,4 +229,21 @@ func TestAThousandSwapsUnderLoad(t *testing.T) {
 	// The pool may by chance hold 64 more instances, where a leak would hold a thousand.
 	assert.Less(t, laterHeap, heap+12<<20)
 	assert.Less(t, laterMappings, mappings+200)
+}
+
+func TestAChangeOutlivesACancelledReload(t *testing.T) {
+	var text atomic.Value
+	text.Store("stages: [{native: greedy}]")
+	ctx, cancel := context.WithCancel(t.Context())
+	changes := make(chan error, 1)
+	w, err := manifest.Watch(t.Context(), "m", manifest.Options{}, manifest.WatchOptions{
+		Interval: 50 * time.Millisecond, OnChange: func(err error) { changes <- err },
+		Read: func(context.Context) ([]byte, error) { return []byte(text.Load().(string)), nil },
+	})
+	require.NoError(t, err)
+	defer w.Close()
+	cancel()
+	text.Store("stages: [" + draw + "]")
+	require.ErrorIs(t, w.Reload(ctx), context.Canceled)
+	require.NoError(t, <-changes)
 }

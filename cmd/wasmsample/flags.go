@@ -7,6 +7,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/seed"
@@ -60,6 +61,19 @@ func (f countFlag) Set(text string) error {
 		return fmt.Errorf("must be a whole number from %d to %d", f.least, f.most)
 	}
 	*f.value = int(n)
+	return nil
+}
+
+// timeFlag refuses a negative duration.
+type timeFlag struct{ value *time.Duration }
+
+func (timeFlag) Type() string     { return "TIME" }
+func (f timeFlag) String() string { return f.value.String() }
+
+func (f timeFlag) Set(text string) (err error) {
+	if *f.value, err = time.ParseDuration(text); err != nil || *f.value < 0 {
+		return errors.New("it must be a time, such as 30s")
+	}
 	return nil
 }
 

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wasmsample/wasmsample/host/wasm"
-	"github.com/wasmsample/wasmsample/internal/apart"
+	"github.com/wasmsample/wasmsample/host/wasm/apart"
 )
 
 // Exit codes.
@@ -38,7 +38,7 @@ type failure struct{ error }
 func work(run func(cmd *cobra.Command, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		if err := run(cmd, args); err != nil {
-			return failure{err}
+			return failure{adviseOnLimit(err)}
 		}
 		return nil
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/wasmsample/wasmsample/internal/apart"
+	"github.com/wasmsample/wasmsample/host/wasm/apart"
 	"github.com/wasmsample/wasmsample/internal/testenv"
 	"github.com/wasmsample/wasmsample/llama"
 )
@@ -109,7 +109,7 @@ func TestWrongUsage(t *testing.T) {
 		{"help", "nope"}, {"completion", "nope"}, {"bench", "--chain", "fast"}, {"run", "--threads", "9999"}, {"run", "-m", ""}, {"sample", "--logits", ""},
 		{"stages", "topk"}, {"manifest", "import"}, {"manifest", "import", "--from", "vllm", "x"}, {"run", "--temp", "hot"}, {"run", "--top-p", "95"},
 		{"run", "--top-k", "1", "-f", "m.yaml"}, {"run", "-l", "5"}, {"run", "--sampler-seq", "kq"}, {"run", "--guidance-scale", "2"},
-		{"run", "--watch"}, {"sample", "--ceiling", "memory"}, {"manifest", "check", "--ceiling", "feul=1", "x"},
+		{"run", "--watch"}, {"run", "--compile-timeout", "-1s"}, {"sample", "--ceiling", "memory"}, {"manifest", "check", "--ceiling", "feul=1", "x"},
 		{"run", "--negative-prompt", "a", "--guidance-scale", "NaN"},
 	} {
 		o := invoke(t.Context(), "", append([]string{}, args...)...)

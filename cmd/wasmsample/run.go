@@ -181,6 +181,8 @@ func (f *runFlags) guide(cmd *cobra.Command, chain *host.Chain) error {
 	switch wanted, guided := cmd.Flags().Changed("negative-prompt"), generate.IsGuided(chain); {
 	case guided && !wanted:
 		return fmt.Errorf("%s has a guidance stage, which needs --negative-prompt", f.manifest)
+	case wanted && !guided && f.watch:
+		return fmt.Errorf("with --watch, --negative-prompt needs a guidance stage in %s", f.manifest)
 	case wanted && !guided:
 		return generate.Guide(chain, host.Params{"scale": f.guidanceScale})
 	case cmd.Flags().Changed("guidance-scale"):

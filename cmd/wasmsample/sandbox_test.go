@@ -22,12 +22,13 @@ func TestASpinningPluginEndsTheRunOrIsSkipped(t *testing.T) {
 	}
 	fail(t, "compile timeout of 1ns", row, sample("", "--compile-timeout", "1ns")...)
 	fail(t, "stage 1 (wasm test): plugin test, in sampler_apply: it ", row, sample("")...)
-	fail(t, "the fuel limit of 999", row, sample("", "--ceiling", "fuel=999")...)
+	fail(t, "it is not a regular file", "", "manifest", "check", manifestOf(t, "{wasm: /dev/null}"))
+	fail(t, "the fuel limit of 999; the stage's `limits: {fuel: …}`", row, sample("", "--ceiling", "fuel=999")...)
 
 	o := succeed(t, row+row, sample(", on_fault: skip, limits: {fuel: 5000}", "--ceiling", "fuel=999")...)
 	assert.Equal(t, "1\n1\n", o.stdout)
 	assert.Equal(t, 1, strings.Count(o.stderr, "a stage is skipped"))
-	assert.Equal(t, 1, strings.Count(o.stderr, "a ceiling lowers fuel to 999"))
+	assert.Equal(t, 1, strings.Count(o.stderr, `a ceiling lowers what a stage asks for" limits=fuel`))
 }
 
 // background runs a command until the test ends, and returns its pipes.

@@ -8,9 +8,11 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"sync"
 	"sync/atomic"
 
 	"github.com/tetratelabs/wazero"
@@ -25,8 +27,8 @@ type Options struct {
 	CacheDir string
 	Limits   Limits
 	// Precompile, if set, gets each module that is not yet in the cache, with options that name a
-	// cache. It should call [Precompile] in a process that it can kill, since compiling cannot be
-	// interrupted. Only a module for which it succeeds is compiled in this process.
+	// cache. It should call [Precompile] in a process that it can kill, as package apart does, since
+	// compiling cannot be interrupted. Only a module for which it succeeds is compiled in this process.
 	Precompile func(ctx context.Context, code []byte, options Options) error
 }
 
@@ -76,12 +78,15 @@ func compile(ctx context.Context, code []byte, options Options) (*machineCode, e
 		err = validate(ctx, code)
 	}
 	if err != nil {
+		_ = os.RemoveAll(dir) // a child that was killed may have left part of a file
 		return nil, err
 	}
 	c, err := translate(ctx, metered.Code, wazero.NewRuntimeConfig(), dir)
-	if err != nil && dir != "" { // the cache may be damaged
+	if err != nil && dir != "" && ctx.Err() == nil { // the cache may be damaged
 		_ = os.RemoveAll(dir) // if it stays, the next load is slow, and no worse
 		c, err = translate(ctx, metered.Code, wazero.NewRuntimeConfig(), "")
+	} else if err == nil && dir != "" && !cached {
+		_ = os.WriteFile(filepath.Join(dir, marker()), nil, 0o600) // without it, the next load is slow
 	}
 	if err == nil {
 		c.limits, c.pages, c.hostBytes = options.Limits, metered.MemoryPages, metered.HostBytes
@@ -112,9 +117,22 @@ func cacheFor(root string, metered []byte) (dir string, filled bool) {
 	if dir = filepath.Join(root, hex.EncodeToString(digest[:])); root == "" || os.MkdirAll(dir, 0o700) != nil {
 		return "", false
 	}
-	entries, _ := fs.Glob(os.DirFS(dir), "*/*") // fails only for a bad pattern
-	return dir, len(entries) > 0
+	_, err := os.Stat(filepath.Join(dir, marker()))
+	return dir, err == nil
 }
+
+// marker names the file that says that this wazero has compiled a module to the end.
+var marker = sync.OnceValue(func() string {
+	name := "compiled-" + runtime.GOARCH
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, dependency := range info.Deps {
+			if dependency.Path == "github.com/tetratelabs/wazero" {
+				name += "-" + dependency.Version
+			}
+		}
+	}
+	return name
+})
 
 // validate checks the module as its author wrote it, so that the rewrite can make no invalid module
 // valid. wazero cannot only validate, but its interpreter does little more.

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"math"
 	"math/rand/v2"
+	"time"
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
@@ -20,9 +21,10 @@ import (
 // An instance is one running copy of a module. Once it has faulted it is never called again.
 type instance struct {
 	*settings
-	guest  api.Module
-	memory *linearMemory
-	budget budget
+	guest     api.Module
+	memory    *linearMemory
+	budget    budget
+	startTime time.Duration
 
 	alloc, init, apply, accept, reset, clone function
 
@@ -98,6 +100,7 @@ func instantiate(ctx context.Context, s *settings) (in *instance, err error) {
 
 // start returns an instance that is ready for a sequence.
 func (s *settings) start(ctx context.Context) (*instance, error) {
+	began := time.Now()
 	in, err := instantiate(ctx, s)
 	if err != nil {
 		return nil, err
@@ -105,7 +108,9 @@ func (s *settings) start(ctx context.Context) (*instance, error) {
 	if err := in.initialize(ctx, nil); err != nil {
 		return nil, errors.Join(err, in.close())
 	}
-	in.context.Context = nil
+	// A function keeps the stack that it has grown, which no instance in the pool should.
+	in.init, in.context.Context = in.lookUp(abi.ExportInit), nil
+	in.startTime = time.Since(began)
 	return in, nil
 }
 

@@ -30,7 +30,7 @@ type Limits struct {
 // DefaultLimits admit a Go plugin that sorts a whole vocabulary for each token.
 func DefaultLimits() Limits {
 	return Limits{
-		Fuel: 2e9, StartFuel: 5e9, SequenceFuel: 1e12, Timeout: time.Second, StartTimeout: 5 * time.Second,
+		Fuel: 1e10, StartFuel: 2e10, SequenceFuel: 1e13, Timeout: time.Second, StartTimeout: 5 * time.Second,
 		Memory: 64 << 20, Stack: 4 << 20, State: 4 << 20, Log: 256 << 10, ModuleSize: 32 << 20,
 		Table: 100_000, CompileEffort: 60e6,
 	}
@@ -119,7 +119,7 @@ func (l Limits) Within(ceilings Limits) (bounded Limits, lowered []string) {
 		}
 		if ceiling > 0 && *f.value > ceiling {
 			if *f.value = ceiling; asked > 0 {
-				lowered = append(lowered, f.name+" to "+f.unit.format(ceiling))
+				lowered = append(lowered, f.name)
 			}
 		}
 	}

@@ -113,7 +113,7 @@ func TestCeilingsLowerWhatIsAskedAndTheDefaults(t *testing.T) {
 	want := wasm.DefaultLimits()
 	want.Memory, want.Fuel, want.Timeout, want.Table, want.Stack = 8<<20, 1000, 1500*time.Millisecond, 2000, 9
 	assert.Equal(t, want, got)
-	assert.Equal(t, []string{"memory to 8 MiB"}, lowered)
+	assert.Equal(t, []string{"memory"}, lowered)
 	for name, text := range map[string]string{"memory": "1,5MiB", "fuel": "NaN", "timeout": "-1s", "table": "1.5"} {
 		require.ErrorContains(t, asked.Set(name, text), name+" must be")
 	}

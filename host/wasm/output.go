@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -19,13 +20,24 @@ const lineBytes = 64
 // output collects what a guest writes to standard output and error during one call.
 type output struct {
 	text []byte
+	// late is the end of what text had no room for, or else the part in which a panic starts.
+	late     []byte
+	hasPanic bool
 	// held are the lines from before the instance had a sequence.
 	held      []string
 	heldBytes int
 }
 
 func (o *output) write(p []byte) {
-	o.text = append(o.text, p[:min(len(p), maxOutputBytes-len(o.text))]...)
+	room := min(len(p), maxOutputBytes-len(o.text))
+	if o.text, p = append(o.text, p[:room]...), p[room:]; o.hasPanic {
+		return
+	}
+	if o.late = append(o.late, p[max(0, len(p)-maxOutputBytes):]...); len(o.late) > maxOutputBytes {
+		if o.hasPanic = panicLine.Match(o.late[:len(o.late)-maxMessageBytes]); !o.hasPanic {
+			o.late = append(o.late[:0], o.late[len(o.late)-2*maxMessageBytes:]...)
+		}
+	}
 }
 
 // How the runtimes of Go, Rust and AssemblyScript announce their end.
@@ -33,7 +45,7 @@ var panicLine = regexp.MustCompile(`(?m)^(?:(?:panic|fatal error|abort): .*|.*pa
 
 // panicText returns that announcement, or else the last line.
 func (o *output) panicText() string {
-	text := bytes.TrimSpace(o.text)
+	text := bytes.TrimSpace(slices.Concat(o.text, o.late))
 	if line := panicLine.Find(text); line != nil {
 		return printable(line)
 	}
@@ -44,7 +56,7 @@ func (in *instance) flushOutput(ctx context.Context, level slog.Level) {
 	for line := range bytes.Lines(in.output.text) {
 		in.log(ctx, level, bytes.TrimRight(line, "\r\n"))
 	}
-	in.output.text = in.output.text[:0]
+	in.output.text, in.output.late, in.output.hasPanic = in.output.text[:0], nil, false
 }
 
 // mayLog counts a line that the logger wants against the limit, and says once that it is reached.

@@ -4,6 +4,7 @@ import (
 	"container/list"
 	"context"
 	"sync"
+	"time"
 )
 
 // DefaultPoolSize is the pool's size until [SetPoolSize] is called.
@@ -21,27 +22,37 @@ func SetPoolSize(bytes int64) {
 
 var warm = pool{size: DefaultPoolSize}
 
-// mostInStock bounds the instances that wait for one factory.
-const mostInStock = 64
+// A factory's stock is at most mostInStock instances, and about mostWarming of work.
+const (
+	mostInStock = 64
+	mostWarming = time.Second
+	// slowStart puts a factory in a lane of its own, where it cannot hold up the quick ones.
+	slowStart = 50 * time.Millisecond
+)
 
-// A pool starts instances ahead of need, on one goroutine that lasts while there is work. An
-// instance leaves it once, and never comes back.
+// A pool starts instances ahead of need. An instance leaves it once, and never comes back.
 type pool struct {
-	mu         sync.Mutex
-	size, held int64
-	stocks     list.List // of *stock, the last to be drawn on first
-	queue      []*stock  // those that want more
-	warming    bool
+	mu          sync.Mutex
+	size, held  int64
+	stocks      list.List // of *stock, the last to be drawn on first
+	quick, slow lane
+}
+
+// A lane is a queue of stocks that want more, with a goroutine that lasts while there are any.
+type lane struct {
+	queue   []*stock
+	warming bool
 }
 
 // A stock is the instances that wait for one factory.
 type stock struct {
-	settings *settings
-	place    *list.Element // nil once it is closed
-	ready    []*instance
-	wanted   int // it doubles when a sequence finds none ready
-	queued   bool
-	cancel   context.CancelFunc // of the instance that is being started
+	settings  *settings
+	place     *list.Element // nil once it is closed
+	ready     []*instance
+	wanted    int // it doubles when a sequence finds none ready
+	queued    bool
+	startTime time.Duration      // of the latest instance
+	cancel    context.CancelFunc // of the instance that is being started
 }
 
 func (p *pool) open(settings *settings, first *instance) *stock {
@@ -78,11 +89,19 @@ func (p *pool) take(s *stock) (in *instance) {
 	}
 	if p.stocks.MoveToFront(s.place); len(s.ready) > 0 {
 		in = p.pop(s)
-	} else {
-		s.wanted = min(max(1, 2*s.wanted), mostInStock)
+		p.enqueue(s)
 	}
-	p.enqueue(s)
 	return in
+}
+
+// missed is told when a sequence has had to start its own instance, and how long that took.
+func (p *pool) missed(s *stock, startTime time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if s != nil && p.size > 0 {
+		s.startTime, s.wanted = startTime, max(1, min(2*s.wanted, mostInStock, int(mostWarming/(startTime+1))))
+		p.enqueue(s)
+	}
 }
 
 func (p *pool) pop(s *stock) *instance {
@@ -96,9 +115,13 @@ func (p *pool) enqueue(s *stock) {
 	if s.queued || s.place == nil || len(s.ready) >= s.wanted {
 		return
 	}
-	if s.queued, p.queue = true, append(p.queue, s); !p.warming {
-		p.warming = true
-		go p.fill()
+	l := &p.quick
+	if s.startTime > slowStart {
+		l = &p.slow
+	}
+	if s.queued, l.queue = true, append(l.queue, s); !l.warming {
+		l.warming = true
+		go p.fill(l)
 	}
 }
 
@@ -108,7 +131,7 @@ func (p *pool) add(s *stock, in *instance) []*instance {
 		s.wanted = 0
 		return []*instance{in}
 	}
-	s.ready, p.held = append(s.ready, in), p.held+in.footprint()
+	s.ready, s.startTime, p.held = append(s.ready, in), in.startTime, p.held+in.footprint()
 	return p.evict()
 }
 
@@ -123,19 +146,19 @@ func (p *pool) evict() (evicted []*instance) {
 }
 
 // fill gives each stock in the queue one instance at a time.
-func (p *pool) fill() {
+func (p *pool) fill(l *lane) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for len(p.queue) > 0 {
-		s := p.queue[0]
-		p.queue[0], p.queue = nil, p.queue[1:]
+	for len(l.queue) > 0 {
+		s := l.queue[0]
+		l.queue[0], l.queue = nil, l.queue[1:]
 		if s.place != nil && len(s.ready) < s.wanted {
 			p.startOne(s)
 		}
 		s.queued = false
 		p.enqueue(s)
 	}
-	p.warming = false
+	l.warming = false
 }
 
 // startOne lets go of the lock while it works.

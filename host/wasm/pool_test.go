@@ -20,7 +20,7 @@ func settled(t *testing.T) (held int64) {
 		warm.mu.Lock()
 		defer warm.mu.Unlock()
 		held = warm.held
-		return !warm.warming
+		return !warm.quick.warming && !warm.slow.warming
 	}, time.Minute, time.Millisecond)
 	return held
 }
@@ -114,5 +114,17 @@ func TestWASIHasEachFunctionOfPreview1(t *testing.T) {
 	require.Len(t, wasiImports, len(compiled.ExportedFunctions()))
 	for name, function := range compiled.ExportedFunctions() {
 		assert.Equal(t, signatureOf(function).String(), wasiImports[name].String(), name)
+	}
+}
+
+func TestAStockGrowsOnMissesButNotPastItsShareOfTime(t *testing.T) {
+	module, _ := prepare(t, testenv.Guest{})
+	s := module.stocks[0]
+	for startTime, want := range map[time.Duration]int{time.Millisecond: mostInStock, 99 * time.Millisecond: 10, time.Minute: 1} {
+		for range 7 {
+			warm.missed(s, startTime)
+		}
+		settled(t)
+		assert.Equal(t, want, s.wanted)
 	}
 }

@@ -58,6 +58,7 @@ func (s *stage) restart(ctx context.Context, settings *settings, state []byte) (
 		if in, err = settings.start(ctx); err != nil {
 			return err
 		}
+		warm.missed(settings.stock, in.startTime)
 	}
 	in.sequence = &s.sequence
 	in.logHeldLines(ctx)

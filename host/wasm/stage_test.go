@@ -2,19 +2,22 @@ package wasm_test
 
 import (
 	"log/slog"
+	"math/rand/v2"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/wasm"
+	"github.com/wasmsample/wasmsample/internal/synthetic"
 	"github.com/wasmsample/wasmsample/internal/testenv"
 )
 
 func TestAGoPluginThroughItsLife(t *testing.T) {
 	ctx, log := t.Context(), new(transcript)
-	module, err := wasm.Compile(ctx, testenv.BuildPlugin(t, "./testdata/echo"), wasm.Options{Limits: wasm.Limits{Memory: 32 << 20}})
+	module, err := wasm.Compile(ctx, testenv.BuildPlugin(t, "./testdata/echo"), wasm.Options{Limits: wasm.Limits{Memory: 32 << 20, Timeout: time.Hour}})
 	require.NoError(t, err)
 	defer module.Close()
 	says := func(stage host.Stage) string {
@@ -55,6 +58,10 @@ func TestAGoPluginThroughItsLife(t *testing.T) {
 		require.NoError(t, stage.Reset(ctx))
 		assert.Equal(t, "é;;false", says(stage))
 	}
+
+	var c host.Candidates
+	require.NoError(t, c.Reset(synthetic.Zipf(rand.New(rand.NewPCG(1, 1)), 1<<18)))
+	require.NoError(t, start(t, module, host.Params{"word": "sort"}, env).Apply(ctx, &c), "the default fuel lets it sort the largest vocabulary")
 
 	for range 2000 { // four times the memory limit in garbage, which its collector must keep up with
 		says(stage)

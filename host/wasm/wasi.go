@@ -169,6 +169,9 @@ func writeFile(in *instance, s stack) error {
 	var written uint32
 	for _, part := range parts {
 		bytes, err := view[byte](in, part.pointer, part.length)
+		if err == nil {
+			err = in.charge(100 * int64(min(len(bytes), maxOutputBytes)))
+		}
 		if err != nil {
 			return err
 		}

@@ -56,7 +56,9 @@ func (s *shape) effort(locals, mutableGlobals int) uint64 {
 }
 
 // frameBytes is what a call is taken to use of the stack. The compiler may give any value a slot.
-func (s *shape) frameBytes(locals int) int64 { return int64(64 + 16*locals + 2*s.instructions) }
+func (s *shape) frameBytes(locals int) int64 {
+	return int64(64 + 16*(locals+s.height) + 2*s.instructions)
+}
 
 // typeEffort is that of the stub through which the host could call a function of that type.
 func typeEffort(s signature) uint64 { return uint64(10 + 3*(len(s.params)+len(s.results))) }

@@ -179,10 +179,12 @@ func (f *function) rewriteInstruction() {
 		w.bytes(opcode)
 		f.leave()
 	case opCall:
+		f.payIfLarge() // or a recursion would pay nothing on its way down
 		index, s := f.function(r)
 		w.indexed(opcode, index)
 		f.call(s)
 	case opCallIndirect:
+		f.payIfLarge()
 		index := r.index("type", len(f.types))
 		w.indexed(opcode, index)
 		w.u32(r.index("table", f.tables))

@@ -71,3 +71,12 @@ func FuzzSchema(f *testing.F) {
 		}
 	})
 }
+
+func TestTheWorkOfAPluginsSchemaIsBounded(t *testing.T) {
+	schema, err := params.Parse([]byte(`{"properties": {"pattern": {"items": {"allOf": [` + strings.Repeat("{},", 1900) + `{}]}}}}`))
+	require.NoError(t, err)
+	_, err = schema.Validate(map[string]any{"pattern": make([]int, 10)})
+	require.NoError(t, err)
+	_, err = schema.Validate(map[string]any{"pattern": make([]int, 3000)})
+	require.ErrorContains(t, err, "for a schema of this size")
+}

@@ -34,6 +34,57 @@ type Schema struct {
 	whole      *jsonschema.Resolved
 	properties map[string]*jsonschema.Resolved
 	open       bool // names other than the properties are allowed
+	size       int  // in JSON values, if it came from a plugin
+}
+
+// A plugin's schema is applied by the host, where nothing meters it. At worst each part of it is
+// applied to each value, so that product is bounded.
+const (
+	maxSchemaSize = 2000
+	maxWork       = maxSchemaSize * maxSchemaSize
+)
+
+// sizeOf counts JSON values, and a long text as several.
+func sizeOf(value any) int {
+	size := 1
+	switch value := value.(type) {
+	case string:
+		size += len(value) / 256
+	case []any:
+		for _, item := range value {
+			size += sizeOf(item)
+		}
+	case map[string]any:
+		for key, item := range value {
+			size += len(key)/256 + sizeOf(item)
+		}
+	}
+	return size
+}
+
+// hasPattern looks for regular expressions, of which a short one can take gigabytes.
+func hasPattern(s *jsonschema.Schema) bool {
+	if s == nil {
+		return false
+	}
+	for field, value := range reflect.ValueOf(s).Elem().Fields() {
+		if !field.IsExported() {
+			continue
+		}
+		var children []*jsonschema.Schema
+		switch value := value.Interface().(type) {
+		case *jsonschema.Schema:
+			children = append(children, value)
+		case []*jsonschema.Schema:
+			children = value
+		case map[string]*jsonschema.Schema:
+			children = slices.Collect(maps.Values(value))
+		}
+		if slices.ContainsFunc(children, hasPattern) {
+			return true
+		}
+	}
+	return s.Pattern != "" || s.PatternProperties != nil
 }
 
 // Parse reads a JSON Schema for an object.
@@ -45,16 +96,23 @@ func Parse(text []byte) (*Schema, error) {
 	if err := checkTree(tree, 0); err != nil {
 		return nil, err
 	}
+	size := sizeOf(tree)
+	if size > maxSchemaSize {
+		return nil, fmt.Errorf("it has %d values, over the limit of %d", size, maxSchemaSize)
+	}
 	root := new(jsonschema.Schema)
 	if err := json.Unmarshal(text, root); err != nil {
 		return nil, err
+	}
+	if hasPattern(root) {
+		return nil, errors.New("pattern and patternProperties are not supported; check such a text in the plugin")
 	}
 	schema, err := compile(root)
 	if err != nil {
 		return nil, err
 	}
 	keywords, _ := tree.(map[string]any)
-	schema.open = root.PatternProperties != nil || root.AdditionalProperties != nil && keywords["additionalProperties"] != false
+	schema.open, schema.size = root.AdditionalProperties != nil && keywords["additionalProperties"] != false, size
 	return schema, nil
 }
 
@@ -118,6 +176,9 @@ func (s *Schema) Validate(given map[string]any) (map[string]any, error) {
 	values := normalized.(map[string]any)
 	if s == nil {
 		return values, nil
+	}
+	if s.size > 0 && sizeOf(values) > maxWork/s.size {
+		return nil, fmt.Errorf("the parameters have %d values, over the limit of %d for a schema of this size", sizeOf(values), maxWork/s.size)
 	}
 	// Each parameter is checked apart, so that the error can name it and say what is wanted.
 	names := slices.Sorted(maps.Keys(s.properties))

@@ -5,6 +5,7 @@ package main
 
 import (
 	"os"
+	"sort"
 	"strconv"
 
 	"github.com/wasmsample/wasmsample/plugins/sdk"
@@ -22,6 +23,11 @@ var _ sdk.Accepter = (*echo)(nil)
 var garbage []byte
 
 func (s *echo) Apply(c *sdk.Candidates) error {
+	if s.Word == "sort" {
+		records := c.Edit()
+		sort.Slice(records, func(i, j int) bool { return records[i].Logit > records[j].Logit })
+		return nil
+	}
 	_, err := os.ReadDir("/")
 	sdk.Log(s.Word + ";" + string(s.history) + ";" + strconv.FormatBool(err == nil || len(os.Environ())+len(os.Args) > 0))
 	garbage = make([]byte, 64<<10+len(garbage)%2)
@@ -33,6 +39,9 @@ func (s *echo) Apply(c *sdk.Candidates) error {
 
 func (s *echo) Accept(token int32, fromPrompt bool) error {
 	if s.Panic && token == 13 {
+		for range 3000 {
+			println("more than the host keeps")
+		}
 		panic("unlucky")
 	}
 	s.history = strconv.AppendInt(append(s.history, map[bool]byte{true: 'p', false: 'g'}[fromPrompt]), int64(token), 10)

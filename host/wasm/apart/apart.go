@@ -4,6 +4,7 @@ package apart
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -25,13 +26,12 @@ import (
 // jobVariable holds a child's job. The module comes on its standard input.
 const jobVariable = "WASMSAMPLE_COMPILE_JOB"
 
-// DefaultMemory is a few times what the largest module within the default limits takes.
-const DefaultMemory = 2 << 30
-
-// A Compiler runs this program again, which must call [Serve] first thing.
+// A Compiler runs this program again, which must call [Serve] first thing in main.
 type Compiler struct {
+	// Timeout is a minute if it is 0.
 	Timeout time.Duration
-	Memory  uint64 // in bytes
+	// Memory is in bytes, and 2 GiB if it is 0.
+	Memory uint64
 }
 
 type job struct {
@@ -42,6 +42,7 @@ type job struct {
 
 // Precompile is for [wasm.Options].
 func (c Compiler) Precompile(ctx context.Context, code []byte, options wasm.Options) error {
+	c.Timeout, c.Memory = cmp.Or(c.Timeout, time.Minute), cmp.Or(c.Memory, 2<<30)
 	program, err := self()
 	if err != nil {
 		return err

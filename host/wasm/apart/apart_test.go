@@ -2,6 +2,8 @@ package apart_test
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -9,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmsample/wasmsample/host/wasm"
-	"github.com/wasmsample/wasmsample/internal/apart"
+	"github.com/wasmsample/wasmsample/host/wasm/apart"
 	"github.com/wasmsample/wasmsample/internal/testenv"
 )
 
@@ -22,7 +24,7 @@ func TestAChildCompilesOnceForTheCache(t *testing.T) {
 	code, children := testenv.Guest{}.Code(t), 0
 	counted := func(ctx context.Context, code []byte, options wasm.Options) error {
 		children++
-		return apart.Compiler{Timeout: time.Minute, Memory: apart.DefaultMemory}.Precompile(ctx, code, options)
+		return apart.Compiler{}.Precompile(ctx, code, options)
 	}
 	dir := t.TempDir()
 	for i, cacheDir := range []string{dir, dir, ""} {
@@ -31,8 +33,16 @@ func TestAChildCompilesOnceForTheCache(t *testing.T) {
 		require.NoError(t, module.Close())
 		require.Equal(t, 1+i/2, children)
 	}
+	markers, err := filepath.Glob(filepath.Join(dir, "*", "compiled-*"))
+	require.NoError(t, err)
+	require.NoError(t, os.Remove(markers[0])) // as if another release had filled the cache
+	module, err := wasm.Compile(t.Context(), code, wasm.Options{CacheDir: dir, Precompile: counted})
+	require.NoError(t, err)
+	require.NoError(t, module.Close())
+	require.Equal(t, 3, children)
+
 	invalid := testenv.Assemble(t, testenv.Applying("(drop)").Text(), "--no-check")
-	_, err := wasm.Compile(t.Context(), invalid, wasm.Options{Precompile: counted})
+	_, err = wasm.Compile(t.Context(), invalid, wasm.Options{Precompile: counted})
 	require.ErrorContains(t, err, "cannot compile the module: invalid function")
 }
 
@@ -40,7 +50,7 @@ func TestAChildIsKilledAtItsLimits(t *testing.T) {
 	// This takes many seconds and gigabytes, and is admitted only because the limit on effort is lifted.
 	slow := testenv.Guest{More: strings.Repeat("(global (mut i32) (i32.const 0))", 5000) + "(func $f" + strings.Repeat("(call $f)", 5000) + ")"}.Code(t)
 	for want, compiler := range map[string]apart.Compiler{
-		"the compile timeout of 100ms":  {Timeout: 100 * time.Millisecond, Memory: apart.DefaultMemory},
+		"the compile timeout of 100ms":  {Timeout: 100 * time.Millisecond},
 		"the limit of 64 MiB of memory": {Timeout: time.Minute, Memory: 64 << 20},
 	} {
 		_, err := wasm.Compile(t.Context(), slow, wasm.Options{Limits: wasm.Limits{CompileEffort: 1e12}, Precompile: compiler.Precompile})
