@@ -45,4 +45,7 @@ func scan(count int32) (best float32) {
 	return best
 }
 
+// The host calls these, which the linter cannot see.
+var _, _ = run, scan
+
 func main() {}
