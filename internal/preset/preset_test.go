@@ -151,6 +151,7 @@ var mistakes = map[string]string{
 	`{"temperature": 0.5}`:                                        "say which with `manifest import --from",
 	`{"repetition_penalty": 1.1, "temperature": 0.7}`:             "say which with",
 	"{\"do_sample\": true,\n// a comment\n\"top_k\": 1}":          "f:2: not valid JSON",
+	"// a comment\n{\"top_k\": 1}":                                "f:1: not valid JSON",
 	"FROM x\nPARAMETER top_k":                                     `f:2: "PARAMETER top_k" is not an instruction`,
 	"FROM x\n\nSYSTEM \"\"\"\nabc":                                `f:3: the """ that opens here is never closed`,
 	"GGUF\x03\x00":                                                "f: the file ends within its metadata",

@@ -101,7 +101,7 @@ func importText(path string, content []byte, from *source) (*Preset, error) {
 }
 
 var (
-	jsonStart     = regexp.MustCompile(`^\s*\{\s*["/]`)
+	jsonStart     = regexp.MustCompile(`^\s*(//|\{\s*["/])`)
 	trailingComma = regexp.MustCompile(`,(\s*[]}])`)
 )
 
