@@ -19,6 +19,8 @@ import (
 	"strconv"
 	"sync/atomic"
 	"unsafe"
+
+	"github.com/wasmsample/wasmsample/internal/gguf"
 )
 
 // A Model is a set of weights with its vocabulary, and is a [host.Vocab]. It is safe for
@@ -81,7 +83,7 @@ func Load(ctx context.Context, path string, options Options) (*Model, error) {
 
 // checkGGUF words the commonest mistakes better than llama.cpp's log does.
 func checkGGUF(path string) error {
-	magic := make([]byte, 4)
+	magic := make([]byte, len(gguf.Magic))
 	file, err := os.Open(path)
 	if err == nil {
 		defer file.Close()
@@ -90,7 +92,7 @@ func checkGGUF(path string) error {
 	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
 		return fmt.Errorf("%s: %w", path, pathError.Err)
 	}
-	if string(magic) != "GGUF" {
+	if string(magic) != gguf.Magic {
 		return fmt.Errorf("%s: not a GGUF file", path)
 	}
 	return nil

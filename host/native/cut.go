@@ -26,11 +26,12 @@ func keepAbove(c *host.Candidates, floor float32, minKeep int) {
 	c.KeepAbove(floor)
 }
 
-// keepLikely is keepAbove for a probability. The slack keeps one that is exactly at the bound
-// from being lost to rounding.
+// roundingSlack keeps a log-probability that is exactly at a bound from being lost to rounding.
+const roundingSlack = 2e-7
+
+// keepLikely is keepAbove for a probability.
 func keepLikely(c *host.Candidates, probability float64, minKeep int) {
-	const slack = 2e-7
-	keepAbove(c, float32(c.Stats().LogSumExp+math.Log(probability)-slack), minKeep)
+	keepAbove(c, float32(c.Stats().LogSumExp+math.Log(probability)-roundingSlack), minKeep)
 }
 
 func log32(x float32) float32 { return float32(math.Log(float64(x))) }

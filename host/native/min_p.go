@@ -1,8 +1,6 @@
 package native
 
 import (
-	"math"
-
 	"github.com/wasmsample/wasmsample/host"
 )
 
@@ -21,6 +19,6 @@ func (s *minP) apply(c *host.Candidates) error {
 		return nil
 	}
 	// Compared as logits, so no probability is needed.
-	keepAbove(c, c.Max()+float32(math.Log(float64(s.P))), s.MinKeep)
+	keepAbove(c, c.Max()+log32(s.P), s.MinKeep)
 	return nil
 }

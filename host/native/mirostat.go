@@ -44,9 +44,7 @@ func (s *mirostat) Apply(_ context.Context, c *host.Candidates) error {
 	if s.Version == 1 {
 		c.KeepTop(s.zipfCut(c, mu))
 	} else {
-		// The slack keeps a surprise of exactly mu from being lost to rounding.
-		const slack = 2e-7
-		c.KeepAbove(float32(c.Stats().LogSumExp - float64(mu*math.Ln2) - slack))
+		c.KeepAbove(float32(c.Stats().LogSumExp - float64(mu*math.Ln2) - roundingSlack))
 		c.Sort()
 	}
 	draw(c, &s.state.random)

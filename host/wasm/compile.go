@@ -105,7 +105,7 @@ func bound(code []byte, limits Limits) (metered meter.Module, err error) {
 	if metered, err = meter.Rewrite(code, meter.Limits{Table: uint64(limits.Table), Effort: uint64(limits.CompileEffort)}); err != nil {
 		return metered, fmt.Errorf("cannot compile the module: %w", err)
 	}
-	if start := int64(metered.MemoryPages) * pageSize; start > min(limits.Memory, 1<<32-pageSize) {
+	if start := int64(metered.MemoryPages) * pageSize; start > min(limits.Memory, maxMemory) {
 		return metered, limits.over("the module starts with "+size.format(start)+", which is over", "memory")
 	}
 	return metered, nil

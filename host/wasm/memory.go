@@ -2,7 +2,10 @@ package wasm
 
 import "github.com/tetratelabs/wazero/experimental"
 
-const pageSize = 64 << 10
+const (
+	pageSize  = 64 << 10
+	maxMemory = 1<<32 - pageSize // so that a size fits 32 bits
+)
 
 // A linearMemory backs one instance's memory, up to a limit.
 type linearMemory struct {
@@ -13,8 +16,7 @@ type linearMemory struct {
 }
 
 func newMemory(limit int64, pages uint32) (*linearMemory, error) {
-	const greatest = 1<<32 - pageSize // so that a size fits 32 bits
-	m := &linearMemory{limit: uint64(min(limit, greatest)) / pageSize * pageSize}
+	m := &linearMemory{limit: uint64(min(limit, maxMemory)) / pageSize * pageSize}
 	err := m.reserve(max(m.limit, pageSize))
 	if err == nil {
 		if m.bytes, err = m.grow(uint64(pages) * pageSize); err != nil {

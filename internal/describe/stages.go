@@ -80,10 +80,9 @@ func (s Stage) parameters(code func(string) string) (list []parameter) {
 	for _, name := range s.schema.PropertyOrder {
 		property := s.schema.Properties[name]
 		p := parameter{code(name), params.Describe(property), "none", property.Description}
-		var fallback any
 		if slices.Contains(s.schema.Required, name) {
 			p.fallback = "required"
-		} else if json.Unmarshal(property.Default, &fallback) == nil {
+		} else if len(property.Default) > 0 {
 			p.fallback = code(strings.NewReplacer(`\u003c`, "<", `\u003e`, ">").Replace(string(property.Default)))
 		}
 		list = append(list, p)

@@ -48,10 +48,9 @@ const (
 
 // A Result is meaningful even beside an error, for the tokens that came before it.
 type Result struct {
-	Stop       Stop
-	Tokens     int // sampled, including one that ends generation
-	PromptTime time.Duration
-	Elapsed    time.Duration // after the prompt
+	Stop    Stop
+	Tokens  int           // sampled, including one that ends generation
+	Elapsed time.Duration // after the prompt
 }
 
 // Run streams text to the job's output until the model ends it, a limit is reached or ctx ends.
@@ -62,12 +61,11 @@ func Run(ctx context.Context, job Job) (result Result, err error) {
 	if job.MaxTokens == 0 {
 		return Result{Stop: TokenLimit}, nil
 	}
-	start := time.Now()
 	logits, err := job.decode(ctx, job.Prompt, job.NegativePrompt)
 	if err != nil {
 		return result, err
 	}
-	result.PromptTime, start = time.Since(start), time.Now()
+	start := time.Now()
 	defer func() { result.Elapsed = time.Since(start) }()
 
 	text := NewTextWriter(job.Output, job.Vocab)

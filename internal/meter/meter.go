@@ -52,7 +52,6 @@ type Module struct {
 	MemoryPages uint32
 	// HostBytes is about how much else an instance holds.
 	HostBytes uint32
-	Effort    uint64
 }
 
 // Rewrite refuses, by name, a feature beyond WebAssembly 2.0, and reference types too: a table that
@@ -70,7 +69,7 @@ func Rewrite(code []byte, limits Limits) (result Module, err error) {
 		}
 	}()
 	m.parse(&reader{data: code})
-	return Module{m.encode(), m.memoryPages, m.hostBytes(), m.effort}, nil
+	return Module{m.encode(), m.memoryPages, m.hostBytes()}, nil
 }
 
 // WithoutCustomSections takes a module that [Rewrite] accepts. wazero reads some of those sections,

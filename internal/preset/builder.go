@@ -114,13 +114,13 @@ func (b *builder) translate(listKey string, names []string, keysOf map[string][]
 		return nil
 	}
 	for _, name := range names {
-		found, ok := keysOf[name]
-		if typo := suggest.Typo(name, slices.Sorted(maps.Keys(keysOf))); typo != "" {
+		if found, ok := keysOf[name]; ok {
+			keys = append(keys, found...)
+		} else if typo := suggest.Typo(name, slices.Sorted(maps.Keys(keysOf))); typo != "" {
 			b.warn(listKey, "has an unknown sampler %.60q; did you mean %q?", name, typo)
-		} else if !ok {
+		} else {
 			b.warn(listKey, "has an unknown sampler %.60q", name)
 		}
-		keys = append(keys, found...)
 	}
 	return keys
 }

@@ -2,37 +2,40 @@ package preset
 
 import "strings"
 
-// aliases lead from each source's spelling of a setting to the one used here.
-var aliases = func() map[string]string {
-	all := map[string]string{}
-	for key, others := range map[string]string{
-		"temperature":        "temp",
-		"typical_p":          "typical typ_p",
-		"tfs":                "tfs_z",
-		"top_n_sigma":        "nsigma top_nsigma",
-		"repetition_penalty": "rep_pen repeat_penalty penalty_repeat",
-		"penalty_range":      "repetition_penalty_range rep_pen_range repeat_last_n penalty_last_n",
-		"frequency_penalty":  "freq_pen",
-		"presence_penalty":   "presence_pen",
-
-		"dynamic_temperature": "dynatemp",
-		"dynatemp_low":        "min_temp",
-		"dynatemp_high":       "max_temp",
-		"dynatemp_exponent":   "dynatemp_exp",
-		"mirostat_mode":       "mirostat",
-		"mirostat_tau":        "mirostat_ent",
-		"mirostat_eta":        "mirostat_lr",
-
-		"encoder_repetition_penalty": "encoder_rep_pen",
-		"samplers":                   "sequence",
-		"seed":                       "sampler_seed",
-	} {
-		for other := range strings.FieldsSeq(others) {
-			all[other] = key
+// byWord leads from each word of the values back to its key.
+func byWord(lists map[string]string) map[string]string {
+	keys := map[string]string{}
+	for key, words := range lists {
+		for word := range strings.FieldsSeq(words) {
+			keys[word] = key
 		}
 	}
-	return all
-}()
+	return keys
+}
+
+// aliases lead from each source's spelling of a setting to the one used here.
+var aliases = byWord(map[string]string{
+	"temperature":        "temp",
+	"typical_p":          "typical typ_p",
+	"tfs":                "tfs_z",
+	"top_n_sigma":        "nsigma top_nsigma",
+	"repetition_penalty": "rep_pen repeat_penalty penalty_repeat",
+	"penalty_range":      "repetition_penalty_range rep_pen_range repeat_last_n penalty_last_n",
+	"frequency_penalty":  "freq_pen",
+	"presence_penalty":   "presence_pen",
+
+	"dynamic_temperature": "dynatemp",
+	"dynatemp_low":        "min_temp",
+	"dynatemp_high":       "max_temp",
+	"dynatemp_exponent":   "dynatemp_exp",
+	"mirostat_mode":       "mirostat",
+	"mirostat_tau":        "mirostat_ent",
+	"mirostat_eta":        "mirostat_lr",
+
+	"encoder_repetition_penalty": "encoder_rep_pen",
+	"samplers":                   "sequence",
+	"seed":                       "sampler_seed",
+})
 
 // switches are the numbers that turn something on, with the value at which it is off.
 var switches = map[string]float64{
@@ -66,16 +69,8 @@ var irrelevant = strings.Fields(`
 	num_keep num_batch num_gpu main_gpu num_thread use_mmap use_mlock low_vram numa f16_kv`)
 
 // advice says how to get what a manifest cannot hold.
-var advice = func() map[string]string {
-	all := map[string]string{}
-	for flags, keys := range map[string]string{
-		"--max-tokens":                           "max_new_tokens max_length num_predict n_predict genamt",
-		"--context-size":                         "num_ctx",
-		"--guidance-scale and --negative-prompt": "guidance_scale",
-	} {
-		for key := range strings.FieldsSeq(keys) {
-			all[key] = flags
-		}
-	}
-	return all
-}()
+var advice = byWord(map[string]string{
+	"--max-tokens":                           "max_new_tokens max_length num_predict n_predict genamt",
+	"--context-size":                         "num_ctx",
+	"--guidance-scale and --negative-prompt": "guidance_scale",
+})

@@ -13,7 +13,7 @@ import (
 // description at 64, free space from 1024 and allocations from 4096.
 type Guest struct {
 	Describe string
-	// Bodies replace those of its exports, by the name after "sampler_". Of those that have state,
+	// Bodies run before those of its exports, by the name after "sampler_". Of those that have state,
 	// one brings the others. In apply, $a points to the header; in accept, $token is the token.
 	Bodies map[string]string
 	// Imports come before the ABI's, and More after the exports.
