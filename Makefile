@@ -3,9 +3,10 @@ MANIFEST ?= manifests/creative.yaml
 VERSION  ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 FUZZTIME ?= 30s
 
-# A bundled plugin's bytes depend on the compiler, so one release of Go builds them all.
+# A bundled plugin's bytes depend on its compiler. Those in C need Debian 12's clang, and those in
+# Rust the release that .ci/run installs.
 PLUGIN_GO := go1.26.8
-PLUGINS   := xtc mirostat
+PLUGINS   ?= $(filter-out sdk target,$(notdir $(patsubst %/,%,$(wildcard plugins/*/))))
 
 export VERSION
 
@@ -49,9 +50,9 @@ lint: ## run go vet, golangci-lint, and the linters of the other languages
 fuzz: ## run each fuzz target for FUZZTIME
 	@scripts/fuzz.sh $(FUZZTIME)
 
-plugins: ## rebuild the bundled plugins
+plugins: ## rebuild the bundled plugins, or those in PLUGINS=
 	@for name in $(PLUGINS); do \
-		GOTOOLCHAIN=$(PLUGIN_GO) scripts/build-plugin.sh ./plugins/$$name internal/bundled/$$name.wasm || exit; \
+		GOTOOLCHAIN=$(PLUGIN_GO) go run ./cmd/wasmsample plugin build plugins/$$name -o internal/bundled/$$name.wasm || exit; \
 	done
 
 kernels: ## regenerate the assembly

@@ -1,5 +1,5 @@
 // Package abi names version 1 of the contract between the host and a WebAssembly sampler.
-// docs/abi.md is the full specification.
+// docs/abi.md is the full specification, and wasmsample.h is the same contract for C.
 //
 // Values are little-endian i32 unless stated. A status is 0 for success.
 package abi
@@ -18,7 +18,7 @@ const (
 	ExportName = "sampler_name"
 	// ExportApply is (array) → status, where array points to an [Array]. Required.
 	ExportApply = "sampler_apply"
-	// ExportDescribe is () → [Span] of JSON: version, description, params, on_demand, selects.
+	// ExportDescribe is () → [Span] of JSON: version, description, params, on_demand, selects, rewind.
 	ExportDescribe = "sampler_describe"
 	// ExportInit is (state, len) → status. State is empty, or what [ExportClone] gave.
 	ExportInit = "sampler_init"
@@ -35,6 +35,9 @@ const ImportModule = "wasmsample"
 
 // Alignment is that of every pointer that [ExportAlloc] returns.
 const Alignment = 16
+
+// MaxRewind is the greatest depth, in tokens, that a description's rewind may declare.
+const MaxRewind = 256
 
 // Where an accepted token came from.
 const (

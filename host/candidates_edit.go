@@ -1,10 +1,14 @@
 package host
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
+	"unsafe"
+
+	"github.com/wasmsample/wasmsample/internal/kernel"
 )
 
 // SetLogit changes one token's logit; -inf bans it. A token that is banned, cut or not in the
@@ -172,24 +176,12 @@ func (c *Candidates) ReplaceLogits(logits []float32) (changed bool, err error) {
 	before := resize(c.weigher.weights, c.row.size)
 	c.weigher.weights, c.known.stats = before, false
 	c.CopyLogits(before)
-	anyLeft := false
-	for id, logit := range logits {
-		if logit != before[id] {
-			if invalidLogit(logit) {
-				return false, errInvalidLogit(Token(id), logit)
-			}
-			if before[id] == banned {
-				return false, errRevived(Token(id))
-			}
-			changed = true
-		}
-		anyLeft = anyLeft || logit != banned
+	if len(logits) == len(before) && sameBits(logits, before) {
+		return false, c.Err()
 	}
-	switch {
-	case !anyLeft:
-		return false, ErrNoCandidates
-	case len(logits) == c.row.size && !changed:
-		return false, nil
+	switch err := checkDense(logits, before); {
+	case err != nil:
+		return false, err
 	case len(logits) == c.row.size && c.isPlainRow():
 		own := c.row.own[:len(logits)]
 		copy(own, logits)
@@ -205,4 +197,44 @@ func (c *Candidates) ReplaceLogits(logits []float32) (changed bool, err error) {
 	}
 	c.changed()
 	return true, nil
+}
+
+func sameBits(a, b []float32) bool {
+	raw := func(s []float32) []byte { return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), 4*len(s)) }
+	return bytes.Equal(raw(a), raw(b))
+}
+
+// checkDense reads logits one by one only in a stretch that the kernels cannot vouch for.
+func checkDense(logits, before []float32) error {
+	const blocks = 64
+	var maxima [blocks]float32
+	var live, wasLive [blocks]uint64
+	anyLeft := false
+	for start := 0; start < len(logits); start += blocks * blockSize {
+		stretch := logits[start:min(start+blocks*blockSize, len(logits))]
+		whole := len(stretch) / blockSize
+		sound := !kernel.Maxima(maxima[:whole], stretch)
+		anyLeft = kernel.Masks(live[:whole], stretch, lowest) > 0 || anyLeft
+		kernel.Masks(wasLive[:whole], before[start:], lowest)
+		for b := range whole {
+			sound = sound && !invalidLogit(maxima[b]) && live[b]&^wasLive[b] == 0
+		}
+		if !sound {
+			whole = 0
+		}
+		for id := start + whole*blockSize; id < start+len(stretch); id++ {
+			switch logit := logits[id]; {
+			case invalidLogit(logit):
+				return errInvalidLogit(Token(id), logit)
+			case logit != banned && before[id] == banned:
+				return errRevived(Token(id))
+			case logit != banned:
+				anyLeft = true
+			}
+		}
+	}
+	if !anyLeft {
+		return ErrNoCandidates
+	}
+	return nil
 }

@@ -95,6 +95,10 @@ func (ch *Chain) Remove(index int) (Stage, error) {
 // It does not accept the token: the engine may accept another, or none. Only [Chain.Survivors]
 // reads the row again.
 func (ch *Chain) Sample(ctx context.Context, logits []float32) (Token, error) {
+	return ch.sample(ctx, logits, nil)
+}
+
+func (ch *Chain) sample(ctx context.Context, logits []float32, bans []Token) (Token, error) {
 	if err := ch.ready(ctx); err != nil {
 		return noToken, err
 	}
@@ -104,6 +108,14 @@ func (ch *Chain) Sample(ctx context.Context, logits []float32) (Token, error) {
 	start := time.Since(ch.epoch)
 	if err := ch.candidates.Reset(logits); err != nil {
 		return noToken, err
+	}
+	if len(bans) > 0 {
+		for _, id := range bans {
+			ch.candidates.SetLogit(id, banned)
+		}
+		if err := ch.candidates.Err(); err != nil {
+			return noToken, err
+		}
 	}
 	if err := ch.apply(ctx, &ch.candidates, start); err != nil {
 		return noToken, err

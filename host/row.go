@@ -100,8 +100,15 @@ func (r *row) rawMax() float32 {
 	return kernel.Max(r.maxima)
 }
 
-// copyTo writes every logit to dst, which may be own.
+// copyTo writes every logit to dst, which may be own if there is a divisor.
 func (r *row) copyTo(dst []float32) {
+	if r.divisor == 1 {
+		copy(dst, r.source)
+		for b := range setBits(r.copied) {
+			copy(dst[b*blockSize:], r.block(b))
+		}
+		return
+	}
 	for b := range r.blocks() {
 		kernel.Divide(dst[b*blockSize:min((b+1)*blockSize, len(dst))], r.block(b), r.divisor)
 	}

@@ -71,6 +71,8 @@ type Env struct {
 	ContextSize int
 	// Logger receives what plugins log, and stages' warnings.
 	Logger *slog.Logger
+	// CanRewind promises that the engine generates with a [Tape], and rewinds its model when told to.
+	CanRewind bool
 }
 
 // Tokens returns the size of the vocabulary, or 0 if it is unknown.

@@ -109,6 +109,12 @@ func (m *Model) metadata(key string) string {
 // ContextSize returns the number of tokens that the model was trained to hold.
 func (m *Model) ContextSize() int { return m.contextSize }
 
+// CanRewind reports whether a session can drop its last tokens. That of a recurrent or hybrid
+// model, such as Mamba, cannot.
+func (m *Model) CanRewind() bool {
+	return m.model != nil && !bool(C.llama_model_is_recurrent(m.model)) && !bool(C.llama_model_is_hybrid(m.model))
+}
+
 // Close frees the model, unless a session is still open. Close the chains that use its
 // vocabulary first.
 func (m *Model) Close() error {

@@ -20,12 +20,12 @@ import (
 
 // A Session decodes one sequence. It is not safe for concurrent use.
 type Session struct {
-	model   *Model
-	context *C.struct_llama_context
-	stop    stopFlag
-	room    int
-	best    *shortlist
-	failure error
+	model        *Model
+	context      *C.struct_llama_context
+	stop         stopFlag
+	room, length int
+	best         *shortlist
+	failure      error
 }
 
 const maxThreads = C.GGML_MAX_N_THREADS
@@ -49,6 +49,7 @@ func (m *Model) NewSession(options SessionOptions) (*Session, error) {
 	params.n_ctx = C.uint32_t(s.room)
 	params.n_threads = C.int32_t(cmp.Or(options.Threads, defaultThreads()))
 	params.n_threads_batch = params.n_threads
+	params.swa_full = true // a sliding window that forgot its start could not be rewound
 	if cause, ok := explain(func() bool {
 		s.context = C.llama_init_from_model(m.model, params)
 		return s.context != nil
@@ -100,7 +101,7 @@ func (s *Session) Decode(ctx context.Context, tokens []host.Token) ([]float32, e
 			s.failure = cmp.Or(ctx.Err(), s.failure)
 			return nil, s.failure
 		}
-		s.room -= len(batch)
+		s.room, s.length = s.room-len(batch), s.length+len(batch)
 	}
 	if s.best != nil {
 		return s.best.read(s.context)
@@ -110,6 +111,20 @@ func (s *Session) Decode(ctx context.Context, tokens []host.Token) ([]float32, e
 		return nil, errors.New("the model gives no logits; it may be an embedding model")
 	}
 	return unsafe.Slice((*float32)(logits), s.model.size), nil
+}
+
+// Rewind drops the last tokens, if [Model.CanRewind]. There are no logits until the next Decode.
+func (s *Session) Rewind(count int) error {
+	switch {
+	case s.failure != nil:
+		return s.failure
+	case count < 0 || count > s.length:
+		return fmt.Errorf("cannot drop %d tokens of %d", count, s.length)
+	case !s.model.CanRewind() || !bool(C.llama_memory_seq_rm(C.llama_get_memory(s.context), 0, C.llama_pos(s.length-count), -1)):
+		return errors.New("the model keeps no earlier state to go back to")
+	}
+	s.room, s.length = s.room+count, s.length-count
+	return nil
 }
 
 func (s *Session) decodeBatch(tokens []host.Token) error {

@@ -29,6 +29,7 @@ type absentModel interface {
 	host.TurnEnder
 	io.Closer
 	ContextSize() int
+	CanRewind() bool
 	RawPrompt(text string) ([]host.Token, error)
 	ChatPrompt(message string) ([]host.Token, error)
 	NewSession(SessionOptions) (*Session, error)
@@ -40,5 +41,6 @@ type Session struct{ absentSession }
 type absentSession interface {
 	io.Closer
 	Room() int
+	Rewind(count int) error
 	Decode(ctx context.Context, tokens []host.Token) ([]float32, error)
 }

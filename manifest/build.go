@@ -12,6 +12,7 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/native"
 	"github.com/wasmsample/wasmsample/host/wasm"
+	"github.com/wasmsample/wasmsample/internal/bundled"
 	"github.com/wasmsample/wasmsample/internal/params"
 	"github.com/wasmsample/wasmsample/internal/suggest"
 	"github.com/wasmsample/wasmsample/internal/yamldoc"
@@ -46,8 +47,8 @@ type prepared struct {
 func (b *builder) build(ctx context.Context) (*Recipe, error) {
 	o := b.options
 	b.recipe = &Recipe{
-		path: b.Path, seed: b.seed, modules: map[moduleKey]*wasm.Module{},
-		env: host.Env{Vocab: o.Vocab, VocabSize: o.VocabSize, ContextSize: o.ContextSize, Logger: o.Logger},
+		path: b.Path, seed: b.seed, modules: map[moduleKey]wasm.Plugin{},
+		env: host.Env{Vocab: o.Vocab, VocabSize: o.VocabSize, ContextSize: o.ContextSize, Logger: o.Logger, CanRewind: o.CanRewind},
 	}
 	// A missing vocabulary is reported last, so that a manifest can be checked without a model.
 	var missingVocab error
@@ -134,6 +135,9 @@ func (b *builder) prepareNative(ctx context.Context, spec stageSpec) (host.Facto
 		return factory, mayKeep, err
 	}
 	if names := native.Names(); !slices.Contains(names, spec.name) {
+		if slices.Contains(bundled.Names(), spec.name) {
+			return nil, clears, fmt.Errorf("it is a bundled plugin, so write `wasm: %s`", spec.name)
+		}
 		names = append(names, slices.Sorted(maps.Keys(b.options.Stages))...)
 		return nil, clears, unknownStage{errors.New(suggest.Unknown("stage", spec.name, names))}
 	}

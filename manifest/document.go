@@ -28,6 +28,7 @@ type stageSpec struct {
 	sha256   string
 	limits   wasm.Limits
 	skip     bool
+	trusted  bool
 
 	nodes map[string]*yaml.Node // by key, for their lines
 	at    *yaml.Node            // the name
@@ -71,7 +72,7 @@ func (doc *document) parseStage(node *yaml.Node) (spec stageSpec, err error) {
 	if node.Kind != yaml.MappingNode {
 		return spec, doc.ErrorAt(node, "a stage must be a map, such as `native: dist` or `wasm: xtc`")
 	}
-	if spec.nodes, err = doc.Fields(node, "a stage", "native", "wasm", "params", "sha256", "limits", "on_fault"); err != nil {
+	if spec.nodes, err = doc.Fields(node, "a stage", "native", "wasm", "params", "sha256", "limits", "on_fault", "trusted"); err != nil {
 		return spec, err
 	}
 	spec.at, spec.isPlugin = spec.nodes["native"], spec.nodes["wasm"] != nil
@@ -94,7 +95,7 @@ func (doc *document) parseStage(node *yaml.Node) (spec stageSpec, err error) {
 		}
 		spec.params = value.(map[string]any)
 	}
-	for _, key := range []string{"sha256", "limits", "on_fault"} {
+	for _, key := range []string{"sha256", "limits", "on_fault", "trusted"} {
 		if spec.nodes[key] != nil && !spec.isPlugin {
 			return spec, doc.ErrorAt(yamldoc.Locate(node, []string{key}), "%s applies only to a wasm stage", key)
 		}
@@ -115,6 +116,9 @@ func (doc *document) parseSandbox(spec *stageSpec) error {
 		if spec.skip = node.Value == "skip"; !spec.skip && node.Value != "fail" {
 			return doc.ErrorAt(node, "on_fault must be fail or skip, but is %.20q", node.Value)
 		}
+	}
+	if node := spec.nodes["trusted"]; node != nil && (node.ShortTag() != "!!bool" || node.Decode(&spec.trusted) != nil) {
+		return doc.ErrorAt(node, "trusted must be true or false, but is %.20q", node.Value)
 	}
 	if spec.nodes["limits"] == nil {
 		return nil

@@ -6,25 +6,22 @@ import (
 	"context"
 	_ "embed"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
-	"io/fs"
 	"log/slog"
-	"os"
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/wasm"
+	"github.com/wasmsample/wasmsample/internal/source"
 	"github.com/wasmsample/wasmsample/internal/yamldoc"
 )
 
 // Options connect a manifest to its surroundings. The zero value is fine.
 type Options struct {
-	// Vocab, VocabSize, ContextSize and Logger make the stages' [host.Env].
+	// Vocab, VocabSize, ContextSize, Logger and CanRewind make the stages' [host.Env].
 	Vocab       host.Vocab
 	VocabSize   int
 	ContextSize int
 	Logger      *slog.Logger
+	CanRewind   bool
 
 	// CacheDir keeps plugins' machine code between processes. Nobody else may be able to write there.
 	CacheDir string
@@ -38,6 +35,15 @@ type Options struct {
 	// Resolve fetches what a manifest refers to, given the path or URL as written. If it is
 	// set, loading opens no other file. The default reads paths relative to the manifest.
 	Resolve func(ctx context.Context, reference string) ([]byte, error)
+	// Pull, if set, fetches oci:// references in place of Resolve. It gets the stage's sha256, if it
+	// has one, and the module_size limit. The signature is nil if there is none.
+	Pull func(ctx context.Context, reference, sha256 string, limit int64) (code, signature []byte, err error)
+	// Verify, if set, must pass each module that is not bundled before it is compiled. The signature
+	// of one that is not pulled is what its reference with ".minisig" added resolves to, or nil.
+	Verify func(code, signature []byte) error
+	// Extism compiles Extism plugins, for stages that say `trusted: true`. Set it to extism.Compile
+	// only for manifests that you trust, since such a plugin can hang the host.
+	Extism func(ctx context.Context, code []byte, options wasm.Options) (wasm.Plugin, error)
 }
 
 // A Stage is one of the caller's own, for a manifest to name.
@@ -61,7 +67,7 @@ func Default(ctx context.Context, options Options) (*Recipe, error) {
 
 // Load reads a manifest, validates every stage and compiles its plugins.
 func Load(ctx context.Context, path string, options Options) (*Recipe, error) {
-	text, err := readFile(path, yamldoc.MaxBytes)
+	text, err := source.ReadFile(path, yamldoc.MaxBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -76,19 +82,4 @@ func Parse(ctx context.Context, path string, text []byte, options Options) (*Rec
 		return nil, err
 	}
 	return (&builder{document: doc, options: options}).build(ctx)
-}
-
-// readFile stops one byte past the limit, which is enough for the reader of content to refuse it.
-func readFile(path string, limit int64) (content []byte, err error) {
-	defer func() {
-		if pathError, ok := errors.AsType[*fs.PathError](err); ok {
-			err = fmt.Errorf("%s: %w", path, pathError.Err)
-		}
-	}()
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, limit+1))
 }

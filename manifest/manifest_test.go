@@ -135,7 +135,7 @@ var mistakes = map[string]string{
 	"stages:\n- wasm: xct":                                           `m.yaml:2: unknown bundled plugin "xct"; did you mean "xtc"?`,
 	"stages:\n- wasm: ./absent.wasm":                                 "m.yaml:2: ./absent.wasm: no such file",
 	"stages:\n- wasm: ./default.yaml":                                "m.yaml:2: ./default.yaml: not a WebAssembly module",
-	"stages:\n- wasm: oci://example.test/x":                          "m.yaml:2: oci://example.test/x: URLs are not supported",
+	"stages:\n- wasm: oci://example.test/x":                          "m.yaml:2: oci://example.test/x: this host does not pull from registries",
 	"stages:\n- native: top_k\n  k: 3":                               `m.yaml:3: unknown key "k"`,
 	"stages:\n- native: dist\n  sha256: 1":                           "m.yaml:3: sha256 applies only to a wasm stage",
 	"stages:\n- wasm: xtc\n  sha256: abc":                            "m.yaml:3: sha256 must be 64 hexadecimal digits",

@@ -5,12 +5,11 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/wasmsample/wasmsample/host/wasm"
-	"github.com/wasmsample/wasmsample/internal/bundled"
+	"github.com/wasmsample/wasmsample/internal/contract"
+	"github.com/wasmsample/wasmsample/internal/source"
 )
 
 func (b *builder) preparePlugin(ctx context.Context, spec stageSpec) (stage prepared, err error) {
@@ -18,24 +17,26 @@ func (b *builder) preparePlugin(ctx context.Context, spec stageSpec) (stage prep
 	if len(lowered) > 0 && b.options.Logger != nil {
 		b.options.Logger.WarnContext(ctx, "a ceiling lowers what a stage asks for", "limits", strings.Join(lowered, ","), "manifest", b.Path, "line", spec.nodes["limits"].Line)
 	}
-	code, err := b.fetch(ctx, spec.name, limits.ModuleSize)
+	code, signature, err := b.fetch(ctx, spec, limits.ModuleSize)
 	if err != nil {
 		return stage, err
 	}
 	key := moduleKey{fmt.Sprintf("%x", sha256.Sum256(code)), limits}
-	if spec.sha256 != "" && spec.sha256 != key.sha256 && int64(len(code)) <= limits.ModuleSize { // a longer one was not read whole
-		return stage, fmt.Errorf("the module's sha256 is %s, but the manifest pins %s", key.sha256, spec.sha256)
+	if int64(len(code)) <= limits.ModuleSize { // a longer one was not read whole, and compiling refuses it
+		if err := b.admit(spec, key.sha256, code, signature); err != nil {
+			return stage, err
+		}
 	}
 	module, err := b.module(ctx, key, code)
 	if err != nil {
 		return stage, err
 	}
-	switch selects := module.Describe().Selects; {
-	case selects != nil && *selects && spec.skip:
+	switch about := module.Describe(); {
+	case about.Selects != nil && *about.Selects && spec.skip:
 		return stage, errSkipsSelection
-	case selects == nil || *selects:
+	case about.Selects == nil || *about.Selects:
 		stage.role = maySelect
-	case !isBundled(spec.name):
+	case !source.IsBundled(spec.name) || about.Rewind > 0:
 		stage.role = mayKeep // it may only watch
 	}
 	stage.identity = fmt.Sprint(key, spec.skip)
@@ -45,54 +46,47 @@ func (b *builder) preparePlugin(ctx context.Context, spec stageSpec) (stage prep
 	return stage, err
 }
 
-func (b *builder) module(ctx context.Context, key moduleKey, code []byte) (module *wasm.Module, err error) {
-	switch {
-	case b.recipe.modules[key] != nil:
-		return b.recipe.modules[key], nil
-	case b.previous != nil && b.previous.modules[key] != nil:
-		module, err = b.previous.modules[key].Share()
-	default:
-		module, err = wasm.Compile(ctx, code, wasm.Options{CacheDir: b.options.CacheDir, Limits: key.limits, Precompile: b.options.Precompile})
+// admit decides whether a module may be compiled.
+func (b *builder) admit(spec stageSpec, digest string, code, signature []byte) error {
+	if spec.sha256 != "" && spec.sha256 != digest {
+		return fmt.Errorf("the module's sha256 is %s, but the manifest pins %s", digest, spec.sha256)
 	}
-	if err == nil {
-		b.recipe.modules[key] = module
-	}
-	return module, err
-}
-
-func isBundled(reference string) bool { return !strings.ContainsAny(reference, `./\:`) }
-
-func (b *builder) fetch(ctx context.Context, reference string, limit int64) (code []byte, err error) {
-	if isBundled(reference) {
-		if code, err = bundled.Module(reference); err != nil {
-			return nil, unknownStage{err}
+	if b.options.Verify != nil && !source.IsBundled(spec.name) {
+		if err := b.options.Verify(code, signature); err != nil {
+			return err
 		}
-		return code, nil
 	}
-	read := func(ctx context.Context) ([]byte, error) { return resolve(ctx, b.options, b.Path, reference, limit) }
-	if b.inputs != nil {
-		return b.inputs.read(ctx, read)
+	switch asked := spec.limits; {
+	case !contract.IsExtism(code):
+	case b.options.Extism == nil:
+		return errors.New(contract.WhyTrust + "; this host runs none")
+	case !spec.trusted:
+		return errors.New(contract.WhyTrust + "; if you trust its author, add `trusted: true`")
+	case max(asked.Fuel, asked.StartFuel, asked.SequenceFuel, asked.Stack, asked.Table, asked.CompileEffort) > 0:
+		return errors.New("an Extism plugin is not metered, so no limit on its fuel, stack, table or compile effort can be enforced")
 	}
-	return read(ctx)
+	return nil
 }
 
-func resolve(ctx context.Context, options Options, manifest, reference string, limit int64) ([]byte, error) {
-	switch {
-	case options.Resolve != nil:
-		return options.Resolve(ctx, reference)
-	case strings.Contains(reference, "://"):
-		return nil, errors.New("URLs are not supported; give the path of a .wasm file")
+func (b *builder) module(ctx context.Context, key moduleKey, code []byte) (module wasm.Plugin, err error) {
+	if module := b.recipe.modules[key]; module != nil {
+		return module, nil
 	}
-	path := reference
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(filepath.Dir(manifest), path)
+	var unchanged *wasm.Module
+	if b.previous != nil {
+		unchanged, _ = b.previous.modules[key].(*wasm.Module)
 	}
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // opening a pipe can wait for ever
-		return nil, errors.New("it is not a regular file")
+	switch options := (wasm.Options{CacheDir: b.options.CacheDir, Limits: key.limits, Precompile: b.options.Precompile}); {
+	case unchanged != nil:
+		module, err = unchanged.Share()
+	case int64(len(code)) <= key.limits.ModuleSize && contract.IsExtism(code):
+		module, err = b.options.Extism(ctx, code, options)
+	default:
+		module, err = wasm.Compile(ctx, code, options)
 	}
-	code, err := readFile(path, limit)
-	if cause := errors.Unwrap(err); cause != nil && path == filepath.Clean(reference) { // the message has that name already
-		err = cause
+	if err != nil {
+		return nil, err
 	}
-	return code, err
+	b.recipe.modules[key] = module
+	return module, nil
 }

@@ -15,7 +15,7 @@ type Recipe struct {
 	seed        int64
 	env         host.Env
 	stages      []prepared
-	modules     map[moduleKey]*wasm.Module
+	modules     map[moduleKey]wasm.Plugin
 	noSelection error
 }
 

@@ -118,6 +118,7 @@ func (s *Sequence) startChanged(ctx context.Context, r *Recipe, kept []int, prom
 	err := changed.Prime(ctx, prompt)
 	for i := 0; i < len(generated) && err == nil; i++ {
 		err = changed.Accept(ctx, generated[i])
+		changed.TakeBack() // it is too late for that
 	}
 	if err != nil {
 		return nil, err

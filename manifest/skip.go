@@ -22,6 +22,7 @@ type plugin interface {
 	host.Stage
 	host.Primer
 	host.Snapshotter
+	wasm.Meter
 }
 
 // skipping wraps a plugin's factory. A skip is always logged, if need be by the default logger.
@@ -49,9 +50,24 @@ func (s *skippable) try(ctx context.Context, call func() error) error {
 	return nil
 }
 
-func (s *skippable) Name() string   { return s.plugin.Name() }
-func (s *skippable) Skipped() error { return s.fault }
-func (s *skippable) Close() error   { return s.plugin.Close() }
+func (s *skippable) Name() string      { return s.plugin.Name() }
+func (s *skippable) Skipped() error    { return s.fault }
+func (s *skippable) Close() error      { return s.plugin.Close() }
+func (s *skippable) Usage() wasm.Usage { return s.plugin.Usage() }
+
+func (s *skippable) RewindDepth() int {
+	if rewinder, ok := s.plugin.(host.Rewinder); ok {
+		return rewinder.RewindDepth()
+	}
+	return 0
+}
+
+func (s *skippable) TakeBack() int {
+	if rewinder, ok := s.plugin.(host.Rewinder); ok {
+		return rewinder.TakeBack()
+	}
+	return 0
+}
 
 func (s *skippable) Apply(ctx context.Context, c *host.Candidates) error {
 	return s.try(ctx, func() error {
@@ -98,6 +114,7 @@ type gone struct {
 	fault error
 }
 
+func (gone) Usage() wasm.Usage                             { return wasm.Usage{} }
 func (g gone) Reset(context.Context) error                 { return g.fault }
 func (g gone) Prime(context.Context, []host.Token) error   { return g.fault }
 func (g gone) SaveState(context.Context, any) (any, error) { return nil, g.fault }

@@ -36,6 +36,7 @@ func exercise(ctx context.Context, chain *host.Chain, vocabSize int) error {
 		if err != nil {
 			return err
 		}
+		defer chain.TakeBack() // a trial has no text to keep clean
 		return chain.Accept(ctx, token)
 	}
 	var snapshot host.Snapshot

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/source"
 	"github.com/wasmsample/wasmsample/internal/yamldoc"
 )
 
@@ -54,7 +55,7 @@ type revision struct {
 func Watch(ctx context.Context, path string, options Options, watch WatchOptions) (*Watcher, error) {
 	w := &Watcher{path: path, options: options, read: watch.Read}
 	if w.read == nil {
-		w.read = func(context.Context) ([]byte, error) { return readFile(path, yamldoc.MaxBytes) }
+		w.read = func(context.Context) ([]byte, error) { return source.ReadFile(path, yamldoc.MaxBytes) }
 	}
 	if err := w.load(ctx); err != nil {
 		return nil, err

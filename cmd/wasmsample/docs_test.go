@@ -22,7 +22,7 @@ var update = flag.Bool("update", false, "rewrite the generated docs")
 const generatedMark = "<!-- The rest is written by `make docs`. -->\n"
 
 func TestGeneratedDocsAreCurrent(t *testing.T) {
-	stages, err := describe.Stages(nil)
+	stages, err := describe.Stages(t.Context(), nil)
 	require.NoError(t, err)
 	for name, want := range map[string]string{
 		"stages.md":            describe.Markdown(stages),

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"os"
 	"strconv"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/seed"
+	"github.com/wasmsample/wasmsample/internal/yamldoc"
 	"github.com/wasmsample/wasmsample/llama"
 )
 
@@ -111,5 +114,29 @@ func (f *loraFlag) Set(text string) error {
 		}
 	}
 	*f = append(*f, adapter)
+	return nil
+}
+
+// paramsFlag is a map in YAML or JSON. Giving it again adds to it.
+type paramsFlag host.Params
+
+func (*paramsFlag) Type() string   { return "MAP" }
+func (*paramsFlag) String() string { return "" }
+
+func (f *paramsFlag) Set(text string) error {
+	doc := &yamldoc.Source{Path: "--params", Kind: "map"}
+	root, err := doc.Root([]byte(text))
+	if err != nil {
+		return err
+	}
+	value, err := doc.Value(root, 0)
+	given, ok := value.(map[string]any)
+	if err != nil || !ok {
+		return cmp.Or(err, errors.New("it must be a map, such as '{p: 0.1}'"))
+	}
+	if *f == nil {
+		*f = paramsFlag{}
+	}
+	maps.Copy(*f, given)
 	return nil
 }

@@ -3,11 +3,15 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // interruptible returns what produce writes, such that Ctrl-C ends a read that is waiting.
@@ -46,4 +50,15 @@ func input(cmd *cobra.Command, path string) (name string, r io.Reader) {
 		return "stdin", stdin(cmd)
 	}
 	return path, fileReader(cmd, path)
+}
+
+const maxTextBytes = 16 << 20
+
+// readText drops what an editor adds: a byte-order mark, carriage returns and the last newline.
+func readText(r io.Reader) (string, error) {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxTextBytes+1))
+	if len(text) > maxTextBytes {
+		return "", fmt.Errorf("it is over the limit of %d MiB", maxTextBytes>>20)
+	}
+	return strings.TrimSuffix(strings.ReplaceAll(string(text), "\r\n", "\n"), "\n"), err
 }

@@ -8,8 +8,11 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 	"syscall"
 
+	extism "github.com/extism/go-sdk"
 	"github.com/spf13/cobra"
 
 	"github.com/wasmsample/wasmsample/host/wasm"
@@ -25,7 +28,8 @@ const (
 
 func main() {
 	apart.Serve()
-	wasm.SetPoolSize(0) // each command has one sequence
+	extism.SetLogLevel(extism.LogLevelInfo) // the SDK has one level for the process, which starts as off
+	wasm.SetPoolSize(0)                     // each command has one sequence
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal kills
 	os.Exit(execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
@@ -66,9 +70,19 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 	return cmd
 }
 
+// exactly wants one argument for each description, and none empty.
+func exactly(wanted ...string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) != len(wanted) || slices.Contains(args, "") {
+			return errors.New("give " + strings.Join(wanted, ", and then "))
+		}
+		return nil
+	}
+}
+
 func rootCommand() *cobra.Command {
 	root := group("wasmsample", "Sample tokens from a language model through native and WebAssembly stages",
-		runCommand(), sampleCommand(), benchCommand(), manifestCommand(), stagesCommand(), versionCommand())
+		runCommand(), sampleCommand(), benchCommand(), manifestCommand(), pluginCommand(), watermarkCommand(), stagesCommand(), versionCommand())
 	root.Version = version()
 	root.Flags().Bool("version", false, "print the version") // declared here to leave -v to --verbose
 	root.PersistentFlags().BoolP("verbose", "v", false, "show llama.cpp's log, and plugins' gauges and stack traces")

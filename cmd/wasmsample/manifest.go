@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,21 +10,14 @@ import (
 )
 
 func manifestCommand() *cobra.Command {
-	return group("manifest", "Work with manifests", checkCommand(), importCommand(), &cobra.Command{
+	return group("manifest", "Work with manifests", checkCommand(), lockCommand(), importCommand(), &cobra.Command{
 		Use:   "schema",
 		Short: "Print the JSON Schema of a manifest, for editors",
 		Args:  cobra.NoArgs,
-		RunE:  work(func(cmd *cobra.Command, _ []string) error { return describe.WriteManifestSchema(cmd.OutOrStdout()) }),
+		RunE: work(func(cmd *cobra.Command, _ []string) error {
+			return describe.WriteManifestSchema(cmd.Context(), cmd.OutOrStdout())
+		}),
 	})
-}
-
-func oneFile(kind string) cobra.PositionalArgs {
-	return func(_ *cobra.Command, args []string) error {
-		if len(args) != 1 || args[0] == "" {
-			return fmt.Errorf("give one %s file", kind)
-		}
-		return nil
-	}
 }
 
 func importCommand() *cobra.Command {
@@ -37,7 +29,7 @@ func importCommand() *cobra.Command {
 			"PRESET is a Hugging Face generation_config.json, a preset of SillyTavern, text-generation-webui or\n" +
 			"KoboldCpp, an Ollama Modelfile or a GGUF model; - is standard input. Its kind is told from its content.",
 		Example: "  wasmsample manifest import generation_config.json > chain.yaml",
-		Args: cobra.MatchAll(oneFile("preset"), func(*cobra.Command, []string) error {
+		Args: cobra.MatchAll(exactly("a preset"), func(*cobra.Command, []string) error {
 			if from == "" {
 				return nil
 			}
@@ -65,10 +57,11 @@ func checkCommand() *cobra.Command {
 		Use:               "check FILE",
 		Short:             "Validate a manifest",
 		Long:              "Validate a manifest or a preset: its stages and parameters, that its plugins start, and that it selects a token.",
-		Args:              oneFile("manifest"),
+		Args:              exactly("a manifest"),
 		ValidArgsFunction: cobra.FixedCompletions(manifestExtensions, cobra.ShellCompDirectiveFilterFileExt),
 		RunE: work(func(cmd *cobra.Command, args []string) error {
 			options := sandbox.options()
+			options.CanRewind = true // as `run` can
 			release, err := lendVocab(cmd, model, &options)
 			if err != nil {
 				return err

@@ -4,13 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/native"
@@ -21,7 +18,6 @@ import (
 
 const (
 	defaultPrompt   = "Write a short story about a lighthouse keeper."
-	maxPromptBytes  = 16 << 20
 	defaultGuidance = 1.5
 	maxThreads      = 512 // ggml's limit
 )
@@ -89,7 +85,9 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 		if p, err = readPlan(cmd, f.manifest); err != nil {
 			return err
 		}
-		if recipe, err := p.recipe(cmd, f.sandbox.options()); err == nil {
+		options := f.sandbox.options()
+		options.CanRewind = true // until the model says otherwise
+		if recipe, err := p.recipe(cmd, options); err == nil {
 			defer recipe.Close()
 		} else if !lacksOnlyAVocab(err) {
 			return err
@@ -119,7 +117,7 @@ func (f *runFlags) generate(cmd *cobra.Command, model *llama.Model, p plan, text
 		return err
 	}
 	surroundings := f.sandbox.options()
-	surroundings.Vocab, surroundings.ContextSize = model, contextSize
+	surroundings.Vocab, surroundings.ContextSize, surroundings.CanRewind = model, contextSize, model.CanRewind()
 	sequence, err := f.newSequence(cmd, p, surroundings)
 	if err != nil {
 		return err
@@ -206,17 +204,17 @@ func (f *runFlags) promptText(cmd *cobra.Command) (string, error) {
 	if f.prompt != "-" {
 		return f.prompt, nil
 	}
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(stdin(cmd), unicode.BOMOverride(transform.Nop)), maxPromptBytes+1))
-	if len(text) > maxPromptBytes {
-		return "", fmt.Errorf("the prompt is over the limit of %d MiB", maxPromptBytes>>20)
-	}
-	return strings.TrimSuffix(strings.ReplaceAll(string(text), "\r\n", "\n"), "\n"), err
+	text, err := readText(stdin(cmd))
+	return text, about("the prompt", err)
 }
 
 func summary(result generate.Result, chain *host.Chain) string {
 	line := fmt.Sprintf("%d tokens", result.Tokens)
 	if result.Stop != "" {
 		line += fmt.Sprintf(" (%s)", result.Stop)
+	}
+	if result.TakenBack > 0 {
+		line += fmt.Sprintf(", %d more taken back", result.TakenBack)
 	}
 	var rate float64
 	if result.Tokens > 0 {

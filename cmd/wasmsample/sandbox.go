@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -8,30 +9,74 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/wasmsample/wasmsample/host/extism"
 	"github.com/wasmsample/wasmsample/host/wasm"
 	"github.com/wasmsample/wasmsample/host/wasm/apart"
 	"github.com/wasmsample/wasmsample/internal/cachedir"
+	"github.com/wasmsample/wasmsample/internal/locate"
+	"github.com/wasmsample/wasmsample/internal/oci"
+	"github.com/wasmsample/wasmsample/internal/signing"
+	"github.com/wasmsample/wasmsample/internal/source"
 	"github.com/wasmsample/wasmsample/manifest"
 )
 
 // sandboxFlags are the operator's say over plugins.
 type sandboxFlags struct {
 	ceilings       ceilingFlag
+	keys           keysFlag
 	compileTimeout time.Duration
+	registry       *oci.Client // one, so that a tag means one thing in a run
+}
+
+// addFinding is for a command that runs no plugin.
+func (f *sandboxFlags) addFinding(cmd *cobra.Command) {
+	cmd.Flags().Var(&f.ceilings, "ceiling", "most that a plugin gets of a limit, whatever the manifest asks, as in memory=32MiB; may be repeated")
+	cmd.Flags().Var(&f.keys, "trusted-key", "require each plugin that is not bundled to be signed by this public key, as a file or its one line; may be repeated")
+	dir, _ := cachedir.Path("oci") // it can do without
+	f.registry = &oci.Client{CacheDir: dir}
 }
 
 func (f *sandboxFlags) add(cmd *cobra.Command) {
-	cmd.Flags().Var(&f.ceilings, "ceiling", "most that a plugin gets of a limit, whatever the manifest asks, as in memory=32MiB; may be repeated")
+	f.addFinding(cmd)
 	f.compileTimeout = time.Minute
 	cmd.Flags().Var(timeFlag{&f.compileTimeout}, "compile-timeout", "when to kill the child process that compiles a plugin; 0 compiles in this one")
 }
 
 func (f *sandboxFlags) options() manifest.Options {
-	options := manifest.Options{CacheDir: cachedir.Compiled(), Ceilings: wasm.Limits(f.ceilings)}
+	options := manifest.Options{CacheDir: cachedir.Compiled(), Ceilings: wasm.Limits(f.ceilings), Pull: f.registry.Pull, Extism: extism.Compile}
+	if len(f.keys) > 0 {
+		options.Verify = signing.Keyring(f.keys).Verify
+	}
 	if f.compileTimeout != 0 {
 		options.Precompile = apart.Compiler{Timeout: f.compileTimeout}.Precompile
 	}
 	return options
+}
+
+func (f *sandboxFlags) finder(dir string) locate.Finder {
+	return locate.Finder{Registry: f.registry, Dir: dir, Ceilings: wasm.Limits(f.ceilings), Keys: signing.Keyring(f.keys)}
+}
+
+func (f *sandboxFlags) find(ctx context.Context, reference string) (oci.Artifact, error) {
+	found, err := f.finder("").Find(ctx, reference, "")
+	return found, about(reference, err)
+}
+
+type keysFlag signing.Keyring
+
+func (*keysFlag) Type() string   { return "KEY" }
+func (*keysFlag) String() string { return "" }
+
+func (f *keysFlag) Set(text string) error {
+	keys := (*signing.Keyring)(f)
+	if keys.Add([]byte(text)) == nil {
+		return nil
+	}
+	content, err := source.ReadFile(text, source.MaxSignatureBytes)
+	if err != nil {
+		return err
+	}
+	return keys.Add(content)
 }
 
 type ceilingFlag wasm.Limits

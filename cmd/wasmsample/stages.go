@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wasmsample/wasmsample/host/native"
 	"github.com/wasmsample/wasmsample/internal/describe"
 )
 
@@ -14,11 +13,11 @@ func stagesCommand() *cobra.Command {
 	var stages []describe.Stage
 	cmd := &cobra.Command{
 		Use:       "stages [NAME...]",
-		Short:     "Describe the built-in stages and their parameters",
+		Short:     "Describe the native stages and the bundled plugins, with their parameters",
 		Example:   "  wasmsample stages dry xtc",
-		ValidArgs: native.Names(),
-		Args: func(_ *cobra.Command, names []string) (err error) {
-			stages, err = describe.Stages(names)
+		ValidArgs: describe.Names(),
+		Args: func(cmd *cobra.Command, names []string) (err error) {
+			stages, err = describe.Stages(cmd.Context(), names)
 			return err
 		},
 		RunE: work(func(cmd *cobra.Command, _ []string) error {

@@ -7,8 +7,11 @@ import "github.com/wasmsample/wasmsample/host"
 // only those few from a GPU.
 //
 // A chain has a shortlist if it reaches top_k or greedy through nothing but a fixed temperature,
-// and biases and penalties that only lower a bounded number of logits.
+// and biases and penalties that only lower a bounded number of logits, and takes no token back.
 func Shortlist(chain *host.Chain) int {
+	if chain.RewindDepth() > 0 {
+		return 0
+	}
 	lowered := 0
 	for i := range chain.Len() {
 		stage, _ := chain.Get(i)

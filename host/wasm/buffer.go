@@ -1,14 +1,13 @@
 package wasm
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/wasmsample/wasmsample/abi"
 	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/contract"
 )
 
 // buffer is the host's side of the shared token-data buffer.
@@ -27,13 +26,13 @@ func (in *instance) applyTo(ctx context.Context, c *host.Candidates) error {
 		return err
 	}
 	var data uint32
-	if !in.module.onDemand {
+	if !in.module.about.OnDemand {
 		if err := in.reserve(ctx, &b.records, len(c.Records())*abi.RecordSize, c.VocabSize()*abi.RecordSize); err != nil {
 			return err
 		}
 		data = b.records.pointer
 	}
-	if selects := in.module.selects; selects != nil && *selects {
+	if in.module.about.Chooses() {
 		c.Deselect()
 	}
 
@@ -54,33 +53,20 @@ func (in *instance) applyTo(ctx context.Context, c *host.Candidates) error {
 // lend writes the header, and the entries too unless data is 0.
 func (in *instance) lend(data uint32, dense bool) error {
 	b, c := &in.buffer, in.buffer.candidates
-	selected, hasSelection := c.Selected()
-	header := abi.Array{Data: data, Selected: abi.None}
+	var header abi.Array
 	if dense {
-		header.Size, header.Flags = uint32(c.VocabSize()), abi.FlagDense
-		if hasSelection {
-			header.Selected = selected
-		}
+		header = contract.DenseHeader(c, data)
 		logits, err := view[float32](in, data, header.Size)
 		if err != nil {
 			return err
 		}
 		c.CopyLogits(logits)
-	} else {
-		header.Size, header.Omitted = uint32(c.Len()-c.Omitted()), uint32(c.Omitted())
-		if c.Sorted() {
-			header.Flags = abi.FlagSorted
+	} else if header = contract.Header(c, data); data != 0 {
+		records, err := view[host.Record](in, data, header.Size)
+		if err != nil {
+			return err
 		}
-		if hasSelection {
-			header.Selected = int32(c.Index(selected))
-		}
-		if data != 0 {
-			records, err := view[host.Record](in, data, header.Size)
-			if err != nil {
-				return err
-			}
-			copy(records, c.Records())
-		}
+		copy(records, c.Records())
 	}
 	shared, err := view[abi.Array](in, b.header.pointer, 1)
 	if err == nil {
@@ -96,65 +82,25 @@ func (in *instance) takeBack() error {
 		return err
 	}
 	header, lent := shared[0], in.buffer.lent
-	if err := checkHeader(header, lent); err != nil || lent.Data == 0 {
-		return err
-	}
-	takeEntries := in.takeRecords
-	if lent.Flags&abi.FlagDense != 0 {
-		takeEntries = in.takeLogits
-	}
-	selected, changed, err := takeEntries(header)
-	if err != nil {
-		return err
-	}
-	// A selection that was handed in and left alone does not outlive a change.
-	if header.Selected == abi.None || changed && header.Selected == lent.Selected {
-		in.buffer.candidates.Deselect()
+	if lent.Data == 0 {
+		if header != lent {
+			return errors.New("the header changed while no entries were loaded")
+		}
 		return nil
 	}
-	return in.buffer.candidates.Select(selected)
-}
-
-func checkHeader(header, lent abi.Array) error {
-	switch {
-	case lent.Data == 0 && header != lent:
-		return errors.New("the header changed while no entries were loaded")
-	case header.Data != lent.Data:
-		return errors.New("the data pointer changed")
-	case header.Flags&^abi.FlagSorted != lent.Flags&^abi.FlagSorted:
-		return fmt.Errorf("flags went from %#x to %#x, but only the sorted bit may change", lent.Flags, header.Flags)
-	case header.Size > lent.Size:
-		return fmt.Errorf("size grew from %d to %d", lent.Size, header.Size)
-	case uint64(header.Size)+uint64(header.Omitted) > uint64(lent.Size)+uint64(lent.Omitted):
-		return fmt.Errorf("omitted grew from %d to %d, by more than size fell", lent.Omitted, header.Omitted)
-	case header.Selected != lent.Selected && header.Selected != abi.None && uint32(header.Selected) >= header.Size:
-		return fmt.Errorf("selected is %d, but there are %d entries", header.Selected, header.Size)
+	if err := contract.CheckHeader(header, lent); err != nil {
+		return err
 	}
-	return nil
-}
-
-func (in *instance) takeRecords(header abi.Array) (selected host.Token, changed bool, err error) {
+	if lent.Flags&abi.FlagDense != 0 {
+		logits, err := view[float32](in, header.Data, header.Size)
+		if err != nil {
+			return err
+		}
+		return contract.TakeLogits(in.buffer.candidates, header, lent, logits)
+	}
 	records, err := view[host.Record](in, header.Data, header.Size)
 	if err != nil {
-		return 0, false, err
+		return err
 	}
-	if uint32(header.Selected) < header.Size {
-		selected = records[header.Selected].ID
-	}
-	changed, err = in.buffer.candidates.Replace(records, int(header.Omitted), header.Flags&abi.FlagSorted != 0)
-	return selected, changed, err
-}
-
-func (in *instance) takeLogits(header abi.Array) (selected host.Token, changed bool, err error) {
-	logits, err := view[float32](in, header.Data, header.Size)
-	switch {
-	case err != nil:
-		return 0, false, err
-	case header.Omitted != 0:
-		return 0, false, errors.New("omitted must stay 0 in the dense layout")
-	case header.Flags&abi.FlagSorted != 0 && !slices.IsSortedFunc(logits, func(a, b float32) int { return cmp.Compare(b, a) }):
-		return 0, false, errors.New("the logits are marked as sorted, but are not")
-	}
-	changed, err = in.buffer.candidates.ReplaceLogits(logits)
-	return header.Selected, changed, err
+	return contract.TakeRecords(in.buffer.candidates, header, lent, records)
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/tetratelabs/wazero"
 
+	"github.com/wasmsample/wasmsample/internal/contract"
 	"github.com/wasmsample/wasmsample/internal/meter"
 )
 
@@ -102,6 +103,9 @@ func bound(code []byte, limits Limits) (metered meter.Module, err error) {
 	if int64(len(code)) > limits.ModuleSize {
 		return metered, limits.over("the module is over", "module_size")
 	}
+	if contract.IsExtism(code) {
+		return metered, errors.New("it is an Extism plugin, which package extism compiles")
+	}
 	if metered, err = meter.Rewrite(code, meter.Limits{Table: uint64(limits.Table), Effort: uint64(limits.CompileEffort)}); err != nil {
 		return metered, fmt.Errorf("cannot compile the module: %w", err)
 	}
@@ -162,7 +166,7 @@ func translate(ctx context.Context, code []byte, config wazero.RuntimeConfig, ca
 			err = fmt.Errorf("%v", r)
 		}
 		if err != nil {
-			c, err = nil, errors.Join(fmt.Errorf("cannot compile the module: %s", summary(err)), c.release())
+			c, err = nil, errors.Join(fmt.Errorf("cannot compile the module: %s", contract.Summary(err)), c.release())
 		}
 	}()
 	c.compiled, err = c.runtime.CompileModule(ctx, code)

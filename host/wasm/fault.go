@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+
+	"github.com/wasmsample/wasmsample/internal/contract"
 )
 
 // A Fault is a plugin's own failing. The instance that made it is never called again. A call that
@@ -75,10 +77,10 @@ func (in *instance) stopped(ctx context.Context, call string, err error) error {
 	defer in.flushOutput(ctx, slog.LevelDebug)
 	s, ok := errors.AsType[*stop](err)
 	switch {
-	case !ok && strings.Contains(summary(err), "stack overflow"): // wazero's own limit, if ours is raised
+	case !ok && strings.Contains(contract.Summary(err), "stack overflow"): // wazero's own limit, if ours is raised
 		s = &stop{&overLimit{"stack", "it ran past the greatest stack that there can be"}, OverLimit}
 	case !ok:
-		s = &stop{errors.New(summary(err)), Trapped}
+		s = &stop{errors.New(contract.Summary(err)), Trapped}
 	}
 	if interrupted, ok := errors.AsType[interruption](s.error); ok {
 		in.fault = fmt.Errorf("%s was stopped: %w", call, interrupted.error)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/wasmsample/wasmsample/abi"
 	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/contract"
 	"github.com/wasmsample/wasmsample/internal/meter"
 	"github.com/wasmsample/wasmsample/internal/params"
 )
@@ -40,17 +41,20 @@ const maxTokenizeBytes = 4 << 10
 var imports = map[string]hostImport{
 	"load":       {signature{types{i32, i32}, nil}, load},
 	"max_logit":  {signature{nil, types{f32}}, operation(maxLogit, glance)},
+	"logit":      {signature{types{i32}, types{f32}}, operation(logit, glance)},
 	"stats":      {signature{types{i32}, nil}, operation(stats, pass)},
 	"peek_top":   {signature{types{i32, i32}, types{i32}}, operation(peekTop, ranking)},
 	"softmax":    {signature{}, operation(softmax, pass)},
 	"sort":       {signature{}, operation(sortCandidates, sorting)},
 	"keep_above": {signature{types{f32}, nil}, operation(keepAbove, glance)},
 	"keep_top":   {signature{types{i32}, nil}, operation(keepTop, ranking)},
+	"ban_below":  {signature{types{f32}, nil}, operation(banBelow, pass)},
 	"bias":       {signature{types{i32, f32}, nil}, operation(bias, glance)},
 	"mask":       {signature{types{i32}, nil}, operation(mask, pass)},
 	"select":     {signature{types{i32}, nil}, operation(selectToken, glance)},
 
 	"random_u32":   {signature{nil, types{i32}}, randomU32},
+	"rewind":       {signature{types{i32}, nil}, rewind},
 	"param_number": {signature{types{i32, i32}, types{f64}}, paramNumber},
 	"param_text":   {signature{types{i32, i32, i32, i32}, types{i32}}, paramText},
 	"vocab_size":   {signature{nil, types{i32}}, vocabSize},
@@ -125,7 +129,7 @@ func randomU32(in *instance, s stack) error {
 // param looks up the name that the first two arguments locate.
 func (in *instance) param(s stack) (value any, found bool, err error) {
 	name, err := chargedBytes(in, s.u32(0), s.u32(1))
-	if err != nil || len(name) > maxMessageBytes {
+	if err != nil || len(name) > contract.MaxMessageBytes {
 		return nil, false, err
 	}
 	value, found = params.Lookup(in.params, string(name))
@@ -264,7 +268,7 @@ func boolean(name string, value uint32) (bool, error) {
 func gauge(in *instance, s stack) error {
 	name, err := in.line(s)
 	if ctx := in.context.Context; err == nil && in.sequence != nil && in.mayLog(ctx, slog.LevelDebug, name) {
-		in.env.Logger.DebugContext(ctx, "plugin gauge", "plugin", in.module.name, "name", printable(name), "value", api.DecodeF64(s[2]))
+		in.env.Logger.DebugContext(ctx, "plugin gauge", "plugin", in.module.name, "name", contract.Printable(name), "value", api.DecodeF64(s[2]))
 	}
 	return err
 }
@@ -275,7 +279,7 @@ func (in *instance) line(s stack) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	text = text[:min(len(text), maxMessageBytes)]
+	text = text[:min(len(text), contract.MaxMessageBytes)]
 	return text, in.charge(1000 + 20*int64(len(text)))
 }
 
@@ -289,6 +293,6 @@ func logLine(in *instance, s stack) error {
 
 func setMessage(in *instance, s stack) error {
 	text, err := in.line(s)
-	in.message = printable(text)
+	in.message = contract.Printable(text)
 	return err
 }

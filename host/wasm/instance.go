@@ -15,6 +15,7 @@ import (
 
 	"github.com/wasmsample/wasmsample/abi"
 	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/contract"
 	"github.com/wasmsample/wasmsample/internal/meter"
 )
 
@@ -28,10 +29,10 @@ type instance struct {
 
 	alloc, init, apply, accept, reset, clone function
 
-	sequence *sequence // nil while it waits in the pool
-	mayDraw  bool
-	buffer   buffer
-	state    allocation
+	sequence           *sequence // nil while it waits in the pool
+	mayDraw, mayRewind bool
+	buffer             buffer
+	state              allocation
 
 	fault       error
 	message     string // from the import error, during this call
@@ -78,7 +79,7 @@ func instantiate(ctx context.Context, s *settings) (in *instance, err error) {
 	config := wazero.NewModuleConfig().WithName("").WithStartFunctions()
 	if in.guest, err = m.runtime.InstantiateModule(experimental.WithMemoryAllocator(ctx, in.memory), m.compiled, config); err != nil {
 		in.memory.Free()
-		return nil, fmt.Errorf("cannot start the module: %s", summary(err))
+		return nil, fmt.Errorf("cannot start the module: %s", contract.Summary(err))
 	}
 	m.retain()
 	in.alloc, in.init, in.apply = in.lookUp(abi.ExportAlloc), in.lookUp(abi.ExportInit), in.lookUp(abi.ExportApply)

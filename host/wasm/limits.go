@@ -25,6 +25,8 @@ type Limits struct {
 	Memory, Stack, State, Log, ModuleSize int64
 	// Table is in entries. CompileEffort is in about microseconds, estimated before compiling.
 	Table, CompileEffort int64
+	// Rewinds is how many tokens may be taken back for each that the sequence has got forward.
+	Rewinds int64
 }
 
 // DefaultLimits admit a Go plugin that sorts a whole vocabulary for each token.
@@ -32,7 +34,7 @@ func DefaultLimits() Limits {
 	return Limits{
 		Fuel: 1e10, StartFuel: 2e10, SequenceFuel: 1e13, Timeout: time.Second, StartTimeout: 5 * time.Second,
 		Memory: 64 << 20, Stack: 4 << 20, State: 4 << 20, Log: 256 << 10, ModuleSize: 32 << 20,
-		Table: 100_000, CompileEffort: 60e6,
+		Table: 100_000, CompileEffort: 60e6, Rewinds: 16,
 	}
 }
 
@@ -72,6 +74,7 @@ func (l *Limits) fields() []field {
 		{"timeout", (*int64)(&l.Timeout), &duration}, {"start_timeout", (*int64)(&l.StartTimeout), &duration},
 		{"memory", &l.Memory, &size}, {"stack", &l.Stack, &size}, {"state", &l.State, &size}, {"log", &l.Log, &size},
 		{"module_size", &l.ModuleSize, &size}, {"table", &l.Table, &count}, {"compile_effort", &l.CompileEffort, &count},
+		{"rewinds", &l.Rewinds, &count},
 	}
 }
 

@@ -7,15 +7,38 @@ package wasm
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/wasmsample/wasmsample/host"
-	"github.com/wasmsample/wasmsample/internal/params"
+	"github.com/wasmsample/wasmsample/internal/contract"
 )
 
 var errModuleClosed = errors.New("the module is closed")
+
+// A Plugin is a [Module], or a compiled plugin of another kind, such as package extism makes.
+// The stages that it prepares implement [host.Primer], [host.Snapshotter] and [Meter].
+type Plugin interface {
+	Describe() Description
+	Prepare(ctx context.Context, given host.Params, env host.Env) (host.Factory, error)
+	Close() error
+}
+
+// A Meter is a stage that knows what its plugin has used.
+type Meter interface {
+	Usage() Usage
+}
+
+// Usage is that of one stage in one sequence.
+type Usage struct {
+	// Fuel is counted as for the sequence_fuel limit. It is 0 for a plugin that is not metered.
+	Fuel int64
+	// Memory is the size of its instance's memory, and State that of what it last saved, in bytes.
+	Memory, State int64
+}
 
 // A Module is a compiled plugin. It is safe for concurrent use.
 type Module struct {
@@ -30,9 +53,8 @@ type Module struct {
 type plugin struct {
 	*machineCode
 	name     string
-	schema   *params.Schema
-	onDemand bool
-	selects  *bool // nil if the plugin does not say
+	hasState bool
+	about    contract.Description
 }
 
 // Compile checks a module against the ABI and the limits, and turns it into metered machine code.
@@ -50,7 +72,7 @@ func Compile(ctx context.Context, code []byte, options Options) (*Module, error)
 
 // link provides the imports, and asks a throwaway instance what it is.
 func (m *Module) link(ctx context.Context) error {
-	if err := checkExports(m.compiled); err != nil {
+	if err := m.checkExports(); err != nil {
 		return err
 	}
 	if err := provideImports(ctx, m.runtime, m.compiled); err != nil {
@@ -70,15 +92,28 @@ func (m *Module) link(ctx context.Context) error {
 // A Description is what a plugin says of itself.
 type Description struct {
 	Name string
+	// Version and Summary are printable text, and may be empty.
+	Version, Summary string
+	// Params is the JSON Schema of its parameters, or nil if it takes any.
+	Params json.RawMessage
 	// Selects says whether the plugin chooses the token. It is nil if the plugin does not say.
 	Selects *bool
+	// OnDemand is set if it loads the candidates only when it wants them.
+	OnDemand bool
+	// HasState is set if it exports accept, reset or clone.
+	HasState bool
+	// Rewind is the most tokens that it takes back at once.
+	Rewind int
 }
 
 // Describe returns what the plugin says of itself.
 func (m *Module) Describe() Description {
-	d := Description{Name: m.name}
-	if m.selects != nil {
-		d.Selects = new(*m.selects)
+	d := Description{Name: m.name, Version: m.about.Version, Summary: m.about.Summary, OnDemand: m.about.OnDemand, HasState: m.hasState, Rewind: m.about.Rewind}
+	if m.about.Params != nil {
+		d.Params = slices.Clone(*m.about.Params)
+	}
+	if m.about.Selects != nil {
+		d.Selects = new(*m.about.Selects)
 	}
 	return d
 }
@@ -118,7 +153,10 @@ func (m *Module) Prepare(ctx context.Context, given host.Params, env host.Env) (
 }
 
 func (m *Module) settings(given host.Params, env host.Env) (*settings, error) {
-	values, err := m.schema.Validate(given)
+	values, err := m.about.Schema.Validate(given)
+	if err == nil && m.about.Rewind > 0 && !env.CanRewind {
+		err = fmt.Errorf("it %w", host.ErrCannotRewind)
+	}
 	return &settings{module: m, params: values, env: env}, err
 }
 

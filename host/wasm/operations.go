@@ -87,6 +87,11 @@ func maxLogit(_ *instance, c *host.Candidates, s stack) error {
 	return nil
 }
 
+func logit(_ *instance, c *host.Candidates, s stack) error {
+	s[0] = api.EncodeF32(c.Logit(s.i32(0)))
+	return nil
+}
+
 func stats(in *instance, c *host.Candidates, s stack) error {
 	out, err := view[float64](in, s.u32(0), 3)
 	if err == nil {
@@ -113,13 +118,20 @@ func sortCandidates(_ *instance, c *host.Candidates, _ stack) error {
 	return nil
 }
 
-func keepAbove(_ *instance, c *host.Candidates, s stack) error {
-	floor := s.f32(0)
-	if floor != floor {
-		return errors.New("the logit is NaN")
+var (
+	keepAbove = atFloor((*host.Candidates).KeepAbove)
+	banBelow  = atFloor((*host.Candidates).BanBelow)
+)
+
+func atFloor(cut func(*host.Candidates, float32)) func(*instance, *host.Candidates, stack) error {
+	return func(_ *instance, c *host.Candidates, s stack) error {
+		floor := s.f32(0)
+		if floor != floor {
+			return errors.New("the logit is NaN")
+		}
+		cut(c, floor)
+		return nil
 	}
-	c.KeepAbove(floor)
-	return nil
 }
 
 func keepTop(_ *instance, c *host.Candidates, s stack) error {

@@ -6,13 +6,12 @@ import (
 	"log/slog"
 	"regexp"
 	"slices"
-	"strings"
+
+	"github.com/wasmsample/wasmsample/internal/contract"
 )
 
-const (
-	maxOutputBytes  = 8 << 10 // of standard output and error, in one call
-	maxMessageBytes = 1 << 10 // of a log line or an error message
-)
+// maxOutputBytes bounds standard output and error, in one call.
+const maxOutputBytes = 8 << 10
 
 // lineBytes is what a line counts towards the log limit, besides its text.
 const lineBytes = 64
@@ -34,8 +33,8 @@ func (o *output) write(p []byte) {
 		return
 	}
 	if o.late = append(o.late, p[max(0, len(p)-maxOutputBytes):]...); len(o.late) > maxOutputBytes {
-		if o.hasPanic = panicLine.Match(o.late[:len(o.late)-maxMessageBytes]); !o.hasPanic {
-			o.late = append(o.late[:0], o.late[len(o.late)-2*maxMessageBytes:]...)
+		if o.hasPanic = panicLine.Match(o.late[:len(o.late)-contract.MaxMessageBytes]); !o.hasPanic {
+			o.late = append(o.late[:0], o.late[len(o.late)-2*contract.MaxMessageBytes:]...)
 		}
 	}
 }
@@ -47,9 +46,9 @@ var panicLine = regexp.MustCompile(`(?m)^(?:(?:panic|fatal error|abort): .*|.*pa
 func (o *output) panicText() string {
 	text := bytes.TrimSpace(slices.Concat(o.text, o.late))
 	if line := panicLine.Find(text); line != nil {
-		return printable(line)
+		return contract.Printable(line)
 	}
-	return printable(text[bytes.LastIndexByte(text, '\n')+1:])
+	return contract.Printable(text[bytes.LastIndexByte(text, '\n')+1:])
 }
 
 func (in *instance) flushOutput(ctx context.Context, level slog.Level) {
@@ -65,7 +64,7 @@ func (in *instance) mayLog(ctx context.Context, level slog.Level, text []byte) b
 	if logger == nil || !logger.Enabled(ctx, level) || in.sequence.logged > limits.Log {
 		return false
 	}
-	if in.sequence.logged += int64(lineBytes + min(len(text), maxMessageBytes)); in.sequence.logged > limits.Log {
+	if in.sequence.logged += int64(lineBytes + min(len(text), contract.MaxMessageBytes)); in.sequence.logged > limits.Log {
 		logger.WarnContext(ctx, limits.over("the rest of this sequence's log is dropped, being over", "log").Error(), "plugin", in.module.name)
 		return false
 	}
@@ -79,7 +78,7 @@ func (in *instance) log(ctx context.Context, level slog.Level, text []byte) {
 			o.held = append(o.held, string(text))
 		}
 	case in.mayLog(ctx, level, text):
-		in.env.Logger.Log(ctx, level, "plugin log", "plugin", in.module.name, "text", printable(text))
+		in.env.Logger.Log(ctx, level, "plugin log", "plugin", in.module.name, "text", contract.Printable(text))
 	}
 }
 
@@ -88,20 +87,4 @@ func (in *instance) logHeldLines(ctx context.Context) {
 		in.log(ctx, slog.LevelInfo, []byte(line))
 	}
 	in.output.held = nil
-}
-
-// printable shortens a guest's text, and replaces whatever could act on a terminal or forge a line.
-func printable(text []byte) string {
-	return strings.Map(func(r rune) rune {
-		if notPrintable(r) {
-			return ' '
-		}
-		return r
-	}, string(text[:min(len(text), maxMessageBytes)]))
-}
-
-// summary drops the stack trace from one of wazero's errors, which can quote the module's names.
-func summary(err error) string {
-	line, _, _ := strings.Cut(err.Error(), "\n")
-	return printable([]byte(strings.TrimSuffix(line, " (recovered by wazero)")))
 }

@@ -30,11 +30,14 @@ type stage struct {
 type sequence struct {
 	random       host.Random
 	fuel, logged int64 // used so far
+	stateSize    int64 // when it was last saved
+	rewinding
 }
 
 type savedState struct {
-	random host.Random
-	guest  []byte
+	random    host.Random
+	generated int64
+	guest     []byte
 }
 
 func (s *settings) newStage(ctx context.Context, seed int64) (host.Stage, error) {
@@ -82,10 +85,22 @@ func (s *stage) Apply(ctx context.Context, c *host.Candidates) error {
 	if err := errors.Join(s.instance.fault, c.Err()); err != nil {
 		return err
 	}
+	if s.asked > 0 {
+		return errNotRewound
+	}
 	return s.instance.applyTo(ctx, c)
 }
 
+func (s *stage) Usage() Usage {
+	return Usage{Fuel: s.fuel, Memory: int64(len(s.instance.memory.bytes)), State: s.stateSize}
+}
+
 func (s *stage) Accept(ctx context.Context, token host.Token) error {
+	if s.asked > 0 {
+		return errNotRewound
+	}
+	s.generated++
+	s.longest = max(s.longest, s.generated)
 	return s.accept(ctx, token, abi.SourceGenerated)
 }
 
@@ -103,15 +118,18 @@ func (s *stage) accept(ctx context.Context, token host.Token, source uint32) err
 	if !in.accept.exists() {
 		return in.fault
 	}
-	in.mayDraw = true
-	defer func() { in.mayDraw = false }()
-	return in.callForStatus(ctx, in.accept, uint32(token), source)
+	in.mayDraw, in.mayRewind = true, source == abi.SourceGenerated
+	err := in.callForStatus(ctx, in.accept, uint32(token), source)
+	if in.mayDraw, in.mayRewind = false, false; err != nil {
+		s.asked = 0
+	}
+	return err
 }
 
 // Reset and RestoreState revive a stage that faulted, by replacing its instance.
 func (s *stage) Reset(ctx context.Context) (err error) {
 	s.random.Reset()
-	s.fuel, s.logged = 0, 0
+	s.fuel, s.logged, s.rewinding = 0, 0, rewinding{}
 	switch in := s.instance; {
 	case in.fault != nil:
 		err = s.restart(ctx, in.settings, nil)
@@ -126,7 +144,7 @@ func (s *stage) RestoreState(ctx context.Context, state any) error {
 	if !ok {
 		return fmt.Errorf("a %T is not this stage's state", state)
 	}
-	s.random = saved.random
+	s.random, s.generated, s.asked = saved.random, saved.generated, 0
 	switch in := s.instance; {
 	case in.fault != nil:
 		return s.restart(ctx, in.settings, saved.guest)
@@ -145,7 +163,7 @@ func (s *stage) SaveState(ctx context.Context, reuse any) (any, error) {
 	if !ok {
 		saved = new(savedState)
 	}
-	saved.random, saved.guest = s.random, append(saved.guest[:0], state...)
+	saved.random, saved.generated, saved.guest = s.random, s.generated, append(saved.guest[:0], state...)
 	return saved, nil
 }
 
@@ -168,7 +186,8 @@ func (s *stage) guestState(ctx context.Context) ([]byte, error) {
 		return nil, in.fault
 	}
 	state, err := in.callForSpan(ctx, in.clone)
-	if limits := &in.module.limits; int64(len(state)) > limits.State {
+	s.stateSize = int64(len(state))
+	if limits := &in.module.limits; s.stateSize > limits.State {
 		return nil, in.fail(in.clone.name, OverLimit, limits.over(fmt.Sprintf("its state of %d bytes is over", len(state)), "state"))
 	}
 	return state, err

@@ -16,14 +16,15 @@ properties:
     items:
       type: object
       oneOf: [{required: [native]}, {required: [wasm]}]
-      dependencies: {sha256: [wasm], limits: [wasm], on_fault: [wasm]}
+      dependencies: {sha256: [wasm], limits: [wasm], on_fault: [wasm], trusted: [wasm]}
       additionalProperties: false
       properties:
         native: {description: the name of a built-in stage}
-        wasm: {type: string, description: "a bundled plugin, or the path of a module, relative to the manifest"}
+        wasm: {type: string, description: "a bundled plugin, the path of a module relative to the manifest, or an oci:// reference"}
         params: {type: [object, "null"], description: the stage's parameters}
         sha256: {type: string, pattern: "^[0-9a-fA-F]{64}$", description: the digest that the module must have}
         on_fault: {enum: [fail, skip], description: what a plugin's fault does to the sequence}
+        trusted: {type: boolean, description: "lets an Extism plugin load, though it could hang the host"}
         limits:
           type: object
           additionalProperties: false
@@ -39,4 +40,5 @@ properties:
             log: {type: [integer, string], description: "size of the log of one sequence"}
             module_size: {type: [integer, string], description: "size of the file"}
             table: {type: [integer, string], description: "entries in the table"}
+            rewinds: {type: [integer, string], description: "tokens that may be taken back for each one gained"}
             compile_effort: {type: [integer, string], description: "estimated microseconds to compile"}

@@ -1,6 +1,7 @@
 package describe
 
 import (
+	"context"
 	_ "embed"
 	"encoding/json"
 	"io"
@@ -17,8 +18,8 @@ var outline []byte
 type object = map[string]any
 
 // WriteManifestSchema writes the JSON Schema by which an editor checks and completes a manifest.
-func WriteManifestSchema(w io.Writer) error {
-	stages, err := Stages(nil)
+func WriteManifestSchema(ctx context.Context, w io.Writer) error {
+	stages, err := Stages(ctx, nil)
 	if err != nil {
 		return err
 	}
@@ -58,7 +59,9 @@ func (s Stage) rule() (object, error) {
 	names := func(key string) object {
 		return object{"required": []string{key}, "properties": object{key: object{"const": s.Name}}}
 	}
-	if s.Bundled {
+	if !s.Native {
+		return object{"if": names("wasm"), "then": then}, nil
+	} else if s.Bundled {
 		return object{"if": object{"anyOf": []object{names("native"), names("wasm")}}, "then": then}, nil
 	}
 	return object{"if": names("native"), "then": then}, nil

@@ -19,7 +19,7 @@ import (
 
 func TestTheSchemaAgreesWithTheLoader(t *testing.T) {
 	var text bytes.Buffer
-	require.NoError(t, describe.WriteManifestSchema(&text))
+	require.NoError(t, describe.WriteManifestSchema(t.Context(), &text))
 	var schema jsonschema.Schema
 	require.NoError(t, json.Unmarshal(text.Bytes(), &schema))
 	resolved, err := schema.Resolve(nil)

@@ -1,11 +1,14 @@
-// Package describe presents the built-in stages, as they declare themselves, to people and editors.
+// Package describe presents stages and plugins, as they declare themselves, to people and editors.
 package describe
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -14,32 +17,37 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/wasmsample/wasmsample/host/native"
+	"github.com/wasmsample/wasmsample/host/wasm"
 	"github.com/wasmsample/wasmsample/internal/bundled"
+	"github.com/wasmsample/wasmsample/internal/contract"
 	"github.com/wasmsample/wasmsample/internal/params"
+	"github.com/wasmsample/wasmsample/internal/suggest"
 )
 
-// A Stage is a built-in stage.
+// A Stage is native, a bundled plugin, or both.
 type Stage struct {
 	Name    string          `json:"name"`
 	Selects bool            `json:"selects"`
-	Bundled bool            `json:"bundled"` // it is also a plugin
+	Native  bool            `json:"native"`
+	Bundled bool            `json:"bundled"`
 	Params  json.RawMessage `json:"params"`
 
 	schema *jsonschema.Schema
 }
 
+// Names lists the stages in alphabetical order.
+func Names() []string {
+	return slices.Compact(slices.Sorted(slices.Values(append(native.Names(), bundled.Names()...))))
+}
+
 // Stages looks up the named stages, or all if there are no names.
-func Stages(names []string) (stages []Stage, err error) {
+func Stages(ctx context.Context, names []string) (stages []Stage, err error) {
 	if len(names) == 0 {
-		names = native.Names()
+		names = Names()
 	}
 	for _, name := range names {
-		description, err := native.Describe(name)
-		if err != nil {
-			return nil, err
-		}
-		s := Stage{name, description.Selects, slices.Contains(bundled.Names(), name), description.Params, new(jsonschema.Schema)}
-		if err := s.readSchema(); err != nil {
+		s := Stage{Name: name, Native: slices.Contains(native.Names(), name), Bundled: slices.Contains(bundled.Names(), name)}
+		if err := s.lookUp(ctx); err != nil {
 			return nil, err
 		}
 		stages = append(stages, s)
@@ -47,16 +55,50 @@ func Stages(names []string) (stages []Stage, err error) {
 	return stages, nil
 }
 
-// readSchema also recovers the order of the parameters, which encoding/json forgets.
-func (s Stage) readSchema() error {
-	var ordered struct{ Properties yaml.Node }
-	if err := errors.Join(json.Unmarshal(s.Params, s.schema), yaml.Unmarshal(s.Params, &ordered)); err != nil {
+func (s *Stage) lookUp(ctx context.Context) error {
+	if s.Native {
+		description, err := native.Describe(s.Name)
+		if err == nil {
+			s.Selects, s.Params = description.Selects, description.Params
+			s.schema, err = readSchema(s.Params)
+		}
 		return err
 	}
-	for pair := range slices.Chunk(ordered.Properties.Content, 2) {
-		s.schema.PropertyOrder = append(s.schema.PropertyOrder, pair[0].Value)
+	code, err := bundled.Module(s.Name)
+	if err != nil {
+		return errors.New(suggest.Unknown("stage", s.Name, Names()))
 	}
-	return nil
+	module, err := wasm.Compile(ctx, code, wasm.Options{})
+	if err != nil {
+		return err
+	}
+	defer module.Close()
+	description := module.Describe()
+	s.Selects, s.Params = *description.Selects, description.Params // the SDKs always say
+	if s.schema, err = readSchema(s.Params); err == nil {
+		s.schema.Description = description.Summary
+	}
+	return err
+}
+
+// readSchema also recovers the order of the parameters, which encoding/json forgets.
+func readSchema(text []byte) (*jsonschema.Schema, error) {
+	schema := new(jsonschema.Schema)
+	if err := json.Unmarshal(text, schema); err != nil {
+		return nil, err
+	}
+	var ordered struct{ Properties yaml.Node }
+	if yaml.Unmarshal(text, &ordered) == nil { // YAML lacks some of JSON's escapes
+		for pair := range slices.Chunk(ordered.Properties.Content, 2) {
+			if schema.Properties[pair[0].Value] != nil {
+				schema.PropertyOrder = append(schema.PropertyOrder, pair[0].Value)
+			}
+		}
+	}
+	if len(schema.PropertyOrder) != len(schema.Properties) {
+		schema.PropertyOrder = slices.Sorted(maps.Keys(schema.Properties))
+	}
+	return schema, nil
 }
 
 func (s Stage) about(code func(string) string) string {
@@ -67,8 +109,10 @@ func (s Stage) about(code func(string) string) string {
 		}
 		text += " It needs at least one of " + strings.Join(one, ", ") + "."
 	}
-	if s.Bundled {
+	if s.Bundled && s.Native {
 		text += " It is also the bundled plugin " + code("wasm: "+s.Name) + "."
+	} else if s.Bundled {
+		text += " It is a bundled plugin: " + code("wasm: "+s.Name) + "."
 	}
 	return text
 }
@@ -78,8 +122,8 @@ type parameter struct{ name, values, fallback, meaning string }
 
 func (s Stage) parameters(code func(string) string) (list []parameter) {
 	for _, name := range s.schema.PropertyOrder {
-		property := s.schema.Properties[name]
-		p := parameter{code(name), params.Describe(property), "none", property.Description}
+		property := cmp.Or(s.schema.Properties[name], new(jsonschema.Schema))
+		p := parameter{code(name), cmp.Or(params.Describe(property), property.Type, "any value"), "none", property.Description}
 		if slices.Contains(s.schema.Required, name) {
 			p.fallback = "required"
 		} else if len(property.Default) > 0 {
@@ -99,18 +143,23 @@ func indented(text, indent string) string {
 	return indent + strings.ReplaceAll(wordwrap.WrapString(text, uint(width-len(indent))), "\n", "\n"+indent) + "\n"
 }
 
+func (s Stage) parametersText() (text string) {
+	for _, p := range s.parameters(plain) {
+		if p.fallback != "required" {
+			p.fallback = "default " + p.fallback
+		}
+		if text += indented(contract.Printable(fmt.Sprintf("%s (%s; %s)", p.name, p.values, p.fallback)), "    "); p.meaning != "" {
+			text += indented(contract.Printable(p.meaning), "        ")
+		}
+	}
+	return text
+}
+
 // WriteText writes the stages for a terminal.
 func WriteText(w io.Writer, stages []Stage) error {
 	var entries []string
 	for _, s := range stages {
-		entry := s.Name + "\n" + indented(s.about(plain), "  ")
-		for _, p := range s.parameters(plain) {
-			if p.fallback != "required" {
-				p.fallback = "default " + p.fallback
-			}
-			entry += indented(fmt.Sprintf("%s (%s; %s)", p.name, p.values, p.fallback), "    ") + indented(p.meaning, "        ")
-		}
-		entries = append(entries, entry)
+		entries = append(entries, s.Name+"\n"+indented(s.about(plain), "  ")+s.parametersText())
 	}
 	_, err := io.WriteString(w, strings.Join(entries, "\n"))
 	return err

@@ -3,7 +3,9 @@
 package generate
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -17,6 +19,8 @@ type Decoder interface {
 	Decode(ctx context.Context, tokens []host.Token) ([]float32, error)
 	// Room returns how many more tokens fit.
 	Room() int
+	// Rewind drops the last tokens. Only a chain that takes tokens back needs it.
+	Rewind(count int) error
 }
 
 // A Job is one text to generate.
@@ -30,7 +34,7 @@ type Job struct {
 	NegativePrompt []host.Token
 	MaxTokens      int // negative: no limit
 	Output         io.Writer
-	// OnSample, if set, sees each row of logits with the token picked from it.
+	// OnSample, if set, sees each row of logits with the token picked from it, which may yet be taken back.
 	OnSample func(logits []float32, token host.Token)
 	// BetweenTokens, if set, may change the chain's stages before each token is sampled.
 	BetweenTokens func(ctx context.Context, prompt, generated []host.Token)
@@ -48,12 +52,14 @@ const (
 
 // A Result is meaningful even beside an error, for the tokens that came before it.
 type Result struct {
-	Stop    Stop
-	Tokens  int           // sampled, including one that ends generation
-	Elapsed time.Duration // after the prompt
+	Stop      Stop
+	Tokens    int           // kept, including one that ends generation
+	TakenBack int           // decoded, and then dropped; they are not among Tokens
+	Elapsed   time.Duration // after the prompt
 }
 
 // Run streams text to the job's output until the model ends it, a limit is reached or ctx ends.
+// Text that a stage could still take back is held until it no longer can.
 func Run(ctx context.Context, job Job) (result Result, err error) {
 	if err := job.Chain.Prime(ctx, job.Prompt); err != nil {
 		return result, err
@@ -65,47 +71,87 @@ func Run(ctx context.Context, job Job) (result Result, err error) {
 	if err != nil {
 		return result, err
 	}
-	start := time.Now()
-	defer func() { result.Elapsed = time.Since(start) }()
-
-	text := NewTextWriter(job.Output, job.Vocab)
-	var generated []host.Token
+	start, tape := time.Now(), host.NewTape(job.Chain)
+	output := stream{text: NewTextWriter(job.Output, job.Vocab), tape: tape}
+	defer func() {
+		err = cmp.Or(err, errors.Join(tape.Close(), output.flush()))
+		result.Tokens, result.Elapsed = len(tape.Tokens()), time.Since(start)
+	}()
 	for {
 		if job.BetweenTokens != nil {
-			job.BetweenTokens(ctx, job.Prompt, generated)
+			job.BetweenTokens(ctx, job.Prompt, tape.Tokens())
 		}
-		token, err := job.Chain.Sample(ctx, logits)
-		if err == nil {
-			err = job.Chain.Accept(ctx, token)
+		dropped, err := tape.Step(ctx, logits)
+		tokens := tape.Tokens()
+		if err != nil {
+			return result, fmt.Errorf("token %d: %w", len(tokens)+1, err)
+		}
+		if result.TakenBack += dropped; dropped > 0 {
+			logits, err = job.rewind(ctx, tokens, dropped)
+		} else {
+			if job.OnSample != nil {
+				job.OnSample(logits, tokens[len(tokens)-1])
+			}
+			if err := output.flush(); err != nil {
+				return result, err
+			}
+			if result.Stop = job.stop(tokens); result.Stop != "" {
+				return result, nil
+			}
+			logits, err = job.decode(ctx, last(tokens), last(tokens))
 		}
 		if err != nil {
-			return result, fmt.Errorf("token %d: %w", result.Tokens+1, err)
-		}
-		result.Tokens++
-		if job.OnSample != nil {
-			job.OnSample(logits, token)
-		}
-		if job.Vocab.Flags(token)&host.EndsGeneration != 0 {
-			result.Stop = EndOfText
-			return result, nil
-		}
-		if err := text.WriteToken(token); err != nil {
-			return result, err
-		}
-		switch {
-		case result.Tokens == job.MaxTokens:
-			result.Stop = TokenLimit
-			return result, nil
-		case job.Decoder.Room() == 0 || job.Negative != nil && job.Negative.Room() == 0:
-			result.Stop = ContextFull
-			return result, nil
-		}
-		generated = append(generated, token)
-		next := generated[len(generated)-1:]
-		if logits, err = job.decode(ctx, next, next); err != nil {
 			return result, err
 		}
 	}
+}
+
+func last(tokens []host.Token) []host.Token { return tokens[len(tokens)-1:] }
+
+func (job *Job) stop(tokens []host.Token) Stop {
+	switch {
+	case job.Vocab.Flags(tokens[len(tokens)-1])&host.EndsGeneration != 0:
+		return EndOfText
+	case len(tokens) == job.MaxTokens:
+		return TokenLimit
+	case job.Decoder.Room() == 0 || job.Negative != nil && job.Negative.Room() == 0:
+		return ContextFull
+	}
+	return ""
+}
+
+// rewind returns the logits that follow the kept tokens. The model has them only for the token
+// that it decoded last, so one more is dropped and decoded again.
+func (job *Job) rewind(ctx context.Context, kept []host.Token, dropped int) ([]float32, error) {
+	err := job.Decoder.Rewind(dropped + 1)
+	if err == nil && job.Negative != nil {
+		err = job.Negative.Rewind(dropped + 1)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case len(kept) > 0:
+		return job.decode(ctx, last(kept), last(kept))
+	}
+	return job.decode(ctx, last(job.Prompt), job.NegativePrompt[max(0, len(job.NegativePrompt)-1):])
+}
+
+// A stream writes a tape's tokens as they settle.
+type stream struct {
+	text    *TextWriter
+	tape    *host.Tape
+	written int
+}
+
+func (s *stream) flush() error {
+	for ; s.written < s.tape.Settled(); s.written++ {
+		if token := s.tape.Tokens()[s.written]; s.text.vocab.Flags(token)&host.EndsGeneration == 0 {
+			if err := s.text.WriteToken(token); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (job *Job) decode(ctx context.Context, tokens, negativeTokens []host.Token) ([]float32, error) {

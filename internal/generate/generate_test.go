@@ -20,6 +20,11 @@ type recital struct{ size, step, room int }
 
 func (d *recital) Room() int { return d.room }
 
+func (d *recital) Rewind(count int) error {
+	d.step, d.room = d.step-count, d.room+count
+	return nil
+}
+
 func (d *recital) Decode(_ context.Context, tokens []host.Token) ([]float32, error) {
 	logits := make([]float32, d.size)
 	logits[d.step] = 1

@@ -58,7 +58,16 @@ type Module struct {
 // can grow, or a reference, holds host memory that no other limit counts. It does not check types.
 // Its time and memory are proportional to the length of code.
 func Rewrite(code []byte, limits Limits) (result Module, err error) {
-	m := module{limits: limits}
+	err = refused(func() {
+		m := module{limits: limits}
+		m.parse(&reader{data: code})
+		result = Module{m.encode(), m.memoryPages, m.hostBytes()}
+	})
+	return result, err
+}
+
+// refused turns a refusal into an error.
+func refused(read func()) (err error) {
 	defer func() {
 		switch r := recover().(type) {
 		case nil:
@@ -68,8 +77,8 @@ func Rewrite(code []byte, limits Limits) (result Module, err error) {
 			panic(r)
 		}
 	}()
-	m.parse(&reader{data: code})
-	return Module{m.encode(), m.memoryPages, m.hostBytes()}, nil
+	read()
+	return nil
 }
 
 // WithoutCustomSections takes a module that [Rewrite] accepts. wazero reads some of those sections,

@@ -231,6 +231,12 @@ func Describe(s *jsonschema.Schema) string {
 		return "a map"
 	case s.Type == "array" && reflect.DeepEqual(s.Items, &jsonschema.Schema{Types: []string{"integer", "string"}}) && s.MinItems == nil && s.MaxItems == nil && !s.UniqueItems:
 		return "a list of token ids and texts"
+	case s.Type == "array" && reflect.DeepEqual(s.Items, &jsonschema.Schema{Type: "string"}) && !s.UniqueItems:
+		return "a list of " + between(s.MinItems, s.MaxItems) + "texts"
+	case s.Type == "string" && s.MinLength == nil && s.MaxLength == nil:
+		return "a text"
+	case s.Type == "string":
+		return "a text of " + between(s.MinLength, s.MaxLength) + "characters"
 	case s.Type != "number" && s.Type != "integer":
 		return ""
 	}
@@ -245,4 +251,16 @@ func Describe(s *jsonschema.Schema) string {
 		}
 	}
 	return wanted + strings.Join(bounds, " and")
+}
+
+func between(least, most *int) string {
+	switch {
+	case least != nil && most != nil:
+		return fmt.Sprintf("%d to %d ", *least, *most)
+	case least != nil:
+		return fmt.Sprintf("%d or more ", *least)
+	case most != nil:
+		return fmt.Sprintf("at most %d ", *most)
+	}
+	return ""
 }

@@ -3,6 +3,7 @@
 package testenv
 
 import (
+	"errors"
 	"io"
 	"os"
 	"os/exec"
@@ -13,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmsample/wasmsample/internal/models"
+	"github.com/wasmsample/wasmsample/internal/toolchain"
 	"github.com/wasmsample/wasmsample/llama"
 )
 
@@ -65,16 +67,15 @@ func Assemble(tb testing.TB, text string, flags ...string) []byte {
 	return code
 }
 
-// BuildPlugin compiles the Go plugin in a folder, as `make plugins` does.
+// BuildPlugin compiles the project in a folder, as `plugin build` does.
 func BuildPlugin(tb testing.TB, dir string) []byte {
 	tb.Helper()
-	goMod, err := exec.Command("go", "env", "GOMOD").Output()
-	require.NoError(tb, err)
-	file := filepath.Join(tb.TempDir(), "plugin.wasm")
-	output, err := exec.Command(filepath.Join(filepath.Dir(string(goMod)), "scripts", "build-plugin.sh"), dir, file).CombinedOutput()
-	require.NoError(tb, err, string(output))
-	code, err := os.ReadFile(file)
-	require.NoError(tb, err)
+	var diagnostics strings.Builder
+	code, err := toolchain.Build(tb.Context(), dir, &diagnostics)
+	if errors.Is(err, toolchain.ErrMissing) {
+		Missing(tb, "a compiler: "+err.Error())
+	}
+	require.NoError(tb, err, diagnostics.String())
 	return code
 }
 

@@ -1,5 +1,3 @@
-//go:build wasip1
-
 // Mirostat cuts the candidates and draws one, steering the cut so that surprise averages tau.
 // See Basu et al., arXiv:2007.14966.
 //

@@ -1,5 +1,3 @@
-//go:build wasip1
-
 package sdk
 
 import (
@@ -14,12 +12,13 @@ type Record = abi.Record
 
 // Candidates are the tokens that may still be chosen.
 //
-// They stay on the host, where the methods run at native speed, until Records or Keep copies them
-// in. From then on every method copies them both ways, so cut first and read last. Before any
+// They stay on the host, where the methods run at native speed, until Records, Edit, Keep or Logits
+// copies them in. From then on every method copies them both ways, so cut first and read last. Before any
 // cut there is a record for each token of the vocabulary.
 type Candidates struct {
 	array   *abi.Array
 	records []Record
+	logits  []float32
 	top     []Record
 }
 
@@ -38,6 +37,9 @@ func (c *Candidates) Omitted() int { return int(c.array.Omitted) }
 
 // Max returns the greatest logit.
 func (c *Candidates) Max() float32 { return hostMaxLogit() }
+
+// Logit returns one token's logit, which is -inf if it is banned or cut.
+func (c *Candidates) Logit(id int32) float32 { return hostLogit(id) }
 
 // Stats costs one pass over the candidates.
 func (c *Candidates) Stats() (s Stats) {
@@ -65,6 +67,17 @@ func (c *Candidates) KeepAbove(floor float32) { hostKeepAbove(floor) }
 // KeepTop sorts the candidates and keeps the first k. It does nothing for k ≤ 0.
 func (c *Candidates) KeepTop(k int) { hostKeepTop(int32(max(0, min(k, math.MaxInt32)))) }
 
+// BanBelow sorts the candidates and bans those under floor, but never the best. Len stays as it is.
+func (c *Candidates) BanBelow(floor float32) { hostBanBelow(floor) }
+
+// Mask bans each token whose bit is 0. Token i is bit i%8 of byte i/8, and each must have one.
+func (c *Candidates) Mask(allowed []byte) {
+	if 8*len(allowed) < VocabSize() {
+		panic("the mask needs a bit for each token")
+	}
+	hostMask(unsafe.Pointer(&allowed[0]))
+}
+
 // Bias adds to a token's logit, if it is a candidate. A delta of -inf bans it.
 func (c *Candidates) Bias(id int32, delta float32) { hostBias(id, delta) }
 
@@ -73,7 +86,7 @@ func (c *Candidates) Select(id int32) { hostSelect(id) }
 
 // Records returns the candidates, to read. They are good until the next method call.
 func (c *Candidates) Records() []Record {
-	if c.array.Data == 0 {
+	if c.array.Data == 0 || c.array.Flags&abi.FlagDense != 0 {
 		c.records = withRoom(c.records, int(c.array.Size))
 		hostLoad(unsafe.Pointer(&c.records[0]), 0)
 	}
@@ -85,6 +98,16 @@ func (c *Candidates) Edit() []Record {
 	records := c.Records()
 	c.array.Flags &^= abi.FlagSorted
 	return records
+}
+
+// Logits returns a logit for each token by its id, to read or change until the next method call.
+// One that was cut has -inf.
+func (c *Candidates) Logits() []float32 {
+	if c.array.Flags&abi.FlagDense == 0 {
+		c.logits = withRoom(c.logits, VocabSize())
+		hostLoad(unsafe.Pointer(&c.logits[0]), 1)
+	}
+	return c.logits[:c.array.Size]
 }
 
 // Keep cuts the records for which keep is false, and keeps the order.
@@ -104,9 +127,9 @@ func (c *Candidates) DropFirst(n int) {
 	c.array.Size = uint32(copy(records, records[n:]))
 }
 
-func withRoom(records []Record, n int) []Record {
-	if n > len(records) {
-		return make([]Record, max(n, 2*len(records)))
+func withRoom[T any](buffer []T, n int) []T {
+	if n > len(buffer) {
+		return make([]T, max(n, 2*len(buffer)))
 	}
-	return records
+	return buffer
 }

@@ -58,7 +58,7 @@ var initialized bool
 //go:wasmexport sampler_init
 func samplerInit(state unsafe.Pointer, length uint32) int32 {
 	if !initialized { // later calls restore a snapshot, and have the same parameters
-		if err := readParams(plugin.sampler); err != nil {
+		if err := start(plugin.sampler); err != nil {
 			return status(err)
 		}
 		initialized = true

@@ -1,5 +1,3 @@
-//go:build wasip1
-
 package sdk
 
 import (
@@ -14,6 +12,9 @@ func eachParam(sampler Sampler, visit func(name string, tag reflect.StructTag, f
 	value := reflect.ValueOf(sampler).Elem()
 	for i := range value.NumField() {
 		if tag := value.Type().Field(i).Tag; tag.Get("param") != "" {
+			if !value.Field(i).CanSet() {
+				panic("the field of parameter " + tag.Get("param") + " must start with a capital")
+			}
 			visit(tag.Get("param"), tag, value.Field(i))
 		}
 	}
@@ -30,6 +31,12 @@ func readParams(sampler Sampler) (err error) {
 			field.SetInt(int64(math.Max(-exact, math.Min(hostParamNumber(name), exact))))
 		case reflect.String:
 			field.SetString(paramText(name))
+		case reflect.Slice:
+			texts := make([]string, int(hostParamNumber(name)))
+			for i := range texts {
+				texts[i] = paramText(name + "." + strconv.Itoa(i))
+			}
+			field.Set(reflect.ValueOf(texts))
 		case reflect.Struct:
 			if problem := field.Addr().Interface().(*Tokens).read(name); err == nil {
 				err = problem
@@ -58,10 +65,13 @@ func jsonType(name string, field reflect.Value) string {
 	case reflect.String:
 		return `"string"`
 	}
-	if field.Type() == reflect.TypeFor[Tokens]() {
+	switch field.Type() {
+	case reflect.TypeFor[Tokens]():
 		return `"array","items":{"type":["integer","string"]}`
+	case reflect.TypeFor[[]string]():
+		return `"array","items":{"type":"string"}`
 	}
-	panic("parameter " + name + " must be a bool, int, float32, float64, string or sdk.Tokens")
+	panic("parameter " + name + " must be a bool, int, float32, float64, string, []string or sdk.Tokens")
 }
 
 // describe writes the JSON of sampler_describe.
@@ -75,6 +85,9 @@ func describe(sampler Sampler) []byte {
 		if bound, ok := tag.Lookup("max"); ok {
 			schema += `,"maximum":` + bound
 		}
+		if keywords := tag.Get("schema"); keywords != "" {
+			schema += "," + keywords
+		}
 		switch value, ok := tag.Lookup("default"); {
 		case !ok:
 			required = join(required, quote(name))
@@ -85,12 +98,10 @@ func describe(sampler Sampler) []byte {
 		}
 		properties = join(properties, quote(name)+":{"+schema+"}")
 	})
-	var info Info
-	if describer, ok := sampler.(Describer); ok {
-		info = describer.Describe()
-	}
+	info := infoOf(sampler)
 	members := `"on_demand":true,"params":{"type":"object","properties":{` + properties + `},"required":[` + required + `]}` +
-		`,"version":` + quote(info.Version) + `,"description":` + quote(info.Description) + `,"selects":` + strconv.FormatBool(info.Selects)
+		`,"version":` + quote(info.Version) + `,"description":` + quote(info.Description) + `,"selects":` + strconv.FormatBool(info.Selects) +
+		`,"rewind":` + strconv.Itoa(info.Rewind)
 	return []byte("{" + members + "}")
 }
 

@@ -1,19 +1,22 @@
-//go:build wasip1
-
-// Package sdk turns a Go type into a sampler plugin. Build the plugin's main package with
+// Package sdk turns a Go type into a sampler plugin. `wasmsample plugin build` compiles it, and a
+// [Harness] runs it under plain `go test`.
 //
-//	GOOS=wasip1 GOARCH=wasm go build -buildmode=c-shared -o sampler.wasm
-//
-// It uses neither fmt nor encoding/json, which double a plugin's size and start-up time.
+// In a plugin it uses neither fmt nor encoding/json, which double its size and start-up time.
 package sdk
 
 // A Sampler changes the candidates, or selects one.
 //
-// Its parameters are the exported bool, int, float32, float64, string and [Tokens] fields that have a
-// param tag, which names them. The other tags are default, min, max and doc. A parameter with no default
-// is required. The host validates them, and they are set before any method is called.
+// Its parameters are the exported bool, int, float32, float64, string, []string and [Tokens] fields
+// that have a param tag, which names them. The other tags are default, min, max, doc, and schema for
+// any other members of its JSON Schema. A parameter with no default is required. The host validates
+// them, and they are set before any method but Describe is called.
 type Sampler interface {
 	Apply(c *Candidates) error
+}
+
+// A Starter is a sampler with work to do once its parameters are set, such as building tables.
+type Starter interface {
+	Start() error
 }
 
 // A Stateful sampler remembers something from one token to the next.
@@ -38,11 +41,29 @@ type Info struct {
 	Description string
 	// Selects must be set if the sampler chooses the token.
 	Selects bool
+	// Rewind is the most tokens that it takes back at once, by [Rewind].
+	Rewind int
 }
 
 // A Describer is a sampler that has Info.
 type Describer interface {
 	Describe() Info
+}
+
+func infoOf(sampler Sampler) Info {
+	if describer, ok := sampler.(Describer); ok {
+		return describer.Describe()
+	}
+	return Info{}
+}
+
+// start is called once for each instance.
+func start(sampler Sampler) error {
+	err := readParams(sampler)
+	if starter, ok := sampler.(Starter); ok && err == nil {
+		return starter.Start()
+	}
+	return err
 }
 
 var plugin struct {

@@ -1,5 +1,3 @@
-//go:build wasip1
-
 package sdk
 
 import (
@@ -8,7 +6,6 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"unsafe"
 
 	"github.com/wasmsample/wasmsample/abi"
 )
@@ -45,9 +42,7 @@ func (t *Tokens) Has(id int32) bool {
 	if listed := slices.Contains(t.ids, id); listed || len(t.texts) == 0 {
 		return listed
 	}
-	length := max(0, hostTokenPiece(id, nil, 0))
-	t.piece = slices.Grow(t.piece[:0], int(length))[:length]
-	hostTokenPiece(id, unsafe.Pointer(unsafe.SliceData(t.piece)), length)
+	t.piece, _ = AppendPiece(t.piece[:0], id)
 	return slices.ContainsFunc(t.texts, func(text []byte) bool {
 		return bytes.Contains(t.piece, text) || string(text) == "<eos>" && hostTokenFlags(id)&abi.TokenEndsGeneration != 0
 	})

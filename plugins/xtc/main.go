@@ -1,5 +1,3 @@
-//go:build wasip1
-
 // XTC (exclude top choices) now and then removes every likely candidate but the least likely.
 package main
 

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"encoding/json"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wasmsample/wasmsample/internal/models"
+	"github.com/wasmsample/wasmsample/internal/watermark"
+)
+
+type detectFlags struct {
+	sandbox         sandboxFlags
+	manifest, model string
+	asJSON          bool
+}
+
+func watermarkCommand() *cobra.Command {
+	var f detectFlags
+	cmd := &cobra.Command{
+		Use:     "detect FILE",
+		Short:   "Say whether a text bears a manifest's watermark",
+		Example: "  wasmsample run -f marked.yaml | wasmsample watermark detect -f marked.yaml -",
+		Args:    exactly("a text file, or - for standard input"),
+		RunE:    work(func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) }),
+	}
+	f.sandbox.add(cmd)
+	addModelFlag(cmd, &f.model, models.Default, "that wrote it, for its vocabulary")
+	cmd.Flags().VarP(nameFlag{&f.manifest}, "manifest", "f", "`FILE` with the `wasm: watermark` stage that marked it")
+	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the counts and the chance as JSON")
+	_ = cmd.MarkFlagRequired("manifest") // fails only for an unknown flag
+	return group("watermark", "Work with the bundled green-list watermark", cmd)
+}
+
+func (f *detectFlags) run(cmd *cobra.Command, path string) error {
+	p, err := readPlan(cmd, f.manifest)
+	if err != nil {
+		return err
+	}
+	name, r := input(cmd, path)
+	text, err := readText(r)
+	if err != nil {
+		return about(name, err)
+	}
+	options := f.sandbox.options()
+	options.CanRewind = true // no other stage runs
+	release, err := lendVocab(cmd, f.model, &options)
+	if err != nil {
+		return err
+	}
+	defer release()
+	tokens, err := options.Vocab.Tokenize(text, false)
+	if err != nil {
+		return about(name, err)
+	}
+	recipe, err := p.recipe(cmd, options)
+	if err != nil {
+		return err
+	}
+	defer recipe.Close()
+	chain, err := recipe.NewChain(cmd.Context(), 0)
+	if err != nil {
+		return err
+	}
+	defer chain.Close()
+	stage, err := watermark.Find(chain)
+	if err != nil {
+		return about(p.name, err)
+	}
+	score, err := watermark.Detect(cmd.Context(), stage, options.Vocab.Size(), tokens)
+	switch {
+	case err != nil:
+		return err
+	case f.asJSON:
+		return json.NewEncoder(cmd.OutOrStdout()).Encode(score)
+	}
+	verdict := "no watermark found"
+	if score.Marked {
+		verdict = "watermarked"
+	}
+	cmd.Printf("%s: %d of %d tokens are green, where chance gives %.0f (p = %.2g)\n", verdict, score.Green, score.Scored, score.Expected, score.P)
+	return nil
+}

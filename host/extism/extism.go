@@ -1,0 +1,178 @@
+// Package extism runs a plugin that was made with an Extism PDK as a sampling stage. docs/extism.md
+// specifies its functions.
+//
+// Its answers are checked as those of any plugin are, its memory and time are limited, and it gets
+// no HTTP and no files. But Extism's kernel runs outside the time limit, and a plugin can make it
+// spin for ever. So run only plugins that you trust.
+package extism
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+
+	sdk "github.com/extism/go-sdk"
+	"github.com/tetratelabs/wazero"
+
+	"github.com/wasmsample/wasmsample/abi"
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/host/wasm"
+	"github.com/wasmsample/wasmsample/internal/contract"
+	"github.com/wasmsample/wasmsample/internal/params"
+)
+
+var errClosed = errors.New("the module is closed")
+
+type module struct {
+	compiled *sdk.CompiledPlugin
+	cache    wazero.CompilationCache // may be nil
+	limits   wasm.Limits
+	name     string
+	hasState bool
+	about    contract.Description
+
+	mu     sync.Mutex
+	users  int // the module itself until it is closed, and each instance
+	closed bool
+}
+
+// Compile suits manifest.Options.Extism. Of the limits, those on time, memory, state, the log and
+// the module's size apply. It compiles in this process, whatever options.Precompile is.
+func Compile(ctx context.Context, code []byte, options wasm.Options) (wasm.Plugin, error) {
+	m := &module{users: 1}
+	m.limits, _ = options.Limits.Within(wasm.Limits{})
+	if int64(len(code)) > m.limits.ModuleSize {
+		return nil, fmt.Errorf("the module is over the module_size limit of %d bytes", m.limits.ModuleSize)
+	}
+	config := wazero.NewRuntimeConfig().WithCloseOnContextDone(true).WithDebugInfoEnabled(false)
+	if options.CacheDir != "" {
+		// A cache that cannot be used only makes compiling slow.
+		if cache, err := wazero.NewCompilationCacheWithDir(filepath.Join(options.CacheDir, fmt.Sprintf("extism-%x", sha256.Sum256(code)))); err == nil {
+			m.cache, config = cache, config.WithCompilationCache(cache)
+		}
+	}
+	manifest := sdk.Manifest{ // with no hosts or paths, and so no HTTP or files
+		Wasm:   []sdk.Wasm{sdk.WasmData{Data: code}},
+		Memory: &sdk.ManifestMemory{MaxVarBytes: m.limits.Memory},
+	}
+	var err error
+	if m.compiled, err = sdk.NewCompiledPlugin(ctx, manifest, sdk.PluginConfig{RuntimeConfig: config, EnableWasi: true}, hostFunctions); err != nil {
+		err = fmt.Errorf("cannot compile the module: %s", contract.Summary(err))
+	} else {
+		err = m.describe(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, m.Close())
+	}
+	return m, nil
+}
+
+// describe asks a throwaway instance what it is.
+func (m *module) describe(ctx context.Context) (err error) {
+	in, err := instantiate(ctx, &stage{settings: &settings{module: m}})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, in.close()) }()
+	for _, export := range []string{abi.ExportName, abi.ExportApply} {
+		if !in.exports[export] {
+			return contract.ErrLacks(export)
+		}
+	}
+	if m.hasState, err = contract.CheckState(func(name string) bool { return in.exports[name] }); err != nil {
+		return err
+	}
+	output, err := in.call(ctx, abi.ExportName, nil)
+	if err != nil {
+		return err
+	}
+	if m.name, err = contract.Name(output); err != nil || !in.exports[abi.ExportDescribe] {
+		return err
+	}
+	if output, err = in.call(ctx, abi.ExportDescribe, nil); err != nil {
+		return err
+	}
+	if m.about, err = contract.Describe(output); err == nil && (m.about.OnDemand || m.about.Rewind > 0) {
+		err = errors.New("on_demand and rewind need the core ABI, not Extism")
+	}
+	return err
+}
+
+func (m *module) Describe() wasm.Description {
+	d := wasm.Description{Name: m.name, Version: m.about.Version, Summary: m.about.Summary, HasState: m.hasState}
+	if m.about.Params != nil {
+		d.Params = bytes.Clone(*m.about.Params)
+	}
+	if m.about.Selects != nil {
+		d.Selects = new(*m.about.Selects)
+	}
+	return d
+}
+
+// settings are what all stages from one factory share.
+type settings struct {
+	module *module
+	config map[string]string
+	env    host.Env
+}
+
+func (m *module) Prepare(ctx context.Context, given host.Params, env host.Env) (host.Factory, error) {
+	values, err := m.about.Schema.Validate(given)
+	if err != nil {
+		return nil, err
+	}
+	s := &settings{module: m, config: map[string]string{}, env: env}
+	for name, value := range values {
+		text, isText := value.(string)
+		if !isText {
+			text = params.JSON(value)
+		}
+		s.config[name] = text
+	}
+	trial, err := s.newStage(ctx, 0)
+	if err != nil {
+		return nil, err
+	}
+	return s.newStage, trial.Close()
+}
+
+// hold keeps the machine code until release. Only a clone may outlive the module's closing.
+func (m *module) hold(forClone bool) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.users == 0 || m.closed && !forClone {
+		return errClosed
+	}
+	m.users++
+	return nil
+}
+
+func (m *module) release() (err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.users--; m.users > 0 {
+		return nil
+	}
+	if m.compiled != nil {
+		err = m.compiled.Close(context.Background())
+	}
+	if m.cache != nil {
+		err = errors.Join(err, m.cache.Close(context.Background()))
+	}
+	return err
+}
+
+func (m *module) Close() error {
+	m.mu.Lock()
+	wasClosed := m.closed
+	m.closed = true
+	m.mu.Unlock()
+	if wasClosed {
+		return nil
+	}
+	return m.release()
+}

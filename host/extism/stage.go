@@ -1,0 +1,235 @@
+package extism
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/wasmsample/wasmsample/abi"
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/host/wasm"
+	"github.com/wasmsample/wasmsample/internal/contract"
+)
+
+var (
+	errStageClosed = errors.New("the stage is closed")
+	little         = binary.LittleEndian
+)
+
+// A stage is a plugin in one sequence.
+type stage struct {
+	*settings
+	instance *instance
+	closed   bool
+
+	random            host.Random
+	mayDraw           bool
+	rowSize           int
+	logged, stateSize int64
+
+	input   []byte
+	records []host.Record
+}
+
+type savedState struct {
+	random host.Random
+	guest  []byte
+}
+
+func (s *settings) newStage(ctx context.Context, seed int64) (host.Stage, error) {
+	if err := s.module.hold(false); err != nil {
+		return nil, err
+	}
+	st := &stage{settings: s, random: host.NewRandom(seed)}
+	if err := errors.Join(st.restart(ctx, nil), s.module.release()); err != nil {
+		return nil, err
+	}
+	return st, nil
+}
+
+// restart moves the stage to a fresh instance, with the given state.
+func (s *stage) restart(ctx context.Context, state []byte) error {
+	if s.closed {
+		return errStageClosed
+	}
+	in, err := instantiate(ctx, s)
+	if err != nil {
+		return err
+	}
+	if in.exports[abi.ExportInit] {
+		if _, err = in.call(ctx, abi.ExportInit, nil); err == nil && len(state) > 0 {
+			_, err = in.call(ctx, abi.ExportInit, state)
+		}
+	}
+	if err != nil {
+		return errors.Join(err, in.close())
+	}
+	if in.starting = false; s.instance != nil {
+		err = s.instance.close()
+	}
+	s.instance = in
+	return err
+}
+
+func (s *stage) Name() string { return "wasm " + s.module.name }
+
+func (s *stage) Usage() wasm.Usage {
+	usage := wasm.Usage{State: s.stateSize}
+	for _, m := range s.instance.memories {
+		usage.Memory += int64(len(m.bytes))
+	}
+	return usage
+}
+
+// callDrawing is for the exports within which the guest may draw.
+func (s *stage) callDrawing(ctx context.Context, export string) ([]byte, error) {
+	s.mayDraw = true
+	defer func() { s.mayDraw = false }()
+	return s.instance.call(ctx, export, s.input)
+}
+
+// headerSize is that of an [abi.Array] less its data pointer.
+const headerSize = abi.ArraySize - 4
+
+func (s *stage) Apply(ctx context.Context, c *host.Candidates) error {
+	if err := cmp.Or(s.instance.fault, c.Err()); err != nil {
+		return err
+	}
+	if s.module.about.Chooses() {
+		c.Deselect()
+	}
+	lent := contract.Header(c, 0)
+	s.input, s.rowSize = appendWords(s.input[:0], lent.Size, uint32(lent.Selected), lent.Flags, lent.Omitted), c.VocabSize()
+	for _, r := range c.Records() {
+		s.input = appendWords(s.input, uint32(r.ID), math.Float32bits(r.Logit), math.Float32bits(r.P))
+	}
+	// A PDK reads eight bytes at a time, and what is left over one by one, at far greater cost.
+	s.input = append(s.input, make([]byte, len(s.input)%8)...)
+	output, err := s.callDrawing(ctx, abi.ExportApply)
+	if err != nil {
+		return err
+	}
+	if err := s.takeBack(c, lent, output); err != nil {
+		return s.instance.fail(abi.ExportApply, wasm.BadAnswer, fmt.Errorf("bad answer: %w", err))
+	}
+	return nil
+}
+
+func appendWords(b []byte, words ...uint32) []byte {
+	for _, word := range words {
+		b = little.AppendUint32(b, word)
+	}
+	return b
+}
+
+func (s *stage) takeBack(c *host.Candidates, lent abi.Array, output []byte) error {
+	if len(output) == 0 {
+		return nil
+	}
+	if len(output) < headerSize {
+		return fmt.Errorf("its output of %d bytes is shorter than a header", len(output))
+	}
+	word := func(i int) uint32 { return little.Uint32(output[4*i:]) }
+	header := abi.Array{Size: word(0), Selected: int32(word(1)), Flags: word(2), Omitted: word(3)}
+	if err := contract.CheckHeader(header, lent); err != nil {
+		return err
+	}
+	if output = output[headerSize:]; len(output)/abi.RecordSize < int(header.Size) {
+		return fmt.Errorf("size is %d, but its output holds %d records", header.Size, len(output)/abi.RecordSize)
+	}
+	s.records = s.records[:0]
+	for i := range int(header.Size) {
+		s.records = append(s.records, host.Record{ID: int32(word(3 * i)), Logit: math.Float32frombits(word(3*i + 1)), P: math.Float32frombits(word(3*i + 2))})
+	}
+	return contract.TakeRecords(c, header, lent, s.records)
+}
+
+func (s *stage) Accept(ctx context.Context, token host.Token) error {
+	return s.accept(ctx, token, abi.SourceGenerated)
+}
+
+func (s *stage) Prime(ctx context.Context, prompt []host.Token) error {
+	for _, token := range prompt {
+		if err := s.accept(ctx, token, abi.SourcePrompt); err != nil {
+			return err
+		}
+	}
+	return s.instance.fault
+}
+
+func (s *stage) accept(ctx context.Context, token host.Token, source uint32) error {
+	if !s.instance.exports[abi.ExportAccept] {
+		return s.instance.fault
+	}
+	s.input = appendWords(s.input[:0], uint32(token), source)
+	_, err := s.callDrawing(ctx, abi.ExportAccept)
+	return err
+}
+
+// Reset and RestoreState revive a stage that faulted, by replacing its instance.
+func (s *stage) Reset(ctx context.Context) error {
+	s.random.Reset()
+	s.logged = 0
+	return s.resume(ctx, abi.ExportReset, nil)
+}
+
+func (s *stage) RestoreState(ctx context.Context, state any) error {
+	saved, ok := state.(*savedState)
+	if !ok {
+		return fmt.Errorf("a %T is not this stage's state", state)
+	}
+	s.random = saved.random
+	return s.resume(ctx, abi.ExportInit, saved.guest)
+}
+
+func (s *stage) resume(ctx context.Context, export string, state []byte) (err error) {
+	if s.instance.fault != nil {
+		return s.restart(ctx, state)
+	}
+	if s.module.hasState {
+		_, err = s.instance.call(ctx, export, state)
+	}
+	return err
+}
+
+func (s *stage) SaveState(ctx context.Context, _ any) (any, error) {
+	state, err := s.guestState(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &savedState{s.random, state}, nil
+}
+
+func (s *stage) Clone(ctx context.Context) (host.Stage, error) {
+	state, err := s.guestState(ctx)
+	if err != nil {
+		return nil, err
+	}
+	clone := &stage{settings: s.settings, random: s.random, rowSize: s.rowSize, logged: s.logged}
+	if err := clone.restart(ctx, state); err != nil {
+		return nil, err
+	}
+	return clone, nil
+}
+
+func (s *stage) guestState(ctx context.Context) ([]byte, error) {
+	if !s.module.hasState {
+		return nil, s.instance.fault
+	}
+	state, err := s.instance.call(ctx, abi.ExportClone, nil)
+	if s.stateSize = int64(len(state)); s.stateSize > s.module.limits.State {
+		return nil, s.instance.overLimit(abi.ExportClone, "state", fmt.Errorf("its state of %d bytes is over the state limit of %d", len(state), s.module.limits.State))
+	}
+	return state, err
+}
+
+func (s *stage) Close() error {
+	if s.closed {
+		return nil
+	}
+	s.closed, s.instance.fault = true, errStageClosed
+	return s.instance.close()
+}

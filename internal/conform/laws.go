@@ -1,0 +1,147 @@
+package conform
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/wasmsample/wasmsample/host"
+)
+
+func (s *suite) checkAnswers() (string, error) {
+	t, err := s.begin(s.factory, s.script.prompt, nil)
+	selections := 0
+	for i := 0; err == nil && i < scriptLength; i++ {
+		if err = t.play(s.script.steps[i]); t.selected >= 0 {
+			selections++
+		}
+	}
+	switch declared := s.about.Selects; {
+	case err != nil:
+		return "", err
+	case declared == nil:
+	case *declared && selections < scriptLength:
+		return "", failing("select a token in every call, after the last change to the candidates; or do not declare `selects`",
+			"it declares that it selects, but did so for %d of %d tokens", selections, scriptLength)
+	case !*declared && selections > 0:
+		return "", failing("declare `selects`, or a manifest that ends with it is refused", "it selects a token, but declares that it does not")
+	}
+	return fmt.Sprintf("%d sound answers, before and after cuts", scriptLength), nil
+}
+
+// lockstep plays the same steps in each trial, and holds the others to the first.
+func lockstep(steps []step, situation, advice string, want *trial, others ...*trial) error {
+	for i, next := range steps {
+		if err := want.play(next); err != nil {
+			return err
+		}
+		for _, got := range others {
+			if err := got.play(next); err != nil {
+				return fmt.Errorf("%s, %w", situation, err)
+			}
+			if found := difference(got, want); found != "" {
+				return failing(advice, "%s, at token %d, %s", situation, i+1, found)
+			}
+		}
+	}
+	return nil
+}
+
+func (s *suite) pair(prompt []host.Token, steps []step) (want, got *trial, err error) {
+	if want, err = s.begin(s.factory, prompt, steps); err == nil {
+		got, err = s.begin(s.factory, prompt, steps)
+	}
+	return want, got, err
+}
+
+// The sandbox leaves a plugin no clock or entropy. What can still differ between two runs is the
+// p that an earlier stage happened to leave in the records.
+func (s *suite) checkDeterminism() (string, error) {
+	want, got, err := s.pair(s.script.prompt, nil)
+	for i := 0; err == nil && i < scriptLength; i++ {
+		next := s.script.steps[i]
+		err = cmp.Or(want.deal(next), got.deal(next))
+		want.candidates.Records()
+		got.candidates.Softmax()
+		if err = cmp.Or(err, want.answer(next), got.answer(next)); err == nil && difference(got, want) != "" {
+			err = failing("call softmax before reading `p`, and draw only from the host's random stream",
+				"with the same seed and logits, and a softmax before it, at token %d %s", i+1, difference(got, want))
+		}
+	}
+	return "two instances agree", err
+}
+
+// stateAdvice is for a plugin that breaks a law of state.
+func (s *suite) stateAdvice(withState string) string {
+	const draws = "; and draw only from the host's random stream, not the language's"
+	if s.about.HasState {
+		return withState + draws
+	}
+	return "it remembers something between tokens, so make it stateful: export init, reset and clone" + draws
+}
+
+// detour is unlike any part of the script. Its length is prime, so that a counter is unlikely to come round.
+func (s *suite) detour() []step {
+	steps := slices.Clone(s.script.steps[:37])
+	slices.Reverse(steps)
+	return steps
+}
+
+func (s *suite) checkReset() (string, error) {
+	for _, prompt := range [][]host.Token{nil, s.script.prompt} { // a prompt can hide what was left
+		want, got, err := s.pair(prompt, nil)
+		if err == nil {
+			err = cmp.Or(got.play(s.detour()...), got.Reset(s.ctx), got.prime(prompt))
+		}
+		if err == nil {
+			err = lockstep(s.script.steps, "after a reset", s.stateAdvice("make reset undo all that apply and accept change"), want, got)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	return "it replays a fresh instance", nil
+}
+
+// forks are the numbers of tokens after which a state is saved.
+var forks = []int{0, 1, 43}
+
+func (s *suite) checkClone() (string, error) {
+	for _, at := range forks {
+		want, original, err := s.pair(s.script.prompt, s.script.steps[:at])
+		if err != nil {
+			return "", err
+		}
+		clone, err := s.adopt(original.Clone(s.ctx))
+		if err == nil {
+			err = lockstep(s.script.steps[at:], fmt.Sprintf("after a clone at token %d", at),
+				s.stateAdvice("make clone save all that apply and accept change, and change nothing itself; make init read all of it back"), want, clone, original)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	return "a clone and its original both go on unchanged", nil
+}
+
+func (s *suite) checkRestore() (string, error) {
+	for _, at := range forks {
+		want, got, err := s.pair(s.script.prompt, s.script.steps[:at])
+		if err != nil {
+			return "", err
+		}
+		saver := got.Stage.(host.Snapshotter)
+		state, err := saver.SaveState(s.ctx, nil)
+		if err == nil {
+			err = cmp.Or(got.play(s.detour()...), saver.RestoreState(s.ctx, state))
+		}
+		if err == nil {
+			err = lockstep(s.script.steps[at:], fmt.Sprintf("after going back to token %d", at),
+				s.stateAdvice("init is called again on a used instance, so make it replace the whole state, even when given an empty one"), want, got)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	return "it goes back to a snapshot", nil
+}

@@ -1,0 +1,60 @@
+// Package locate finds a plugin by any name that a manifest could give it, for the commands that
+// work on one alone.
+package locate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/wasmsample/wasmsample/host/wasm"
+	"github.com/wasmsample/wasmsample/internal/bundled"
+	"github.com/wasmsample/wasmsample/internal/oci"
+	"github.com/wasmsample/wasmsample/internal/signing"
+	"github.com/wasmsample/wasmsample/internal/source"
+)
+
+// A Finder takes paths as relative to Dir.
+type Finder struct {
+	Registry *oci.Client
+	Dir      string
+	// Ceilings may lower the greatest size of a module from its default.
+	Ceilings wasm.Limits
+	// Keys, if there are any, are those by which a plugin that is not bundled must be signed.
+	Keys signing.Keyring
+}
+
+// Find returns a plugin with its signature. The pin may be empty, and only spares a download.
+func (f Finder) Find(ctx context.Context, reference, pin string) (oci.Artifact, error) {
+	found, err := f.fetch(ctx, reference, pin)
+	if err == nil && len(f.Keys) > 0 && !source.IsBundled(reference) {
+		err = f.Keys.Verify(found.Code, found.Signature)
+	}
+	if err != nil {
+		return oci.Artifact{}, err
+	}
+	return found, nil
+}
+
+func (f Finder) fetch(ctx context.Context, reference, pin string) (found oci.Artifact, err error) {
+	limits, _ := wasm.Limits{}.Within(f.Ceilings)
+	switch {
+	case source.IsBundled(reference):
+		found.Code, err = bundled.Module(reference)
+		return found, err
+	case source.IsOCI(reference):
+		return f.Registry.Get(ctx, reference, pin, limits.ModuleSize)
+	}
+	if found.Code, err = source.Read(f.Dir, reference, limits.ModuleSize); err != nil {
+		return found, err
+	}
+	if int64(len(found.Code)) > limits.ModuleSize {
+		return found, fmt.Errorf("the module is over the module_size limit of %d bytes", limits.ModuleSize)
+	}
+	found.Signature, err = source.Read(f.Dir, reference+source.SignatureSuffix, source.MaxSignatureBytes)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return found, fmt.Errorf("its signature: %w", err)
+	}
+	return found, nil
+}

@@ -1,0 +1,168 @@
+//go:build !wasip1
+
+package sdk
+
+import (
+	"math"
+	"slices"
+	"unsafe"
+
+	"github.com/wasmsample/wasmsample/abi"
+)
+
+// These stand in for the imports of imports.go.
+
+func harness() *Harness {
+	if current == nil {
+		panic("outside WebAssembly, a sampler must be run by a Harness")
+	}
+	return current
+}
+
+// operation runs between taking back the entries and lending them again.
+func operation(run func(r *plainRow)) {
+	r := harness().row
+	if r == nil {
+		refuse("the candidates may be used only within Apply")
+	}
+	r.takeBack()
+	if r.lent.Flags&abi.FlagDense != 0 {
+		r.data = nil
+	}
+	run(r)
+	r.check()
+	r.lend(false)
+}
+
+func hostLoad(data unsafe.Pointer, dense int32) {
+	operation(func(*plainRow) {})
+	harness().row.data = data
+	harness().row.lend(dense != 0)
+}
+
+func hostMaxLogit() (logit float32) {
+	operation(func(r *plainRow) { logit = r.best().Logit })
+	return logit
+}
+
+func hostLogit(id int32) (logit float32) {
+	operation(func(r *plainRow) { logit = r.logit(id) })
+	return logit
+}
+
+func hostStats(out unsafe.Pointer) { operation(func(r *plainRow) { *(*Stats)(out) = r.stats() }) }
+
+func hostPeekTop(k int32, out unsafe.Pointer) (count int32) {
+	operation(func(r *plainRow) {
+		count = int32(copy(unsafe.Slice((*Record)(out), k), slices.SortedFunc(slices.Values(r.unbanned()), byRank)))
+	})
+	return count
+}
+
+func hostSoftmax()                { operation((*plainRow).softmax) }
+func hostSort()                   { operation((*plainRow).sort) }
+func hostKeepAbove(logit float32) { operation(func(r *plainRow) { r.keepAbove(logit) }) }
+func hostKeepTop(k int32)         { operation(func(r *plainRow) { r.keepTop(int(k)) }) }
+func hostBanBelow(logit float32)  { operation(func(r *plainRow) { r.banBelow(logit) }) }
+func hostSelect(id int32)         { operation(func(r *plainRow) { r.choose(id) }) }
+
+func hostBias(id int32, delta float32) {
+	if !(delta <= math.MaxFloat32) {
+		refuse("delta is %v", delta)
+	}
+	operation(func(r *plainRow) {
+		r.edit(func(c Record) float32 {
+			if c.ID == id {
+				return min(c.Logit+delta, math.MaxFloat32)
+			}
+			return c.Logit
+		})
+	})
+}
+
+func hostMask(allowed unsafe.Pointer) {
+	operation(func(r *plainRow) {
+		bits := unsafe.Slice((*byte)(allowed), (r.vocabSize+7)/8)
+		r.edit(func(c Record) float32 {
+			if bits[c.ID/8]>>(c.ID%8)&1 == 0 {
+				return banned
+			}
+			return c.Logit
+		})
+	})
+}
+
+func hostRandomU32() uint32 {
+	if !harness().mayDraw {
+		refuse("the stream may be drawn from only within Apply or Accept")
+	}
+	return uint32(harness().random.Uint64())
+}
+
+func hostRewind(count int32) {
+	h := harness()
+	if count < 1 || int(count) > h.mayRewind {
+		refuse("Rewind may be called only in Accept, for a generated token, with a count from 1 to Info.Rewind")
+	}
+	h.taken = max(h.taken, int(count))
+}
+
+func hostParamNumber(name string) float64 {
+	switch value := harness().params[name].(type) {
+	case float64:
+		return value
+	case bool:
+		return map[bool]float64{true: 1}[value]
+	case []any:
+		return float64(len(value))
+	}
+	return math.NaN()
+}
+
+func give[T any](values []T, buffer unsafe.Pointer, capacity int32) int32 {
+	if len(values) <= int(capacity) {
+		copy(unsafe.Slice((*T)(buffer), capacity), values)
+	}
+	return int32(len(values))
+}
+
+func hostParamText(name string, buffer unsafe.Pointer, capacity int32) int32 {
+	text, _ := harness().params[name].(string)
+	return give([]byte(text), buffer, capacity)
+}
+
+func hostVocabSize() int32 {
+	switch h := harness(); {
+	case h.row != nil:
+		return int32(h.row.vocabSize)
+	case len(h.pieces) > 0:
+		return int32(len(h.pieces))
+	}
+	return abi.None
+}
+
+func hostContextSize() int32 { return abi.None }
+
+func hostTokenFlags(id int32) int32 {
+	if pieces := harness().pieces; uint(id) < uint(len(pieces)) && pieces[id] == "</s>" {
+		return abi.TokenEndsGeneration | abi.TokenControl
+	}
+	return 0
+}
+
+func hostTokenPiece(id int32, buffer unsafe.Pointer, capacity int32) int32 {
+	if pieces := harness().pieces; uint(id) < uint(len(pieces)) {
+		return give([]byte(pieces[id]), buffer, capacity)
+	}
+	return abi.None
+}
+
+func hostTokenize(text string, _ bool, buffer unsafe.Pointer, capacity int32) int32 {
+	if len(harness().pieces) == 0 {
+		return abi.None
+	}
+	return give(harness().split(text), buffer, capacity)
+}
+
+func hostGauge(name string, value float64) { harness().Gauges[name] = value }
+func hostLog(text string)                  { harness().Logged = append(harness().Logged, text) }

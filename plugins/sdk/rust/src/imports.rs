@@ -1,0 +1,52 @@
+//! The ABI's imports, as they are.
+
+use crate::{Record, Stats, Token};
+
+#[link(wasm_import_module = "wasmsample")]
+unsafe extern "C" {
+    pub fn load(data: *mut u8, dense: bool);
+    pub fn stats(out: *mut Stats);
+    pub fn peek_top(k: usize, out: *mut Record) -> usize;
+    pub fn mask(allowed: *const u8);
+    // These write to loaded records, which only `Candidates` may let happen.
+    pub fn max_logit() -> f32;
+    pub fn logit(id: Token) -> f32;
+    pub fn softmax();
+    pub fn sort();
+    pub fn keep_above(logit: f32);
+    pub fn keep_top(k: i32);
+    pub fn ban_below(logit: f32);
+    pub fn bias(id: Token, delta: f32);
+    pub fn select(id: Token);
+
+    pub safe fn random_u32() -> u32;
+    pub safe fn rewind(count: usize);
+    pub safe fn vocab_size() -> i32;
+    pub safe fn context_size() -> i32;
+    pub safe fn token_flags(id: Token) -> i32;
+    pub fn token_piece(id: Token, buffer: *mut u8, capacity: usize) -> i32;
+    pub fn tokenize(
+        text: *const u8,
+        length: usize,
+        special: bool,
+        buffer: *mut Token,
+        capacity: usize,
+    ) -> i32;
+    pub fn param_number(name: *const u8, length: usize) -> f64;
+    pub fn param_text(name: *const u8, length: usize, buffer: *mut u8, capacity: usize) -> i32;
+    pub fn gauge(name: *const u8, length: usize, value: f64);
+    pub fn log(text: *const u8, length: usize);
+    pub fn error(text: *const u8, length: usize);
+}
+
+/// Calls an import that fills a buffer, again if that was too short. It is `None` for the ABI's -1.
+pub fn fetch<T: Copy + Default>(import: impl Fn(*mut T, usize) -> i32) -> Option<Vec<T>> {
+    const USUAL: usize = 32;
+    let mut buffer = vec![T::default(); USUAL];
+    let length = usize::try_from(import(buffer.as_mut_ptr(), USUAL)).ok()?;
+    buffer.resize(length, T::default());
+    if length > USUAL {
+        import(buffer.as_mut_ptr(), length);
+    }
+    Some(buffer)
+}

@@ -1,0 +1,152 @@
+//! Parameters, which are declared once, as fields. The host validates them and fills in defaults.
+
+use crate::Token;
+use crate::imports::{self, fetch};
+
+/// Declares a sampler's struct. A field marked `#[param(…)]` is a parameter of its name, and its doc
+/// comment describes it. The arguments are members of its JSON Schema, with values as in JSON. One
+/// with no `default` is required. Every other field starts as its `Default`.
+///
+/// ```ignore
+/// wasmsample::params! {
+///     struct TopA {
+///         /// strength; 0 keeps all
+///         #[param(default = 0.2, minimum = 0, maximum = 1)]
+///         a: f64,
+///     }
+/// }
+/// ```
+#[macro_export]
+macro_rules! params {
+    ($(#[$attribute:meta])* struct $name:ident {$(
+        $(#[doc = $doc:literal])*
+        $(#[param($($keyword:ident = $value:expr),* $(,)?)])?
+        $field:ident: $type:ty
+    ),* $(,)?}) => {
+        $(#[$attribute])*
+        struct $name { $($(#[doc = $doc])* $field: $type),* }
+
+        impl $crate::Params for $name {
+            fn declared() -> Vec<$crate::Param> {
+                let fields: Vec<Option<$crate::Param>> = vec![$($crate::params!(
+                    @declare $field, $type, concat!($($doc),*) $(, [$($keyword = $value),*])?
+                )),*];
+                fields.into_iter().flatten().collect()
+            }
+
+            fn read() -> Self {
+                Self { $($field: $crate::params!(@read $field $(, [$($keyword)*])?)),* }
+            }
+        }
+    };
+    (@declare $field:ident, $type:ty, $doc:expr) => { None };
+    (@declare $field:ident, $type:ty, $doc:expr, [$($keyword:ident = $value:expr),*]) => {
+        Some($crate::Param {
+            name: stringify!($field),
+            doc: $doc,
+            kind: <$type as $crate::Value>::schema(),
+            keywords: &[$((stringify!($keyword), stringify!($value))),*],
+        })
+    };
+    (@read $field:ident) => { Default::default() };
+    (@read $field:ident, $keywords:tt) => { $crate::Value::read(stringify!($field).trim_start_matches("r#")) };
+}
+
+/// What [`params!`] implements.
+pub trait Params {
+    fn declared() -> Vec<Param>;
+    fn read() -> Self;
+}
+
+#[doc(hidden)]
+pub struct Param {
+    pub name: &'static str,
+    pub doc: &'static str,
+    pub kind: String,
+    pub keywords: &'static [(&'static str, &'static str)],
+}
+
+/// A type that a parameter can have.
+pub trait Value {
+    /// The members of its JSON Schema that give its type.
+    fn schema() -> String;
+    /// Reads a value that the host has validated.
+    fn read(name: &str) -> Self;
+}
+
+fn number(name: &str) -> f64 {
+    // SAFETY: the host only reads.
+    unsafe { imports::param_number(name.as_ptr(), name.len()) }
+}
+
+// A number beyond a type's range becomes the nearest within it.
+macro_rules! numbers {
+    ($kind:literal: $($type:ty),*) => {$(
+        impl Value for $type {
+            fn schema() -> String {
+                concat!("\"type\":\"", $kind, "\"").into()
+            }
+
+            fn read(name: &str) -> Self {
+                number(name) as Self
+            }
+        }
+    )*};
+}
+
+numbers!("number": f32, f64);
+numbers!("integer": i32, i64, u32, u64, usize);
+
+impl Value for bool {
+    fn schema() -> String {
+        r#""type":"boolean""#.into()
+    }
+
+    fn read(name: &str) -> Self {
+        number(name) != 0.0
+    }
+}
+
+impl Value for String {
+    fn schema() -> String {
+        r#""type":"string""#.into()
+    }
+
+    fn read(name: &str) -> Self {
+        // SAFETY: the host writes at most capacity bytes.
+        let bytes = fetch(|buffer, capacity| unsafe {
+            imports::param_text(name.as_ptr(), name.len(), buffer, capacity)
+        });
+        String::from_utf8_lossy(&bytes.unwrap_or_default()).into()
+    }
+}
+
+impl<T: Value> Value for Vec<T> {
+    fn schema() -> String {
+        format!(r#""type":"array","items":{{{}}}"#, T::schema())
+    }
+
+    fn read(name: &str) -> Self {
+        (0..number(name) as usize).map(|i| T::read(&format!("{name}.{i}"))).collect()
+    }
+}
+
+/// A token given by its id, or a text. The id may be outside the vocabulary.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum TokenOrText {
+    Token(Token),
+    Text(String),
+}
+
+impl Value for TokenOrText {
+    fn schema() -> String {
+        r#""type":["integer","string"]"#.into()
+    }
+
+    fn read(name: &str) -> Self {
+        match number(name) {
+            id if id.is_nan() => Self::Text(String::read(name)),
+            id => Self::Token(id as Token),
+        }
+    }
+}

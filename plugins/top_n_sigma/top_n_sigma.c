@@ -1,0 +1,85 @@
+// Top-n-sigma (Tang et al., arXiv:2411.07641). It needs the spread of every logit, so it shows how
+// to go through a whole vocabulary: in the dense layout, four at a time.
+#include "wasmsample.h"
+#include <float.h>
+#include <math.h>
+#include <wasm_simd128.h>
+
+static float n;
+
+typedef struct {
+    double count, sum, squares;
+} moments;
+
+static double total(v128_t lanes) {
+    return (double)wasm_f32x4_extract_lane(lanes, 0) + wasm_f32x4_extract_lane(lanes, 1) +
+           wasm_f32x4_extract_lane(lanes, 2) + wasm_f32x4_extract_lane(lanes, 3);
+}
+
+// Sums distances from the top, since squares of the logits themselves would cancel. Each block is
+// summed in float and then added in double, which keeps the error that of one block.
+static double dense_variance(const float *logits, uint32_t size, float top) {
+    enum { BLOCK = 256, LANES = 4 };
+    const v128_t tops = wasm_f32x4_splat(top), banned = wasm_f32x4_splat(-INFINITY);
+    moments m = {0};
+    uint32_t id = 0;
+    for (; id + BLOCK <= size; id += BLOCK) {
+        v128_t counts = wasm_i32x4_splat(0), sums = counts, squares = counts;
+#pragma clang loop unroll_count(8)
+        for (uint32_t i = 0; i < BLOCK; i += LANES) {
+            v128_t x = wasm_v128_load(&logits[id + i]), live = wasm_f32x4_ne(x, banned);
+            v128_t distance = wasm_v128_and(wasm_f32x4_sub(x, tops), live);
+            counts = wasm_i32x4_sub(counts, live); // true is -1
+            sums = wasm_f32x4_add(sums, distance);
+            squares = wasm_f32x4_add(squares, wasm_f32x4_mul(distance, distance));
+        }
+        m.count += total(wasm_f32x4_convert_i32x4(counts));
+        m.sum += total(sums);
+        m.squares += total(squares);
+    }
+    for (; id < size; id++) {
+        if (logits[id] == -INFINITY) continue;
+        double distance = (double)logits[id] - top;
+        m = (moments){m.count + 1, m.sum + distance, m.squares + distance * distance};
+    }
+    double mean = m.sum / m.count, variance = m.squares / m.count - mean * mean;
+    return variance < 0 ? 0 : variance;
+}
+
+static double rounded(double x, bool to_float) { return to_float ? (float)x : x; }
+
+// With its sums in float, this rounds as llama.cpp does.
+static inline double record_variance(ws_candidates *c, bool in_float) {
+    const ws_record *records = ws_records(c);
+    moments m = {0};
+    for (uint32_t i = 0; i < c->size; i++) {
+        if (records[i].logit == -INFINITY) continue;
+        m.count++;
+        m.sum = rounded(m.sum + records[i].logit, in_float);
+    }
+    double mean = rounded(m.sum / m.count, in_float);
+    for (uint32_t i = 0; i < c->size; i++) {
+        if (records[i].logit == -INFINITY) continue;
+        double distance = rounded(records[i].logit - mean, in_float);
+        m.squares = rounded(m.squares + distance * distance, in_float);
+    }
+    return rounded(m.squares / m.count, in_float);
+}
+
+static const char *apply(ws_candidates *c) {
+    enum { SMALL_VOCABULARY = 1024 };
+    if (n <= 0 || ws_length(c) < 2) return NULL;
+    float top = ws_max_logit();
+    uint32_t size = c->size;
+    bool whole = size > SMALL_VOCABULARY && size == (uint32_t)ws_vocab_size();
+    double variance = whole ? dense_variance(ws_logits(c), size, top) : record_variance(c, true);
+    // Logits near the limits of float, which some engines use for a ban, overflow those sums.
+    if (!(variance < FLT_MAX)) variance = record_variance(c, false);
+    float floor = top - n * (float)sqrt(variance);
+    ws_ban_below(isnan(floor) ? top : floor); // an infinite n times no spread
+    return NULL;
+}
+
+WS_SAMPLER(.name = "top_n_sigma", .version = "1", .apply = apply,
+           .description = "Bans the candidates more than n standard deviations below the best.",
+           WS_PARAMS(WS_PARAM(n, "how many deviations; 0 or less keeps all")))
