@@ -216,9 +216,11 @@ typedef struct {
 #define WS_MAX(value) .max = #value
 // Any other members of its JSON Schema: WS_SCHEMA("maxLength": 64).
 #define WS_SCHEMA(...) .keywords = #__VA_ARGS__
-#define WS_PARAMS(...) .params = (const ws_param[]){__VA_ARGS__, {0}}
+#define WS_PARAMS(...)                                                                             \
+    .params = (const ws_param[]) { __VA_ARGS__, {0} }
 
-// Each function returns NULL, or a message that ends the sequence. Only name and apply are required.
+// Each function returns NULL, or a message that ends the sequence. Only name and apply are
+// required.
 typedef struct {
     const char *name, *version, *description;
     const ws_param *params;
@@ -227,7 +229,8 @@ typedef struct {
 
     const char *(*start)(void); // called once, when the parameters are set
     const char *(*apply)(ws_candidates *c);
-    // For a stateful sampler. At the start of each sequence its state is zeroed, and reset is called.
+    // For a stateful sampler. At the start of each sequence its state is zeroed, and reset is
+    // called.
     const char *(*accept)(ws_token token, bool from_prompt);
     void (*reset)(void);
 } ws_sampler;

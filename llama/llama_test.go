@@ -48,6 +48,21 @@ func logitsAfter(t *testing.T, model *llama.Model, parts ...tokens) (logits []fl
 	return slices.Clone(logits)
 }
 
+func TestRewindingLeavesNoTrace(t *testing.T) {
+	model := load(t, testenv.TinyModel(t, nil), llama.Options{})
+	require.True(t, model.CanRewind())
+	session := newSession(t, model, 0)
+	room := session.Room()
+	_, err := session.Decode(t.Context(), tokens{1, 2, 3, 4, 5})
+	require.NoError(t, err)
+	require.Error(t, session.Rewind(6))
+	require.NoError(t, session.Rewind(3))
+	got, err := session.Decode(t.Context(), tokens{9})
+	require.NoError(t, err)
+	assert.InDeltaSlice(t, logitsAfter(t, model, tokens{1, 2}, tokens{9}), got, 1e-4)
+	assert.Equal(t, room-3, session.Room())
+}
+
 func TestVocab(t *testing.T) {
 	model := load(t, testenv.TinyModel(t, nil), llama.Options{VocabOnly: true})
 	assert.Equal(t, testenv.TinyVocabSize, model.Size())

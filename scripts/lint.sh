@@ -16,12 +16,18 @@ go_lint '' ./...
 export GOFLAGS='' CGO_ENABLED=0
 go_lint '' ./...
 go_lint GOARCH=arm64 ./internal/kernel
-go_lint 'GOOS=wasip1 GOARCH=wasm' ./plugins/... ./host/wasm/testdata/*/ ./internal/meter/testdata/go
+go_lint 'GOOS=wasip1 GOARCH=wasm' ./plugins/... ./plugins/sdk/testdata/tour ./plugins/sdk/testdata/tour/plugin ./host/wasm/testdata/*/ ./internal/meter/testdata/go
 go_lint GOOS=windows ./host/wasm
 (cd tools && go_lint '' ./...)
 
 guests=internal/meter/testdata
-clang-tidy --quiet --checks='bugprone-*,clang-analyzer-*,-clang-analyzer-security.insecureAPI.*' --warnings-as-errors='*' $guests/guest.c -- --target=wasm32 -Wall -Wextra
+tidy() { clang-tidy --quiet --checks='bugprone-*,-bugprone-easily-swappable-parameters,clang-analyzer-*,-clang-analyzer-security.insecureAPI.*' --warnings-as-errors='*' "$@"; }
+tidy $guests/guest.c -- --target=wasm32 -Wall -Wextra
+tidy --header-filter=wasmsample.h plugins/*/*.c examples/*/*.c -- --target=wasm32-wasip1 -isystem /usr/include/wasm32-wasi -I abi -msimd128 -Wall -Wextra
+clang-format --dry-run --Werror abi/*.h plugins/*/*.c examples/*/*.c
+for workspace in plugins examples/extism; do
+	(cd $workspace && cargo fmt --all --check && cargo clippy --quiet --locked --target wasm32-unknown-unknown -- -D warnings)
+done
 clippy-driver $guests/guest.rs --edition 2024 --crate-type lib --emit metadata=- -D warnings >/dev/null
 asc $guests/guest.ts --enable simd --noEmit
 

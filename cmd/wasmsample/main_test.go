@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -15,7 +17,9 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	apart.Serve()
+	if apart.Serve(); filepath.Base(os.Args[0]) == "wasmsample" { // as shell calls it
+		main()
+	}
 	m.Run()
 }
 
@@ -110,7 +114,8 @@ func TestWrongUsage(t *testing.T) {
 		{"stages", "topk"}, {"manifest", "import"}, {"manifest", "import", "--from", "vllm", "x"}, {"run", "--temp", "hot"}, {"run", "--top-p", "95"},
 		{"run", "--top-k", "1", "-f", "m.yaml"}, {"run", "-l", "5"}, {"run", "--sampler-seq", "kq"}, {"run", "--guidance-scale", "2"},
 		{"run", "--watch"}, {"run", "--compile-timeout", "-1s"}, {"sample", "--ceiling", "memory"}, {"manifest", "check", "--ceiling", "feul=1", "x"},
-		{"run", "--negative-prompt", "a", "--guidance-scale", "NaN"},
+		{"run", "--negative-prompt", "a", "--guidance-scale", "NaN"}, {"sample", "--trusted-key", "absent.pub"}, {"manifest", "lock"}, {"watermark", "detect", "-"},
+		{"plugin", "new", "x"}, {"plugin", "check", "xtc", "--like", "topk"}, {"plugin", "check", "xtc", "--params", "p=1"}, {"plugin", "push", "xtc"}, {"plugin", "verify", "xtc"},
 	} {
 		o := invoke(t.Context(), "", append([]string{}, args...)...)
 		assert.Equal(t, exitUsage, o.code, args)

@@ -81,9 +81,9 @@ func (f *pluginCheckFlags) print(cmd *cobra.Command, result conform.Result) erro
 	if f.asJSON {
 		return json.NewEncoder(cmd.OutOrStdout()).Encode(result)
 	}
-	text := fmt.Sprintf("%-4s  %-14s %s\n", strings.ReplaceAll(string(result.Status), "fail", "FAIL"), result.Check, result.Detail)
+	text := fmt.Sprintf("%-4s  %-16s %s\n", strings.ReplaceAll(string(result.Status), "fail", "FAIL"), result.Check, result.Detail)
 	if result.Advice != "" {
-		text += fmt.Sprintf("%21sto fix it: %s\n", "", result.Advice)
+		text += fmt.Sprintf("%23sto fix it: %s\n", "", result.Advice)
 	}
 	_, err := fmt.Fprint(cmd.OutOrStdout(), text)
 	return err

@@ -29,4 +29,5 @@ static const char *accept(ws_token token, bool from_prompt) {
 }
 
 WS_STATEFUL_SAMPLER(state, .name = "presence", .apply = apply, .accept = accept,
-                    WS_PARAMS(WS_PARAM(presence, "what a recent token's logit loses", WS_DEFAULT(1))))
+                    WS_PARAMS(WS_PARAM(presence, "what a recent token's logit loses",
+                                       WS_DEFAULT(1))))

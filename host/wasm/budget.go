@@ -18,6 +18,7 @@ type budget struct {
 	allowed  int64
 	spent    int64 // not counting what has gone of granted
 	granted  int64
+	owed     int64 // to the host, and not yet taken from the guest's counter
 	// The clock starts when the first slice is gone. So a short call never reads it, and cannot
 	// be blamed for a pause of the host.
 	since time.Time
@@ -47,7 +48,8 @@ func (b *budget) grant() {
 // settle books what has gone of the fuel that was granted.
 func (in *instance) settle() error {
 	b, limits := &in.budget, &in.module.limits
-	gone := b.granted - int64(b.fuel.Get())
+	gone := b.granted - int64(b.fuel.Get()) + b.owed
+	b.owed = 0
 	if b.spent += gone; !b.starting {
 		in.sequence.fuel += gone
 	}
@@ -86,10 +88,16 @@ func (in *instance) refuel() error {
 	return nil
 }
 
-// charge takes the fuel for work that the host is about to do for the guest.
+// charge takes the fuel for work that the host is about to do for the guest. Reaching the guest's
+// counter costs as much as a small import does, so small amounts wait, unless the limit is near.
 func (in *instance) charge(fuel int64) error {
-	left := int64(in.budget.fuel.Get()) - fuel
-	if in.budget.fuel.Set(uint64(left)); left < 0 {
+	b := &in.budget
+	if b.owed += fuel; b.owed < slice/8 && b.allowed-b.spent > 2*slice {
+		return nil
+	}
+	left := int64(b.fuel.Get()) - b.owed
+	b.fuel.Set(uint64(left))
+	if b.owed = 0; left < 0 {
 		return in.refuel()
 	}
 	return nil

@@ -40,10 +40,10 @@ const maxTokenizeBytes = 4 << 10
 
 var imports = map[string]hostImport{
 	"load":       {signature{types{i32, i32}, nil}, load},
-	"max_logit":  {signature{nil, types{f32}}, operation(maxLogit, glance)},
-	"logit":      {signature{types{i32}, types{f32}}, operation(logit, glance)},
-	"stats":      {signature{types{i32}, nil}, operation(stats, pass)},
-	"peek_top":   {signature{types{i32, i32}, types{i32}}, operation(peekTop, ranking)},
+	"max_logit":  {signature{nil, types{f32}}, query(maxLogit, glance)},
+	"logit":      {signature{types{i32}, types{f32}}, query(logit, glance)},
+	"stats":      {signature{types{i32}, nil}, query(stats, pass)},
+	"peek_top":   {signature{types{i32, i32}, types{i32}}, query(peekTop, ranking)},
 	"softmax":    {signature{}, operation(softmax, pass)},
 	"sort":       {signature{}, operation(sortCandidates, sorting)},
 	"keep_above": {signature{types{f32}, nil}, operation(keepAbove, glance)},

@@ -52,7 +52,8 @@ type function struct {
 
 func (f function) exists() bool { return f.Function != nil }
 
-// callContext lets an import find its instance, without the allocation of context.WithValue.
+// callContext lets an import find its instance, without the allocation of context.WithValue. It hides
+// the caller's values, among which wazero would otherwise search on each call.
 type callContext struct {
 	context.Context
 	instance *instance
@@ -64,7 +65,7 @@ func (c *callContext) Value(key any) any {
 	if _, ok := key.(instanceKey); ok {
 		return c.instance
 	}
-	return c.Context.Value(key)
+	return nil
 }
 
 // instantiate starts a module, short of calling sampler_init, and leaves it on the budget for

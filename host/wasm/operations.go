@@ -25,18 +25,30 @@ func ranking(n int64, s stack) int64 { return n/4 + 64*min(n, max(0, int64(s.i32
 // entryFuel is charged for each entry that is written for the guest, or checked on its way back.
 const entryFuel = 16
 
-// operation wraps an import that works on the candidates, so that it sees the guest's edits and
+// operation wraps an import that changes the candidates, so that it sees the guest's edits and
 // the guest sees its effect.
 func operation(run func(in *instance, c *host.Candidates, s stack) error, fuel cost) hostFunction {
+	return wrap(run, fuel, true)
+}
+
+// query is operation for one that only reads them.
+func query(run func(in *instance, c *host.Candidates, s stack) error, fuel cost) hostFunction {
+	return wrap(run, fuel, false)
+}
+
+func wrap(run func(in *instance, c *host.Candidates, s stack) error, fuel cost, changes bool) hostFunction {
 	return func(in *instance, s stack) error {
 		if err := in.beginOperation(); err != nil {
 			return err
 		}
-		c, lent := in.buffer.candidates, in.buffer.lent
+		c, lent := in.buffer.candidates, &in.buffer.lent
 		if err := in.charge(fuel(int64(c.Len()), s)); err != nil {
 			return err
 		}
-		if err := errors.Join(run(in, c, s), c.Err()); err != nil {
+		if err := run(in, c, s); err != nil || !changes && lent.Data == 0 {
+			return err
+		}
+		if err := c.Err(); err != nil {
 			return err
 		}
 		if lent.Flags&abi.FlagDense != 0 {
@@ -50,7 +62,7 @@ func (in *instance) beginOperation() error {
 	if in.buffer.candidates == nil {
 		return errors.New("it may be called only within sampler_apply")
 	}
-	if lent := in.buffer.lent; lent.Data != 0 {
+	if lent := &in.buffer.lent; lent.Data != 0 {
 		if err := in.charge(2 * entryFuel * int64(lent.Size)); err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package wasm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -82,7 +83,7 @@ func (s *stage) restart(ctx context.Context, settings *settings, state []byte) (
 func (s *stage) Name() string { return "wasm " + s.instance.module.name }
 
 func (s *stage) Apply(ctx context.Context, c *host.Candidates) error {
-	if err := errors.Join(s.instance.fault, c.Err()); err != nil {
+	if err := cmp.Or(s.instance.fault, c.Err()); err != nil {
 		return err
 	}
 	if s.asked > 0 {

@@ -18,10 +18,12 @@ import (
 	"github.com/wasmsample/wasmsample/manifest"
 )
 
-// inTurns returns the median, in microseconds, of each side's passes.
-func inTurns(b *testing.B, sides ...func() (time.Duration, error)) (medians []float64) {
+// passes holds each side's mean time in each turn.
+type passes [][]time.Duration
+
+func inTurns(b *testing.B, sides ...func() (time.Duration, error)) passes {
 	b.Helper()
-	times := make([][]time.Duration, len(sides))
+	times := make(passes, len(sides))
 	for b.Loop() {
 		for i, side := range sides {
 			mean, err := side()
@@ -29,11 +31,19 @@ func inTurns(b *testing.B, sides ...func() (time.Duration, error)) (medians []fl
 			times[i] = append(times[i], mean)
 		}
 	}
-	for _, list := range times {
-		medians = append(medians, float64(median(list))/1e3)
-	}
 	b.ReportMetric(0, "ns/op")
-	return medians
+	return times
+}
+
+func microseconds(times []time.Duration) float64 { return float64(median(slices.Clone(times))) / 1e3 }
+
+// added compares two sides turn by turn, since the machine's speed drifts by more than they differ.
+func (p passes) added(side, base int) float64 {
+	differences := slices.Clone(p[side])
+	for i := range differences {
+		differences[i] -= p[base][i]
+	}
+	return microseconds(differences)
 }
 
 func started(b *testing.B, recipe *manifest.Recipe, err error) *host.Chain {
@@ -48,7 +58,7 @@ func started(b *testing.B, recipe *manifest.Recipe, err error) *host.Chain {
 
 // BenchmarkTwins times whole chains that differ only in whether one stage is a plugin.
 func BenchmarkTwins(b *testing.B) {
-	ctx, set := b.Context(), rowSet{rows: makeRows(synthetic.Zipf, 64, VocabSize)}
+	ctx, set := b.Context(), rowSet{rows: makeRows(synthetic.Zipf, syntheticRows, VocabSize)}
 	prompt, err := history(ctx, set.rows, 1024)
 	require.NoError(b, err)
 	for _, twin := range []struct {
@@ -76,12 +86,12 @@ func BenchmarkTwins(b *testing.B) {
 				}
 				times := inTurns(b, sides...)
 				for i, unit := range []string{"µs-wasm", "µs-native", "µs-llama.cpp"}[:len(times)] {
-					b.ReportMetric(times[i], unit)
+					b.ReportMetric(microseconds(times[i]), unit)
 				}
 				if before != nil {
-					b.ReportMetric(times[0]-times[1], "µs-added")
+					b.ReportMetric(times.added(0, 1), "µs-added")
 					b.ReportMetric(twin.added, "µs-added-target")
-				} else if b.ReportMetric(times[0]/times[1], "×native"); twin.ratio > 0 {
+				} else if b.ReportMetric(microseconds(times[0])/microseconds(times[1]), "×native"); twin.ratio > 0 {
 					b.ReportMetric(twin.ratio, "×native-target")
 				}
 			})
@@ -107,8 +117,8 @@ func BenchmarkExtism(b *testing.B) {
 				sides = append(sides, func() (time.Duration, error) { return set.ourPass(ctx, sampler, make([]host.Token, 64)) })
 			}
 			times := inTurns(b, sides...)
-			b.ReportMetric(times[1]-times[0], "µs-core")
-			b.ReportMetric(times[2]-times[0], "µs-extism")
+			b.ReportMetric(times.added(1, 0), "µs-core")
+			b.ReportMetric(times.added(2, 0), "µs-extism")
 		})
 	}
 }

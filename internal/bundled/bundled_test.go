@@ -2,12 +2,15 @@ package bundled_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"math"
 	"math/rand/v2"
-	"runtime"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,20 +20,68 @@ import (
 	"github.com/wasmsample/wasmsample/host/native"
 	"github.com/wasmsample/wasmsample/host/wasm"
 	"github.com/wasmsample/wasmsample/internal/bundled"
+	"github.com/wasmsample/wasmsample/internal/conform"
 	"github.com/wasmsample/wasmsample/internal/synthetic"
 	"github.com/wasmsample/wasmsample/internal/testenv"
 )
 
+// compilers says, by a file of a plugin's project, what prints the version that built the bundled one.
+var compilers = map[string]struct{ command, version string }{
+	"*.go":       {"go version", "go1.26.8"},
+	"*.c":        {"clang --version", "Debian clang version 14.0.6"},
+	"Cargo.toml": {"rustc --version", "rustc 1.96.0"},
+}
+
 func TestModulesAreNotStale(t *testing.T) {
-	require.Equal(t, []string{"mirostat", "xtc"}, bundled.Names())
-	for _, name := range bundled.Names() {
-		code, err := bundled.Module(name)
+	var projects []string
+	for pattern, compiler := range compilers {
+		files, err := filepath.Glob("../../plugins/*/" + pattern)
 		require.NoError(t, err)
-		if !bytes.Contains(code, []byte(runtime.Version())) {
-			testenv.Missing(t, "the release of Go that built the bundled plugins (PLUGIN_GO in the Makefile)")
+		for _, file := range files {
+			name := filepath.Base(filepath.Dir(file))
+			if name == "sdk" || slices.Contains(projects, name) {
+				continue
+			}
+			projects = append(projects, name)
+			t.Run(name, func(t *testing.T) {
+				code, err := bundled.Module(name)
+				require.NoError(t, err)
+				words := strings.Fields(compiler.command)
+				if version, _ := exec.Command(words[0], words[1:]...).Output(); !bytes.Contains(version, []byte(compiler.version)) {
+					testenv.Missing(t, compiler.version+", which built the bundled plugin")
+				}
+				assert.True(t, bytes.Equal(code, testenv.BuildPlugin(t, filepath.Dir(file))), "it is stale: run `make plugins PLUGINS=%s`", name)
+			})
 		}
-		fresh := testenv.BuildPlugin(t, "../../plugins/"+name)
-		assert.True(t, bytes.Equal(code, fresh), "%s.wasm is stale: run `make plugins`", name)
+	}
+	assert.ElementsMatch(t, projects, bundled.Names())
+}
+
+func compiled(t *testing.T, name string) *wasm.Module {
+	t.Helper()
+	code, err := bundled.Module(name)
+	require.NoError(t, err)
+	module, err := wasm.Compile(t.Context(), code, wasm.Options{})
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, module.Close()) })
+	return module
+}
+
+func TestEachPluginConforms(t *testing.T) {
+	for _, name := range bundled.Names() {
+		subject := conform.Subject{Plugin: compiled(t, name)}
+		if twin, err := native.Describe(name); err == nil {
+			subject.Like = name
+			var want, got struct{ Properties, Required any }
+			require.NoError(t, errors.Join(json.Unmarshal(twin.Params, &want), json.Unmarshal(subject.Plugin.Describe().Params, &got)))
+			assert.Equal(t, want.Properties, got.Properties, name)
+			assert.ElementsMatch(t, want.Required, got.Required, name)
+		}
+		for result := range conform.Run(t.Context(), subject) {
+			if result.Check != "cost" || result.Status == conform.Fail { // its warning is by the clock
+				assert.Equal(t, conform.Pass, result.Status, "%s: %v", name, result)
+			}
+		}
 	}
 }
 
@@ -39,7 +90,14 @@ var twinParams = map[string][]host.Params{
 		{"probability": 0.5}, {"probability": 1, "threshold": 0.02, "min_keep": 38}, {"probability": 0.9, "threshold": 0},
 		{"probability": 1, "threshold": 0.03, "protect": []any{"7", 5, "<eos>"}}, {"probability": 0}, {"probability": 1, "threshold": 0.6},
 	},
-	"mirostat": {nil, {"tau": 2, "eta": 0.5}, {"tau": 0}, {"version": 1}, {"version": 1, "tau": 2, "m": 10}},
+	"mirostat":    {nil, {"tau": 2, "eta": 0.5}, {"tau": 0}, {"version": 1}, {"version": 1, "tau": 2, "m": 10}},
+	"min_p":       {nil, {"p": 0}, {"p": 1}, {"p": 0.5, "min_keep": 7}, {"p": 1e-4, "min_keep": 5000}},
+	"top_a":       {nil, {"a": 0}, {"a": 1}, {"a": 0.9, "min_keep": 7}},
+	"top_n_sigma": {{"n": 1}, {"n": 4}, {"n": 0}, {"n": 1e30}},
+	"dry": {
+		{"multiplier": 0.8}, {"multiplier": 3, "allowed_length": 0, "last_n": 20}, {"multiplier": 2, "allowed_length": 1, "breakers": []any{"7", 5, "123"}},
+		{"multiplier": 1e30, "base": 1e10, "allowed_length": 1}, {"multiplier": -1, "last_n": 0},
+	},
 }
 
 var badParams = []host.Params{
@@ -59,6 +117,11 @@ func TestPluginsMatchTheirNativeTwins(t *testing.T) {
 		}
 		rows = append(rows, row)
 	}
+	for i := 30; i < len(rows); i++ { // so that the text repeats itself
+		if i%40 != 0 {
+			rows[i] = rows[i-7]
+		}
+	}
 	vocab := make(testenv.Vocab, 3000)
 	for id := range vocab {
 		if vocab[id] = strconv.Itoa(id); id%9 == 0 {
@@ -67,12 +130,7 @@ func TestPluginsMatchTheirNativeTwins(t *testing.T) {
 	}
 	env := host.Env{Vocab: vocab}
 	for name, paramSets := range twinParams {
-		code, err := bundled.Module(name)
-		require.NoError(t, err)
-		module, err := wasm.Compile(t.Context(), code, wasm.Options{})
-		require.NoError(t, err)
-		t.Cleanup(func() { assert.NoError(t, module.Close()) })
-
+		module := compiled(t, name)
 		for _, params := range paramSets {
 			for _, topK := range []int{0, 1, 40} {
 				nativeStage, nativeErr := native.New(name, params, env, seed)

@@ -94,8 +94,9 @@ func requireSameRuns(t *testing.T, code []byte, seeds ...uint64) {
 }
 
 const (
-	rustc = "rustc testdata/guest.rs --target wasm32-unknown-unknown --edition 2024 --crate-type cdylib"
-	clang = "clang testdata/guest.c --target=wasm32 -mbulk-memory -nostdlib -Wl,--no-entry"
+	rustc           = "rustc testdata/guest.rs --target wasm32-unknown-unknown --edition 2024 --crate-type cdylib"
+	clang, newClang = "clang" + cArguments, "clang-22" + cArguments
+	cArguments      = " testdata/guest.c --target=wasm32 -mbulk-memory -nostdlib -Wl,--no-entry"
 )
 
 func build(tb testing.TB, command string) []byte {
@@ -115,6 +116,7 @@ func TestWhatCompilersEmitRunsAsBefore(t *testing.T) {
 	t.Run("Go", func(t *testing.T) { requireSameRuns(t, testenv.BuildPlugin(t, "./testdata/go"), 3, 11) })
 	for name, command := range map[string]string{
 		"clang": clang + " -O2 -msimd128", "clang, debug": clang + " -g",
+		"clang 22": newClang + " -O2 -msimd128", "clang 22, debug": newClang + " -g",
 		"Rust": rustc + " -O -C target-feature=+simd128", "Rust, debug": rustc + " -g",
 		"AssemblyScript": "asc testdata/guest.ts -O --enable simd --use abort=",
 	} {
@@ -268,6 +270,7 @@ func FuzzRewrite(f *testing.F) {
 	f.Add(testenv.Assemble(f, tour))
 	f.Add(testenv.Assemble(f, `(module (memory 1) (func (export "run") (param i32) (result i64) (loop (br_if 0 (local.get 0))) (call 0 (i32.const 1))))`))
 	f.Fuzz(func(t *testing.T, code []byte) {
+		meter.Imports(code)
 		metered, err := meter.Rewrite(code, meter.Limits{Table: 1000, Effort: 5e6})
 		if err != nil || metered.MemoryPages > 8 {
 			return

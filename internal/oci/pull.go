@@ -33,11 +33,13 @@ func (c *Client) Get(ctx context.Context, reference, sha256 string, limit int64)
 	if err != nil {
 		return Artifact{}, err
 	}
-	pin, err := ref.Digest()
-	if earlier, ok := c.pulled.Load(ref); ok && sha256 == "" {
-		pin = earlier.(digest.Digest)
-	} else if err != nil && sha256 != "" {
+	var pin digest.Digest
+	if named, err := ref.Digest(); err == nil {
+		pin = named
+	} else if sha256 != "" {
 		pin = c.manifestOf(ref, sha256)
+	} else if earlier, ok := c.pulled.Load(ref); ok {
+		pin = earlier.(digest.Digest)
 	}
 	if artifact, err := c.fromCache(pin, limit); err == nil {
 		return artifact, nil

@@ -25,7 +25,8 @@ static const char *apply(ws_candidates *c) {
 }
 
 WS_SAMPLER(.name = "min_p", .version = "1", .start = start, .apply = apply,
-           .description = "Keeps the candidates whose probability is at least p times the greatest.",
+           .description =
+               "Keeps the candidates whose probability is at least p times the greatest.",
            WS_PARAMS(WS_PARAM(p, "least probability, relative to the best; 0 keeps all",
                               WS_DEFAULT(0.05), WS_MIN(0), WS_MAX(1)),
                      WS_PARAM(min_keep, "keep at least this many", WS_DEFAULT(0), WS_MIN(0))))

@@ -66,7 +66,8 @@ static void read_byte(unsigned char byte) {
 }
 
 static const char *accept(ws_token token, bool from_prompt) {
-    state.forced = !from_prompt && is_due() && token == closing[state.forced] ? state.forced + 1 : 0;
+    state.forced =
+        !from_prompt && is_due() && token == closing[state.forced] ? state.forced + 1 : 0;
     // A marker that a user typed ends with that user's turn.
     if (from_prompt && (ws_token_flags(token) & WS_ENDS_GENERATION)) state.thinking = false;
     state.spent += state.thinking && !from_prompt;

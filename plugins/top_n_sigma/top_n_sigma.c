@@ -11,6 +11,17 @@ typedef struct {
     double count, sum, squares;
 } moments;
 
+static void add(moments *m, float logit, float top) {
+    if (logit == -INFINITY) return;
+    double distance = (double)logit - top;
+    *m = (moments){m->count + 1, m->sum + distance, m->squares + distance * distance};
+}
+
+static double variance_of(moments m) {
+    double mean = m.sum / m.count, variance = m.squares / m.count - mean * mean;
+    return variance < 0 ? 0 : variance;
+}
+
 static double total(v128_t lanes) {
     return (double)wasm_f32x4_extract_lane(lanes, 0) + wasm_f32x4_extract_lane(lanes, 1) +
            wasm_f32x4_extract_lane(lanes, 2) + wasm_f32x4_extract_lane(lanes, 3);
@@ -37,44 +48,50 @@ static double dense_variance(const float *logits, uint32_t size, float top) {
         m.sum += total(sums);
         m.squares += total(squares);
     }
-    for (; id < size; id++) {
-        if (logits[id] == -INFINITY) continue;
-        double distance = (double)logits[id] - top;
-        m = (moments){m.count + 1, m.sum + distance, m.squares + distance * distance};
-    }
-    double mean = m.sum / m.count, variance = m.squares / m.count - mean * mean;
-    return variance < 0 ? 0 : variance;
+    for (; id < size; id++) add(&m, logits[id], top);
+    return variance_of(m);
 }
 
-static double rounded(double x, bool to_float) { return to_float ? (float)x : x; }
+// Rounds as llama.cpp does: its sums are in float, and its squares in double.
+static float record_variance(const ws_record *records, uint32_t size) {
+    float count = 0, sum = 0, squares = 0;
+    for (uint32_t i = 0; i < size; i++) {
+        if (records[i].logit != -INFINITY) count++, sum += records[i].logit;
+    }
+    float mean = sum / count;
+    for (uint32_t i = 0; i < size; i++) {
+        double distance = records[i].logit - mean;
+        if (records[i].logit != -INFINITY) squares = (float)(squares + distance * distance);
+    }
+    return squares / count;
+}
 
-// With its sums in float, this rounds as llama.cpp does.
-static inline double record_variance(ws_candidates *c, bool in_float) {
+// For logits near the limits of float, which some engines use for a ban.
+static double wide_variance(ws_candidates *c, float top) {
     const ws_record *records = ws_records(c);
     moments m = {0};
-    for (uint32_t i = 0; i < c->size; i++) {
-        if (records[i].logit == -INFINITY) continue;
-        m.count++;
-        m.sum = rounded(m.sum + records[i].logit, in_float);
-    }
-    double mean = rounded(m.sum / m.count, in_float);
-    for (uint32_t i = 0; i < c->size; i++) {
-        if (records[i].logit == -INFINITY) continue;
-        double distance = rounded(records[i].logit - mean, in_float);
-        m.squares = rounded(m.squares + distance * distance, in_float);
-    }
-    return rounded(m.squares / m.count, in_float);
+    for (uint32_t i = 0; i < c->size; i++) add(&m, records[i].logit, top);
+    return variance_of(m);
 }
 
 static const char *apply(ws_candidates *c) {
     enum { SMALL_VOCABULARY = 1024 };
     if (n <= 0 || ws_length(c) < 2) return NULL;
-    float top = ws_max_logit();
     uint32_t size = c->size;
-    bool whole = size > SMALL_VOCABULARY && size == (uint32_t)ws_vocab_size();
-    double variance = whole ? dense_variance(ws_logits(c), size, top) : record_variance(c, true);
-    // Logits near the limits of float, which some engines use for a ban, overflow those sums.
-    if (!(variance < FLT_MAX)) variance = record_variance(c, false);
+    float top;
+    double variance;
+    if (size > SMALL_VOCABULARY && size == (uint32_t)ws_vocab_size()) {
+        top = ws_max_logit();
+        variance = dense_variance(ws_logits(c), size, top);
+    } else if (c->flags & WS_SORTED) { // a copy that is only read need not be checked afterwards
+        const ws_record *records = ws_top(c, size, &size);
+        top = records[0].logit;
+        variance = record_variance(records, size);
+    } else {
+        top = ws_max_logit();
+        variance = record_variance(ws_records(c), size);
+    }
+    if (!(variance < FLT_MAX)) variance = wide_variance(c, top);
     float floor = top - n * (float)sqrt(variance);
     ws_ban_below(isnan(floor) ? top : floor); // an infinite n times no spread
     return NULL;

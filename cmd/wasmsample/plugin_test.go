@@ -1,0 +1,161 @@
+package main
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/wasmsample/wasmsample/internal/models"
+	"github.com/wasmsample/wasmsample/internal/scaffold"
+	"github.com/wasmsample/wasmsample/internal/testenv"
+)
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return string(content)
+}
+
+// fenced returns the blocks of a page that are in a language.
+func fenced(page, language string) (blocks []string) {
+	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(page, -1) {
+		blocks = append(blocks, match[1])
+	}
+	return blocks
+}
+
+// shell runs a script in a folder, with this program on the path.
+func shell(t *testing.T, dir, script string) string {
+	t.Helper()
+	self, err := os.Executable()
+	require.NoError(t, err)
+	bin := t.TempDir()
+	require.NoError(t, os.Symlink(self, filepath.Join(bin, "wasmsample")))
+	cmd := exec.Command("sh", "-euc", script)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "PATH="+bin+string(os.PathListSeparator)+os.Getenv("PATH"))
+	output, err := cmd.CombinedOutput()
+	require.NoError(t, err, string(output))
+	return string(output)
+}
+
+func TestANewProjectBuildsAndPassesAsItIs(t *testing.T) {
+	for _, language := range scaffold.Languages {
+		t.Run(language, func(t *testing.T) {
+			dir := filepath.Join(t.TempDir(), "a space", "My-sampler")
+			succeed(t, "", "plugin", "new", "--lang", language, dir)
+			t.Setenv("GOPROXY", "off")
+			t.Setenv("CARGO_NET_OFFLINE", "true")
+			testenv.BuildPlugin(t, dir) // skips without the compiler
+			steps, _, _ := strings.Cut(fenced(read(t, filepath.Join(dir, "README.md")), "sh")[0], "wasmsample run")
+			assert.NotContains(t, shell(t, dir, steps), "warning")
+
+			module := filepath.Join(dir, "My-sampler.wasm")
+			assert.Regexp(t, `\nok +like top_a `, succeed(t, "", "plugin", "check", module, "--like", "top_a", "--params", "{a: 0.5}").stdout)
+			assert.Equal(t, "1\n", succeed(t, "[0, 9]", "sample", "-f", filepath.Join(dir, "chain.yaml"), "--logits", "-").stdout)
+			fail(t, `m.yaml:1: `+module+`: parameter "a" must be a number from 0 to 1, but is 2`, "", "manifest", "check", manifestOf(t, "{wasm: '"+module+"', params: {a: 2}}"))
+			fail(t, "give a folder that is new or empty", "", "plugin", "new", "--lang", language, dir)
+		})
+	}
+}
+
+func TestTheTutorialRunsAsWritten(t *testing.T) {
+	model := testenv.Model(t, models.Default)
+	testenv.BuildPlugin(t, "../../plugins/min_p") // skips without the compiler
+	address, _ := testenv.Registry(t)
+	t.Setenv("REGISTRY", address)
+	converted := model[:strings.LastIndex(model, "/models/")] + "/models"
+	require.NoError(t, os.Symlink(converted, filepath.Join(os.Getenv("WASMSAMPLE_CACHE"), "models")))
+
+	page := read(t, "../../docs/tutorial.md")
+	output := shell(t, t.TempDir(), strings.Join(fenced(page, "sh"), ""))
+	for _, shown := range append(fenced(page, "text"), "it has a flaw") {
+		assert.Contains(t, output, shown)
+	}
+}
+
+func TestInspect(t *testing.T) {
+	code := testenv.Guest{Describe: `{"version": "\u001b[2J", "params": {"properties": {"k\u001b": {"type": "integer", "description": "a\u0007"}, "x": true}}}`}.Code(t)
+	path := testenv.File(t, "a.wasm", code)
+	text := succeed(t, "", "plugin", "inspect", path).stdout
+	assert.Regexp(t, fmt.Sprintf(`(?s)^name +test\n.*sha256 +%x\n.*\(a whole number; default none\).*keep_top`, sha256.Sum256(code)), text)
+	assert.NotRegexp(t, "[\x1b\a]", text)
+
+	var report struct {
+		Name    string
+		Rewind  int
+		Imports []string
+	}
+	require.NoError(t, json.Unmarshal([]byte(succeed(t, "", "plugin", "inspect", "--json", "ban_phrases").stdout), &report))
+	assert.Equal(t, "ban_phrases 16", fmt.Sprint(report.Name, " ", report.Rewind))
+	assert.Contains(t, report.Imports, "wasmsample.rewind")
+}
+
+func TestPluginCommandsRefuseBadInput(t *testing.T) {
+	empty := testenv.File(t, "empty.wasm", "\x00asm\x01\x00\x00\x00")
+	o := invoke(t.Context(), "", "plugin", "check", empty)
+	assert.Equal(t, exitFailure, o.code)
+	assert.Regexp(t, `^FAIL +load +not a sampler.*\n +to fix it: `, o.stdout)
+	o = invoke(t.Context(), "", "plugin", "check", "min_p", "--like", "top_k", "--json")
+	assert.Equal(t, "wasmsample: min_p fails: like top_k\n", o.stderr)
+	assert.Contains(t, o.stdout, `{"check":"like top_k","status":"fail"`)
+
+	fail(t, "absent.wasm: no such file", "", "plugin", "check", "absent.wasm")
+	fail(t, "has no Cargo.toml, .go or .c file", "", "plugin", "build", t.TempDir())
+	fail(t, "cannot name a plugin", "", "plugin", "new", "--lang", "c", filepath.Join(t.TempDir(), `a"b`))
+	fail(t, "write `wasm: watermark`", "", "manifest", "check", manifestOf(t, "{native: watermark}"))
+	t.Setenv("PATH", "")
+	fail(t, "a plugin in C needs clang", "", "plugin", "build", "../../plugins/min_p", "-o", empty)
+}
+
+func TestAnExtismPluginNeedsTrust(t *testing.T) {
+	path := testenv.File(t, "e.wasm", testenv.BuildPlugin(t, "../../examples/extism"))
+	fail(t, "can hang the host; if you trust its author, add --trusted", "", "plugin", "check", path)
+	assert.NotContains(t, succeed(t, "", "plugin", "inspect", path).stdout, "presence")
+	assert.Contains(t, succeed(t, "", "plugin", "inspect", "--trusted", path).stdout, "presence")
+	stages := manifestOf(t, "{wasm: '"+path+"', trusted: true, params: {presence: 5}}, {native: greedy}")
+	assert.Equal(t, "1\n2\n0\n", succeed(t, row+row+row, "sample", "--logits", "-", "-f", stages).stdout)
+}
+
+func story(t *testing.T, stages string) outcome {
+	t.Helper()
+	return succeed(t, "", "run", "--model", testenv.Model(t, models.Default), "-f", stages, "--seed", "1", "-n", "80", "--threads", "2")
+}
+
+func TestAChainOfPluginsWritesItsNativeTwinsText(t *testing.T) {
+	const plugins = "../../manifests/wasm-only.yaml"
+	twin := testenv.File(t, "twin.yaml", strings.ReplaceAll(read(t, plugins), "wasm:", "native:"))
+	got, want := story(t, plugins), story(t, twin)
+	assert.Equal(t, want.stdout, got.stdout)
+	assert.Equal(t, 6, strings.Count(got.stderr, "wasm "))
+	assert.Contains(t, want.stderr, "80 tokens")
+}
+
+func TestARealModelIsRewoundPastABannedPhrase(t *testing.T) {
+	require.Contains(t, story(t, manifestOf(t, "{native: greedy}")).stdout, "rolling hills")
+	stages := manifestOf(t, "{wasm: ban_phrases, params: {phrases: [ROLLING hills, house keeper]}}, {native: greedy}")
+	o := story(t, stages)
+	assert.NotRegexp(t, "(?i)rolling hills|house keeper", o.stdout)
+	assert.Regexp(t, `^80 tokens \(token limit\), \d+ more taken back`, o.stderr)
+	fail(t, "this host cannot rewind", row, "sample", "--logits", "-", "-f", stages)
+}
+
+func TestAWatermarkIsFoundInARealModelsText(t *testing.T) {
+	const stages = "{native: top_k}, {wasm: watermark, params: {key: KEY, delta: 4}}, {native: dist}"
+	text := story(t, manifestOf(t, stages)).stdout
+	detect := func(stages string) string {
+		return succeed(t, text, "watermark", "detect", "-f", manifestOf(t, stages), "-").stdout
+	}
+	assert.Regexp(t, "^watermarked: ", detect(stages))
+	assert.Regexp(t, "^no watermark found: ", detect(strings.Replace(stages, "KEY", "other", 1)))
+	fail(t, "no `wasm: watermark` stage", text, "watermark", "detect", "-f", manifestOf(t, "{native: dist}"), "-")
+}

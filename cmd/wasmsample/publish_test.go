@@ -1,0 +1,137 @@
+package main
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/wasmsample/wasmsample/internal/testenv"
+)
+
+// inWorkshop moves to a folder that holds two plugins and two keys.
+func inWorkshop(t *testing.T) {
+	t.Helper()
+	t.Chdir(t.TempDir())
+	for i, name := range []string{"first.wasm", "second.wasm"} {
+		write(t, name, string(testenv.Applying(fmt.Sprintf("(call $select (i32.const %d))", i)).Code(t)))
+	}
+	succeed(t, "", "plugin", "keygen", "owner", "--no-password")
+	succeed(t, "", "plugin", "keygen", "stranger", "--no-password")
+}
+
+func write(t *testing.T, path, content string) {
+	t.Helper()
+	require.NoError(t, os.WriteFile(path, []byte(content), 0o644))
+}
+
+func sampleWith(more ...string) []string {
+	return append([]string{"sample", "--logits", "-", "--seed", "1", "-f", "m.yaml"}, more...)
+}
+
+func TestPublishingThroughARealRegistry(t *testing.T) {
+	address, stop := testenv.Registry(t)
+	inWorkshop(t)
+	reference := "oci://" + address + "/team/pick:1"
+	succeed(t, "", "plugin", "sign", "first.wasm", "--key", "owner.key")
+	pinned := succeed(t, "", "plugin", "push", "first.wasm", reference).stdout
+
+	request, err := http.NewRequest(http.MethodGet, "http://user:password@"+address+"/v2/team/pick/manifests/1", nil)
+	require.NoError(t, err)
+	request.Header.Set("Accept", "application/vnd.oci.image.manifest.v1+json")
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(t, err)
+	defer response.Body.Close()
+	type descriptor struct{ MediaType, Digest string }
+	var artifact struct {
+		Config descriptor
+		Layers []descriptor
+	}
+	require.NoError(t, json.NewDecoder(response.Body).Decode(&artifact))
+	assert.Equal(t, "application/vnd.wasm.config.v0+json", artifact.Config.MediaType)
+	assert.Equal(t, []descriptor{{"application/wasm", fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(read(t, "first.wasm"))))}}, artifact.Layers)
+	assert.Equal(t, reference+"@"+response.Header.Get("Docker-Content-Digest")+"\n", pinned)
+
+	fail(t, "which is not trusted", "", "plugin", "pull", reference, "--trusted-key", "stranger.pub")
+	assert.NoFileExists(t, "pick.wasm")
+	succeed(t, "", "plugin", "pull", strings.TrimPrefix(reference, "oci://"), "--trusted-key", "owner.pub")
+	assert.Equal(t, read(t, "first.wasm"), read(t, "pick.wasm"))
+	succeed(t, "", "plugin", "verify", "pick.wasm", "--trusted-key", "owner.pub")
+	fail(t, "does not have it", "", "plugin", "pull", reference+"0")
+	fail(t, "module_size limit", "", "plugin", "pull", reference, "--ceiling", "module_size=100")
+
+	floating := "stages:\n  - wasm: " + reference + " # mine\n"
+	write(t, "m.yaml", floating)
+	write(t, "floating.yaml", floating)
+	succeed(t, "", "manifest", "lock", "m.yaml")
+	assert.Contains(t, read(t, "m.yaml"), strings.TrimSpace(pinned)+" # mine\n    sha256: ")
+
+	// The tag moves, to a module with no signature.
+	succeed(t, "", "plugin", "push", "second.wasm", reference)
+	assert.Equal(t, "0\n", succeed(t, row, sampleWith()...).stdout)
+	assert.Equal(t, "1\n", succeed(t, row, sampleWith("-f", "floating.yaml")...).stdout)
+	fail(t, "it has no signature", row, sampleWith("-f", "floating.yaml", "--trusted-key", "owner.pub")...)
+	fail(t, "pick.wasm holds another module", "", "plugin", "pull", reference)
+	write(t, "updated.yaml", read(t, "m.yaml"))
+	succeed(t, "", "manifest", "lock", "updated.yaml", "--update")
+
+	t.Setenv("DOCKER_CONFIG", t.TempDir())
+	fail(t, "docker login "+address, "", "plugin", "push", "first.wasm", reference)
+
+	stop()
+	assert.Equal(t, "0\n", succeed(t, row, sampleWith("--trusted-key", "owner.pub")...).stdout)
+	assert.Equal(t, "1\n", succeed(t, row, sampleWith("-f", "updated.yaml")...).stdout)
+	write(t, "bare.yaml", strings.Replace(read(t, "m.yaml"), strings.TrimSpace(pinned), reference, 1))
+	assert.Equal(t, "0\n", succeed(t, row, sampleWith("-f", "bare.yaml")...).stdout, "a sha256 is pin enough")
+	fail(t, "only a plugin that is pinned", row, sampleWith("-f", "floating.yaml")...)
+
+	cached := filepath.Join(os.Getenv("WASMSAMPLE_CACHE"), "oci", "sha256", strings.TrimPrefix(artifact.Layers[0].Digest, "sha256:"))
+	require.FileExists(t, cached)
+	write(t, cached, read(t, "second.wasm"))
+	fail(t, "cannot reach", row, sampleWith()...)
+}
+
+func TestAnOperatorCanRequireAKey(t *testing.T) {
+	inWorkshop(t)
+	write(t, "m.yaml", "stages: [{wasm: min_p, params: {p: 0}}, {wasm: first.wasm}]")
+	owner := sampleWith("--trusted-key", "owner.pub")
+	fail(t, "m.yaml:1: first.wasm: it has no signature", row, owner...)
+	succeed(t, "", "plugin", "sign", "first.wasm", "--key", "stranger.key")
+	fail(t, "which is not trusted", row, owner...)
+	succeed(t, row, append(owner, "--trusted-key", strings.Split(read(t, "stranger.pub"), "\n")[1])...)
+
+	succeed(t, "", "plugin", "sign", "first.wasm", "--key", "owner.key")
+	for _, name := range []string{"owner.pub", "first.wasm.minisig"} {
+		write(t, name, "\ufeff"+strings.ReplaceAll(read(t, name), "\n", "\r\n\r\n"))
+	}
+	succeed(t, row, owner...)
+	write(t, "first.wasm", read(t, "second.wasm"))
+	fail(t, "has changed since", row, owner...)
+	fail(t, "sign it again", "", "plugin", "push", "first.wasm", "oci://registry.invalid/a:1")
+
+	key := read(t, "owner.key")
+	fail(t, "owner.key: file exists", "", "plugin", "keygen", "owner", "--no-password")
+	assert.Equal(t, key, read(t, "owner.key"))
+	fail(t, "owner.pub: it is not a minisign secret key", "", "plugin", "sign", "first.wasm", "--key", "owner.pub")
+	fail(t, "--no-password", "", "plugin", "keygen", "third")
+}
+
+func TestMinisignAndThisProgramReadEachOthersFiles(t *testing.T) {
+	testenv.Tool(t, "minisign")
+	inWorkshop(t)
+	t.Setenv(passwordVariable, "secret")
+	shell(t, ".", `
+		wasmsample plugin keygen ours
+		minisign -G -W -p theirs.pub -s theirs.key
+		wasmsample plugin sign first.wasm --key theirs.key && minisign -V -m first.wasm -p theirs.pub || exit
+		echo secret | minisign -S -m second.wasm -s ours.key && wasmsample plugin verify second.wasm --trusted-key ours.pub`)
+	t.Setenv(passwordVariable, "guess")
+	fail(t, "the password is wrong", "", "plugin", "sign", "first.wasm", "--key", "ours.key")
+}

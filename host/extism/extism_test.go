@@ -1,0 +1,145 @@
+package extism_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/host/extism"
+	"github.com/wasmsample/wasmsample/host/wasm"
+	"github.com/wasmsample/wasmsample/internal/conform"
+	"github.com/wasmsample/wasmsample/internal/testenv"
+	"github.com/wasmsample/wasmsample/manifest"
+)
+
+func TestAPluginFromARealPDKConforms(t *testing.T) {
+	plugin, err := extism.Compile(t.Context(), testenv.BuildPlugin(t, "../../examples/extism"), wasm.Options{Limits: wasm.Limits{Timeout: 1 << 40}})
+	require.NoError(t, err)
+	defer plugin.Close()
+	var last conform.Result
+	for last = range conform.Run(t.Context(), conform.Subject{Plugin: plugin, Params: host.Params{"presence": 2.5}, Like: "penalties"}) {
+		assert.NotEqual(t, conform.Fail, last.Status, last)
+	}
+	assert.Equal(t, "like penalties ok", last.Check+" "+string(last.Status))
+}
+
+// guest runs a body between copying its input to address 0 and giving that as its output. $text
+// moves the bytes of data, which are at 4096, to Extism's memory.
+func guest(t *testing.T, body, data string) []byte {
+	t.Helper()
+	return testenv.Assemble(t, fmt.Sprintf(`(module
+(import "extism:host/env" "alloc" (func $alloc (param i64) (result i64)))
+(import "extism:host/env" "input_length" (func $input_length (result i64)))
+(import "extism:host/env" "input_load_u8" (func $input (param i64) (result i32)))
+(import "extism:host/env" "store_u8" (func $store (param i64 i32)))
+(import "extism:host/env" "output_set" (func $output (param i64 i64)))
+(import "extism:host/env" "http_request" (func $http (param i64 i64) (result i64)))
+(import "extism:host/user" "random_u32" (func $random (result i64)))
+(import "extism:host/user" "token_flags" (func $flags (param i64) (result i64)))
+(import "wasi_snapshot_preview1" "fd_prestat_get" (func $folder (param i32 i32) (result i32)))
+(memory (export "memory") 1) (data (i32.const 4096) %q) (data (i32.const 4000) "test")
+(func $share (param $from i32) (param $n i32) (result i64) (local $to i64)
+  (local.set $to (call $alloc (i64.extend_i32_u (local.get $n))))
+  (loop (local.set $n (i32.sub (local.get $n) (i32.const 1)))
+    (call $store (i64.add (local.get $to) (i64.extend_i32_u (local.get $n))) (i32.load8_u (i32.add (local.get $from) (local.get $n))))
+    (br_if 0 (local.get $n)))
+  (local.get $to))
+(func $text (result i64) (call $share (i32.const 4096) (i32.const %d)))
+(func (export "sampler_name") (result i32) (call $output (call $share (i32.const 4000) (i32.const 4)) (i64.const 4)) (i32.const 0))
+(func (export "sampler_apply") (result i32) (local $n i32)
+  (loop (i32.store8 (local.get $n) (call $input (i64.extend_i32_u (local.get $n))))
+    (br_if 0 (i64.lt_u (i64.extend_i32_u (local.tee $n (i32.add (local.get $n) (i32.const 1)))) (call $input_length))))
+  %s
+  (call $output (call $share (i32.const 0) (local.get $n)) (i64.extend_i32_u (local.get $n))) (i32.const 0)))`, data, len(data), body))
+}
+
+func load(t *testing.T, code []byte, keys string, runs bool) (*host.Chain, error) {
+	t.Helper()
+	options := manifest.Options{Vocab: testenv.Vocab{"a", "b", "</s>"}, Resolve: func(context.Context, string) ([]byte, error) { return code, nil }}
+	if runs {
+		options.Extism = extism.Compile
+	}
+	recipe, err := manifest.Parse(t.Context(), "m", []byte("stages: [{wasm: e.wasm, "+keys+"}]"), options)
+	if err != nil {
+		return nil, err
+	}
+	defer recipe.Close()
+	chain, err := recipe.NewChain(t.Context(), 7)
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, chain.Close()) })
+	return chain, nil
+}
+
+var row = []float32{1, 2, 3}
+
+func TestItLoadsOnlyIfTrusted(t *testing.T) {
+	code := guest(t, "", "")
+	for want, test := range map[string]struct {
+		keys string
+		runs bool
+	}{
+		"can hang the host; if you trust its author, add `trusted: true`": {"trusted: false", true},
+		"can hang the host; this host runs none":                          {"trusted: true", false},
+		"no limit on its fuel":                                            {"trusted: true, limits: {fuel: 1e6}", true},
+		"trusted must be true or false":                                   {"trusted: 'true'", true},
+	} {
+		_, err := load(t, code, test.keys, test.runs)
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestItDrawsFromTheHostsStream(t *testing.T) {
+	chain, err := load(t, guest(t, `(if (i64.ne (call $flags (i64.const 2)) (i64.const 5)) (then (unreachable)))
+		(i32.store (i32.const 4) (i32.wrap_i64 (i64.rem_u (call $random) (i64.const 3))))`, ""), "trusted: true", true)
+	require.NoError(t, err)
+	for range 2 {
+		random := host.NewRandom(7)
+		for range 20 {
+			token, err := chain.Sample(t.Context(), row)
+			require.NoError(t, err)
+			require.EqualValues(t, random.Uint32()%3, token)
+		}
+		require.NoError(t, chain.Reset(t.Context()))
+	}
+}
+
+func TestFaults(t *testing.T) {
+	var requests atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requests.Add(1) }))
+	defer server.Close()
+	for want, test := range map[string]struct {
+		body  string
+		cause wasm.Cause
+	}{
+		"token 9 was not among the candidates": {"(i32.store (i32.const 16) (i32.const 9))", wasm.BadAnswer},
+		"token 1 appears twice":                {"(i32.store (i32.const 16) (i32.const 1))", wasm.BadAnswer},
+		"is NaN":                               {"(f32.store (i32.const 20) (f32.const nan))", wasm.BadAnswer},
+		"marked as sorted":                     {"(i32.store (i32.const 8) (i32.const 1))", wasm.BadAnswer},
+		"size grew":                            {"(i32.store (i32.const 0) (i32.const 4))", wasm.BadAnswer},
+		"its output holds 1 records":           {"(local.set $n (i32.const 30))", wasm.BadAnswer},
+		"shorter than a header":                {"(local.set $n (i32.const 3))", wasm.BadAnswer},
+		"unreachable":                          {"(unreachable)", wasm.Trapped},
+		"status 3":                             {"(return (i32.const 3))", wasm.Failed},
+		"the timeout limit of 200ms":           {"(loop (br 0))", wasm.OverLimit},
+		"the memory limit":                     {"(if (i32.lt_s (memory.grow (i32.const 100)) (i32.const 0)) (then (unreachable)))", wasm.OverLimit},
+		"is not allowed":                       {"(drop (call $http (call $text) (i64.const 0)))", wasm.Trapped},
+		"status 8":                             {"(return (call $folder (i32.const 3) (i32.const 0)))", wasm.Failed}, // WASI's "no such file"
+	} {
+		chain, err := load(t, guest(t, test.body, `{"url": "`+server.URL+`"}`), "trusted: true, limits: {timeout: 200ms, memory: 4MiB}", true)
+		require.NoError(t, err)
+		_, err = chain.Sample(t.Context(), row)
+		require.ErrorContains(t, err, want)
+		fault, ok := errors.AsType[*wasm.Fault](err)
+		require.True(t, ok, err)
+		assert.Equal(t, test.cause, fault.Cause, want)
+	}
+	assert.Zero(t, requests.Load())
+}

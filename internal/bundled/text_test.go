@@ -1,0 +1,165 @@
+package bundled_test
+
+import (
+	"context"
+	"hash/fnv"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/generate"
+	"github.com/wasmsample/wasmsample/internal/synthetic"
+	"github.com/wasmsample/wasmsample/internal/testenv"
+	"github.com/wasmsample/wasmsample/internal/watermark"
+	"github.com/wasmsample/wasmsample/manifest"
+)
+
+func chainOf(t *testing.T, stages string, vocab host.Vocab, seed int64) *host.Chain {
+	t.Helper()
+	recipe, err := manifest.Parse(t.Context(), "m", []byte("stages: ["+stages+"]"), manifest.Options{Vocab: vocab, CanRewind: true})
+	require.NoError(t, err)
+	defer recipe.Close()
+	chain, err := recipe.NewChain(t.Context(), seed)
+	require.NoError(t, err)
+	t.Cleanup(func() { chain.Close() })
+	return chain
+}
+
+// A babbler's logits are noise that follows from its tokens. It never ends the text.
+type babbler struct {
+	vocab  host.Vocab
+	tokens []host.Token
+}
+
+func (*babbler) Room() int { return 1 }
+
+func (b *babbler) Rewind(count int) error {
+	b.tokens = b.tokens[:len(b.tokens)-count]
+	return nil
+}
+
+func (b *babbler) Decode(_ context.Context, tokens []host.Token) ([]float32, error) {
+	b.tokens = append(b.tokens, tokens...)
+	hash := fnv.New64()
+	for _, token := range b.tokens {
+		hash.Write([]byte{byte(token), byte(token >> 8)})
+	}
+	row := synthetic.Flat(rand.New(rand.NewPCG(hash.Sum64(), 0)), b.vocab.Size())
+	for id := range row {
+		if b.vocab.Flags(host.Token(id))&host.EndsGeneration != 0 {
+			row[id] = -99
+		}
+	}
+	return row, nil
+}
+
+func babble(t *testing.T, stages string, vocab host.Vocab, prompt []host.Token, length int, seed int64) (string, generate.Result, []host.Token) {
+	t.Helper()
+	var text strings.Builder
+	model := &babbler{vocab: vocab}
+	result, err := generate.Run(t.Context(), generate.Job{
+		Decoder: model, Vocab: vocab, Chain: chainOf(t, stages, vocab, seed), Prompt: prompt, MaxTokens: length, Output: &text,
+	})
+	require.NoError(t, err)
+	return text.String(), result, model.tokens[len(prompt):]
+}
+
+func TestABannedPhraseNeverAppears(t *testing.T) {
+	vocab := testenv.Vocab{"a", "b", "ab", "ba", " ", "A", "b a", "<s>", "\xc3", "\xa9", "É", "c"}
+	for _, phrases := range [][]string{{"ab"}, {"aba", "b a", "cc"}, {"é"}, {"bé", "a a"}, {"a", "b"}} {
+		var takenBack int
+		for seed := range int64(5) {
+			plain, _, _ := babble(t, "{native: dist}", vocab, []host.Token{11}, 600, seed)
+			require.Contains(t, strings.ToLower(plain), phrases[0])
+			stage := `{wasm: ban_phrases, params: {phrases: ["` + strings.Join(phrases, `", "`) + `"]}}, `
+			text, result, _ := babble(t, stage+"{native: dist}", vocab, []host.Token{11}, 600, seed)
+			require.Equal(t, 600, result.Tokens)
+			for _, phrase := range phrases {
+				require.NotContains(t, strings.ToLower(text), phrase)
+			}
+			takenBack += result.TakenBack
+		}
+		assert.Equal(t, len(phrases[1%len(phrases)]) > 1, takenBack > 0, "only a phrase of several tokens costs a decode: %v", phrases)
+	}
+
+	text, _, _ := babble(t, "{wasm: ban_phrases, params: {phrases: [a], ignore_case: false}}, {native: dist}", vocab, []host.Token{0}, 200, 1)
+	assert.Contains(t, text, "A")
+	assert.NotContains(t, text, "a")
+
+	plain, _, _ := babble(t, "{native: dist}", vocab, []host.Token{0}, 200, 1)
+	text, _, _ = babble(t, "{wasm: ban_phrases, params: {phrases: [z]}}, {native: dist}", vocab, []host.Token{0}, 200, 1)
+	assert.Equal(t, plain, text, "a phrase that never comes up changes nothing")
+}
+
+func TestAPhraseLongerThanTheRewindIsBrokenToo(t *testing.T) {
+	vocab, phrase := testenv.Vocab{"a", "b"}, strings.Repeat("a", 40)
+	text, _, _ := babble(t, "{native: logit_bias, params: {bias: {0: 20}}}, {wasm: ban_phrases, params: {phrases: ["+phrase+"]}}, {native: dist}", vocab, []host.Token{1}, 300, 1)
+	assert.Contains(t, text, phrase[:20])
+	assert.NotContains(t, text, phrase)
+}
+
+func TestThinkingEndsWithinItsBudget(t *testing.T) {
+	const quiet = "{native: logit_bias, params: {bias: {0: -50, 1: -50, 2: -50, 3: -50}}}, "
+	for name, test := range map[string]struct {
+		vocab  testenv.Vocab
+		prompt []host.Token
+		want   string
+	}{
+		"one closing token":         {testenv.Vocab{"<think>", "</think>", "<", ">", "x"}, []host.Token{4, 0}, "xxxxx</think>xxxx"},
+		"markers in several tokens": {testenv.Vocab{"<", "/", "think", ">", "x"}, []host.Token{0, 2, 3}, "xxxxx</think>x"},
+		"no thought":                {testenv.Vocab{"<think>", "</think>", "<", ">", "x"}, []host.Token{4}, "xxxxxxxxxx"},
+		"one that has ended":        {testenv.Vocab{"<think>", "</think>", "<", ">", "x"}, []host.Token{0, 4, 1}, "xxxxxxxxxx"},
+		"one that a user typed":     {testenv.Vocab{"<think>", "</think>", "</s>", ">", "x"}, []host.Token{0, 2}, "xxxxxxxxxx"},
+	} {
+		text, _, _ := babble(t, quiet+"{wasm: thinking_budget, params: {tokens: 5}}, {native: top_k, params: {k: 1}}, {native: dist}", test.vocab, test.prompt, 10, 1)
+		assert.Equal(t, test.want, text, name)
+	}
+
+	late := chainOf(t, "{native: top_k, params: {k: 1}}, {wasm: thinking_budget, params: {tokens: 0}}, {native: dist}", testenv.Vocab{"<think>", "</think>"}, 1)
+	require.NoError(t, late.Prime(t.Context(), []host.Token{0}))
+	_, err := late.Sample(t.Context(), []float32{1, 0})
+	assert.ErrorContains(t, err, "put this stage before any that cuts")
+}
+
+func TestAWatermarkIsFoundOnlyWithItsKey(t *testing.T) {
+	vocab := synthetic.Vocab(5000)
+	marking := func(key string) string { return "{wasm: watermark, params: {key: " + key + ", context: 2}}, " }
+	detect := func(key string, text []host.Token) watermark.Score {
+		stage, err := watermark.Find(chainOf(t, marking(key)+"{native: dist}", vocab, 0))
+		require.NoError(t, err)
+		score, err := watermark.Detect(t.Context(), stage, vocab.Size(), text)
+		require.NoError(t, err)
+		return score
+	}
+	for _, stages := range []string{marking("one") + "{native: dist}", "{native: top_k}, " + marking("one") + "{native: dist}"} {
+		_, _, text := babble(t, stages, vocab, []host.Token{1}, 100, 1)
+		assert.True(t, detect("one", text).Marked, stages)
+		assert.False(t, detect("two", text).Marked, stages)
+	}
+	_, _, plain := babble(t, "{native: dist}", vocab, []host.Token{1}, 2000, 1)
+	score := detect("one", plain)
+	assert.InDelta(t, 500, score.Expected, 5)
+	assert.InDelta(t, 500, score.Green, 60)
+	assert.False(t, score.Marked)
+
+	assert.Equal(t, 4, detect("one", slices.Repeat([]host.Token{7, 8}, 500)).Scored, "a loop is no evidence")
+	assert.Equal(t, watermark.Score{P: 1}, detect("one", nil))
+}
+
+// Texts that were marked with a release must stay detectable by every later one.
+func TestTheGreenListNeverChanges(t *testing.T) {
+	chain := chainOf(t, "{wasm: watermark, params: {key: secret}}, {native: min_p, params: {p: 0.5}}", nil, 0)
+	require.NoError(t, chain.Prime(t.Context(), []host.Token{3, 17}))
+	records, err := chain.Distribution(t.Context(), make([]float32, 48))
+	require.NoError(t, err)
+	var green []host.Token
+	for _, r := range records {
+		green = append(green, r.ID)
+	}
+	assert.Equal(t, []host.Token{0, 1, 9, 12, 26, 27, 32, 33, 35, 39, 41, 42, 47}, green)
+}

@@ -1,0 +1,79 @@
+//go:build !wasip1
+
+package sdk_test
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/host/wasm"
+	"github.com/wasmsample/wasmsample/internal/testenv"
+	"github.com/wasmsample/wasmsample/plugins/sdk"
+	"github.com/wasmsample/wasmsample/plugins/sdk/testdata/tour"
+)
+
+func TestTheHarnessAgreesWithTheRuntime(t *testing.T) {
+	module, err := wasm.Compile(t.Context(), testenv.BuildPlugin(t, "testdata/tour/plugin"), wasm.Options{})
+	require.NoError(t, err)
+	defer module.Close()
+	vocab := testenv.Vocab{"a", "b", "ab", "c", "d", "e", "f", "g", "h", "</s>"}
+	random, faults := rand.New(rand.NewPCG(1, 1)), 0
+	const trials = 400
+	for range trials {
+		var moves []string
+		for range 1 + random.IntN(4) {
+			moves = append(moves, tour.Moves[random.IntN(len(tour.Moves))].Name)
+		}
+		row := make([]float32, len(vocab))
+		for id := range row {
+			if row[id] = float32(random.IntN(6)); id > 0 && random.IntN(5) == 0 {
+				row[id] = float32(math.Inf(-1))
+			}
+		}
+		params := map[string]any{"moves": moves}
+		h, err := sdk.NewHarness(new(tour.Sampler), sdk.Setup{Params: params, Pieces: vocab})
+		require.NoError(t, err)
+		got, gotErr := h.Apply(row...)
+
+		stage, err := module.NewStage(t.Context(), params, host.Env{Vocab: vocab}, 0)
+		var c host.Candidates
+		require.NoError(t, errors.Join(err, c.Reset(row)))
+		wantErr := stage.Apply(t.Context(), &c)
+		require.NoError(t, stage.Close())
+		require.Equal(t, wantErr != nil, gotErr != nil, "%v on %v: %v", moves, row, cmp.Or(wantErr, gotErr))
+		if wantErr != nil {
+			faults++
+			continue
+		}
+		selected, _ := c.Selected()
+		require.Equal(t, selected, got.Selected, "%v on %v", moves, row)
+		want := slices.DeleteFunc(slices.Clone(c.Records()), func(r host.Record) bool { return math.IsInf(float64(r.Logit), -1) })
+		require.Len(t, got.Records, len(want), "%v on %v", moves, row)
+		for i, r := range want {
+			require.Equal(t, r.ID, got.Records[i].ID, "%v on %v", moves, row)
+			require.InDelta(t, r.Logit, got.Records[i].Logit, 1e-4, "%v on %v", moves, row)
+		}
+	}
+	assert.InDelta(t, trials/4, faults, trials/4-1, "both kinds of outcome are compared")
+}
+
+func TestTheHarnessChecksParameters(t *testing.T) {
+	for want, params := range map[string]map[string]any{
+		`"moves" is required`:       nil,
+		`unknown parameter "move"`:  {"move": 1},
+		`"moves" must be of type`:   {"moves": 1},
+		`"depth" is out of range`:   {"moves": []string{}, "depth": 0},
+		`"depth" must be of type i`: {"moves": []string{}, "depth": 1.5},
+	} {
+		_, err := sdk.NewHarness(new(tour.Sampler), sdk.Setup{Params: params})
+		assert.ErrorContains(t, err, want)
+	}
+}
