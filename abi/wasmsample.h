@@ -312,11 +312,12 @@ static inline void ws_read_param(const ws_param *p) {
     case WS_FLOAT: *(float *)p->variable = (float)x; break;
     case WS_DOUBLE: *(double *)p->variable = x; break;
     case WS_TEXT: {
-        uint32_t length = (uint32_t)ws_param_text(p->name, name_length, NULL, 0);
+        int32_t length = ws_param_text(p->name, name_length, NULL, 0);
+        if (length < 0) break;
         char *bytes = ws_reserve(&(ws_buffer){0}, (size_t)length + 1);
         ws_param_text(p->name, name_length, bytes, length);
         bytes[length] = 0;
-        *(ws_text *)p->variable = (ws_text){bytes, length};
+        *(ws_text *)p->variable = (ws_text){bytes, (uint32_t)length};
     }
     }
 }

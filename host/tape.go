@@ -113,7 +113,7 @@ func (t *Tape) try(ctx context.Context, logits []float32) (takeBack int, err err
 		return 0, nil
 	}
 	if takeBack = t.chain.TakeBack(); takeBack > 0 {
-		t.here().bans = append(bans, token)
+		t.here().bans = append(t.here().bans, token)
 		return takeBack, nil
 	}
 	t.tokens = append(t.tokens, token)

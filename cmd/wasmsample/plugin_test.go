@@ -68,6 +68,21 @@ func TestANewProjectBuildsAndPassesAsItIs(t *testing.T) {
 	}
 }
 
+func TestTheManualsPluginsConformAndAgree(t *testing.T) {
+	for language, file := range map[string]string{"go": "main.go", "c": "sampler.c", "rust": "src/lib.rs"} {
+		t.Run(language, func(t *testing.T) {
+			dir := filepath.Join(t.TempDir(), "likely")
+			succeed(t, "", "plugin", "new", "--lang", language, dir)
+			write(t, filepath.Join(dir, file), fenced(read(t, "../../docs/plugins.md"), language)[0])
+			module := testenv.File(t, "likely.wasm", testenv.BuildPlugin(t, dir))
+			succeed(t, "", "plugin", "check", module)
+			stages := manifestOf(t, "{wasm: '"+module+"', params: {least: 0.3}}, {native: greedy}")
+			assert.JSONEq(t, `{"token": 1, "candidates": [{"id": 1, "logit": 3, "p": 0.5}, {"id": 2, "logit": 3, "p": 0.5}]}`,
+				succeed(t, "[1, 3, 3, 2]", "sample", "-f", stages, "--logits", "-", "--json").stdout)
+		})
+	}
+}
+
 func TestTheTutorialRunsAsWritten(t *testing.T) {
 	model := testenv.Model(t, models.Default)
 	testenv.BuildPlugin(t, "../../plugins/min_p") // skips without the compiler

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmsample/wasmsample/host"
@@ -50,7 +49,7 @@ func TestRewindingIsBounded(t *testing.T) {
 		}
 		var fault *wasm.Fault
 		require.ErrorAs(t, err, &fault)
-		assert.ErrorContains(t, err, want)
+		require.ErrorContains(t, err, want)
 	}
 
 	_, err := rewinder(t, two, "accept", always, host.Env{})

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/wasm"
@@ -91,10 +92,8 @@ func Run(ctx context.Context, subject Subject) iter.Seq[Result] {
 		}
 		s.script = newScript(s.Vocab.Size())
 		essential := []check{{"start", (*suite).checkStart}, {"answers", (*suite).checkAnswers}}
-		checks := append(essential, []check{
-			{"determinism", (*suite).checkDeterminism}, {"reset", (*suite).checkReset}, {"clone", (*suite).checkClone}, {"restore", (*suite).checkRestore},
-		}...)
-		checks = append(append(checks, edgeChecks()...), check{"memory", (*suite).checkMemory}, check{"cost", (*suite).checkCost})
+		laws := []check{{"determinism", (*suite).checkDeterminism}, {"reset", (*suite).checkReset}, {"clone", (*suite).checkClone}, {"restore", (*suite).checkRestore}}
+		checks := slices.Concat(essential, laws, edgeChecks(), []check{{"memory", (*suite).checkMemory}, {"cost", (*suite).checkCost}})
 		if s.Like != "" {
 			checks = append(checks, check{"like " + s.Like, (*suite).checkLike})
 		}
