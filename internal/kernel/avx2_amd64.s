@@ -939,3 +939,294 @@ keyDone:
 groupDone:
 	VZEROUPPER
 	RET
+
+// func blockMomentsWide(dst *float32, src []float32, divisor float32, top float32, floor float32)
+// Requires: AVX, AVX512F
+TEXT ·blockMomentsWide(SB), NOSPLIT, $0-44
+	MOVQ         dst+0(FP), AX
+	MOVQ         src_base+8(FP), CX
+	VBROADCASTSS divisor+32(FP), Z28
+	VBROADCASTSS top+36(FP), Z29
+	VBROADCASTSS floor+40(FP), Z30
+	MOVQ         src_len+16(FP), DX
+	SHRQ         $0x07, DX
+	TESTQ        DX, DX
+	JZ           pairDone
+
+pair:
+	VXORPS        X0, X0, X0
+	VXORPS        X1, X1, X1
+	VXORPS        X2, X2, X2
+	VMOVUPS       (CX), Y8
+	VINSERTF64X4  $0x01, 256(CX), Z8, Z8
+	VDIVPS        Z28, Z8, Z8
+	VCMPPS        $0x1d, Z30, Z8, K1
+	VSUBPS.Z      Z29, Z8, K1, Z8
+	VMOVUPS       32(CX), Y9
+	VINSERTF64X4  $0x01, 288(CX), Z9, Z9
+	VDIVPS        Z28, Z9, Z9
+	VCMPPS        $0x1d, Z30, Z9, K2
+	VSUBPS.Z      Z29, Z9, K2, Z9
+	VMOVUPS       64(CX), Y10
+	VINSERTF64X4  $0x01, 320(CX), Z10, Z10
+	VDIVPS        Z28, Z10, Z10
+	VCMPPS        $0x1d, Z30, Z10, K3
+	VSUBPS.Z      Z29, Z10, K3, Z10
+	VMOVUPS       96(CX), Y11
+	VINSERTF64X4  $0x01, 352(CX), Z11, Z11
+	VDIVPS        Z28, Z11, Z11
+	VCMPPS        $0x1d, Z30, Z11, K4
+	VSUBPS.Z      Z29, Z11, K4, Z11
+	VMULPS.BCST   constant0<>+0(SB), Z8, Z12
+	VMULPS.BCST   constant0<>+0(SB), Z9, Z13
+	VMULPS.BCST   constant0<>+0(SB), Z10, Z14
+	VMULPS.BCST   constant0<>+0(SB), Z11, Z15
+	VADDPS.BCST   constant1<>+0(SB), Z12, Z12
+	VADDPS.BCST   constant1<>+0(SB), Z13, Z13
+	VADDPS.BCST   constant1<>+0(SB), Z14, Z14
+	VADDPS.BCST   constant1<>+0(SB), Z15, Z15
+	VPSLLD.Z      $0x17, Z12, K1, Z20
+	VSUBPS.BCST   constant1<>+0(SB), Z12, Z12
+	VPSLLD.Z      $0x17, Z13, K2, Z21
+	VSUBPS.BCST   constant1<>+0(SB), Z13, Z13
+	VPSLLD.Z      $0x17, Z14, K3, Z22
+	VSUBPS.BCST   constant1<>+0(SB), Z14, Z14
+	VPSLLD.Z      $0x17, Z15, K4, Z23
+	VSUBPS.BCST   constant1<>+0(SB), Z15, Z15
+	VMULPS.BCST   constant2<>+0(SB), Z12, Z31
+	VSUBPS        Z31, Z8, Z16
+	VMULPS.BCST   constant2<>+0(SB), Z13, Z31
+	VSUBPS        Z31, Z9, Z17
+	VMULPS.BCST   constant2<>+0(SB), Z14, Z31
+	VSUBPS        Z31, Z10, Z18
+	VMULPS.BCST   constant2<>+0(SB), Z15, Z31
+	VSUBPS        Z31, Z11, Z19
+	VMULPS.BCST   constant3<>+0(SB), Z12, Z31
+	VSUBPS        Z31, Z16, Z16
+	VMULPS.BCST   constant3<>+0(SB), Z13, Z31
+	VSUBPS        Z31, Z17, Z17
+	VMULPS.BCST   constant3<>+0(SB), Z14, Z31
+	VSUBPS        Z31, Z18, Z18
+	VMULPS.BCST   constant3<>+0(SB), Z15, Z31
+	VSUBPS        Z31, Z19, Z19
+	VMULPS.BCST   constant4<>+0(SB), Z16, Z24
+	VMULPS.BCST   constant4<>+0(SB), Z17, Z25
+	VMULPS.BCST   constant4<>+0(SB), Z18, Z26
+	VMULPS.BCST   constant4<>+0(SB), Z19, Z27
+	VADDPS.BCST   constant5<>+0(SB), Z24, Z24
+	VADDPS.BCST   constant5<>+0(SB), Z25, Z25
+	VADDPS.BCST   constant5<>+0(SB), Z26, Z26
+	VADDPS.BCST   constant5<>+0(SB), Z27, Z27
+	VMULPS        Z16, Z24, Z24
+	VMULPS        Z17, Z25, Z25
+	VMULPS        Z18, Z26, Z26
+	VMULPS        Z19, Z27, Z27
+	VADDPS.BCST   constant6<>+0(SB), Z24, Z24
+	VADDPS.BCST   constant6<>+0(SB), Z25, Z25
+	VADDPS.BCST   constant6<>+0(SB), Z26, Z26
+	VADDPS.BCST   constant6<>+0(SB), Z27, Z27
+	VMULPS        Z16, Z24, Z24
+	VMULPS        Z17, Z25, Z25
+	VMULPS        Z18, Z26, Z26
+	VMULPS        Z19, Z27, Z27
+	VADDPS.BCST   constant7<>+0(SB), Z24, Z24
+	VADDPS.BCST   constant7<>+0(SB), Z25, Z25
+	VADDPS.BCST   constant7<>+0(SB), Z26, Z26
+	VADDPS.BCST   constant7<>+0(SB), Z27, Z27
+	VMULPS        Z16, Z24, Z24
+	VMULPS        Z17, Z25, Z25
+	VMULPS        Z18, Z26, Z26
+	VMULPS        Z19, Z27, Z27
+	VADDPS.BCST   constant8<>+0(SB), Z24, Z24
+	VADDPS.BCST   constant8<>+0(SB), Z25, Z25
+	VADDPS.BCST   constant8<>+0(SB), Z26, Z26
+	VADDPS.BCST   constant8<>+0(SB), Z27, Z27
+	VMULPS        Z16, Z24, Z24
+	VMULPS        Z17, Z25, Z25
+	VMULPS        Z18, Z26, Z26
+	VMULPS        Z19, Z27, Z27
+	VADDPS.BCST   constant9<>+0(SB), Z24, Z24
+	VADDPS.BCST   constant9<>+0(SB), Z25, Z25
+	VADDPS.BCST   constant9<>+0(SB), Z26, Z26
+	VADDPS.BCST   constant9<>+0(SB), Z27, Z27
+	VMULPS        Z16, Z24, Z24
+	VMULPS        Z17, Z25, Z25
+	VMULPS        Z18, Z26, Z26
+	VMULPS        Z19, Z27, Z27
+	VADDPS.BCST   constant9<>+0(SB), Z24, Z24
+	VADDPS.BCST   constant9<>+0(SB), Z25, Z25
+	VADDPS.BCST   constant9<>+0(SB), Z26, Z26
+	VADDPS.BCST   constant9<>+0(SB), Z27, Z27
+	VMULPS        Z20, Z24, Z24
+	VADDPS        Z24, Z0, Z0
+	VMULPS        Z8, Z24, Z31
+	VADDPS        Z31, Z1, Z1
+	VMULPS        Z24, Z24, Z24
+	VADDPS        Z24, Z2, Z2
+	VMULPS        Z21, Z25, Z25
+	VADDPS        Z25, Z0, Z0
+	VMULPS        Z9, Z25, Z31
+	VADDPS        Z31, Z1, Z1
+	VMULPS        Z25, Z25, Z25
+	VADDPS        Z25, Z2, Z2
+	VMULPS        Z22, Z26, Z26
+	VADDPS        Z26, Z0, Z0
+	VMULPS        Z10, Z26, Z31
+	VADDPS        Z31, Z1, Z1
+	VMULPS        Z26, Z26, Z26
+	VADDPS        Z26, Z2, Z2
+	VMULPS        Z23, Z27, Z27
+	VADDPS        Z27, Z0, Z0
+	VMULPS        Z11, Z27, Z31
+	VADDPS        Z31, Z1, Z1
+	VMULPS        Z27, Z27, Z27
+	VADDPS        Z27, Z2, Z2
+	VMOVUPS       128(CX), Y8
+	VINSERTF64X4  $0x01, 384(CX), Z8, Z8
+	VDIVPS        Z28, Z8, Z8
+	VCMPPS        $0x1d, Z30, Z8, K1
+	VSUBPS.Z      Z29, Z8, K1, Z8
+	VMOVUPS       160(CX), Y9
+	VINSERTF64X4  $0x01, 416(CX), Z9, Z9
+	VDIVPS        Z28, Z9, Z9
+	VCMPPS        $0x1d, Z30, Z9, K2
+	VSUBPS.Z      Z29, Z9, K2, Z9
+	VMOVUPS       192(CX), Y10
+	VINSERTF64X4  $0x01, 448(CX), Z10, Z10
+	VDIVPS        Z28, Z10, Z10
+	VCMPPS        $0x1d, Z30, Z10, K3
+	VSUBPS.Z      Z29, Z10, K3, Z10
+	VMOVUPS       224(CX), Y11
+	VINSERTF64X4  $0x01, 480(CX), Z11, Z11
+	VDIVPS        Z28, Z11, Z11
+	VCMPPS        $0x1d, Z30, Z11, K4
+	VSUBPS.Z      Z29, Z11, K4, Z11
+	VMULPS.BCST   constant0<>+0(SB), Z8, Z12
+	VMULPS.BCST   constant0<>+0(SB), Z9, Z13
+	VMULPS.BCST   constant0<>+0(SB), Z10, Z14
+	VMULPS.BCST   constant0<>+0(SB), Z11, Z15
+	VADDPS.BCST   constant1<>+0(SB), Z12, Z12
+	VADDPS.BCST   constant1<>+0(SB), Z13, Z13
+	VADDPS.BCST   constant1<>+0(SB), Z14, Z14
+	VADDPS.BCST   constant1<>+0(SB), Z15, Z15
+	VPSLLD.Z      $0x17, Z12, K1, Z20
+	VSUBPS.BCST   constant1<>+0(SB), Z12, Z12
+	VPSLLD.Z      $0x17, Z13, K2, Z21
+	VSUBPS.BCST   constant1<>+0(SB), Z13, Z13
+	VPSLLD.Z      $0x17, Z14, K3, Z22
+	VSUBPS.BCST   constant1<>+0(SB), Z14, Z14
+	VPSLLD.Z      $0x17, Z15, K4, Z23
+	VSUBPS.BCST   constant1<>+0(SB), Z15, Z15
+	VMULPS.BCST   constant2<>+0(SB), Z12, Z31
+	VSUBPS        Z31, Z8, Z16
+	VMULPS.BCST   constant2<>+0(SB), Z13, Z31
+	VSUBPS        Z31, Z9, Z17
+	VMULPS.BCST   constant2<>+0(SB), Z14, Z31
+	VSUBPS        Z31, Z10, Z18
+	VMULPS.BCST   constant2<>+0(SB), Z15, Z31
+	VSUBPS        Z31, Z11, Z19
+	VMULPS.BCST   constant3<>+0(SB), Z12, Z31
+	VSUBPS        Z31, Z16, Z16
+	VMULPS.BCST   constant3<>+0(SB), Z13, Z31
+	VSUBPS        Z31, Z17, Z17
+	VMULPS.BCST   constant3<>+0(SB), Z14, Z31
+	VSUBPS        Z31, Z18, Z18
+	VMULPS.BCST   constant3<>+0(SB), Z15, Z31
+	VSUBPS        Z31, Z19, Z19
+	VMULPS.BCST   constant4<>+0(SB), Z16, Z24
+	VMULPS.BCST   constant4<>+0(SB), Z17, Z25
+	VMULPS.BCST   constant4<>+0(SB), Z18, Z26
+	VMULPS.BCST   constant4<>+0(SB), Z19, Z27
+	VADDPS.BCST   constant5<>+0(SB), Z24, Z24
+	VADDPS.BCST   constant5<>+0(SB), Z25, Z25
+	VADDPS.BCST   constant5<>+0(SB), Z26, Z26
+	VADDPS.BCST   constant5<>+0(SB), Z27, Z27
+	VMULPS        Z16, Z24, Z24
+	VMULPS        Z17, Z25, Z25
+	VMULPS        Z18, Z26, Z26
+	VMULPS        Z19, Z27, Z27
+	VADDPS.BCST   constant6<>+0(SB), Z24, Z24
+	VADDPS.BCST   constant6<>+0(SB), Z25, Z25
+	VADDPS.BCST   constant6<>+0(SB), Z26, Z26
+	VADDPS.BCST   constant6<>+0(SB), Z27, Z27
+	VMULPS        Z16, Z24, Z24
+	VMULPS        Z17, Z25, Z25
+	VMULPS        Z18, Z26, Z26
+	VMULPS        Z19, Z27, Z27
+	VADDPS.BCST   constant7<>+0(SB), Z24, Z24
+	VADDPS.BCST   constant7<>+0(SB), Z25, Z25
+	VADDPS.BCST   constant7<>+0(SB), Z26, Z26
+	VADDPS.BCST   constant7<>+0(SB), Z27, Z27
+	VMULPS        Z16, Z24, Z24
+	VMULPS        Z17, Z25, Z25
+	VMULPS        Z18, Z26, Z26
+	VMULPS        Z19, Z27, Z27
+	VADDPS.BCST   constant8<>+0(SB), Z24, Z24
+	VADDPS.BCST   constant8<>+0(SB), Z25, Z25
+	VADDPS.BCST   constant8<>+0(SB), Z26, Z26
+	VADDPS.BCST   constant8<>+0(SB), Z27, Z27
+	VMULPS        Z16, Z24, Z24
+	VMULPS        Z17, Z25, Z25
+	VMULPS        Z18, Z26, Z26
+	VMULPS        Z19, Z27, Z27
+	VADDPS.BCST   constant9<>+0(SB), Z24, Z24
+	VADDPS.BCST   constant9<>+0(SB), Z25, Z25
+	VADDPS.BCST   constant9<>+0(SB), Z26, Z26
+	VADDPS.BCST   constant9<>+0(SB), Z27, Z27
+	VMULPS        Z16, Z24, Z24
+	VMULPS        Z17, Z25, Z25
+	VMULPS        Z18, Z26, Z26
+	VMULPS        Z19, Z27, Z27
+	VADDPS.BCST   constant9<>+0(SB), Z24, Z24
+	VADDPS.BCST   constant9<>+0(SB), Z25, Z25
+	VADDPS.BCST   constant9<>+0(SB), Z26, Z26
+	VADDPS.BCST   constant9<>+0(SB), Z27, Z27
+	VMULPS        Z20, Z24, Z24
+	VADDPS        Z24, Z0, Z0
+	VMULPS        Z8, Z24, Z31
+	VADDPS        Z31, Z1, Z1
+	VMULPS        Z24, Z24, Z24
+	VADDPS        Z24, Z2, Z2
+	VMULPS        Z21, Z25, Z25
+	VADDPS        Z25, Z0, Z0
+	VMULPS        Z9, Z25, Z31
+	VADDPS        Z31, Z1, Z1
+	VMULPS        Z25, Z25, Z25
+	VADDPS        Z25, Z2, Z2
+	VMULPS        Z22, Z26, Z26
+	VADDPS        Z26, Z0, Z0
+	VMULPS        Z10, Z26, Z31
+	VADDPS        Z31, Z1, Z1
+	VMULPS        Z26, Z26, Z26
+	VADDPS        Z26, Z2, Z2
+	VMULPS        Z23, Z27, Z27
+	VADDPS        Z27, Z0, Z0
+	VMULPS        Z11, Z27, Z31
+	VADDPS        Z31, Z1, Z1
+	VMULPS        Z27, Z27, Z27
+	VADDPS        Z27, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z0, Y3
+	VEXTRACTF64X4 $0x01, Z1, Y4
+	VEXTRACTF64X4 $0x01, Z2, Y5
+	VXORPS        Y6, Y6, Y6
+	VHADDPS       Y1, Y0, Y0
+	VHADDPS       Y6, Y2, Y2
+	VHADDPS       Y2, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X6
+	VADDPS        X6, X0, X0
+	VMOVUPS       X0, (AX)
+	VXORPS        Y6, Y6, Y6
+	VHADDPS       Y4, Y3, Y3
+	VHADDPS       Y6, Y5, Y5
+	VHADDPS       Y5, Y3, Y3
+	VEXTRACTF128  $0x01, Y3, X6
+	VADDPS        X6, X3, X3
+	VMOVUPS       X3, 16(AX)
+	ADDQ          $0x00000200, CX
+	ADDQ          $0x00000020, AX
+	SUBQ          $0x01, DX
+	JG            pair
+
+pairDone:
+	VZEROUPPER
+	RET

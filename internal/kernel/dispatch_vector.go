@@ -4,7 +4,9 @@ package kernel
 
 // Name says which kernels this process runs.
 func Name() string {
-	if useVector {
+	if useWide {
+		return vectorName + ", AVX-512"
+	} else if useVector {
 		return vectorName
 	}
 	return "plain Go"
@@ -29,6 +31,10 @@ func masks(dst []uint64, src []float32, floor float32) int {
 }
 
 func blockMoments(dst []Moments, src []float32, divisor, top, floor float32) {
+	if paired := len(dst) &^ 1; useWide && paired > 0 {
+		blockMomentsWide(&dst[0].Weight, src[:paired*Block], divisor, top, floor)
+		dst, src = dst[paired:], src[paired*Block:]
+	}
 	switch {
 	case !useVector:
 		blockMomentsGo(dst, src, divisor, top, floor)

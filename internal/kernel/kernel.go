@@ -1,6 +1,6 @@
 // Package kernel holds the loops that run over a whole vocabulary.
 //
-// Each kernel has a plain Go reference, and AVX2 and NEON versions that give the same bits, so a
+// Each kernel has a plain Go reference, and vector versions that give the same bits, so a
 // seed picks the same tokens on every machine. That is why none uses fused multiply-add. The
 // purego build tag turns the assembly off.
 package kernel

@@ -55,6 +55,10 @@ func TestBlockKernelsMatchTheReference(t *testing.T) {
 				BlockMoments(gotSums, src, divisor, top, floor)
 				blockMomentsGo(wantSums, src, divisor, top, max(floor, top-Negligible))
 				assert.Equal(t, wantSums, gotSums)
+				for b := range blocks { // AVX-512 takes only pairs
+					BlockMoments(gotSums[b:b+1], src[b*Block:], divisor, top, floor)
+				}
+				assert.Equal(t, wantSums, gotSums)
 			}
 		}
 	}

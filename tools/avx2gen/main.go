@@ -1,4 +1,4 @@
-// Avx2gen writes the AVX2 kernels of internal/kernel. Each follows its reference in
+// Avx2gen writes the AVX2 kernels of internal/kernel, and the one for AVX-512. Each follows its reference in
 // internal/kernel/reference.go operation for operation. Run it with `make kernels`.
 package main
 
@@ -20,6 +20,14 @@ const (
 	group = 4
 )
 
+// These are for exp in float32.
+const (
+	rounder32 = 3<<22 + 127
+	ln2High   = 355.0 / 512
+	ln2Low    = math.Ln2 - ln2High
+	degree32  = 6
+)
+
 func main() {
 	ConstraintExpr("!purego")
 	maxima()
@@ -30,6 +38,7 @@ func main() {
 	exp()
 	divide()
 	ranks()
+	blockMomentsWide()
 	Generate()
 }
 
@@ -90,11 +99,6 @@ func masks() {
 
 func blockMoments() {
 	TEXT("blockMomentsVector", 0, "func(dst *float32, src []float32, divisor, top, floor float32)")
-	const (
-		rounder = 3<<22 + 127
-		ln2High = 355.0 / 512
-		ln2Low  = math.Ln2 - ln2High
-	)
 	dst, src := Mem{Base: Load(Param("dst"), GP64())}, base("src")
 	// Range reduction for a whole block goes to the stack first. Two short dependency chains
 	// overlap better than one long one, and there are too few registers to do otherwise.
@@ -110,7 +114,7 @@ func blockMoments() {
 			apply(VSUBPS, broadcastParam("top"), d, d)
 			each(func(i int) { VANDPS(keep[i], d[i], d[i]); VMOVUPS(d[i], at(logs, i)) })
 			apply(VMULPS, splat32(math.Log2E), d, n)
-			round := splat32(rounder)
+			round := splat32(rounder32)
 			apply(VADDPS, round, n, n)
 			each(func(i int) {
 				power := YMM()
@@ -133,7 +137,7 @@ func blockMoments() {
 			at := func(m Mem, i int) Mem { return m.Offset((first + i) * vectorBytes) }
 			r := vectors(group)
 			each(func(i int) { VMOVUPS(at(remainders, i), r[i]) })
-			w := series(r, 6, VMULPS, VADDPS, func(c float64) reg.VecVirtual { return splat32(float32(c)) })
+			w := series(r, degree32, VMULPS, VADDPS, func(c float64) reg.VecVirtual { return splat32(float32(c)) })
 			each(func(i int) {
 				product := YMM()
 				VMULPS(at(powers, i), w[i], w[i])
@@ -177,8 +181,13 @@ func blockSpreads() {
 	leave()
 }
 
+type vector interface {
+	reg.Register
+	reg.Vec
+}
+
 // storeFolded writes the sum of each vector's lanes, and then a 0.
-func storeFolded(dst Mem, first, second, third reg.VecVirtual) {
+func storeFolded(dst Mem, first, second, third vector) {
 	high := zeroed(1)[0]
 	VHADDPS(second, first, first)
 	VHADDPS(high, third, third)
@@ -280,13 +289,7 @@ func ranks() {
 
 // series evaluates the Taylor series of exp at each r, up to the given degree, by Horner's rule.
 func series(r []reg.VecVirtual, degree int, mul, add instruction, splat func(float64) reg.VecVirtual) []reg.VecVirtual {
-	coefficient := func(k int) reg.VecVirtual {
-		factorial := 1.0
-		for ; k > 1; k-- {
-			factorial *= float64(k)
-		}
-		return splat(1 / factorial)
-	}
+	coefficient := func(k int) reg.VecVirtual { return splat(taylor(k)) }
 	p := vectors(group)
 	apply(mul, coefficient(degree), r, p)
 	for k := degree - 1; k >= 0; k-- {
@@ -296,6 +299,14 @@ func series(r []reg.VecVirtual, degree int, mul, add instruction, splat func(flo
 		}
 	}
 	return p
+}
+
+func taylor(k int) float64 {
+	factorial := 1.0
+	for ; k > 1; k-- {
+		factorial *= float64(k)
+	}
+	return 1 / factorial
 }
 
 // reduce combines all lanes of all the vectors, and returns the result in the lowest lane.
@@ -371,13 +382,17 @@ func zeroed(n int) []reg.VecVirtual {
 	return v
 }
 
-func broadcastParam(name string) reg.VecVirtual {
+func address(name string) Mem {
 	param, err := Param(name).Resolve()
 	if err != nil {
 		panic(err)
 	}
+	return param.Addr
+}
+
+func broadcastParam(name string) reg.VecVirtual {
 	v := YMM()
-	VBROADCASTSS(param.Addr, v)
+	VBROADCASTSS(address(name), v)
 	return v
 }
 
