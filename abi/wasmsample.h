@@ -227,10 +227,10 @@ typedef struct {
     bool selects;    // set if it chooses the token
     uint32_t rewind; // the most tokens that it takes back at once
 
-    const char *(*start)(void); // called once, when the parameters are set
+    const char *(*start)(void); // called once, when the parameters are set; it cannot set state
     const char *(*apply)(ws_candidates *c);
-    // For a stateful sampler. At the start of each sequence its state is zeroed, and reset is
-    // called.
+    // For a stateful sampler. At the start of each sequence its state is zeroed, and then
+    // reset gives it any first values.
     const char *(*accept)(ws_token token, bool from_prompt);
     void (*reset)(void);
 } ws_sampler;

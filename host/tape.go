@@ -42,6 +42,7 @@ type Tape struct {
 	layout  *layout // of the chain, as of the places
 	tokens  []Token
 	settled int
+	taken   int
 	places  []place // a ring, by the index of a token
 }
 
@@ -61,6 +62,9 @@ func (t *Tape) Tokens() []Token { return t.tokens }
 // Settled counts the tokens, from the first, that can no longer be taken back, and so may be shown.
 func (t *Tape) Settled() int { return t.settled }
 
+// TakenBack counts the tokens that were sampled and not kept.
+func (t *Tape) TakenBack() int { return t.taken }
+
 // Step takes the logits that follow [Tape.Tokens]. It either adds one token and returns 0, or
 // drops some from the end and returns how many. The engine must then drop as many from the model.
 func (t *Tape) Step(ctx context.Context, logits []float32) (dropped int, err error) {
@@ -79,6 +83,7 @@ func (t *Tape) Step(ctx context.Context, logits []float32) (dropped int, err err
 			t.here().bans = append(t.here().bans, t.tokens[:len(t.tokens)+1][len(t.tokens)])
 			negative = nil
 		}
+		t.taken += dropped
 		t.chain.SetNegative(negative)
 		if err := t.chain.Restore(ctx, &t.here().before); err != nil || dropped > 0 {
 			return dropped, err
@@ -113,7 +118,7 @@ func (t *Tape) try(ctx context.Context, logits []float32) (takeBack int, err err
 		return 0, nil
 	}
 	if takeBack = t.chain.TakeBack(); takeBack > 0 {
-		t.here().bans = append(t.here().bans, token)
+		t.here().bans, t.taken = append(t.here().bans, token), t.taken+1
 		return takeBack, nil
 	}
 	t.tokens = append(t.tokens, token)

@@ -65,6 +65,7 @@ func TestATapeBansTheFirstTokenThatItTakesBack(t *testing.T) {
 	assert.Equal(t, []int{0, 0, 2, 0, 0, 0}, drops)
 	assert.Equal(t, []host.Token{1, 0, 0}, tape.Tokens())
 	assert.Equal(t, 1, tape.Settled())
+	assert.Equal(t, 3, tape.TakenBack())
 	require.NoError(t, tape.Close())
 	assert.Equal(t, 3, tape.Settled())
 }

@@ -28,8 +28,8 @@ func lockCommand() *cobra.Command {
 				return about(path, err)
 			}
 			finder := sandbox.finder(filepath.Dir(path))
-			locked, pins, err := lock.Manifest(path, text, update, func(reference, pin string) ([]byte, string, error) {
-				found, err := finder.Find(cmd.Context(), reference, pin)
+			locked, pins, err := lock.Manifest(path, text, update, func(reference string) ([]byte, string, error) {
+				found, err := finder.Find(cmd.Context(), reference)
 				return found.Code, found.Digest, err
 			})
 			if err == nil && !bytes.Equal(locked, text) {

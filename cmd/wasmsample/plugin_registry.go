@@ -2,10 +2,9 @@ package main
 
 import (
 	"bytes"
-	"cmp"
-	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -63,20 +62,37 @@ func pluginPullCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			path := cmp.Or(output, oci.FileName(reference))
-			if old, err := os.ReadFile(path); err == nil && output == "" && !bytes.Equal(old, found.Code) {
-				return errors.New(path + " holds another module; to replace it, name it with -o")
-			}
-			if err := saveAndName(cmd, path, found.Code); err != nil || found.Signature == nil || strings.HasPrefix(path, "/dev/") {
-				return err
-			}
-			if err := save(path+source.SignatureSuffix, found.Signature); err != nil {
-				return fmt.Errorf("its signature: %w", err)
-			}
-			return nil
+			return keepPulled(cmd, found, output, oci.FileName(reference))
 		}),
 	}
 	sandbox.addFinding(cmd)
 	cmd.Flags().VarP(nameFlag{&output}, "output", "o", "`FILE` to write (default: the repository's last name, with .wasm)")
 	return cmd
+}
+
+// keepPulled replaces a file only if output names it.
+func keepPulled(cmd *cobra.Command, found oci.Artifact, output, name string) error {
+	path := output
+	if info, err := os.Stat(output); output == "" || strings.HasSuffix(output, "/") || err == nil && info.IsDir() {
+		path = filepath.Join(output, name)
+	} else if err == nil && !info.Mode().IsRegular() {
+		return save(path, found.Code)
+	}
+	signature := path + source.SignatureSuffix
+	for file, content := range map[string][]byte{path: found.Code, signature: found.Signature} {
+		if old, err := os.ReadFile(file); err == nil && path != output && content != nil && !bytes.Equal(old, content) {
+			return fmt.Errorf("%s holds another module or signature; to replace it, give -o %[1]s", path)
+		}
+	}
+	old, _ := os.ReadFile(path) // it may be absent
+	err := saveAndName(cmd, path, found.Code)
+	switch {
+	case err != nil:
+		return err
+	case found.Signature != nil:
+		return save(signature, found.Signature)
+	case old != nil && !bytes.Equal(old, found.Code):
+		return os.RemoveAll(signature) // that of the module that is gone
+	}
+	return nil
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/wasmsample/wasmsample/host/wasm"
+	"github.com/wasmsample/wasmsample/internal/locate"
 	"github.com/wasmsample/wasmsample/internal/signing"
 	"github.com/wasmsample/wasmsample/internal/source"
 )
@@ -89,11 +89,10 @@ func pluginSignCommand() *cobra.Command {
 		Example: "  wasmsample plugin sign mine.wasm --key owner.key",
 		Args:    exactly("a .wasm file"),
 		RunE: work(func(cmd *cobra.Command, args []string) error {
-			limit := wasm.DefaultLimits().ModuleSize
-			code, err := source.Read("", args[0], limit)
-			if err == nil && (int64(len(code)) > limit || !strings.HasPrefix(string(code), "\x00asm")) {
-				err = fmt.Errorf("it is not a WebAssembly module of at most %d MiB", limit>>20)
+			if source.IsBundled(args[0]) || source.IsOCI(args[0]) {
+				return about(args[0], errors.New("only a file can be signed; its path has a dot or a slash"))
 			}
+			found, err := locate.Finder{}.Find(cmd.Context(), args[0])
 			if err != nil {
 				return about(args[0], err)
 			}
@@ -101,7 +100,7 @@ func pluginSignCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			signature, err := signing.Sign(code, secret, func() (string, error) { return askPassword(cmd, "password for the key") })
+			signature, err := signing.Sign(found.Code, secret, func() (string, error) { return askPassword(cmd, "password for the key") })
 			if err != nil {
 				return about(key, err)
 			}

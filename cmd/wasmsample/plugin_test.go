@@ -83,6 +83,17 @@ func TestTheManualsPluginsConformAndAgree(t *testing.T) {
 	}
 }
 
+func TestSlipsInRustDoNotCompile(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "slip")
+	succeed(t, "", "plugin", "new", "--lang", "rust", dir)
+	testenv.BuildPlugin(t, dir)
+	source := read(t, "../../plugins/watermark/src/lib.rs")
+	for want, slip := range map[string][2]string{"write export!(…, stateful)": {", stateful)", ")"}, "defualt": {"default = 2", "defualt = 2"}} {
+		write(t, filepath.Join(dir, "src/lib.rs"), strings.Replace(source, slip[0], slip[1], 1))
+		assert.Contains(t, invoke(t.Context(), "", "plugin", "build", dir).stderr, want)
+	}
+}
+
 func TestTheTutorialRunsAsWritten(t *testing.T) {
 	model := testenv.Model(t, models.Default)
 	testenv.BuildPlugin(t, "../../plugins/min_p") // skips without the compiler
@@ -128,6 +139,7 @@ func TestPluginCommandsRefuseBadInput(t *testing.T) {
 	fail(t, "has no Cargo.toml, .go or .c file", "", "plugin", "build", t.TempDir())
 	fail(t, "cannot name a plugin", "", "plugin", "new", "--lang", "c", filepath.Join(t.TempDir(), `a"b`))
 	fail(t, "write `wasm: watermark`", "", "manifest", "check", manifestOf(t, "{native: watermark}"))
+	fail(t, `"phrases.1" must be a text, but is 2024`, "", "manifest", "check", manifestOf(t, "{wasm: ban_phrases, params: {phrases: [a, 2024]}}"))
 	t.Setenv("PATH", "")
 	fail(t, "a plugin in C needs clang", "", "plugin", "build", "../../plugins/min_p", "-o", empty)
 }

@@ -82,6 +82,15 @@ func TestPublishingThroughARealRegistry(t *testing.T) {
 	write(t, "updated.yaml", read(t, "m.yaml"))
 	succeed(t, "", "manifest", "lock", "updated.yaml", "--update")
 
+	succeed(t, "", "plugin", "pull", reference, "-o", "pick.wasm")
+	assert.NoFileExists(t, "pick.wasm.minisig")
+
+	// A module that is in the cache is signed later.
+	write(t, "later.yaml", strings.Replace(read(t, "updated.yaml"), "@sha256", " # ", 1))
+	succeed(t, "", "plugin", "sign", "second.wasm", "--key", "owner.key")
+	succeed(t, "", "plugin", "push", "second.wasm", reference)
+	succeed(t, row, sampleWith("-f", "later.yaml", "--trusted-key", "owner.pub")...)
+
 	t.Setenv("DOCKER_CONFIG", t.TempDir())
 	fail(t, "docker login "+address, "", "plugin", "push", "first.wasm", reference)
 

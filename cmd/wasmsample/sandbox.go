@@ -46,6 +46,7 @@ func (f *sandboxFlags) options() manifest.Options {
 	options := manifest.Options{CacheDir: cachedir.Compiled(), Ceilings: wasm.Limits(f.ceilings), Pull: f.registry.Pull, Extism: extism.Compile}
 	if len(f.keys) > 0 {
 		options.Verify = signing.Keyring(f.keys).Verify
+		f.registry.Verify = options.Verify
 	}
 	if f.compileTimeout != 0 {
 		options.Precompile = apart.Compiler{Timeout: f.compileTimeout}.Precompile
@@ -58,7 +59,7 @@ func (f *sandboxFlags) finder(dir string) locate.Finder {
 }
 
 func (f *sandboxFlags) find(ctx context.Context, reference string) (oci.Artifact, error) {
-	found, err := f.finder("").Find(ctx, reference, "")
+	found, err := f.finder("").Find(ctx, reference)
 	return found, about(reference, err)
 }
 

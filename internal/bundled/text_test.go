@@ -84,7 +84,7 @@ func TestABannedPhraseNeverAppears(t *testing.T) {
 			}
 			takenBack += result.TakenBack
 		}
-		assert.Equal(t, len(phrases[1%len(phrases)]) > 1, takenBack > 0, "only a phrase of several tokens costs a decode: %v", phrases)
+		assert.Positive(t, takenBack)
 	}
 
 	text, _, _ := babble(t, "{wasm: ban_phrases, params: {phrases: [a], ignore_case: false}}, {native: dist}", vocab, []host.Token{0}, 200, 1)

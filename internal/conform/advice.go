@@ -41,25 +41,28 @@ func advise(err error) string {
 	case fault.Call == abi.ExportAlloc:
 		return "make sampler_alloc grow its memory and align to 16 bytes; records need 12 bytes for each token of the vocabulary"
 	case fault.Cause == wasm.Failed && fault.Call == abi.ExportInit:
-		return "give values that suit it with --params, and any real vocabulary that it needs with --model; init must accept what clone gave"
+		return "do as its message says; --params gives it other values and --model a real vocabulary, and init must accept what clone gave"
 	case fault.Cause == wasm.Failed:
 		return "handle this input, which any chain can produce, without an error; or give other values with --params"
 	case fault.Cause == wasm.Trapped:
-		return "check each index against the number of candidates, which runs from 1 to the size of the vocabulary, and each divisor against 0"
+		return "it crashed in " + fault.Call + ": check each index, divisor and pointer there, and keep large arrays off the stack; " +
+			"there can be from 1 candidate to the whole vocabulary, and any number of tokens"
 	}
 	for _, entry := range byMessage {
 		if strings.Contains(fault.Err.Error(), entry[0]) {
 			return entry[1]
 		}
 	}
-	return "keep to the rules for the buffer and the imports in the ABI's page, docs/abi.md"
+	return "keep to the rules for the buffer and the imports in wasmsample's manual, under Plugin ABI"
 }
 
 // Unloadable is the result for a module that does not compile as a plugin.
 func Unloadable(err error) Result {
-	advice := "give it the exports of the ABI's page, docs/abi.md, and no other imports; a project from `plugin new` has them"
+	advice := "give it the exports that wasmsample's manual lists under Plugin ABI, and no other imports; a project from `plugin new` has them"
 	if _, ok := errors.AsType[*wasm.Fault](err); ok {
-		advice = "make its start-up, name and description work with no parameters and no model; do other work in init"
+		advice = "do as any message of its own says; its start-up, name and description must work with no parameters and no model"
+	} else if strings.HasPrefix(err.Error(), abi.ExportDescribe) {
+		advice = "correct its declaration: values are written as in JSON, such as 0.5, and a default lies within its bounds"
 	}
 	return Result{"load", Fail, err.Error(), advice}
 }

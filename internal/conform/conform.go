@@ -80,6 +80,8 @@ type suite struct {
 	factory host.Factory
 	script  *script
 	trials  []*trial // open
+	// headOnly is set for a plugin that needs tokens which a cut can take away, as a grammar does.
+	headOnly bool
 }
 
 // Run yields each check's result as it is ready. It ends early if ctx does, or if the plugin
@@ -90,9 +92,12 @@ func Run(ctx context.Context, subject Subject) iter.Seq[Result] {
 		if s.Vocab == nil {
 			s.Vocab = synthetic.Vocab(smallVocab)
 		}
-		s.script = newScript(s.Vocab.Size())
+		s.script = newScript(s.Vocab, leading)
 		essential := []check{{"start", (*suite).checkStart}, {"answers", (*suite).checkAnswers}}
-		laws := []check{{"determinism", (*suite).checkDeterminism}, {"reset", (*suite).checkReset}, {"clone", (*suite).checkClone}, {"restore", (*suite).checkRestore}}
+		laws := []check{{"determinism", (*suite).checkDeterminism}, {"reset", (*suite).checkReset}, {"clone", (*suite).checkClone}, {"restore", (*suite).checkRestore}, {"order", (*suite).checkOrder}}
+		if s.about.Rewind > 0 {
+			laws = append(laws, check{"rewinding", (*suite).checkRewinding})
+		}
 		checks := slices.Concat(essential, laws, edgeChecks(), []check{{"memory", (*suite).checkMemory}, {"cost", (*suite).checkCost}})
 		if s.Like != "" {
 			checks = append(checks, check{"like " + s.Like, (*suite).checkLike})
@@ -122,4 +127,17 @@ func (s *suite) result(c check) Result {
 
 func (s *suite) env(vocab host.Vocab) host.Env {
 	return host.Env{Vocab: vocab, ContextSize: longRun + promptLength, CanRewind: true}
+}
+
+// leads leaves out the cuts for a plugin that cannot follow one.
+func (s *suite) leads(all ...lead) []lead {
+	if s.headOnly {
+		return []lead{uncut}
+	}
+	return all
+}
+
+func isWarning(err error) bool {
+	found, ok := errors.AsType[*finding](err)
+	return ok && found.status == Warn
 }

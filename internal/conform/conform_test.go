@@ -69,12 +69,20 @@ func TestEachFlawFailsItsOwnCheck(t *testing.T) {
 		"a leak":                {onDemand("", "(i32.store @scratch (i32.add (i32.load @scratch) (i32.const 1))) (drop (memory.grow (i32.eqz (i32.rem_u (i32.load @scratch) (i32.const 16)))))"), []string{"memory"}, "free or reuse"},
 		"a fixed array":         {onDemand("", "(if (i32.gt_u (call $vocab_size) (i32.const 200000)) (then (unreachable)))"), []string{"262k tokens"}, "check each index"},
 		"a need for two":        {onDemand("", "(if (i32.eq (i32.load @size) (i32.const 1)) (then (unreachable)))"), []string{"one candidate"}, "check each index"},
-		"a need for a spread":   {trapIf("(i32.and (i32.gt_u (local.get $a) (i32.const 1)) (f32.eq (f32.load offset=4 @scratch) (f32.load offset=16 @scratch)))"), []string{"ties"}, "each divisor"},
+		"a need for a spread":   {trapIf("(i32.and (i32.gt_u (local.get $a) (i32.const 1)) (f32.eq (f32.load offset=4 @scratch) (f32.load offset=16 @scratch)))"), []string{"ties"}, "divisor"},
 		"no thought for a tail": {onDemand("", "(if (i32.load @omitted) (then (unreachable)))"), []string{"one candidate", "-inf"}, "after top_n_sigma"},
 		"a p with no softmax": {
 			onDemand("", "(drop (call $peek_top (i32.const 1) @scratch)) (if (f32.gt (f32.load offset=8 @scratch) (f32.const 0)) (then (call $keep_top (i32.const 2))))"),
 			[]string{"determinism"}, "call softmax",
 		},
+		"a mask, which is none":  {onDemand("", "(i32.store8 offset=6 @scratch (i32.const 255)) (drop (memory.grow (i32.eq (memory.size) (i32.const 1)))) (call $mask (i32.const 2054))"), nil, "put it before any cut"},
+		"no work, which is none": {onDemand("", ""), nil, "it never changed"},
+		"a belief in an order":   {testenv.Applying("(call $keep_above (f32.load offset=4 @data))"), nil, "may come in any order"},
+		"a rewind at each token": {
+			testenv.Guest{Describe: `{"on_demand": true, "rewind": 1}`, Bodies: map[string]string{"accept": "(if (i32.eqz (local.get $source)) (then (call $rewind (i32.const 1))))"}, Imports: `(import "wasmsample" "rewind" (func $rewind (param i32)))`},
+			[]string{"rewinding"}, "less often",
+		},
+		"a fear of the end": {counting(map[string]string{"accept": "(if (call $token_flags (local.get $token)) (then (unreachable)))"}), []string{"answers"}, "crashed in sampler_accept"},
 		"hidden state": {
 			onDemand("", "(i32.store @scratch (i32.add (i32.load @scratch) (i32.const 1))) (call $keep_top (i32.add (i32.const 1) (i32.rem_u (i32.load @scratch) (i32.const 5))))"),
 			[]string{"reset", "clone", "restore"}, "make it stateful",

@@ -34,7 +34,7 @@ func edgeChecks() []check {
 func edge(detail string, change func(row []float32, keep host.Token), more ...lead) func(*suite) (string, error) {
 	return func(s *suite) (string, error) {
 		var steps []step
-		for _, before := range slices.Concat(leading, more) {
+		for _, before := range s.leads(slices.Concat(leading, more)...) {
 			for _, next := range s.script.steps[:8] { // several, for a sampler that acts only at random
 				next.row, next.before = slices.Clone(next.row), before
 				change(next.row, next.token)
@@ -42,6 +42,9 @@ func edge(detail string, change func(row []float32, keep host.Token), more ...le
 			}
 		}
 		_, err := s.begin(s.factory, s.script.prompt, steps)
+		if s.headOnly && lacksTokens(err) {
+			err = warning("nothing, if it enforces a rule that none of those tokens meets", "%v", err)
+		}
 		return detail, err
 	}
 }
@@ -58,7 +61,7 @@ func (s *suite) checkLargeVocab() (string, error) {
 func (s *suite) resized(size int) (host.Factory, *script, error) {
 	vocab := padded{s.Vocab, synthetic.Vocab(max(size, s.Vocab.Size()))}
 	factory, err := s.Plugin.Prepare(s.ctx, s.Params, s.env(vocab))
-	return factory, newScript(vocab.Size()), err
+	return factory, newScript(vocab, s.leads(leading...)), err
 }
 
 type padded struct {

@@ -2,19 +2,43 @@ package conform
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/wasmsample/wasmsample/abi"
 	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/host/native"
+	"github.com/wasmsample/wasmsample/host/wasm"
 )
 
+// lacksTokens reports whether a plugin gave up, or banned all that was left.
+func lacksTokens(err error) bool {
+	fault, ok := errors.AsType[*wasm.Fault](err)
+	return errors.Is(err, host.ErrNoCandidates) || ok && fault.Cause == wasm.Failed && fault.Call == abi.ExportApply
+}
+
 func (s *suite) checkAnswers() (string, error) {
+	detail, afterCuts := s.answers()
+	if !lacksTokens(afterCuts) {
+		return detail, afterCuts
+	}
+	s.headOnly, s.script = true, newScript(s.Vocab, []lead{uncut})
+	if _, err := s.answers(); err != nil && !isWarning(err) {
+		return "", err
+	}
+	return "", warning("tell its users to put it before any cut; or, if it enforces no rule, keep the best candidate",
+		"it works only before any cut, so the other checks make none: %v", afterCuts)
+}
+
+func (s *suite) answers() (string, error) {
 	t, err := s.begin(s.factory, s.script.prompt, nil)
-	selections := 0
+	idle, selections, acted := &trial{ctx: s.ctx, selected: -1}, 0, false
 	for i := 0; err == nil && i < scriptLength; i++ {
-		if err = t.play(s.script.steps[i]); t.selected >= 0 {
+		if err = cmp.Or(t.play(s.script.steps[i]), idle.deal(s.script.steps[i])); t.selected >= 0 {
 			selections++
 		}
+		acted = acted || err != nil || difference(t, idle) != ""
 	}
 	switch declared := s.about.Selects; {
 	case err != nil:
@@ -25,6 +49,10 @@ func (s *suite) checkAnswers() (string, error) {
 			"it declares that it selects, but did so for %d of %d tokens", selections, scriptLength)
 	case !*declared && selections > 0:
 		return "", failing("declare `selects`, or a manifest that ends with it is refused", "it selects a token, but declares that it does not")
+	}
+	if !acted {
+		return "", warning("give --params under which it acts; if it should have, see that its functions are exported",
+			"it never changed, selected or took back a token, so the other checks show little")
 	}
 	return fmt.Sprintf("%d sound answers, before and after cuts", scriptLength), nil
 }
@@ -144,4 +172,40 @@ func (s *suite) checkRestore() (string, error) {
 		}
 	}
 	return "it goes back to a snapshot", nil
+}
+
+// A selector's pick depends on the order, as llama.cpp's does. What any other stage keeps should not.
+func (s *suite) checkOrder() (string, error) {
+	want, got, err := s.pair(s.script.prompt, nil)
+	for i := 0; err == nil && i < scriptLength; i++ {
+		sorted := s.script.steps[i]
+		sorted.before = lead{sorted.before.name, func(c *host.Candidates) {
+			s.script.steps[i].before.run(c)
+			c.Sort()
+		}}
+		if err = cmp.Or(want.play(sorted), got.play(s.script.steps[i])); got.selected >= 0 {
+			return "it selects, so the order may matter", err
+		} else if err == nil && distance(got, want) > tolerance {
+			err = warning("candidates may come in any order: sort them, or ask the host for the best",
+				"it keeps other tokens if they come unsorted: at token %d, %s", i+1, difference(got, want))
+		}
+	}
+	return "the same from sorted and unsorted candidates", err
+}
+
+func (s *suite) checkRewinding() (string, error) {
+	stage, err := s.factory(s.ctx, seed)
+	if err != nil {
+		return "", err
+	}
+	chain := host.NewChain(s.env(s.Vocab), seed)
+	defer chain.Close()
+	dist, err := native.New("dist", nil, host.Env{}, seed)
+	err = cmp.Or(chain.Add(stage), err, chain.Add(dist), chain.Prime(s.ctx, s.script.prompt))
+	tape := host.NewTape(chain)
+	defer tape.Close()
+	for err == nil && len(tape.Tokens()) < scriptLength {
+		_, err = tape.Step(s.ctx, s.script.steps[len(tape.Tokens())].row)
+	}
+	return fmt.Sprintf("it takes back %d tokens in generating %d", tape.TakenBack(), scriptLength), err
 }

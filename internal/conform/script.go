@@ -43,7 +43,8 @@ var (
 	}}}
 )
 
-func newScript(vocabSize int) *script {
+func newScript(vocab host.Vocab, leads []lead) *script {
+	vocabSize := vocab.Size()
 	random := rand.New(rand.NewPCG(seed, seed))
 	var words []host.Token
 	for range 12 {
@@ -63,9 +64,14 @@ func newScript(vocabSize int) *script {
 		from := random.IntN(len(words) - 4)
 		text = append(text, words[from:from+1+random.IntN(5)]...)
 	}
+	for token := range host.Token(vocabSize) {
+		if vocab.Flags(token)&host.EndsGeneration != 0 {
+			text[promptLength+scriptLength-1] = token
+		}
+	}
 	s := &script{prompt: text[:promptLength]}
 	for i := range scriptLength {
-		s.steps = append(s.steps, step{rows[i%len(rows)], leading[i%len(leading)], text[promptLength+i]})
+		s.steps = append(s.steps, step{rows[i%len(rows)], leads[i%len(leads)], text[promptLength+i]})
 	}
 	return s
 }

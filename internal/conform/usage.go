@@ -38,7 +38,7 @@ func (s *suite) checkMemory() (string, error) {
 	for start := time.Now(); t.tokens <= warmUp || t.tokens < longRun && t.usage().Fuel < longRunFuel && time.Since(start) < longRunTime; {
 		next := s.script.steps[t.tokens%scriptLength]
 		if t.tokens%128 != 0 {
-			next.before = topK // to get further in the time
+			next.before = s.leads(topK)[0] // to get further in the time
 		}
 		if err := t.play(next); err != nil {
 			return "", err
@@ -68,11 +68,15 @@ func (s *suite) checkCost() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	cut, _, cutErr := s.cost(factory, script, topK)
 	whole, elapsed, err := s.cost(factory, script, uncut)
-	detail := fmt.Sprintf("a token takes %s after top_k 40, and %s before any cut of %d", cut, whole, len(script.steps[0].row))
-	if err = cmp.Or(cutErr, err); err == nil && elapsed > slowToken {
-		err = warning("put it after a stage that cuts; or, with on_demand, cut by the host's operations before loading any records", "%s", detail)
+	detail := fmt.Sprintf("a token takes %s before any cut of %d", whole, len(script.steps[0].row))
+	if err == nil && !s.headOnly {
+		var cut string
+		cut, _, err = s.cost(factory, script, topK)
+		detail += ", and " + cut + " after top_k 40"
+	}
+	if err == nil && elapsed > slowToken {
+		err = warning("put it after a stage that cuts; or cut first, by the host's operations, and read the records last", "%s", detail)
 	}
 	return detail, err
 }

@@ -4,6 +4,7 @@ package contract
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"unicode"
@@ -52,6 +53,9 @@ func Describe(text []byte) (d Description, err error) {
 		Version any `json:"version"` // it is often written as a number
 	}{Description: &d}
 	if err := json.Unmarshal(text, &lenient); err != nil {
+		if bad, ok := errors.AsType[*json.SyntaxError](err); ok {
+			err = fmt.Errorf("%w, at the end of %s", err, text[max(0, bad.Offset-80):bad.Offset])
+		}
 		return d, fmt.Errorf("%s gave JSON that is not valid: %s", abi.ExportDescribe, Summary(err))
 	}
 	if d.Summary = Printable(d.Summary); lenient.Version != nil {

@@ -54,7 +54,7 @@ const (
 type Result struct {
 	Stop      Stop
 	Tokens    int           // kept, including one that ends generation
-	TakenBack int           // decoded, and then dropped; they are not among Tokens
+	TakenBack int           // sampled, and then dropped; they are not among Tokens
 	Elapsed   time.Duration // after the prompt
 }
 
@@ -75,7 +75,7 @@ func Run(ctx context.Context, job Job) (result Result, err error) {
 	output := stream{text: NewTextWriter(job.Output, job.Vocab), tape: tape}
 	defer func() {
 		err = cmp.Or(err, errors.Join(tape.Close(), output.flush()))
-		result.Tokens, result.Elapsed = len(tape.Tokens()), time.Since(start)
+		result.Tokens, result.TakenBack, result.Elapsed = len(tape.Tokens()), tape.TakenBack(), time.Since(start)
 	}()
 	for {
 		if job.BetweenTokens != nil {
@@ -86,7 +86,7 @@ func Run(ctx context.Context, job Job) (result Result, err error) {
 		if err != nil {
 			return result, fmt.Errorf("token %d: %w", len(tokens)+1, err)
 		}
-		if result.TakenBack += dropped; dropped > 0 {
+		if dropped > 0 {
 			logits, err = job.rewind(ctx, tokens, dropped)
 		} else {
 			if job.OnSample != nil {

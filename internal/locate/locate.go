@@ -3,10 +3,13 @@
 package locate
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
+	"strings"
 
 	"github.com/wasmsample/wasmsample/host/wasm"
 	"github.com/wasmsample/wasmsample/internal/bundled"
@@ -25,9 +28,9 @@ type Finder struct {
 	Keys signing.Keyring
 }
 
-// Find returns a plugin with its signature. The pin may be empty, and only spares a download.
-func (f Finder) Find(ctx context.Context, reference, pin string) (oci.Artifact, error) {
-	found, err := f.fetch(ctx, reference, pin)
+// Find returns a plugin with its signature.
+func (f Finder) Find(ctx context.Context, reference string) (oci.Artifact, error) {
+	found, err := f.fetch(ctx, reference)
 	if err == nil && len(f.Keys) > 0 && !source.IsBundled(reference) {
 		err = f.Keys.Verify(found.Code, found.Signature)
 	}
@@ -37,17 +40,24 @@ func (f Finder) Find(ctx context.Context, reference, pin string) (oci.Artifact, 
 	return found, nil
 }
 
-func (f Finder) fetch(ctx context.Context, reference, pin string) (found oci.Artifact, err error) {
+func (f Finder) fetch(ctx context.Context, reference string) (found oci.Artifact, err error) {
 	limits, _ := wasm.Limits{}.Within(f.Ceilings)
 	switch {
 	case source.IsBundled(reference):
 		found.Code, err = bundled.Module(reference)
 		return found, err
 	case source.IsOCI(reference):
-		return f.Registry.Get(ctx, reference, pin, limits.ModuleSize)
+		return f.Registry.Get(ctx, reference, "", limits.ModuleSize)
 	}
-	if found.Code, err = source.Read(f.Dir, reference, limits.ModuleSize); err != nil {
+	switch found.Code, err = source.Read(f.Dir, reference, limits.ModuleSize); {
+	case errors.Is(err, source.ErrNotRegular):
+		return found, fmt.Errorf("%w; `plugin build` makes a .wasm file of a project", err)
+	case errors.Is(err, fs.ErrNotExist) && strings.Contains(filepath.Base(reference), ":"):
+		return found, fmt.Errorf("%w; a reference to a registry starts with oci://", err)
+	case err != nil:
 		return found, err
+	case !bytes.HasPrefix(found.Code, []byte("\x00asm")):
+		return found, errors.New("not a WebAssembly module in the binary format")
 	}
 	if int64(len(found.Code)) > limits.ModuleSize {
 		return found, fmt.Errorf("the module is over the module_size limit of %d bytes", limits.ModuleSize)

@@ -17,8 +17,7 @@ import (
 )
 
 // A Fetcher returns a module. For one in a registry it also returns the digest of its artifact.
-// The pin may be empty.
-type Fetcher func(reference, pin string) (code []byte, artifact string, err error)
+type Fetcher func(reference string) (code []byte, artifact string, err error)
 
 // A Pin is what a stage is locked to.
 type Pin struct{ Reference, SHA256 string }
@@ -87,7 +86,7 @@ func (s stage) lock(update bool, fetch Fetcher) (Pin, error) {
 			pin.Reference, hasDigest = tagged, false
 		}
 	}
-	code, artifact, err := fetch(pin.Reference, pin.SHA256)
+	code, artifact, err := fetch(pin.Reference)
 	if err != nil {
 		return pin, err
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/wasmsample/wasmsample/internal/source"
 )
 
-func fetch(reference, _ string) (code []byte, artifact string, err error) {
+func fetch(reference string) (code []byte, artifact string, err error) {
 	if source.IsOCI(reference) {
 		artifact = "sha256:new"
 	}

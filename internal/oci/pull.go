@@ -34,14 +34,16 @@ func (c *Client) Get(ctx context.Context, reference, sha256 string, limit int64)
 		return Artifact{}, err
 	}
 	var pin digest.Digest
-	if named, err := ref.Digest(); err == nil {
+	named, notNamed := ref.Digest()
+	if notNamed == nil {
 		pin = named
 	} else if sha256 != "" {
 		pin = c.manifestOf(ref, sha256)
 	} else if earlier, ok := c.pulled.Load(ref); ok {
 		pin = earlier.(digest.Digest)
 	}
-	if artifact, err := c.fromCache(pin, limit); err == nil {
+	// The same module may since have been pushed again, with the signature that is wanted.
+	if artifact, err := c.fromCache(pin, limit); err == nil && (notNamed == nil || c.Verify == nil || c.Verify(artifact.Code, artifact.Signature) == nil) {
 		return artifact, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
@@ -51,7 +53,7 @@ func (c *Client) Get(ctx context.Context, reference, sha256 string, limit int64)
 		artifact, err = c.download(ctx, repository, limit)
 		return err
 	})
-	if err != nil && pin == "" && sha256 == "" {
+	if errors.Is(err, errUnreachable) && pin == "" && sha256 == "" {
 		err = fmt.Errorf("%w; only a plugin that is pinned, as by `manifest lock`, can load from the cache", err)
 	}
 	return artifact, err

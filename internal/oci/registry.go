@@ -39,6 +39,8 @@ const (
 type Client struct {
 	// CacheDir may be empty, to do without.
 	CacheDir string
+	// Verify, if set, is the caller's own check. A cached module that fails it is looked up again.
+	Verify func(code, signature []byte) error
 
 	pulled sync.Map // by reference, so that a tag means one thing for as long as the client lasts
 }
@@ -80,6 +82,8 @@ func isLoopback(hostAndPort string) bool {
 	return name == "localhost" || net.ParseIP(name).IsLoopback()
 }
 
+var errUnreachable = errors.New("cannot reach")
+
 func explain(ref registry.Reference, err error) error {
 	response, answered := errors.AsType[*errcode.ErrorResponse](err)
 	switch unreachable, failed := errors.AsType[*url.Error](err); {
@@ -90,7 +94,7 @@ func explain(ref registry.Reference, err error) error {
 	case errors.Is(err, auth.ErrBasicCredentialNotFound), answered && (response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden):
 		return fmt.Errorf("%s refuses access to %s; check the name, and `docker login %[1]s`", ref.Registry, ref.Repository)
 	case failed:
-		return fmt.Errorf("cannot reach %s: %s", ref.Registry, contract.Summary(unreachable.Err))
+		return fmt.Errorf("%w %s: %s", errUnreachable, ref.Registry, contract.Summary(unreachable.Err))
 	}
 	return errors.New(contract.Summary(err)) // it can quote the registry
 }

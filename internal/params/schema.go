@@ -9,6 +9,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -191,6 +192,9 @@ func (s *Schema) Validate(given map[string]any) (map[string]any, error) {
 			return nil, &Error{[]string{name}, suggest.Unknown("parameter", name, names)}
 		}
 		if err := property.Validate(finite(values[name])); err != nil {
+			if err := explainList(name, property.Schema(), values[name]); err != nil {
+				return nil, err
+			}
 			if wanted := Describe(property.Schema()); wanted != "" {
 				return nil, Errorf([]string{name}, "must be %s, but is %s", wanted, Show(values[name]))
 			}
@@ -217,6 +221,24 @@ func (s *Schema) Validate(given map[string]any) (map[string]any, error) {
 		return nil, fmt.Errorf("the parameters are not valid: %q", err.Error()) // it can quote a plugin
 	}
 	return values, nil
+}
+
+// explainList names what is wrong within a list, if it can.
+func explainList(name string, s *jsonschema.Schema, value any) error {
+	list, isList := value.([]any)
+	if isList && (s.MinItems != nil && len(list) < *s.MinItems || s.MaxItems != nil && len(list) > *s.MaxItems) {
+		return Errorf([]string{name}, "must have %sitems, but has %d", between(s.MinItems, s.MaxItems), len(list))
+	}
+	if s.Items == nil || s.PrefixItems != nil || Describe(s.Items) == "" {
+		return nil
+	}
+	items, err := s.Items.Resolve(nil)
+	for i, item := range list {
+		if err == nil && items.Validate(finite(item)) != nil {
+			return Errorf([]string{name, strconv.Itoa(i)}, "must be %s, but is %s", Describe(s.Items), Show(item))
+		}
+	}
+	return nil
 }
 
 // Describe says in words what a simple schema wants, or returns "" if that would leave something out.

@@ -50,6 +50,9 @@ func New(language, dir string) error {
 	if !goodName.MatchString(name) {
 		return fmt.Errorf("%q cannot name a plugin: use up to 64 letters, digits, _ and -, starting with a letter", name)
 	}
+	if name == "wasmsample" {
+		return errors.New("wasmsample is the name of the SDK; give the plugin another")
+	}
 	files, err := project(language, name)
 	if err != nil {
 		return err

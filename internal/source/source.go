@@ -20,6 +20,9 @@ const (
 	MaxSignatureBytes = 16 << 10
 )
 
+// ErrNotRegular is for a folder, a pipe or a device.
+var ErrNotRegular = errors.New("it is not a regular file")
+
 // IsBundled reports whether a reference is a bare name.
 func IsBundled(reference string) bool { return !strings.ContainsAny(reference, `./\:`) }
 
@@ -39,7 +42,7 @@ func Read(dir, reference string, limit int64) ([]byte, error) {
 		path = filepath.Join(dir, path)
 	}
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // opening a pipe can wait for ever
-		return nil, errors.New("it is not a regular file")
+		return nil, ErrNotRegular
 	}
 	code, err := ReadFile(path, limit)
 	if cause := errors.Unwrap(err); cause != nil && path == filepath.Clean(reference) {

@@ -102,7 +102,7 @@ func (b *build) run(env []string, words ...string) ([]byte, error) {
 
 func compileGo(b *build) (string, error) {
 	file := filepath.Join(b.scratch, "plugin.wasm")
-	_, err := b.run([]string{"GOFLAGS=", "GOEXPERIMENT=", "GOWASM=", "CGO_ENABLED=0", "GOOS=wasip1", "GOARCH=wasm"},
+	_, err := b.run([]string{"GOFLAGS=", "GOWORK=off", "GOEXPERIMENT=", "GOWASM=", "CGO_ENABLED=0", "GOOS=wasip1", "GOARCH=wasm"},
 		"go", "build", "-trimpath", "-buildvcs=false", "-buildmode=c-shared", "-ldflags=-s -w -buildid=", "-o", file, ".")
 	return file, err
 }

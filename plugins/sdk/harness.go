@@ -87,6 +87,9 @@ func (h *Harness) run(call func() error) (err error) {
 
 // NewHarness sets the parameters of sampler, a pointer to a struct, and starts a sequence.
 func NewHarness(sampler Sampler, setup Setup) (h *Harness, err error) {
+	if err := checkMethods(sampler); err != nil {
+		return nil, err
+	}
 	h = &Harness{Gauges: map[string]float64{}, sampler: sampler, pieces: setup.Pieces, random: rand.NewPCG(setup.Seed, 0)}
 	if h.params, err = validate(sampler, setup.Params); err != nil {
 		return nil, err

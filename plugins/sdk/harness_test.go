@@ -77,3 +77,12 @@ func TestTheHarnessChecksParameters(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+type misspelt struct{ tour.Sampler }
+
+func (*misspelt) Start() {}
+
+func TestAMethodThatWouldNeverBeCalledIsRefused(t *testing.T) {
+	_, err := sdk.NewHarness(new(misspelt), sdk.Setup{})
+	assert.ErrorContains(t, err, "must be Start() error")
+}

@@ -4,6 +4,11 @@
 // In a plugin it uses neither fmt nor encoding/json, which double its size and start-up time.
 package sdk
 
+import (
+	"errors"
+	"reflect"
+)
+
 // A Sampler changes the candidates, or selects one.
 //
 // Its parameters are the exported bool, int, float32, float64, string, []string and [Tokens] fields
@@ -74,9 +79,31 @@ var plugin struct {
 // Register makes sampler, a pointer to a struct, the plugin. Call it from an init function,
 // since a plugin's main never runs.
 func Register(name string, sampler Sampler) {
-	_, accepts := sampler.(interface{ Accept(int32, bool) error })
-	if _, ok := sampler.(Accepter); accepts && !ok {
-		panic("a sampler with Accept has state, so it needs Reset, AppendState and RestoreState")
+	if err := checkMethods(sampler); err != nil {
+		panic(err.Error())
 	}
 	plugin.name, plugin.sampler = name, sampler
+}
+
+// checkMethods finds those that would never be called. Their names are constants in each call, or
+// the linker would keep every method in the plugin.
+func checkMethods(sampler Sampler) error {
+	value := reflect.ValueOf(sampler)
+	_, starts := sampler.(Starter)
+	_, describes := sampler.(Describer)
+	_, hasState := sampler.(Stateful)
+	_, accepts := sampler.(Accepter)
+	switch {
+	case value.Kind() != reflect.Pointer || value.Elem().Kind() != reflect.Struct:
+		return errors.New("a sampler must be a pointer to a struct")
+	case !starts && value.MethodByName("Start").IsValid():
+		return errors.New("the method Start must be Start() error")
+	case !describes && value.MethodByName("Describe").IsValid():
+		return errors.New("the method Describe must be Describe() sdk.Info")
+	case !hasState && (value.MethodByName("Reset").IsValid() || value.MethodByName("Accept").IsValid()):
+		return errors.New("a sampler with state needs Reset(), AppendState([]byte) []byte and RestoreState([]byte) error")
+	case !accepts && value.MethodByName("Accept").IsValid():
+		return errors.New("the method Accept must be Accept(token int32, fromPrompt bool) error")
+	}
+	return nil
 }

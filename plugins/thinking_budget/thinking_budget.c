@@ -40,7 +40,7 @@ static const char *apply(ws_candidates *c) {
     if (!is_due()) return NULL;
     ws_token next = closing[state.forced];
     if (ws_logit(next) == -INFINITY) {
-        return "the closing token has been cut or banned; put this stage before any that cuts";
+        return "the closing token is banned, or was cut: put this stage before any that cuts";
     }
     size_t size = ((size_t)ws_vocab_size() + 7) / 8;
     uint8_t *allowed = memset(ws_reserve(&mask, size), 0, size);

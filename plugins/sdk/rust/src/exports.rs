@@ -1,5 +1,6 @@
 //! The ABI's exports. Only [`export!`](crate::export) uses this module.
 
+use crate::params::NOT_NEGATIVE;
 use crate::{Candidates, Result, Sampler, Stateful, Token, imports};
 use std::alloc::{Layout, alloc};
 use std::cell::UnsafeCell;
@@ -9,6 +10,11 @@ use std::cell::UnsafeCell;
 #[macro_export]
 macro_rules! export {
     ($sampler:ty) => {
+        const _: () = {
+            #[allow(unused_imports)]
+            use $crate::exports::Stateless as _;
+            assert!(!$crate::exports::Slot::<$sampler>::STATEFUL, "it is Stateful, so write export!(…, stateful)");
+        };
         $crate::export!(@all $sampler, PLUGIN,
             sampler_init(_state: *const u8, _length: usize) -> i32 = PLUGIN.get().init();
         );
@@ -48,6 +54,17 @@ pub struct Slot<S>(UnsafeCell<Plugin<S>>);
 
 // SAFETY: a plugin has one thread.
 unsafe impl<S> Sync for Slot<S> {}
+
+// An inherent constant hides that of a trait, which lets `export!` tell the two kinds apart.
+impl<S: Stateful> Slot<S> {
+    pub const STATEFUL: bool = true;
+}
+
+pub trait Stateless {
+    const STATEFUL: bool = false;
+}
+
+impl<S> Stateless for Slot<S> {}
 
 impl<S> Slot<S> {
     pub const fn empty() -> Self {
@@ -115,12 +132,16 @@ impl<S: Sampler> Plugin<S> {
         let (mut properties, mut required) = (Vec::new(), Vec::new());
         for param in S::declared() {
             let name = quote(param.name.trim_start_matches("r#"));
-            let mut schema = format!(r#"{},"description":{}"#, param.kind, quote(param.doc.trim()));
+            let has = |wanted| param.keywords.iter().any(|&(keyword, _)| keyword == wanted);
+            let kind = param.kind.trim_end_matches(if has("minimum") { NOT_NEGATIVE } else { "" });
+            let mut schema = format!(r#"{kind},"description":{}"#, quote(param.doc.trim()));
             for (keyword, value) in param.keywords {
+                let value =
+                    if value.contains('"') { value.to_string() } else { value.replace('_', "") };
                 schema += &format!(r#","{keyword}":{value}"#);
             }
             properties.push(format!("{name}:{{{schema}}}"));
-            if param.keywords.iter().all(|(keyword, _)| *keyword != "default") {
+            if !has("default") {
                 required.push(name);
             }
         }

@@ -10,7 +10,7 @@ mod params;
 
 pub use candidates::{Candidates, Record, Stats};
 pub use host::*;
-pub use params::{Param, TokenOrText, Value};
+pub use params::{Param, TokenOrText, Value, keywords};
 
 #[doc(hidden)]
 pub use params::Params;

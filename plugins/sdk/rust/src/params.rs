@@ -45,12 +45,31 @@ macro_rules! params {
             name: stringify!($field),
             doc: $doc,
             kind: <$type as $crate::Value>::schema(),
-            keywords: &[$((stringify!($keyword), stringify!($value))),*],
+            keywords: &[$(($crate::params!(@keyword $keyword), stringify!($value))),*],
         })
     };
+    (@keyword min) => { "minimum" };
+    (@keyword max) => { "maximum" };
+    (@keyword $keyword:ident) => {{
+        let _ = $crate::keywords::$keyword; // so that a misspelt one does not compile
+        stringify!($keyword)
+    }};
     (@read $field:ident) => { Default::default() };
     (@read $field:ident, $keywords:tt) => { $crate::Value::read(stringify!($field).trim_start_matches("r#")) };
 }
+
+/// The members of a JSON Schema that `#[param(…)]` takes, besides `min` and `max` for short.
+#[allow(non_upper_case_globals)]
+pub mod keywords {
+    macro_rules! names {
+        ($($name:ident)*) => { $(pub const $name: () = ();)* };
+    }
+    names!(default minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength
+        minItems maxItems uniqueItems examples writeOnly deprecated);
+}
+
+/// Ends the schema of an unsigned type.
+pub(crate) const NOT_NEGATIVE: &str = r#","minimum":0"#;
 
 /// What [`params!`] implements.
 pub trait Params {
@@ -81,10 +100,10 @@ fn number(name: &str) -> f64 {
 
 // A number beyond a type's range becomes the nearest within it.
 macro_rules! numbers {
-    ($kind:literal: $($type:ty),*) => {$(
+    ($kind:literal, $more:expr; $($type:ty),*) => {$(
         impl Value for $type {
             fn schema() -> String {
-                concat!("\"type\":\"", $kind, "\"").into()
+                String::from(concat!("\"type\":\"", $kind, "\"")) + $more
             }
 
             fn read(name: &str) -> Self {
@@ -94,8 +113,9 @@ macro_rules! numbers {
     )*};
 }
 
-numbers!("number": f32, f64);
-numbers!("integer": i32, i64, u32, u64, usize);
+numbers!("number", ""; f32, f64);
+numbers!("integer", ""; i32, i64);
+numbers!("integer", NOT_NEGATIVE; u32, u64, usize);
 
 impl Value for bool {
     fn schema() -> String {
