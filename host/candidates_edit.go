@@ -2,7 +2,6 @@ package host
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -35,13 +34,7 @@ func (c *Candidates) SetLogit(id Token, logit float32) {
 // Mask bans each token whose bit is 0. Token i is bit i%8 of byte i/8; missing bytes count as 0.
 func (c *Candidates) Mask(allowed []byte) {
 	if c.isPlainRow() {
-		for b := range c.row.blocks() {
-			var word [blockSize / 8]byte
-			copy(word[:], allowed[min(b*len(word), len(allowed)):])
-			if bans := ^binary.LittleEndian.Uint64(word[:]); bans != 0 {
-				c.row.ban(b, bans)
-			}
-		}
+		c.row.mask(allowed)
 	} else {
 		for i, r := range c.Records() {
 			if int(r.ID/8) >= len(allowed) || allowed[r.ID/8]>>(r.ID%8)&1 == 0 {

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"encoding/binary"
 	"iter"
 	"math"
 	"math/bits"
@@ -146,13 +147,62 @@ func (r *row) set(id Token, logit float32) {
 	}
 }
 
-// ban bans the tokens of block b whose bits are set.
-func (r *row) ban(b int, mask uint64) {
-	block := r.writable(b)
-	for ; mask != 0; mask &= mask - 1 {
-		block[bits.TrailingZeros64(mask)] = banned
+var bannedBlock = slices.Repeat([]float32{banned}, blockSize)
+
+// mask bans the tokens whose bits are 0. A grammar leaves either few or nearly all, so each block
+// is made from whichever kind it has fewer of.
+func (r *row) mask(allowed []byte) {
+	r.applyDivisor()
+	touched := 0
+	for b := range r.blocks() {
+		var keep uint64
+		if len(allowed) >= 8*b+8 {
+			keep = binary.LittleEndian.Uint64(allowed[8*b:])
+		} else {
+			var word [8]byte
+			copy(word[:], allowed[min(8*b, len(allowed)):])
+			keep = binary.LittleEndian.Uint64(word[:])
+		}
+		if keep == math.MaxUint64 {
+			continue
+		}
+		if touched++; bits.OnesCount64(keep) < blockSize/2 {
+			r.keepFew(b, keep)
+			continue
+		}
+		block, lostTop := r.writable(b), false
+		for bans := ^keep; bans != 0; bans &= bans - 1 {
+			logit := &block[bits.TrailingZeros64(bans)]
+			lostTop, *logit = lostTop || *logit == r.maxima[b], banned
+		}
+		if lostTop {
+			kernel.Maxima(r.maxima[b:b+1], block)
+		}
 	}
-	kernel.Maxima(r.maxima[b:b+1], block)
+	// Kernels go through the source first and then each copied block, so a row with many becomes its own source.
+	if whole := len(r.source) / blockSize; touched > whole/2 {
+		for b := range whole {
+			r.writable(b)
+			r.copied[b>>6] &^= 1 << (b & 63)
+		}
+		r.source = r.own[:len(r.source)]
+	}
+}
+
+func (r *row) keepFew(b int, keep uint64) {
+	var kept [blockSize / 2]float32
+	from, own, top := r.block(b), r.own[b*blockSize:][:blockSize], banned
+	for i, rest := 0, keep; rest != 0; i, rest = i+1, rest&(rest-1) {
+		kept[i] = from[bits.TrailingZeros64(rest)]
+	}
+	copy(own, bannedBlock)
+	for i, rest := 0, keep; rest != 0; i, rest = i+1, rest&(rest-1) {
+		if own[bits.TrailingZeros64(rest)] = kept[i]; kept[i] > top {
+			top = kept[i]
+		}
+	}
+	r.maxima[b] = top
+	r.copied[b>>6] |= 1 << (b & 63)
 }
 
 // undivided returns the least stored value that reads as floor or more. Multiplying would be

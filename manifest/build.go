@@ -141,6 +141,10 @@ func (b *builder) prepareNative(ctx context.Context, spec stageSpec) (host.Facto
 		names = append(names, slices.Sorted(maps.Keys(b.options.Stages))...)
 		return nil, clears, unknownStage{errors.New(suggest.Unknown("stage", spec.name, names))}
 	}
+	if spec.name == "grammar" {
+		factory, err := b.prepareGrammar(ctx, spec)
+		return factory, clears, err
+	}
 	factory, err := native.Prepare(spec.name, spec.params, b.recipe.env)
 	switch description, _ := native.Describe(spec.name); {
 	case description.Selects:

@@ -23,6 +23,7 @@ type chainFlags struct {
 	seed     seedFlag
 	watch    bool
 	sandbox  sandboxFlags
+	grammar  grammarFlags
 }
 
 var manifestExtensions = []string{"yaml", "yml", "json"}
@@ -49,12 +50,16 @@ func (f *chainFlags) add(cmd *cobra.Command) {
 	flags.VarP(&f.seed, "seed", "s", "seed for every stage; -1 is random (default: the manifest's, or else random)")
 	flags.BoolVar(&f.watch, "watch", false, "when the manifest or a plugin changes, move to the new one between two tokens")
 	f.sandbox.add(cmd)
+	f.grammar.add(cmd)
 	sampling := samplingFlags(&f.sampling)
 	cmd.SetUsageTemplate(cmd.UsageTemplate() + "\nSampling flags, as in llama.cpp, in place of --manifest:\n" + sampling.FlagUsages())
 	sampling.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true }) // they are listed apart
 	flags.AddFlagSet(sampling)
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		name = strings.ReplaceAll(name, "_", "-") // as llama.cpp reads them
+		if name == "grammar-file" || name == "json-schema-file" {
+			name = strings.TrimSuffix(name, "-file")
+		}
 		if i := slices.IndexFunc(preset.Flags, func(flag preset.Flag) bool { return flag.Alias == name }); i >= 0 && name != "" {
 			name = preset.Flags[i].Name
 		}
@@ -80,6 +85,12 @@ func (f *chainFlags) checkUsage() error {
 	}
 	if f.watch && f.manifest == "" {
 		return errors.New("--watch needs --manifest")
+	}
+	if f.watch && f.grammar.given() {
+		return errors.New("with --watch, a grammar must be a stage of the manifest")
+	}
+	if f.grammar.triggers != nil && !f.grammar.given() {
+		return errors.New("--grammar-trigger needs --grammar, --json-schema, --regex or --choice")
 	}
 	_, err := f.sampling.Preset("")
 	return err
@@ -162,7 +173,13 @@ func (f *chainFlags) newSequence(cmd *cobra.Command, p plan, options manifest.Op
 	defer recipe.Close() // the chain keeps what it needs
 	seed := f.seed.or(recipe.Seed())
 	chain, err := recipe.NewChain(cmd.Context(), seed)
-	return &sequence{Chain: chain, randomSeed: seed == host.RandomSeed}, err
+	if err != nil {
+		return nil, err
+	}
+	if err := f.grammar.constrain(chain, options.Vocab); err != nil {
+		return nil, errors.Join(err, chain.Close())
+	}
+	return &sequence{Chain: chain, randomSeed: seed == host.RandomSeed}, nil
 }
 
 func lacksOnlyAVocab(err error) bool {

@@ -82,7 +82,7 @@ func exactly(wanted ...string) cobra.PositionalArgs {
 
 func rootCommand() *cobra.Command {
 	root := group("wasmsample", "Sample tokens from a language model through native and WebAssembly stages",
-		runCommand(), sampleCommand(), benchCommand(), manifestCommand(), pluginCommand(), watermarkCommand(), stagesCommand(), versionCommand())
+		runCommand(), sampleCommand(), benchCommand(), manifestCommand(), grammarCommand(), pluginCommand(), watermarkCommand(), stagesCommand(), versionCommand())
 	root.Version = version()
 	root.Flags().Bool("version", false, "print the version") // declared here to leave -v to --verbose
 	root.PersistentFlags().BoolP("verbose", "v", false, "show llama.cpp's log, and plugins' gauges and stack traces")

@@ -79,6 +79,9 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
+	if err := f.grammar.read(cmd); err != nil {
+		return err
+	}
 	// A manifest's mistakes are reported before a model is downloaded or loaded.
 	var p plan
 	if f.manifest != "" {
@@ -145,6 +148,9 @@ func (f *runFlags) generate(cmd *cobra.Command, model *llama.Model, p plan, text
 	result, err := generate.Run(cmd.Context(), job)
 	if result.Tokens > 0 {
 		cmd.Println()
+	}
+	if result.Unfinished {
+		cmd.PrintErrf("warning: the text is cut short (%s), so it does not parse\n", result.Stop)
 	}
 	if result.Tokens > 0 || err == nil {
 		cmd.PrintErrln(summary(result, job.Chain))

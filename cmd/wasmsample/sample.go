@@ -52,6 +52,9 @@ func sampleCommand() *cobra.Command {
 }
 
 func (f *sampleFlags) run(cmd *cobra.Command) error {
+	if err := f.grammar.read(cmd); err != nil {
+		return err
+	}
 	options := f.sandbox.options()
 	release, err := lendVocab(cmd, f.model, &options)
 	if err != nil {

@@ -50,6 +50,7 @@ var catalogue = map[string]definition{
 	"dry":             define[dryConfig](),
 	"epsilon_cutoff":  define[epsilonCutoff](),
 	"eta_cutoff":      define[etaCutoff](),
+	"grammar":         define[grammarConfig](),
 	"greedy":          define[greedy](),
 	"guidance":        define[guidanceConfig](),
 	"infill":          define[infillConfig](),

@@ -56,6 +56,8 @@ type Result struct {
 	Tokens    int           // kept, including one that ends generation
 	TakenBack int           // sampled, and then dropped; they are not among Tokens
 	Elapsed   time.Duration // after the prompt
+	// Unfinished is set if the text stops short of what a grammar wants.
+	Unfinished bool
 }
 
 // Run streams text to the job's output until the model ends it, a limit is reached or ctx ends.
@@ -96,6 +98,7 @@ func Run(ctx context.Context, job Job) (result Result, err error) {
 				return result, err
 			}
 			if result.Stop = job.stop(tokens); result.Stop != "" {
+				result.Unfinished = isUnfinished(job.Chain)
 				return result, nil
 			}
 			logits, err = job.decode(ctx, last(tokens), last(tokens))
@@ -104,6 +107,16 @@ func Run(ctx context.Context, job Job) (result Result, err error) {
 			return result, err
 		}
 	}
+}
+
+func isUnfinished(chain *host.Chain) bool {
+	for i := range chain.Len() {
+		stage, _ := chain.Get(i) // it is within the length
+		if s, ok := stage.(interface{ Unfinished() bool }); ok && s.Unfinished() {
+			return true
+		}
+	}
+	return false
 }
 
 func last(tokens []host.Token) []host.Token { return tokens[len(tokens)-1:] }

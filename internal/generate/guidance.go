@@ -21,7 +21,12 @@ func Guide(chain *host.Chain, params host.Params) error {
 	if err != nil {
 		return err
 	}
-	err = chain.Add(stage)
+	return PutFirst(chain, stage)
+}
+
+// PutFirst adds a stage before the others.
+func PutFirst(chain *host.Chain, stage host.Stage) error {
+	err := chain.Add(stage)
 	for range chain.Len() - 1 {
 		first, removeErr := chain.Remove(0)
 		err = errors.Join(err, removeErr, chain.Add(first))

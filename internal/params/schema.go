@@ -19,15 +19,15 @@ import (
 
 // An Error is about the parameter at Path, so that a manifest can give its line.
 type Error struct {
-	Path    []string
-	message string
+	Path []string
+	error
 }
 
-func (e *Error) Error() string { return e.message }
+func (e *Error) Unwrap() error { return e.error }
 
 // Errorf returns an error that reads "parameter <path> <format>".
 func Errorf(path []string, format string, args ...any) error {
-	return &Error{slices.Clone(path), fmt.Sprintf("parameter %.80q ", strings.Join(path, ".")) + fmt.Sprintf(format, args...)}
+	return &Error{slices.Clone(path), fmt.Errorf("parameter %.80q "+format, append([]any{strings.Join(path, ".")}, args...)...)}
 }
 
 // A Schema describes the parameters of one stage. A nil Schema accepts any.
@@ -189,7 +189,7 @@ func (s *Schema) Validate(given map[string]any) (map[string]any, error) {
 			if s.open {
 				continue
 			}
-			return nil, &Error{[]string{name}, suggest.Unknown("parameter", name, names)}
+			return nil, &Error{[]string{name}, errors.New(suggest.Unknown("parameter", name, names))}
 		}
 		if err := property.Validate(finite(values[name])); err != nil {
 			if err := explainList(name, property.Schema(), values[name]); err != nil {
@@ -255,6 +255,8 @@ func Describe(s *jsonschema.Schema) string {
 		return "a list of token ids and texts"
 	case s.Type == "array" && reflect.DeepEqual(s.Items, &jsonschema.Schema{Type: "string"}) && !s.UniqueItems:
 		return "a list of " + between(s.MinItems, s.MaxItems) + "texts"
+	case s.Type == "array" && reflect.DeepEqual(s.Items, &jsonschema.Schema{Types: []string{"string", "number"}}) && s.MinItems == nil && s.MaxItems == nil && !s.UniqueItems:
+		return "a list of texts or numbers"
 	case s.Type == "string" && s.MinLength == nil && s.MaxLength == nil:
 		return "a text"
 	case s.Type == "string":

@@ -1,23 +1,26 @@
 package params
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
 	"reflect"
 	"strconv"
+	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
 )
 
 var jsonTypes = map[reflect.Kind]string{
 	reflect.Bool: "boolean", reflect.Int: "integer", reflect.Float32: "number", reflect.Map: "object", reflect.Slice: "array",
+	reflect.String: "string", reflect.Pointer: "string",
 }
 
 // FromTags makes a schema from the fields of a struct that have a param tag, which names the
 // parameter. The other tags are default, min, max, above and doc. A parameter with no default is
 // required, unless it has the tag enough: any one of those will do. A slice holds token ids and
-// texts. The doc tag of a blank field describes the whole. It panics if a tag is malformed.
+// texts, or the types in its tag items. A pointer is to a text that may be absent. The doc tag of a blank field describes the whole. It panics if a tag is malformed.
 func FromTags(t reflect.Type) *Schema {
 	root := &jsonschema.Schema{Type: "object", Properties: map[string]*jsonschema.Schema{}}
 	for field := range t.Fields() {
@@ -36,7 +39,7 @@ func FromTags(t reflect.Type) *Schema {
 			ExclusiveMinimum: bound(field, "above"),
 		}
 		if field.Type.Kind() == reflect.Slice {
-			property.Items = &jsonschema.Schema{Types: []string{"integer", "string"}}
+			property.Items = &jsonschema.Schema{Types: strings.Split(cmp.Or(field.Tag.Get("items"), "integer,string"), ",")}
 		}
 		text, hasDefault := field.Tag.Lookup("default")
 		if hasDefault {
@@ -85,8 +88,12 @@ func Decode(values map[string]any, structPointer any) error {
 				return Errorf([]string{name}, "must fit a 32-bit float, but is %v", x)
 			}
 			target.SetFloat(x)
+		case reflect.Pointer:
+			target.Set(reflect.ValueOf(new(value.(string))))
 		default:
-			target.Set(reflect.ValueOf(value))
+			if value != nil {
+				target.Set(reflect.ValueOf(value))
+			}
 		}
 	}
 	return nil

@@ -79,6 +79,11 @@ func newSampler(stage Stage, vocab *Vocab, vocabSize C.int32_t, seed C.uint32_t)
 		}
 		return C.llama_sampler_init_dry(vocab.handle(), contextSize, number("multiplier"), number("base"),
 			whole("allowed_length"), whole("last_n"), unsafe.SliceData(breakers), C.size_t(len(breakers)))
+	case "grammar":
+		text, root := C.CString(stage.Params["gbnf"].(string)), C.CString("root")
+		defer C.free(unsafe.Pointer(text))
+		defer C.free(unsafe.Pointer(root))
+		return C.llama_sampler_init_grammar(vocab.handle(), text, root)
 	case "xtc":
 		return C.llama_sampler_init_xtc(number("probability"), number("threshold"), minKeep, seed)
 	case "penalties":

@@ -227,6 +227,49 @@ func (s *Source) scalar(node *yaml.Node) (value any, err error) {
 	return value, nil
 }
 
+// JSON writes a node with its keys in their order, and its numbers with all their digits.
+func (s *Source) JSON(node *yaml.Node) (string, error) {
+	var text strings.Builder
+	err := s.writeJSON(&text, node, 0)
+	return text.String(), err
+}
+
+func (s *Source) writeJSON(text *strings.Builder, node *yaml.Node, depth int) (err error) {
+	var entries []Entry
+	brackets := "{}"
+	switch node.Kind {
+	case yaml.MappingNode:
+		entries, err = s.Entries(node, "", depth)
+	case yaml.SequenceNode:
+		brackets, err = "[]", s.spend(node, depth)
+		for _, item := range node.Content {
+			entries = append(entries, Entry{Value: Follow(item)})
+		}
+	default:
+		value, err := s.scalar(node)
+		if _, isNumber := value.(float64); isNumber && json.Valid([]byte(node.Value)) {
+			text.WriteString(node.Value)
+		} else if isNumber && node.ShortTag() == "!!str" {
+			text.WriteString(params.JSON(node.Value))
+		} else {
+			text.WriteString(params.JSON(value))
+		}
+		return err
+	}
+	text.WriteByte(brackets[0])
+	for i := 0; i < len(entries) && err == nil; i++ {
+		if i > 0 {
+			text.WriteByte(',')
+		}
+		if key := entries[i].Key; key != nil {
+			text.WriteString(params.JSON(key.Value) + ":")
+		}
+		err = s.writeJSON(text, entries[i].Value, depth+1)
+	}
+	text.WriteByte(brackets[1])
+	return err
+}
+
 // Text reads a value that must be one word or line.
 func (s *Source) Text(node *yaml.Node, what string) (string, error) {
 	if node.Kind != yaml.ScalarNode || node.Value == "" {

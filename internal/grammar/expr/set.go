@@ -1,0 +1,66 @@
+package expr
+
+import "math/bits"
+
+// A symbol is a byte, or from FirstToken up, a whole token that a grammar names.
+const (
+	FirstToken = 256
+	// OtherToken is any token that the grammar does not name.
+	OtherToken = FirstToken + 63
+)
+
+// A Set is one of symbols.
+type Set [5]uint64
+
+// Span returns the symbols from first to last.
+func Span(first, last int) (s Set) {
+	for symbol := first; symbol <= last; symbol++ {
+		s[symbol/64] |= 1 << (symbol % 64)
+	}
+	return s
+}
+
+// One returns one symbol.
+func One(symbol int) Set { return Span(symbol, symbol) }
+
+// Bytes returns those of a text.
+func Bytes(text string) (s Set) {
+	for _, b := range []byte(text) {
+		s[b/64] |= 1 << (b % 64)
+	}
+	return s
+}
+
+// Has reports whether a symbol is in the set.
+func (s *Set) Has(symbol int) bool { return s[symbol>>6]>>(symbol&63)&1 != 0 }
+
+// IsEmpty reports whether none is.
+func (s Set) IsEmpty() bool { return s[0]|s[1]|s[2]|s[3]|s[4] == 0 }
+
+// Or is the union.
+func (s Set) Or(t Set) Set {
+	return Set{s[0] | t[0], s[1] | t[1], s[2] | t[2], s[3] | t[3], s[4] | t[4]}
+}
+
+// And is the intersection.
+func (s Set) And(t Set) Set {
+	return Set{s[0] & t[0], s[1] & t[1], s[2] & t[2], s[3] & t[3], s[4] & t[4]}
+}
+
+// Minus is the difference.
+func (s Set) Minus(t Set) Set {
+	return Set{s[0] &^ t[0], s[1] &^ t[1], s[2] &^ t[2], s[3] &^ t[3], s[4] &^ t[4]}
+}
+
+func (s *Set) meets(t *Set) bool { return s[0]&t[0]|s[1]&t[1]|s[2]&t[2]|s[3]&t[3]|s[4]&t[4] != 0 }
+
+// All yields the symbols in order.
+func (s *Set) All(yield func(int) bool) {
+	for i, word := range s {
+		for ; word != 0; word &= word - 1 {
+			if !yield(i*64 + bits.TrailingZeros64(word)) {
+				return
+			}
+		}
+	}
+}

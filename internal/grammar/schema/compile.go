@@ -1,0 +1,99 @@
+// Package schema compiles a JSON Schema to a grammar. Every text of the grammar is valid, but not
+// every valid text is in it: docs/grammars.md says which spellings are left out.
+package schema
+
+import (
+	"encoding/binary"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/wasmsample/wasmsample/internal/grammar/expr"
+	"github.com/wasmsample/wasmsample/internal/grammar/regex"
+)
+
+// maxWork bounds the combinations of options that are tried, at a fraction of a second.
+const maxWork = 2_000_000
+
+type compiler struct {
+	*expr.Builder
+	regex regex.Compiler
+	lexemes
+	characters map[string]*expr.Node
+	patterns   map[string]*expr.Node
+
+	rules        map[string]*expr.Node // by the schemas that a value must all meet
+	pending      []func()
+	lastID, work int
+}
+
+// Compile takes valid UTF-8. It calls [expr.Fail] on a mistake, or on a keyword that it cannot enforce.
+func Compile(b *expr.Builder, text string) *expr.Node {
+	document := decode(text)
+	r := newReader(document)
+	root := r.read(document)
+	for _, s := range slices.SortedFunc(maps.Values(r.schemas), func(a, b *schema) int { return a.source.offset - b.source.offset }) {
+		s.checkProgress()
+	}
+	c := &compiler{Builder: b, characters: map[string]*expr.Node{}, patterns: map[string]*expr.Node{}, rules: map[string]*expr.Node{}}
+	c.regex = regex.Compiler{Builder: b, Spell: c.character}
+	c.makeLexemes()
+	n := c.value([]*schema{root})
+	for i := 0; i < len(c.pending); i++ {
+		c.pending[i]()
+	}
+	return b.Sequence(c.gap, n)
+}
+
+func quoted(text string) string { return fmt.Sprintf("%.200q", text) }
+
+func (c *compiler) spend(work int) {
+	if c.work += work; c.work > maxWork {
+		expr.Fail(expr.Nowhere, "it is too large: its allOf, anyOf, oneOf and counts of properties combine in too many ways")
+	}
+}
+
+// value matches what meets all of some schemas.
+func (c *compiler) value(all []*schema) *expr.Node {
+	var key []byte
+	for _, s := range all {
+		if s.id == 0 {
+			c.lastID++
+			s.id = c.lastID
+		}
+		key = binary.AppendUvarint(key, uint64(s.id))
+	}
+	c.spend(1 + len(all))
+	if n := c.rules[string(key)]; n != nil {
+		return n
+	}
+	n := c.Rule()
+	c.rules[string(key)] = n
+	c.pending = append(c.pending, func() {
+		var options []*expr.Node
+		c.branches(newBranch(), all, nil, func(b branch) { options = append(options, c.branch(b)) })
+		c.Define(n, c.Choice(options...), "", expr.Nowhere)
+	})
+	return n
+}
+
+func (c *compiler) branch(b branch) *expr.Node {
+	c.spend(100)
+	b.checkRefusals()
+	var options []*expr.Node
+	for _, kind := range []struct {
+		types
+		compile func(branch) *expr.Node
+	}{
+		{nulls, func(branch) *expr.Node { return c.Text("null") }},
+		{trues, func(branch) *expr.Node { return c.Text("true") }},
+		{falses, func(branch) *expr.Node { return c.Text("false") }},
+		{numbers, c.number}, {arrays, c.array}, {objects, c.object},
+		{texts, func(b branch) *expr.Node { return c.inQuotes(c.content(b)) }},
+	} {
+		if b.types&kind.types != 0 {
+			options = append(options, kind.compile(b))
+		}
+	}
+	return c.Choice(options...)
+}

@@ -1,0 +1,70 @@
+package schema
+
+import (
+	"fmt"
+	"strings"
+)
+
+// freeFormats hold for any string, or for any number.
+var freeFormats = strings.Fields("password binary path file-path directory-path float double")
+
+const (
+	leapYear = `(?:\d\d(?:0[48]|[2468][048]|[13579][26])|(?:0[48]|[2468][048]|[13579][26])00)`
+	year     = `(?:[1-9]\d{3}|0[1-9]\d\d|00[1-9]\d|000[1-9])`
+	date     = `(?:` + year + `-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)|` + leapYear + `-02-29)`
+	minute   = `(?:[01]\d|2[0-3]):[0-5]\d`
+	clock    = minute + `:[0-5]\d(?:\.\d{1,9})?(?:Z|[+-]` + minute + `)`
+
+	amount   = `\d{1,5}`
+	timePart = `T(?:` + amount + `H(?:` + amount + `M(?:` + amount + `S)?)?|` + amount + `M(?:` + amount + `S)?|` + amount + `S)`
+	datePart = `(?:` + amount + `Y(?:` + amount + `M(?:` + amount + `D)?)?|` + amount + `M(?:` + amount + `D)?|` + amount + `D)`
+
+	octet = `(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)`
+	ipv4  = octet + `(?:\.` + octet + `){3}`
+	group = `[0-9A-Fa-f]{1,4}`
+	// A label has no -- in it, which would mark punycode. The last starts with a letter, as no address does.
+	label    = `[A-Za-z0-9](?:-?[A-Za-z0-9]){0,19}`
+	hostname = `(?:` + label + `\.){0,5}[A-Za-z](?:-?[A-Za-z0-9]){0,19}`
+	atom     = "[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]"
+	email    = atom + `(?:\.?` + atom + `){0,31}@(?:` + label + `\.){1,4}[A-Za-z]{2,24}`
+
+	inPath    = `(?:[A-Za-z0-9._~!$&'()*+,;=:@-]|%[0-9A-Fa-f]{2})`
+	path      = `(?:/` + inPath + `*)*`
+	afterPath = `(?:\?(?:` + inPath + `|[/?])*)?(?:#(?:` + inPath + `|[/?])*)?`
+	port      = `(?::(?:[1-5]\d{4}|[1-9]\d{0,3}))?`
+	uri       = `(?:[a-z][a-z0-9+.-]{0,15}://(?:` + hostname + `|` + ipv4 + `)` + port + path + `|(?:mailto|urn|tel|data):` + inPath + `+` + path + `)` + afterPath
+	reference = uri + `|(?:/?[A-Za-z0-9._~-]+` + path + `|/)?` + afterPath
+
+	base64 = `(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?`
+)
+
+// ipv6 has eight groups, or at most seven around a ::.
+func ipv6() string {
+	forms := []string{group + `(?::` + group + `){7}`, `::(?:ffff:)?` + ipv4}
+	for before := range 8 {
+		forms = append(forms, fmt.Sprintf(`%s::%s`, groups(before, before), groups(0, 7-before)))
+	}
+	return strings.Join(forms, "|")
+}
+
+func groups(least, most int) string {
+	if most == 0 {
+		return ""
+	}
+	return fmt.Sprintf(`(?:%s(?::%[1]s){%d,%d}){%d,1}`, group, max(0, least-1), most-1, min(least, 1))
+}
+
+func uuid(version, variant string) string {
+	return strings.ReplaceAll(`h{8}-h{4}-`+version+`h{3}-`+variant+`h{3}-h{12}`, "h", `[0-9A-Fa-f]`)
+}
+
+// formats has a pattern for the usual texts of each. A rare form, such as a leap second, is left out.
+var formats = map[string]string{
+	"date": date, "time": clock, "date-time": date + "T" + clock,
+	"duration": `P(?:` + datePart + `(?:` + timePart + `)?|` + timePart + `|` + amount + `W)`,
+	"email":    email, "idn-email": email, "hostname": hostname, "idn-hostname": hostname,
+	"ipv4": ipv4, "ipv6": ipv6(), "ipvanyaddress": ipv4 + "|" + ipv6(),
+	"uri": uri, "url": uri, "iri": uri, "uri-reference": reference, "iri-reference": reference,
+	"uuid": uuid("h", "h"), "uuid1": uuid("1", "[89ABab]"), "uuid3": uuid("3", "[89ABab]"), "uuid4": uuid("4", "[89ABab]"), "uuid5": uuid("5", "[89ABab]"), "uuid7": uuid("7", "[89ABab]"),
+	"json-pointer": `(?:/(?:[^/~]|~[01])*)*`, "base64": base64, "byte": base64,
+}
