@@ -23,6 +23,7 @@ var busy = map[string][]p{
 	"dry":             {{"multiplier": 2, "allowed_length": 1, "breakers": []string{"77"}}, {"multiplier": 2, "allowed_length": 1, "last_n": 9}},
 	"epsilon_cutoff":  {{"epsilon": 0.02}},
 	"eta_cutoff":      {{"eta": 0.05}},
+	"grammar":         {{"regex": `(\d{2,5}[1-8]|\d)+`, "triggers": []any{"1"}}, {"gbnf": `root ::= [0-9]+`}},
 	"greedy":          {nil},
 	"guidance":        {{"scale": 1.5}},
 	"infill":          {nil},
@@ -164,7 +165,7 @@ func TestASeedPicksTheSameTokensOnEveryMachine(t *testing.T) {
 		t.Helper()
 		require.NoError(t, binary.Write(sum, binary.LittleEndian, w.play(t, build(), 0, 100)))
 	})
-	assert.Equal(t, uint32(0xca6d7f34), sum.Sum32())
+	assert.Equal(t, uint32(0xdeacb13f), sum.Sum32())
 }
 
 func TestExtremeRowsGiveALiveToken(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"slices"
 	"strings"
@@ -62,15 +63,36 @@ func tokenizerMetadata(checkpoint fs.FS, c config) (gguf.Metadata, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	vocab, _ := t.Model.Vocab.(map[string]any)
+	_, hasVocab := t.Model.Vocab.(map[string]any)
 	addsNothing := t.PostProcessor.Type == "" || t.PostProcessor.Type == "ByteLevel"
-	if t.PreTokenizer.llamaName() == "" || t.Normalizer != nil || !addsNothing || vocab == nil || t.Model.Merges == nil {
+	if t.PreTokenizer.llamaName() == "" || t.Normalizer != nil || !addsNothing || !hasVocab || t.Model.Merges == nil {
 		return nil, unsupported("tokenizer.json: only the tokenizers of GPT-2 and SmolLM can be converted")
 	}
 	if c.VocabSize > maxVocabSize {
 		return nil, fmt.Errorf("config.json: vocab_size is over the limit of %d", maxVocabSize)
 	}
+	metadata, err := t.metadata(c, t.PreTokenizer.llamaName())
+	template, templateErr := chatTemplate(checkpoint)
+	if template != "" {
+		metadata["tokenizer.chat_template"] = template
+	}
+	return metadata, cmp.Or(err, templateErr)
+}
 
+// WriteVocab writes a GGUF file with only a byte-level BPE tokenizer, for benchmarks. The caller
+// vouches for its size, its end of text, and llama.cpp's name for how it splits text.
+func WriteVocab(w io.Writer, checkpoint fs.FS, size int, end float64, splitter string) error {
+	var t tokenizer
+	if err := readJSON(checkpoint, "tokenizer.json", &t); err != nil {
+		return err
+	}
+	metadata, err := t.metadata(config{VocabSize: uint32(size), EOS: end}, splitter)
+	metadata["general.architecture"] = "llama"
+	return cmp.Or(err, gguf.Write(w, metadata, nil))
+}
+
+func (t *tokenizer) metadata(c config, splitter string) (gguf.Metadata, error) {
+	vocab, _ := t.Model.Vocab.(map[string]any)
 	texts, kinds := make([]string, c.VocabSize), slices.Repeat([]int32{unusedToken}, int(c.VocabSize))
 	for id := range texts {
 		texts[id] = fmt.Sprintf("[PAD%d]", id)
@@ -100,7 +122,7 @@ func tokenizerMetadata(checkpoint fs.FS, c config) (gguf.Metadata, error) {
 	}
 
 	metadata := gguf.Metadata{
-		"tokenizer.ggml.model": "gpt2", "tokenizer.ggml.pre": t.PreTokenizer.llamaName(), "tokenizer.ggml.add_bos_token": false,
+		"tokenizer.ggml.model": "gpt2", "tokenizer.ggml.pre": splitter, "tokenizer.ggml.add_bos_token": false,
 		"tokenizer.ggml.tokens": texts, "tokenizer.ggml.token_type": kinds, "tokenizer.ggml.merges": merges,
 	}
 	for name, value := range map[string]any{"bos": c.BOS, "eos": c.EOS} {
@@ -111,11 +133,7 @@ func tokenizerMetadata(checkpoint fs.FS, c config) (gguf.Metadata, error) {
 			metadata["tokenizer.ggml."+name+"_token_id"] = uint32(id)
 		}
 	}
-	template, templateErr := chatTemplate(checkpoint)
-	if template != "" {
-		metadata["tokenizer.chat_template"] = template
-	}
-	return metadata, cmp.Or(err, templateErr)
+	return metadata, err
 }
 
 func chatTemplate(checkpoint fs.FS) (string, error) {

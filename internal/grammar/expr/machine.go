@@ -193,22 +193,24 @@ func (m *Machine) add(n *Node) *Node {
 
 func isStack(n *Node) bool { return n.kind == stack }
 
-// push returns top followed by rest. No stack is ever the top of another, or among the members of
-// its top, so that the work of a step does not grow with the depth of nesting.
+// push returns top followed by rest, with the tops of any stacks in it still at the top, so that
+// the work of a step does not grow with the depth of nesting.
 func (m *Machine) push(top, rest *Node) *Node {
+	if top.kind == union && rest != Empty && slices.ContainsFunc(top.members, isStack) {
+		return m.distribute(top.members, rest)
+	}
+	return m.stack(top, rest)
+}
+
+// stack leaves a union whole, since spelling out the ways through nested ones is exponential.
+func (m *Machine) stack(top, rest *Node) *Node {
 	switch {
 	case top == Empty:
 		return rest
 	case rest == Empty:
 		return top
 	case top.kind == stack:
-		return m.push(top.a, m.push(top.b, rest))
-	case top.kind == union && slices.ContainsFunc(top.members, isStack):
-		key := pair{kind: union, a: top, b: rest}
-		if m.pairs[key] == nil {
-			m.pairs[key], m.bytes = m.distribute(top.members, rest), m.bytes+nodeBytes
-		}
-		return m.pairs[key]
+		return m.stack(top.a, m.stack(top.b, rest))
 	}
 	return m.pair(pair{kind: stack, a: top, b: rest}, top.canEnd && rest.canEnd)
 }
@@ -219,13 +221,13 @@ func (m *Machine) distribute(members []*Node, rest *Node) *Node {
 	var plain, pushed []*Node
 	for _, member := range members {
 		if isStack(member) {
-			pushed = append(pushed, m.push(member, rest))
+			pushed = append(pushed, m.stack(member, rest))
 		} else {
 			plain = append(plain, member)
 		}
 	}
 	if plain != nil {
-		pushed = append(pushed, m.push(m.gather(plain), rest))
+		pushed = append(pushed, m.stack(m.gather(plain), rest))
 	}
 	return m.Union(pushed...)
 }
@@ -268,7 +270,7 @@ func (m *Machine) Union(nodes ...*Node) *Node {
 			for i := range rests {
 				rests[i] = stacks[i].b
 			}
-			joined = m.push(joined.a, m.gather(rests))
+			joined = m.stack(joined.a, m.gather(rests))
 		}
 		members, stacks = append(members, joined), stacks[count:]
 	}

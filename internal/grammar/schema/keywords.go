@@ -227,13 +227,17 @@ func readFormat(_ *reader, s *schema, v *value) {
 		s.bounds = append(s.bounds, bound{Rat: new(big.Rat).Neg(limit)}, bound{limit, true, true})
 		s.failsOpaquely(numbers, v)
 	case slices.Contains(freeFormats, v.text()):
-	case v.parent.members["pattern"] != nil && !known: // as Zod writes its own, with the pattern that defines it
+	case !known && hasPattern(v.parent): // as Zod writes its own, with the pattern that defines it
 	case known:
 		s.format = v
 		s.failsOpaquely(texts, v)
 	default:
 		s.refuse(texts, v, "is "+quoted(v.text())+", which cannot be enforced; give a pattern, or one of "+strings.Join(slices.Sorted(maps.Keys(formats)), ", "))
 	}
+}
+
+func hasPattern(s *value) bool {
+	return s.members["pattern"] != nil || s.members["allOf"] != nil && slices.ContainsFunc(s.members["allOf"].children, hasPattern)
 }
 
 func readPrefix(r *reader, s *schema, v *value) {

@@ -1,0 +1,90 @@
+package grammar
+
+import (
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/testenv"
+)
+
+func compile(tb testing.TB, kind Kind, text string, vocab host.Vocab) *Grammar {
+	tb.Helper()
+	g, err := Compile(Source{Kind: kind, Text: text}, vocab)
+	require.NoError(tb, err, "%.100s", text)
+	return g
+}
+
+// files returns the content of each, by its name. The shared folder holds public examples, and may be absent.
+func files(tb testing.TB, patterns ...string) map[string]string {
+	tb.Helper()
+	contents := map[string]string{}
+	for _, pattern := range patterns {
+		paths, err := filepath.Glob(pattern)
+		require.NoError(tb, err)
+		for _, path := range paths {
+			content, err := os.ReadFile(path)
+			require.NoError(tb, err)
+			contents[filepath.Base(path)] = string(content)
+		}
+	}
+	return contents
+}
+
+// madeUpVocab has each byte, tokens of every slice and length, some that straddle JSON's syntax or a
+// character, a twin, an empty one, and lastly the end.
+func madeUpVocab() (v testenv.Vocab) {
+	for b := range 256 {
+		v = append(v, string([]byte{byte(b)}))
+	}
+	v = append(v, strings.Split(`":|",|"}|"]|{"|["|":"|","|": |, "|},|}]|null|true|false|\n|\u00|\ud83d|\ude00|-1|.5|00|12|e+|()|*/|}}|ab|ab|é|€|😀|a€| é|一二`, "|")...)
+	v = append(v, "\xe2\x82", "\xac\"", "\xf0\x9f", "a\xc3", "\n  ", "\r\n", "\"\n", "", "<s>")
+	for length := 1; length < 2+sliceDepth; length++ {
+		for _, unit := range []string{"a", "Z", "é", "-", " "} {
+			v = append(v, strings.Repeat(unit, length), " "+strings.Repeat(unit, length))
+		}
+	}
+	return append(v, "</s>")
+}
+
+func tokensIn(mask []byte, size int) (tokens []host.Token) {
+	for token := range host.Token(size) {
+		if has(mask, token) {
+			tokens = append(tokens, token)
+		}
+	}
+	return tokens
+}
+
+func allowed(tb testing.TB, g *Grammar, s State) []host.Token {
+	tb.Helper()
+	mask, err := g.Mask(s)
+	require.NoError(tb, err)
+	return tokensIn(mask, g.vocab.Size())
+}
+
+func after(tb testing.TB, g *Grammar, tokens ...host.Token) State {
+	tb.Helper()
+	s := g.Start()
+	for _, token := range tokens {
+		var err error
+		s, err = g.Accept(s, token)
+		require.NoError(tb, err)
+	}
+	return s
+}
+
+// pick favours short tokens, which is where a grammar's syntax is.
+func pick(random *rand.Rand, g *Grammar, tokens []host.Token) host.Token {
+	short := slices.DeleteFunc(slices.Clone(tokens), func(t host.Token) bool { return len(strings.Trim(g.index.pieces[t], `"'}])>`+"\n")) > 0 })
+	if len(short) > 0 && random.IntN(4) == 0 {
+		tokens = short
+	}
+	return tokens[random.IntN(len(tokens))]
+}
