@@ -102,8 +102,10 @@ var actions = map[string]func(t trial){
 	},
 	"Mask": func(t trial) {
 		bits, spared := make([]byte, (t.c.VocabSize()+7)/8), oneOf(t.Rand, unbanned(t.p.list)...).ID
-		for i := range bits {
-			bits[i] = oneOf(t.Rand, 0, 0xff, byte(t.Uint32()))
+		for i, usual := 0, oneOf[byte](t.Rand, 0, 0xff); i < len(bits); i++ {
+			if bits[i] = usual; t.IntN(1+len(bits)%20) == 0 {
+				bits[i] = oneOf(t.Rand, 0, 0xff, byte(t.Uint32()))
+			}
 		}
 		bits[spared/8] |= 1 << (spared % 8)
 		t.c.Mask(bits)

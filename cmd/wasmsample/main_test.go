@@ -115,7 +115,7 @@ func TestWrongUsage(t *testing.T) {
 		{"run", "--top-k", "1", "-f", "m.yaml"}, {"run", "-l", "5"}, {"run", "--sampler-seq", "kq"}, {"run", "--guidance-scale", "2"},
 		{"run", "--watch"}, {"run", "--compile-timeout", "-1s"}, {"sample", "--ceiling", "memory"}, {"manifest", "check", "--ceiling", "feul=1", "x"},
 		{"run", "--negative-prompt", "a", "--guidance-scale", "NaN"}, {"sample", "--trusted-key", "absent.pub"}, {"manifest", "lock"}, {"watermark", "detect", "-"},
-		{"plugin", "new", "x"}, {"plugin", "check", "xtc", "--like", "topk"}, {"plugin", "check", "xtc", "--params", "p=1"}, {"plugin", "push", "xtc"}, {"plugin", "verify", "xtc"},
+		{"grammar", "check"}, {"run", "--regex", "a", "--choice", "b"}, {"run", "--grammar-trigger", "a"}, {"plugin", "new", "x"}, {"plugin", "check", "xtc", "--like", "topk"}, {"plugin", "check", "xtc", "--params", "p=1"}, {"plugin", "push", "xtc"}, {"plugin", "verify", "xtc"},
 	} {
 		o := invoke(t.Context(), "", append([]string{}, args...)...)
 		assert.Equal(t, exitUsage, o.code, args)

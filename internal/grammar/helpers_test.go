@@ -45,7 +45,7 @@ func madeUpVocab() (v testenv.Vocab) {
 	}
 	v = append(v, strings.Split(`":|",|"}|"]|{"|["|":"|","|": |, "|},|}]|null|true|false|\n|\u00|\ud83d|\ude00|-1|.5|00|12|e+|()|*/|}}|ab|ab|é|€|😀|a€| é|一二`, "|")...)
 	v = append(v, "\xe2\x82", "\xac\"", "\xf0\x9f", "a\xc3", "\n  ", "\r\n", "\"\n", "", "<s>")
-	for length := 1; length < 2+sliceDepth; length++ {
+	for length := 1; length < 4+sliceDepth; length++ {
 		for _, unit := range []string{"a", "Z", "é", "-", " "} {
 			v = append(v, strings.Repeat(unit, length), " "+strings.Repeat(unit, length))
 		}

@@ -21,10 +21,10 @@ import (
 // is allowed, as within a string. So most tokens are put in slices, by the characters that they use:
 // if the parser takes any run of those characters, it takes the whole slice.
 type index struct {
-	pieces  []string
-	slices  []slice
-	rest    trie
-	control slice // spelled out
+	pieces     []string
+	slices     []slice
+	rest, long trie  // of the others: those of at most sliceDepth bytes, and those of more
+	control    slice // spelled out
 	// Mute tokens are empty or start with a NUL, and as in llama.cpp, no grammar allows them.
 	endings, mute []byte
 }
@@ -72,7 +72,7 @@ func (s shape) fits(piece string) bool {
 	if !s.spaced {
 		run = piece
 	}
-	return (spaced || !s.spaced) && !strings.ContainsFunc(run, func(r rune) bool { return !alphabets[s.alphabet].Has(r) })
+	return (spaced || !s.spaced) && run != "" && !strings.ContainsFunc(run, func(r rune) bool { return !alphabets[s.alphabet].Has(r) })
 }
 
 func has(mask []byte, token host.Token) bool { return mask[token>>3]>>(token&7)&1 != 0 }
@@ -88,7 +88,7 @@ func newIndex(vocab host.Vocab) *index {
 	x := &index{pieces: make([]string, vocab.Size())}
 	x.endings, x.mute = x.newMask(), x.newMask()
 	members := make([][]host.Token, len(shapes))
-	var rest, control []host.Token
+	var rest, long, control []host.Token
 	for token := range host.Token(len(x.pieces)) {
 		piece, flags := vocab.Piece(token), vocab.Flags(token)
 		x.pieces[token] = piece
@@ -101,6 +101,8 @@ func newIndex(vocab host.Vocab) *index {
 			control = append(control, token)
 		case i >= 0 && utf8.ValidString(piece) && utf8.RuneCountInString(piece) <= sliceDepth:
 			members[i] = append(members[i], token)
+		case len(piece) > sliceDepth:
+			long = append(long, token)
 		default:
 			rest = append(rest, token)
 		}
@@ -108,7 +110,7 @@ func newIndex(vocab host.Vocab) *index {
 	for i, shape := range shapes {
 		x.slices = append(x.slices, x.newSlice(shape, members[i]))
 	}
-	x.rest, x.control = x.newTrie(rest), slice{trie: x.newTrie(control), mask: x.newMask()}
+	x.rest, x.long, x.control = x.newTrie(rest), x.newTrie(long), slice{trie: x.newTrie(control), mask: x.newMask()}
 	for _, token := range control {
 		set(x.control.mask, token)
 	}

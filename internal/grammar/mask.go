@@ -15,10 +15,10 @@ const cacheBytes = 32 << 20
 type cache struct {
 	limit, bytes int
 
-	masks    map[*expr.Node][]byte
-	distinct map[uint64][]byte // by hash, since many states have the same
-	reaches  map[reachKey]reach
-	strides  map[reachKey]stride
+	masks, shortMasks map[*expr.Node][]byte
+	distinct          map[uint64][]byte // by hash, since many states have the same
+	reaches           map[reachKey]reach
+	strides           map[reachKey]stride
 
 	// A row has where each byte leads from one state: 0 for nowhere, or else an index of targets.
 	// Its own index is the same as that of its state. It is nil until a token goes on from there.
@@ -40,27 +40,46 @@ func (g *Grammar) mask(n *expr.Node) []byte {
 		return known
 	}
 	if c.masks == nil {
-		c.masks, c.distinct, c.numbers = map[*expr.Node][]byte{}, map[uint64][]byte{}, map[*expr.Node]int32{}
-		c.reaches, c.strides = map[reachKey]reach{}, map[reachKey]stride{}
+		c.masks, c.shortMasks, c.distinct = map[*expr.Node][]byte{}, map[*expr.Node][]byte{}, map[uint64][]byte{}
+		c.reaches, c.strides, c.numbers = map[reachKey]reach{}, map[reachKey]stride{}, map[*expr.Node]int32{}
 		c.rows, c.targets, c.scratch = make([]*[256]int32, 1), make([]*expr.Node, 1), x.newMask()
 	}
-	mask := c.scratch
-	clear(mask)
-	for i := range x.slices {
-		if s := &x.slices[i]; !g.allowWholesale(mask, n, s) {
-			g.walk(mask, n, &s.trie)
-		}
+	// Each character of a bounded string leads to a new state, but only a long token can tell them apart.
+	c.bytes += entryBytes
+	if relaxed := g.machine.Relax(n, max(sliceDepth, x.long.depth, x.control.depth)); relaxed != n {
+		c.masks[n] = g.mask(relaxed)
+		return c.masks[n]
 	}
-	g.walk(mask, n, &x.rest)
+	mask, relaxed := c.scratch, g.machine.Relax(n, sliceDepth)
+	if known := c.shortMasks[relaxed]; known != nil {
+		copy(mask, known)
+	} else if g.allowShort(mask, relaxed); relaxed != n {
+		c.shortMasks[relaxed] = c.keep(mask)
+	}
+	g.walk(mask, n, &x.long)
 	g.allowSpecial(mask, n)
 	mask[len(mask)-1] &^= 1 << (len(x.pieces) % 8)
+	c.masks[n] = c.keep(mask)
+	return c.masks[n]
+}
 
+func (c *cache) keep(mask []byte) []byte {
 	hash := maphash.Bytes(hashSeed, mask)
 	if !bytes.Equal(c.distinct[hash], mask) {
 		c.distinct[hash], c.bytes = bytes.Clone(mask), c.bytes+len(mask)
 	}
-	c.masks[n], c.bytes = c.distinct[hash], c.bytes+entryBytes
-	return c.masks[n]
+	return c.distinct[hash]
+}
+
+// allowShort starts a mask with the tokens of up to sliceDepth characters.
+func (g *Grammar) allowShort(mask []byte, n *expr.Node) {
+	clear(mask)
+	for i := range g.index.slices {
+		if s := &g.index.slices[i]; !g.allowWholesale(mask, n, s) {
+			g.walk(mask, n, &s.trie)
+		}
+	}
+	g.walk(mask, n, &g.index.rest)
 }
 
 // allowSpecial adds the tokens that are allowed for what they are, not for their text.

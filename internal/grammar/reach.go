@@ -34,7 +34,7 @@ func (g *Grammar) allowWholesale(mask []byte, n *expr.Node, s *slice) bool {
 	}
 	r := g.reach(n, s.alphabet)
 	if length := min(r.length+spaces, sliceDepth); r.exact || length == sliceDepth {
-		if length > 0 {
+		if length > spaces {
 			toggle(mask, s.upTo[length])
 		}
 		return true

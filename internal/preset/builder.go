@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/native"
@@ -44,6 +45,9 @@ func (b *builder) build() (*Preset, error) {
 	b.source.arrange(b)
 	if b.selector == "" {
 		b.stages = append(b.stages, stage{name: "dist"})
+	}
+	if text, _ := b.get("grammar").(string); strings.TrimSpace(text) != "" {
+		b.stages = slices.Insert(b.stages, 0, stage{"grammar", []param{{"gbnf", "grammar", text}}})
 	}
 	b.readSeed()
 	b.warnOfTheRest()

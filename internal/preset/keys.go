@@ -33,6 +33,7 @@ var aliases = byWord(map[string]string{
 	"mirostat_eta":        "mirostat_lr",
 
 	"encoder_repetition_penalty": "encoder_rep_pen",
+	"grammar":                    "grammar_string",
 	"samplers":                   "sequence",
 	"seed":                       "sampler_seed",
 })

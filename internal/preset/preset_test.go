@@ -83,8 +83,8 @@ var imports = []struct {
 		"penalties {last_n: 9, repeat: 1.1}; tail_free {z: 0.5}; xtc {probability: 1, threshold: 0.1}; temperature {t: 2}; dist", nil},
 	{"its biases", `{"freq_pen": 0, "ban_eos_token": true, "grammar_string": "root ::= \"a\"", "banned_tokens": "[3, 4]\n\"a phrase\"",
 "logit_bias": [{"text": "cat", "value": 2}, {"text": "{a\nb: c}", "value": -1}, {"text": "[5]", "value": 1}]}`, "",
-		`logit_bias {bias: {"3": false, "4": false, "5": 1}, text: {" cat": 2, ? "a\nb: c" : -1}}; penalties {ignore_eos: true}; dist`,
-		[]string{"banned_tokens has phrases", "grammar_string is not carried over"}},
+		`grammar {gbnf: "root ::= \"a\""}; logit_bias {bias: {"3": false, "4": false, "5": 1}, text: {" cat": 2, ? "a\nb: c" : -1}}; penalties {ignore_eos: true}; dist`,
+		[]string{"banned_tokens has phrases"}},
 
 	{"KoboldCpp's defaults", `{"rep_pen": 1, "sampler_seed": 9007199254740993}`, "",
 		"seed: 9007199254740993; top_k {k: 100}; top_p {p: 0.92}; temperature {t: 0.7}; dist", nil},

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -19,6 +20,7 @@ import (
 	"github.com/wasmsample/wasmsample/internal/grammar"
 	"github.com/wasmsample/wasmsample/internal/hub"
 	"github.com/wasmsample/wasmsample/internal/reference"
+	"github.com/wasmsample/wasmsample/internal/synthetic"
 	"github.com/wasmsample/wasmsample/llama"
 )
 
@@ -96,6 +98,9 @@ func compare(ctx context.Context) error {
 		return err
 	}
 	fmt.Printf("indexing %d tokens, once for each model: %v\n", vocabSize, time.Since(start).Round(time.Millisecond))
+	if err := timeApplying(jobs[0], model); err != nil {
+		return err
+	}
 	return report(jobs, []engine{
 		{"wasmsample", func(j job) (run, error) { return ours(j, model) }},
 		{"llguidance", guidance},
@@ -174,6 +179,31 @@ func ours(j job, vocab host.Vocab) (r run, err error) {
 		})
 	}
 	return r, err
+}
+
+// timeApplying prints what it then costs to ban the tokens in a row, which the table leaves out.
+func timeApplying(j job, vocab host.Vocab) error {
+	g, err := grammar.Compile(grammar.Source{Kind: j.Kind, Text: j.Text}, vocab)
+	if err != nil {
+		return err
+	}
+	var c host.Candidates
+	var times []time.Duration
+	row, s := synthetic.Zipf(rand.New(rand.NewPCG(1, 1)), vocabSize), g.Start()
+	for _, token := range j.Tokens {
+		mask, err := g.Mask(s)
+		if err := errors.Join(err, c.Reset(row)); err != nil {
+			return err
+		}
+		start := time.Now()
+		c.Mask(mask)
+		times = append(times, time.Since(start))
+		if s, err = g.Accept(s, token); err != nil {
+			return err
+		}
+	}
+	fmt.Printf("applying a mask of %s to a row, as the median: %v\n", j.name, percentile(times, 50).Round(time.Microsecond))
+	return nil
 }
 
 // report lets the engines take turns. For each token it keeps the median of the rounds, so that a

@@ -294,3 +294,25 @@ func (m *Machine) gather(nodes []*Node) *Node {
 	}
 	return n
 }
+
+// Relax returns a node that reads any text of up to horizon characters just as n does. It lifts the
+// counts at its top that such a text cannot use up, so many states relax to the same one.
+func (m *Machine) Relax(n *Node, horizon int) *Node {
+	m.depth++
+	defer func() { m.depth-- }()
+	switch m.Spend(1); n.kind {
+	case repeat:
+		if n.least == 0 && int(n.most) > horizon && n.most != Unbounded {
+			return m.pair(pair{kind: repeat, a: n.a, most: Unbounded}, true)
+		}
+	case rule:
+		if body := m.Relax(n.a, horizon); body != n.a {
+			return body
+		}
+	case sequence, stack:
+		if top := m.Relax(n.a, horizon); top != n.a {
+			return m.stack(top, n.b)
+		}
+	}
+	return n
+}

@@ -103,9 +103,6 @@ func (c *compiler) number(b branch) *expr.Node {
 		if c.spend(len(n.forbidden)); n.admits(x) {
 			places, _ := x.FloatPrec()
 			options = append(options, c.Text(x.FloatString(places)))
-			if x.IsInt() && b.types&fractions != 0 {
-				options = append(options, c.Text(x.FloatString(1)))
-			}
 		}
 	}
 	return c.Choice(options...)
