@@ -88,7 +88,7 @@ func TestSlipsInRustDoNotCompile(t *testing.T) {
 	succeed(t, "", "plugin", "new", "--lang", "rust", dir)
 	testenv.BuildPlugin(t, dir)
 	source := read(t, "../../plugins/watermark/src/lib.rs")
-	for want, slip := range map[string][2]string{"write export!(…, stateful)": {", stateful)", ")"}, "defualt": {"default = 2", "defualt = 2"}} {
+	for want, slip := range map[string][2]string{"write export!(…, stateful)": {", stateful)", ")"}, "fallback": {"default = 2", "fallback = 2"}} {
 		write(t, filepath.Join(dir, "src/lib.rs"), strings.Replace(source, slip[0], slip[1], 1))
 		assert.Contains(t, invoke(t.Context(), "", "plugin", "build", dir).stderr, want)
 	}

@@ -69,9 +69,11 @@ func (r rival) walk(t *testing.T, text string, g *Grammar, steps int, random *ra
 				continue
 			}
 			rest, valid := unfinished(pending + g.index.pieces[record.ID])
-			if got && want && (g.named == nil || valid && rest == "") {
+			whole := valid && rest == ""
+			theirFault := want && !valid || got && (negatesBeyondASCII && rest != "" || g.named != nil && !whole)
+			if got && want && (g.named == nil || whole) {
 				both = append(both, record.ID)
-			} else if got != want && (got || valid) && (want || !(negatesBeyondASCII && rest != "" || g.named != nil && (!valid || rest != ""))) {
+			} else if got != want && !theirFault {
 				t.Fatalf("after %q, token %d, %q, is allowed here: %v, and by llama.cpp: %v; the grammar:\n%s", written, record.ID, g.index.pieces[record.ID], got, want, text)
 			}
 		}

@@ -28,7 +28,7 @@ func TestValidateFillsDefaultsAndKeepsInfinities(t *testing.T) {
 	for want, given := range map[string]values{
 		`parameter "mode" is required`:                        nil,
 		`parameter "mode" is not valid`:                       {"mode": "warp"},
-		`parameter "words.0" must be a text, but is 1`:                      {"mode": "fast", "words": []int{1}},
+		`parameter "words.0" must be a text, but is 1`:        {"mode": "fast", "words": []int{1}},
 		`parameter "gain" must be a number below 1, but is 1`: {"mode": "fast", "gain": 1},
 		`parameter "words.0" has the unsupported type`:        {"words": []any{t}},
 		`unknown parameter "other"`:                           {"mode": "fast", "other": 1},

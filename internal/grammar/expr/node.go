@@ -114,7 +114,7 @@ func Fail(offset int, format string, args ...any) {
 	panic(&Error{offset, fmt.Errorf(format, args...)})
 }
 
-// Catch, when deferred, turns a call of Fail into an error.
+// Catch turns a call of Fail into an error, when it is deferred.
 func Catch(err *error) {
 	switch r := recover().(type) {
 	case nil:

@@ -56,7 +56,7 @@ func (c *compiler) impossible(from branch, all []*schema, depth int) bool {
 	c.branches(from, all, nil, func(b branch) {
 		listed, isListed := b.allowed()
 		lower, upper := b.bounds()
-		noNumber := isListed && listed.numbers == nil || lower != nil && upper != nil && !(lower.admits(upper.Rat) && upper.admits(lower.Rat))
+		noNumber := isListed && listed.numbers == nil || lower != nil && upper != nil && (!lower.admits(upper.Rat) || !upper.admits(lower.Rat))
 		ruledOut := func(name string) bool { return c.impossible(newBranch(), b.property(name, nil), depth+1) }
 		possible = possible || b.types&(nulls|trues|falses|arrays) != 0 || b.types&numbers != 0 && !noNumber ||
 			b.types&texts != 0 && (!isListed || listed.texts != nil) ||

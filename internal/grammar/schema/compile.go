@@ -39,8 +39,8 @@ func Compile(b *expr.Builder, text string) *expr.Node {
 	c.regex = regex.Compiler{Builder: b, Spell: c.character}
 	c.makeLexemes()
 	n := c.value([]*schema{root})
-	for i := 0; i < len(c.pending); i++ {
-		c.pending[i]()
+	for ; len(c.pending) > 0; c.pending = c.pending[1:] {
+		c.pending[0]()
 	}
 	return b.Sequence(c.gap, n)
 }

@@ -153,9 +153,10 @@ func (s *schema) refuse(t types, keyword *value, why string) {
 // checkProgress refuses a schema that applies itself to the same value, on which a validator loops.
 func (s *schema) checkProgress() {
 	const started, done = 1, 2
-	if s.visit == started {
+	switch s.visit {
+	case started:
 		s.source.fail("refers to itself, with no property or item in between")
-	} else if s.visit == done {
+	case done:
 		return
 	}
 	s.visit = started
