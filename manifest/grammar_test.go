@@ -53,7 +53,7 @@ func TestAGrammarMasksAtItsPlaceInTheChain(t *testing.T) {
 	assert.Empty(t, text)
 
 	_, err = written(t, "m", "{native: grammar, params: {choice: [z]}}, "+draw, vocab, row)
-	require.ErrorContains(t, err, "the model has no unbanned token for that")
+	require.ErrorContains(t, err, "the model has no token for that")
 }
 
 func TestAModelCannotPadForEver(t *testing.T) {
@@ -79,7 +79,7 @@ func TestEachWayToGiveAGrammar(t *testing.T) {
 		"file: a.JSON": "7",
 		`gbnf: "root ::= b\nc ::= \"c\"\nb ::= \"b\"", root: c`: "c",
 		`regex: 'x{3}\.'`:                 "xxx.",
-		"choice: [yes, 1.5]":              "1.5",
+		"choice: [yes, 15]":               "15",
 		`json_schema: '{"enum": [null]}'`: "null",
 		"json_schema: {const: {z: 9007199254740993, a: [-inf, 0x10]}}": `{"z":9007199254740993,"a":["-inf",16]}`,
 	} {

@@ -17,7 +17,7 @@ type grammarConfig struct {
 	Schema   any      `param:"json_schema" enough:"" doc:"a JSON Schema, or the text of one"`
 	File     *string  `param:"file" enough:"" doc:"the path of either, relative to the manifest; one that ends in .json is a schema"`
 	Regex    *string  `param:"regex" enough:"" doc:"a regular expression that the whole text matches"`
-	Choice   []any    `param:"choice" enough:"" items:"string,number" doc:"the texts of which it writes one"`
+	Choice   []any    `param:"choice" enough:"" doc:"the texts of which it writes one; a number stands for its digits"`
 	Root     string   `param:"root" default:"\"root\"" doc:"the rule of a GBNF grammar from which to start"`
 	Triggers []any    `param:"triggers" default:"[]" doc:"if there are any, it allows everything until one of these appears"`
 
@@ -100,7 +100,7 @@ func (s *grammarStage) Apply(_ context.Context, c *host.Candidates) error {
 	if c.Mask(allowed); c.Err() == nil {
 		return nil
 	}
-	why := "the model has no unbanned token for that"
+	why := "the model has no token for that, or an earlier stage has banned each"
 	if wasCut {
 		why = "an earlier stage has cut every such token; put the grammar first"
 	}

@@ -123,11 +123,16 @@ func TestGeneratedDocumentsPassAnIndependentValidator(t *testing.T) {
 
 func TestWhatASchemaAcceptsAndRejects(t *testing.T) {
 	for schema, test := range map[string]struct{ good, bad string }{
-		`{"type": "string", "pattern": "^x\\d$"}`:                  {`"x4"`, `"xd" | "x4\n"`},
-		`{"type": "string", "pattern": "b"}`:                       {`"abc"`, `"ac" | "\b"`},
-		`{"type": "string", "maxLength": 3}`:                       {`"a\nb" | "ééé" | "\ud83d\ude00\u0041\/" | ""`, "\"a\\nbc\" | \"\t\" | \"\\ud83d\" | \"\\x\""},
-		`{"const": "é<\""}`:                                        {`"é<\"" | "\u00E9\u003c\u0022"`, `"e<\""`},
-		`{"type": "number"}`:                                       {`-0.5e+10 | 0 | 1E5`, `01 | 1. | .5 | +1 | 1e999 | ` + strings.Repeat("1", 21)},
+		`{"type": "string", "pattern": "^x\\d$"}`: {`"x4"`, `"xd" | "x4\n"`},
+		`{"type": "string", "pattern": "b"}`:      {`"abc"`, `"ac" | "\b"`},
+		`{"type": "string", "maxLength": 3}`:      {`"a\nb" | "ééé" | "\ud83d\ude00\u0041\/" | ""`, "\"a\\nbc\" | \"\t\" | \"\\ud83d\" | \"\\x\""},
+		`{"const": "é<\""}`:                       {`"é<\"" | "\u00E9\u003c\u0022"`, `"e<\""`},
+		`{"type": "number"}`:                      {`-0.5e+10 | 0 | 1E5`, `01 | 1. | .5 | +1 | 1e999 | ` + strings.Repeat("1", 21)},
+		`{"minLength": 3000, "maxLength": 9000, "pattern": "^[\\p{Script=Greek}\\s.]+$"}`: {`"` + strings.Repeat("α.", 1500) + `"`, `"α"`},
+		`{"pattern": "(?is)^a.b$", "gt": 1, "le": 2, "format": "uint8"}`:                  {`"A\nb" | 2`, `"ab" | 1 | 3`},
+		`{"not": {"const": 0}, "type": "integer"}`:                                        {`1700000000000`, `0 | -0`},
+		`{"format": "email"}`: {`"firstname.middlename.lastname.department@my-very-long-company-name.example.com"`, `"a..b@c.de" | "a@b"`},
+		`{"oneOf": [{"required": ["a"], "properties": {"a": {"items": false}}}, {"required": ["b"]}], "type": "object"}`: {`{"b": 1}`, `{"b": 1, "a": []}`},
 		`{"exclusiveMaximum": 1}`:                                  {`0.9999999999999999 | -5`, `1 | 1.0 | 0.99999999999999999`},
 		`{"type": "object"}`:                                       {"{} | {\r\n\t\"a\" : [ ],\n\n  \"b\":  {}\n}", `{"a"} | {,} | {"a": 1,} | {` + strings.Repeat(" ", 100) + "} | {\n\n\n}"},
 		`{"properties": {"a": {"type": "null"}}}`:                  {`{"a": null, "ab": 1, "": 2} | 7`, `{"a": 1} | {"\u0061": 1} | {"a": null, "a": 1}`},
@@ -175,8 +180,12 @@ func TestRangesOfNumbersAreExact(t *testing.T) {
 }
 
 var schemaMistakes = map[string]string{
-	"{\n  \"type\": \"array\",\n  \"uniqueItems\": true\n}": `line 3, column 3: "uniqueItems" at "#" cannot be enforced`,
-	`{"properties": {"a/b": {"contains": {}}}}`:             `"contains" at "#/properties/a~1b" cannot be enforced`,
+	"{\n  \"type\": \"array\",\n  \"uniqueItems\": true\n}":                                        `line 3, column 3: "uniqueItems" at "#" cannot be enforced`,
+	`{"properties": {"a/b": {"contains": {}}}}`:                                                    `"contains" at "#/properties/a~1b" cannot be enforced`,
+	`{"$schema": "http://json-schema.org/draft-07/schema#", "not": {"$ref": "#", "maxLength": 2}}`: "means something else",
+	`{"properties": {}, "required": ["a"], "additionalProperties": false}`:                         `lists "a", which is not among`,
+	`{"pattern": "(?i)` + strings.Repeat(`[B-\uffff]`, 5000) + `"}`:                                "it is too large",
+	`{"pattern": "\\Q.\\E"}`:                 "invalid escape",
 	`{"requierd": []}`:                       "is not a known keyword; did you mean required?",
 	`{"type": "strng"}`:                      `did you mean "string"?`,
 	`{"format": "phone"}`:                    `"format" at "#" is "phone", which cannot be enforced`,

@@ -255,8 +255,8 @@ func Describe(s *jsonschema.Schema) string {
 		return "a list of token ids and texts"
 	case s.Type == "array" && reflect.DeepEqual(s.Items, &jsonschema.Schema{Type: "string"}) && !s.UniqueItems:
 		return "a list of " + between(s.MinItems, s.MaxItems) + "texts"
-	case s.Type == "array" && reflect.DeepEqual(s.Items, &jsonschema.Schema{Types: []string{"string", "number"}}) && s.MinItems == nil && s.MaxItems == nil && !s.UniqueItems:
-		return "a list of texts or numbers"
+	case reflect.DeepEqual(s, &jsonschema.Schema{Types: []string{"integer", "string"}}):
+		return "a whole number, or a text in quotes"
 	case s.Type == "string" && s.MinLength == nil && s.MaxLength == nil:
 		return "a text"
 	case s.Type == "string":

@@ -1,13 +1,11 @@
 package params
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
 	"reflect"
 	"strconv"
-	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
 )
@@ -20,7 +18,7 @@ var jsonTypes = map[reflect.Kind]string{
 // FromTags makes a schema from the fields of a struct that have a param tag, which names the
 // parameter. The other tags are default, min, max, above and doc. A parameter with no default is
 // required, unless it has the tag enough: any one of those will do. A slice holds token ids and
-// texts, or the types in its tag items. A pointer is to a text that may be absent. The doc tag of a blank field describes the whole. It panics if a tag is malformed.
+// texts. A pointer is to a text that may be absent. The doc tag of a blank field describes the whole. It panics if a tag is malformed.
 func FromTags(t reflect.Type) *Schema {
 	root := &jsonschema.Schema{Type: "object", Properties: map[string]*jsonschema.Schema{}}
 	for field := range t.Fields() {
@@ -39,7 +37,7 @@ func FromTags(t reflect.Type) *Schema {
 			ExclusiveMinimum: bound(field, "above"),
 		}
 		if field.Type.Kind() == reflect.Slice {
-			property.Items = &jsonschema.Schema{Types: strings.Split(cmp.Or(field.Tag.Get("items"), "integer,string"), ",")}
+			property.Items = &jsonschema.Schema{Types: []string{"integer", "string"}}
 		}
 		text, hasDefault := field.Tag.Lookup("default")
 		if hasDefault {

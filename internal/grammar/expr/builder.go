@@ -7,14 +7,24 @@ const maxNodes = 500_000
 
 // A Builder makes the nodes of one grammar. The zero value is ready.
 type Builder struct {
-	nodes  []*Node // each after its parts, but for a rule
-	rules  map[*Node]ruleName
-	tables map[string]*Node
+	nodes      []*Node // each after its parts, but for a rule
+	rules      map[*Node]ruleName
+	tables     map[string]*Node
+	characters map[string]*Node
+	work       int
 }
 
 type ruleName struct {
 	name   string
 	offset int
+}
+
+// Spend counts work that makes no node, so that compiling ends within a fraction of a second.
+func (b *Builder) Spend(work int) {
+	const most = 20_000_000
+	if b.work += work; b.work > most {
+		Fail(Nowhere, "it is too large: it has too many patterns, or classes of characters")
+	}
 }
 
 func (b *Builder) add(n Node) *Node {

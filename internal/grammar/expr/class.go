@@ -95,11 +95,28 @@ var (
 
 // Character matches any one of a class, in UTF-8.
 func (b *Builder) Character(c Class) *Node {
-	var edges []Edge
-	for _, form := range utf8Forms {
-		edges = append(edges, b.Numeral(c.And(form.Class), 0, form.places).edges...)
+	b.Spend(len(c))
+	key := c.Key()
+	if b.characters[key] == nil {
+		var edges []Edge
+		for _, form := range utf8Forms {
+			edges = append(edges, b.Numeral(c.And(form.Class), 0, form.places).edges...)
+		}
+		if b.characters == nil {
+			b.characters = map[string]*Node{}
+		}
+		b.characters[key] = b.sharedTable(edges)
 	}
-	return b.sharedTable(edges)
+	return b.characters[key]
+}
+
+// Key is the same for equal classes.
+func (c Class) Key() string {
+	var key []byte
+	for _, r := range c {
+		key = binary.LittleEndian.AppendUint64(key, uint64(r.First)<<32|uint64(r.Last))
+	}
+	return string(key)
 }
 
 // Numeral matches any one of a class, written as its distance from zero in the given places.
@@ -123,6 +140,7 @@ func (b *Builder) Numeral(c Class, zero rune, places []Place) *Node {
 			return whole[len(places)-1]
 		}
 		var edges []Edge
+		b.Spend(len(places[0]))
 		size /= rune(len(places[0]))
 		for value, on := range places[0] {
 			edges = addEdge(edges, on, block(first+rune(value)*size, size, places[1:]))

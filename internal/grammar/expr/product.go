@@ -30,7 +30,21 @@ func (m *Machine) combine(k kind, a, b *Node) *Node {
 	return Nothing
 }
 
-// matchesSomething searches breadth first for a way to end. Only an and or a minus can lack one.
+// distance guesses how much a node must still read, by the counts near its top.
+func distance(n *Node, depth int) int {
+	switch {
+	case n.canEnd:
+		return 0
+	case n.kind == repeat:
+		return int(n.least)
+	case depth == 0 || n.a == nil || n.b == nil:
+		return 1
+	}
+	return distance(n.a, depth-1) + distance(n.b, depth-1)
+}
+
+// matchesSomething searches for a way to end. Only an and or a minus can lack one. It goes breadth
+// first, but straight on wherever that counts down a least length.
 func (m *Machine) matchesSomething(start *Node) bool {
 	plainlyDoes := func(n *Node) bool { return n.canEnd || n.life == live || n.kind != and && n.kind != minus }
 	if start.life == dead || plainlyDoes(start) {
@@ -38,6 +52,8 @@ func (m *Machine) matchesSomething(start *Node) bool {
 	}
 	queue, cameFrom := []*Node{start}, map[*Node]*Node{start: nil}
 	for i := 0; i < len(queue); i++ {
+		const depth = 4
+		found, nearest := len(queue), distance(queue[i], depth)
 		for _, e := range m.product(queue[i]) {
 			if plainlyDoes(e.To) {
 				for n := queue[i]; n != nil; n = cameFrom[n] {
@@ -47,6 +63,11 @@ func (m *Machine) matchesSomething(start *Node) bool {
 			}
 			if _, seen := cameFrom[e.To]; !seen && e.To.life != dead {
 				queue, cameFrom[e.To] = append(queue, e.To), queue[i]
+			}
+		}
+		for j := found; j < len(queue); j++ {
+			if d := distance(queue[j], depth); d < nearest {
+				nearest, queue[i+1], queue[j] = d, queue[j], queue[i+1]
 			}
 		}
 	}

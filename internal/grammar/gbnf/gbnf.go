@@ -62,7 +62,7 @@ func (p *parser) expected(what string) {
 	} else if size > 0 {
 		found = strconv.QuoteRune(r)
 	}
-	hints := map[string]string{"'_'": "; a name has only letters, digits and -", "'|'": "; to go on over lines, end each with |, or use parentheses", `'\''`: "; a text has double quotes"}
+	hints := map[string]string{"'{'": "; a JSON Schema's file ends in .json", "'.'": "; a manifest names a path by file:", "'_'": "; a name has only letters, digits and -", "'|'": "; to go on over lines, end each with |, or use parentheses", `'\''`: "; a text has double quotes"}
 	expr.Fail(p.at, "expected %s, but found %s%s", what, found, hints[found])
 }
 
@@ -160,9 +160,14 @@ func (p *parser) item() *expr.Node {
 		p.nesting--
 		return inner
 	case p.take("!"):
-		return p.Symbol(expr.Span(expr.FirstToken, expr.OtherToken).Minus(p.token()))
+		on, _ := p.token()
+		return p.Symbol(expr.Span(expr.FirstToken, expr.OtherToken).Minus(on))
 	case strings.HasPrefix(p.text[p.at:], "<"):
-		return p.Symbol(p.token())
+		on, token := p.token()
+		if p.vocab != nil && p.vocab.Flags(token)&host.EndsGeneration != 0 {
+			expr.Fail(start, "%s ends the text, which is allowed wherever the grammar is whole; leave it out", p.text[start:p.at])
+		}
+		return p.Symbol(on)
 	}
 	if name := p.takeWhile(isInName); name != "" {
 		return p.rule(name).node

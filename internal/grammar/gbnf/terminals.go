@@ -72,8 +72,8 @@ func (p *parser) class(opened int) *expr.Node {
 	return p.Character(expr.NewClass(ranges...))
 }
 
-// token reads <[id]> or <name>, and returns its symbol.
-func (p *parser) token() expr.Set {
+// token reads <[id]> or <name>, and returns its symbol too.
+func (p *parser) token() (expr.Set, host.Token) {
 	start := p.at
 	var token host.Token
 	if p.need("<"); p.take("[") {
@@ -91,7 +91,7 @@ func (p *parser) token() expr.Set {
 			expr.Fail(start, "it names over %d different tokens", len(p.tokens)-1)
 		}
 	}
-	return expr.One(expr.FirstToken + slices.Index(p.tokens, token))
+	return expr.One(expr.FirstToken + slices.Index(p.tokens, token)), token
 }
 
 func (p *parser) named(start int) host.Token {

@@ -18,10 +18,12 @@ var (
 		{First: '\t', Last: '\r'}, {First: ' ', Last: ' '}, {First: 0xa0, Last: 0xa0}, {First: 0x1680, Last: 0x1680}, {First: 0x2000, Last: 0x200a},
 		{First: 0x2028, Last: 0x2029}, {First: 0x202f, Last: 0x202f}, {First: 0x205f, Last: 0x205f}, {First: 0x3000, Last: 0x3000}, {First: 0xfeff, Last: 0xfeff},
 	}
-	lexeme = regexp.MustCompile(`(?s)\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}|\\u[[:xdigit:]]{4}|\\u\{[[:xdigit:]]+\}|\\c[A-Za-z]|\\.|\(\?[=!]|\[\^?|.`)
+	lexeme = regexp.MustCompile(`(?s)\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}|\\u[[:xdigit:]]{4}|\\u\{[[:xdigit:]]+\}|\\[pP]\{\w+=|\\c[A-Za-z]|\\.|\(\?[=!]|\[\^?|.`)
+
+	dotIsAll, ignoresCase = regexp.MustCompile(`^\(\?[a-z]*s[a-z]*\)`), regexp.MustCompile(`\(\?[a-zU]*i`)
 
 	outsideClass = map[string]string{
-		"(?=": "(?P<" + ahead + ">", "(?!": "(?P<" + notAhead + ">", `\s`: "[" + written(spaces) + "]", `\S`: "[^" + written(spaces) + "]", `\Z`: `\z`,
+		"(?=": "(?P<" + ahead + ">", "(?!": "(?P<" + notAhead + ">", `\s`: "[" + written(spaces) + "]", `\S`: "[^" + written(spaces) + "]", `\Z`: `\z`, `\Q`: `\q`, // which is refused
 	}
 	insideClass = map[string]string{`\s`: written(spaces), `\S`: written(spaces.Not()), `\b`: `\x08`, "[": `\[`, "[^": `\[^`}
 )
@@ -37,7 +39,7 @@ func written(c expr.Class) (text string) {
 func inGoSyntax(pattern string) string {
 	var out strings.Builder
 	dot := `[^\n\r\x{2028}\x{2029}]`
-	if strings.HasPrefix(pattern, "(?s)") {
+	if dotIsAll.MatchString(pattern) {
 		dot = "."
 	}
 	inClass, previous := false, ""
@@ -47,6 +49,8 @@ func inGoSyntax(pattern string) string {
 			out.WriteString(map[string]string{"[": `^\x00-\x{10ffff}]`, "[^": `\P{Any}]`}[previous])
 		case strings.HasPrefix(s, `\u`) && len(s) > 2:
 			out.WriteString(`\x{` + codePoint(s) + `}`)
+		case len(s) > 3 && s[2] == '{': // as in \p{Script=Greek}
+			out.WriteString(s[:3])
 		case strings.HasPrefix(s, `\c`) && len(s) > 2:
 			fmt.Fprintf(&out, `\x%02x`, s[2]%32)
 		case inClass && insideClass[s] != "":

@@ -40,6 +40,10 @@ type translation struct {
 }
 
 func (c Compiler) compile(pattern string, build func(*translation, *syntax.Regexp) *expr.Node) (*expr.Node, error) {
+	// Folding the case of one wide class takes the parser a millisecond.
+	if c.Spend(200 * len(pattern)); ignoresCase.MatchString(pattern) {
+		c.Spend(4000 * len(pattern))
+	}
 	re, err := syntax.Parse(inGoSyntax(pattern), syntax.Perl)
 	if bad, ok := errors.AsType[*syntax.Error](err); ok {
 		return nil, explain(bad, pattern)

@@ -34,6 +34,9 @@ func (c *compiler) branches(b branch, all []*schema, choices []choice, yield fun
 		}
 	}
 	if len(choices) == 0 {
+		for _, part := range b.parts {
+			c.spend((len(part.allowed.texts) + 8*len(part.allowed.numbers) + len(part.required) + len(part.names)) / 2)
+		}
 		yield(b)
 		return
 	}
@@ -65,12 +68,29 @@ func (c *compiler) impossible(from branch, all []*schema, depth int) bool {
 	return !possible
 }
 
-func (b branch) checkRefusals() {
-	for _, part := range b.parts {
-		for _, r := range part.refusals {
-			if r.types&b.types != 0 {
-				r.keyword.fail("%s", r.why)
+// enforceable is branches without the types that need a keyword which cannot be enforced. If that
+// leaves no way to a type, the keyword is an error. One that was written always is.
+func (c *compiler) enforceable(from branch, all []*schema, yield func(branch)) {
+	var kept types
+	var dropped []refusal
+	c.branches(from, all, nil, func(b branch) {
+		for _, part := range b.parts {
+			for _, r := range part.refusals {
+				if r.types &= b.types; r.types != 0 && part.source != nil {
+					r.keyword.fail("%s", r.why)
+				}
+				b.types, dropped = b.types&^r.types, append(dropped, r)
 			}
+		}
+		if kept |= b.types; b.types != 0 {
+			yield(b)
+		}
+	})
+	// A property that is to fail is only one way for its object to.
+	isOneWay := slices.ContainsFunc(all, func(s *schema) bool { return s.source == nil && s.not != nil })
+	for _, r := range dropped {
+		if r.types&^kept != 0 && !isOneWay {
+			r.keyword.fail("%s", r.why)
 		}
 	}
 }

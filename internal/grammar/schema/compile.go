@@ -71,7 +71,7 @@ func (c *compiler) value(all []*schema) *expr.Node {
 	c.rules[string(key)] = n
 	c.pending = append(c.pending, func() {
 		var options []*expr.Node
-		c.branches(newBranch(), all, nil, func(b branch) { options = append(options, c.branch(b)) })
+		c.enforceable(newBranch(), all, func(b branch) { options = append(options, c.branch(b)) })
 		c.Define(n, c.Choice(options...), "", expr.Nowhere)
 	})
 	return n
@@ -79,7 +79,6 @@ func (c *compiler) value(all []*schema) *expr.Node {
 
 func (c *compiler) branch(b branch) *expr.Node {
 	c.spend(100)
-	b.checkRefusals()
 	var options []*expr.Node
 	for _, kind := range []struct {
 		types

@@ -90,10 +90,7 @@ func (c *compiler) namer(b branch) (n namer) {
 		}
 	}
 	var options []*expr.Node
-	c.branches(branch{types: texts}, all, nil, func(b branch) {
-		b.checkRefusals()
-		options = append(options, c.content(b))
-	})
+	c.enforceable(branch{types: texts}, all, func(b branch) { options = append(options, c.content(b)) })
 	n.allowed = c.Choice(options...)
 	return n
 }

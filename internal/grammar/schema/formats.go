@@ -23,10 +23,11 @@ const (
 	ipv4  = octet + `(?:\.` + octet + `){3}`
 	group = `[0-9A-Fa-f]{1,4}`
 	// A label has no -- in it, which would mark punycode. The last starts with a letter, as no address does.
-	label    = `[A-Za-z0-9](?:-?[A-Za-z0-9]){0,19}`
-	hostname = `(?:` + label + `\.){0,5}[A-Za-z](?:-?[A-Za-z0-9]){0,19}`
-	atom     = "[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]"
-	email    = atom + `(?:\.?` + atom + `){0,31}@(?:` + label + `\.){1,4}[A-Za-z]{2,24}`
+	afterFirst = `(?:[A-Za-z0-9]{0,62}|(?:-?[A-Za-z0-9]){0,31})`
+	domain     = `(?=[^/:?#]{1,253}(?:[/:?#]|$))(?:[A-Za-z0-9]` + afterFirst + `\.)`
+	hostname   = domain + `*[A-Za-z]` + afterFirst
+	atom       = "[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]+"
+	email      = `(?=.{1,254}$)(?=[^@]{1,64}@)` + atom + `(?:\.` + atom + `)*@` + domain + `+[A-Za-z]{2,24}`
 
 	inPath    = `(?:[A-Za-z0-9._~!$&'()*+,;=:@-]|%[0-9A-Fa-f]{2})`
 	path      = `(?:/` + inPath + `*)*`
@@ -66,5 +67,6 @@ var formats = map[string]string{
 	"ipv4": ipv4, "ipv6": ipv6(), "ipvanyaddress": ipv4 + "|" + ipv6(),
 	"uri": uri, "url": uri, "iri": uri, "uri-reference": reference, "iri-reference": reference,
 	"uuid": uuid("h", "h"), "uuid1": uuid("1", "[89ABab]"), "uuid3": uuid("3", "[89ABab]"), "uuid4": uuid("4", "[89ABab]"), "uuid5": uuid("5", "[89ABab]"), "uuid7": uuid("7", "[89ABab]"),
+	"multi-host-uri": uri, "ipv4interface": ipv4 + `/(?:[12]?\d|3[0-2])`, "base64url": strings.ReplaceAll(base64, "+/", "_-"),
 	"json-pointer": `(?:/(?:[^/~]|~[01])*)*`, "base64": base64, "byte": base64,
 }

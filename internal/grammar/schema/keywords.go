@@ -30,6 +30,7 @@ func init() {
 		"enum":    func(_ *reader, s *schema, v *value) { s.require(listing(v, v.list()...)) },
 		"const":   func(_ *reader, s *schema, v *value) { s.require(listing(v, v)) },
 		"minimum": readBound, "maximum": readBound, "exclusiveMinimum": readBound, "exclusiveMaximum": readBound,
+		"ge": readBound, "le": readBound, "gt": readBound, "lt": readBound, // as Pydantic writes them on a union
 		"multipleOf": readMultiple,
 		"minLength":  readCount, "maxLength": readCount, "minItems": readCount, "maxItems": readCount, "minProperties": readCount, "maxProperties": readCount,
 		"pattern": func(_ *reader, s *schema, v *value) {
@@ -49,7 +50,7 @@ func init() {
 		"dependentRequired":    readDependents, "dependentSchemas": readDependents, "dependencies": readDependents,
 		"discriminator": func(_ *reader, s *schema, v *value) {
 			// Its reader picks an option by that property, even if it has a default.
-			if name := v.members["propertyName"]; name != nil {
+			if name := v.members["propertyName"]; name != nil && (v.parent.members["oneOf"] != nil || v.parent.members["anyOf"] != nil) {
 				s.required = append(s.required, name.text())
 			}
 		},
@@ -79,6 +80,8 @@ func (r *reader) read(v *value) *schema {
 	}
 	for _, keyword := range v.children {
 		switch name := keyword.key; {
+		case r.isOld && (name == "prefixItems" || name != "$ref" && keywords[name] != nil && v.members["$ref"] != nil || name == "id" && v.parent != nil):
+			keyword.fail("means something else here in the draft that $schema names; take out one or the other")
 		case keywords[name] != nil:
 			keywords[name](r, s, keyword)
 		case unenforceable[name] != 0:
@@ -122,6 +125,9 @@ func readType(_ *reader, s *schema, v *value) {
 		names = v.children
 	}
 	for _, name := range names {
+		if name.scalar == nil {
+			v.fail(`has null, which must be in quotes: "null"`)
+		}
 		if allowed |= typeNames[name.text()]; typeNames[name.text()] == 0 {
 			v.fail("has an %s", suggest.Unknown("type", name.text(), slices.Sorted(maps.Keys(typeNames))))
 		}
@@ -178,7 +184,7 @@ func exactly(keyword, v *value) *schema {
 }
 
 func readBound(_ *reader, s *schema, v *value) {
-	b := bound{upper: strings.HasSuffix(v.key, "aximum"), exclusive: strings.HasPrefix(v.key, "exclusive")}
+	b := bound{upper: strings.HasSuffix(v.key, "aximum") || v.key[0] == 'l', exclusive: v.key[0] == 'e' || v.key[1] == 't'}
 	if _, isFlag := v.scalar.(bool); isFlag && b.exclusive { // draft 4's, which the bound itself reads
 		return
 	}
@@ -220,11 +226,15 @@ func readCount(_ *reader, s *schema, v *value) {
 }
 
 func readFormat(_ *reader, s *schema, v *value) {
-	bits := map[string]uint{"int32": 31, "int64": 63}[v.text()]
+	size, unsigned := strings.CutPrefix(v.text(), "u")
+	bits := map[string]uint{"int8": 8, "int16": 16, "int32": 32, "int64": 64}[size]
 	switch _, known := formats[v.text()]; {
 	case bits > 0:
-		limit := new(big.Rat).SetInt(new(big.Int).Lsh(big.NewInt(1), bits))
-		s.bounds = append(s.bounds, bound{Rat: new(big.Rat).Neg(limit)}, bound{limit, true, true})
+		least, count := new(big.Rat), new(big.Rat).SetInt(new(big.Int).Lsh(big.NewInt(1), bits))
+		if !unsigned {
+			least.Mul(count, big.NewRat(-1, 2))
+		}
+		s.bounds = append(s.bounds, bound{Rat: least}, bound{count.Add(count, least), true, true})
 		s.failsOpaquely(numbers, v)
 	case slices.Contains(freeFormats, v.text()):
 	case !known && hasPattern(v.parent): // as Zod writes its own, with the pattern that defines it
@@ -274,7 +284,11 @@ func readPatternProperties(r *reader, s *schema, v *value) {
 }
 
 func readRequired(_ *reader, s *schema, v *value) {
+	closed, declared := v.parent.members["additionalProperties"], v.parent.members["properties"]
 	for _, name := range v.texts() {
+		if v.parent.parent == nil && closed != nil && closed.scalar == false && declared != nil && declared.members[name] == nil && v.parent.members["patternProperties"] == nil {
+			v.fail("lists %s, which is not among the properties, and no other is allowed", quoted(name))
+		}
 		s.required = append(s.required, name)
 		s.failsBy(lacking(name))
 	}

@@ -118,7 +118,9 @@ func (c *compiler) digits(first, last byte, least, most int) *expr.Node {
 func (c *compiler) anyNumber(n numeric) *expr.Node {
 	wholeDigits, places := usualDigits, usualDigits
 	if n.types&integers == 0 || n.forbidden != nil {
-		wholeDigits, places = exactWhole, exactFraction
+		if wholeDigits, places = exactWhole, exactFraction; n.types&fractions == 0 {
+			wholeDigits += exactFraction
+		}
 	}
 	for _, b := range []*bound{n.lower, n.upper} {
 		if b != nil {

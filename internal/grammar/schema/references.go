@@ -12,11 +12,15 @@ type reader struct {
 	// named has each $id and anchor by its address, and bases the address within each $id.
 	named map[string]*value
 	bases map[*value]*url.URL
+	isOld bool // its draft is 7 or earlier
 }
 
 func newReader(root *value) *reader {
 	base := &url.URL{Scheme: "schema", Host: "local", Path: "/"}
-	r := &reader{map[*value]*schema{}, map[string]*value{base.String(): root}, map[*value]*url.URL{root: base}}
+	r := &reader{map[*value]*schema{}, map[string]*value{base.String(): root}, map[*value]*url.URL{root: base}, false}
+	if draft := root.members["$schema"]; draft != nil {
+		r.isOld = strings.Contains(draft.text(), "/draft-0")
+	}
 	r.index(root, base, false)
 	return r
 }

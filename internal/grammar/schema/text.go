@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"fmt"
 	"slices"
 	"unicode"
 
@@ -78,7 +77,8 @@ func (c *compiler) spell(class, numbered expr.Class) *expr.Node {
 // character is the spelling within names, listed values and patterns. All that is ruled out of a
 // string uses it, and so does that string, which leaves no other spelling by which to slip through.
 func (c *compiler) character(class expr.Class) *expr.Node {
-	key := fmt.Sprint(class)
+	c.Spend(len(class))
+	key := class.Key()
 	if c.characters[key] == nil {
 		c.characters[key] = c.spell(class, oftenEscaped)
 	}
