@@ -4,7 +4,11 @@
 // still compiles, and [Load] returns [ErrUnavailable].
 package llama
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/wasmsample/wasmsample/host"
+)
 
 var (
 	// ErrUnavailable means that the program was built without llama.cpp.
@@ -42,3 +46,14 @@ type SessionOptions struct {
 	// chain needs.
 	Shortlist int
 }
+
+// A Part is what one sequence adds to a batch.
+type Part struct {
+	Sequence int
+	Tokens   []host.Token
+	// Logits, if not nil, is filled with those for the next token.
+	Logits []float32
+}
+
+// A Message is one turn of a chat. Name may be empty.
+type Message struct{ Role, Name, Content string }

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ardanlabs/jinja"
@@ -28,56 +29,63 @@ func (m *Model) RawPrompt(text string) ([]host.Token, error) {
 	return tokens, err
 }
 
-// ChatPrompt puts a user's message through the model's chat template. The message stays text:
-// the name of a special token in it is not read as that token.
+// ChatPrompt is [Model.Chat] for one message of a user's.
 func (m *Model) ChatPrompt(message string) ([]host.Token, error) {
-	plain, err := m.Tokenize(message, false)
-	if err != nil {
-		return nil, err
+	return m.Chat([]Message{{Role: "user", Content: message}})
+}
+
+// placeholder stands around the number of a text that is tokenized apart.
+const placeholder = "\ue000"
+
+// Chat puts messages through the model's chat template, up to the start of the answer. They stay
+// text: the name of a special token in one is not read as that token.
+func (m *Model) Chat(messages []Message) ([]host.Token, error) {
+	apart := map[string][]host.Token{}
+	var rendered []any
+	var last string
+	for _, message := range messages {
+		fields := map[string]any{}
+		for name, text := range map[string]string{"role": message.Role, "name": message.Name, "content": message.Content} {
+			plain, err := m.Tokenize(text, false)
+			if err != nil {
+				return nil, err
+			}
+			// The rest is tokenized whole, since a token can span the template and a message.
+			if parsed, _ := m.Tokenize(text, true); !slices.Equal(plain, parsed) || strings.Contains(text, placeholder) {
+				number := strconv.Itoa(len(apart))
+				apart[number], text = plain, placeholder+number+placeholder
+			}
+			if text != "" || name == "content" {
+				fields[name] = text
+			}
+		}
+		if rendered = append(rendered, fields); message.Role == "user" {
+			last = fields["content"].(string)
+		}
 	}
-	parsed, err := m.Tokenize(message, true)
+	text, err := m.render(rendered, last)
 	if err != nil {
 		return nil, err
 	}
 	var tokens []host.Token
-	if slices.Equal(plain, parsed) {
-		// Tokenized whole, since a token can span the template and the message.
-		tokens, err = m.templateAround(message, nil)
-	} else {
-		tokens, err = m.templateAround(placeholder, plain)
-	}
-	bos := host.Token(C.llama_vocab_bos(m.vocab))
-	if err == nil && bool(C.llama_vocab_get_add_bos(m.vocab)) && (len(tokens) == 0 || tokens[0] != bos) {
-		tokens = slices.Insert(tokens, 0, bos)
-	}
-	return tokens, err
-}
-
-const placeholder = "\ue000message\ue000"
-
-// templateAround renders and tokenizes a message. If standIn is not nil, it replaces the placeholder.
-func (m *Model) templateAround(message string, standIn []host.Token) (tokens []host.Token, err error) {
-	text, err := m.render(message)
-	if err != nil {
-		return nil, err
-	}
-	if standIn == nil {
-		return m.Tokenize(text, true)
-	}
 	for i, part := range strings.Split(text, placeholder) {
-		more, err := m.Tokenize(part, true)
-		if err != nil {
-			return nil, err
-		}
-		if i > 0 {
-			tokens = append(tokens, standIn...)
+		more, isApart := apart[part]
+		if i%2 == 0 || !isApart {
+			if more, err = m.Tokenize(part, true); err != nil {
+				return nil, err
+			}
 		}
 		tokens = append(tokens, more...)
+	}
+	bos := host.Token(C.llama_vocab_bos(m.vocab))
+	if bool(C.llama_vocab_get_add_bos(m.vocab)) && (len(tokens) == 0 || tokens[0] != bos) {
+		tokens = slices.Insert(tokens, 0, bos)
 	}
 	return tokens, nil
 }
 
-func (m *Model) render(message string) (text string, err error) {
+// render fails if the text lacks one message that no template should leave out.
+func (m *Model) render(messages []any, message string) (text string, err error) {
 	source := C.llama_model_chat_template(m.model, nil)
 	if source == nil {
 		return "", ErrNoChatTemplate
@@ -95,7 +103,7 @@ func (m *Model) render(message string) (text string, err error) {
 		return "", err
 	}
 	text, err = template.Render(map[string]any{
-		"messages":              []any{map[string]any{"role": "user", "content": message}},
+		"messages":              messages,
 		"add_generation_prompt": true,
 		"bos_token":             m.Piece(host.Token(C.llama_vocab_bos(m.vocab))),
 		"eos_token":             m.Piece(host.Token(C.llama_vocab_eos(m.vocab))),

@@ -32,6 +32,10 @@ const maxThreads = C.GGML_MAX_N_THREADS
 
 // NewSession starts an empty sequence.
 func (m *Model) NewSession(options SessionOptions) (*Session, error) {
+	return m.newSession(options, func(*C.struct_llama_context_params) {})
+}
+
+func (m *Model) newSession(options SessionOptions, adjust func(*C.struct_llama_context_params)) (*Session, error) {
 	switch {
 	case m.model == nil || m.vocabOnly:
 		return nil, errors.New("the model's weights are not loaded")
@@ -50,6 +54,7 @@ func (m *Model) NewSession(options SessionOptions) (*Session, error) {
 	params.n_threads = C.int32_t(cmp.Or(options.Threads, defaultThreads()))
 	params.n_threads_batch = params.n_threads
 	params.swa_full = true // a sliding window that forgot its start could not be rewound
+	adjust(&params)
 	if cause, ok := explain(func() bool {
 		s.context = C.llama_init_from_model(m.model, params)
 		return s.context != nil
@@ -83,17 +88,8 @@ func (s *Session) Room() int { return s.room }
 // llama.cpp's own memory, read-only and good until the next Decode or Close. A session that
 // fails or is cancelled part-way cannot go on.
 func (s *Session) Decode(ctx context.Context, tokens []host.Token) ([]float32, error) {
-	switch bad := slices.IndexFunc(tokens, func(t host.Token) bool { return !s.model.has(t) }); {
-	case s.failure != nil:
-		return nil, s.failure
-	case len(tokens) == 0:
-		return nil, errors.New("there are no tokens to decode")
-	case bad >= 0:
-		return nil, fmt.Errorf("token %d is outside the vocabulary", tokens[bad])
-	case len(tokens) > s.room:
-		return nil, fmt.Errorf("%w: %d tokens do not fit in the %d left", ErrContextFull, len(tokens), s.room)
-	case ctx.Err() != nil:
-		return nil, ctx.Err()
+	if err := s.check(ctx, tokens); err != nil {
+		return nil, err
 	}
 	defer s.stop.follow(ctx)()
 	for batch := range slices.Chunk(tokens, int(C.llama_n_batch(s.context))) {
@@ -106,7 +102,26 @@ func (s *Session) Decode(ctx context.Context, tokens []host.Token) ([]float32, e
 	if s.best != nil {
 		return s.best.read(s.context)
 	}
-	logits := C.llama_get_logits_ith(s.context, -1)
+	return s.logits(-1)
+}
+
+func (s *Session) check(ctx context.Context, tokens []host.Token) error {
+	switch bad := slices.IndexFunc(tokens, func(t host.Token) bool { return !s.model.has(t) }); {
+	case s.failure != nil:
+		return s.failure
+	case len(tokens) == 0:
+		return errors.New("there are no tokens to decode")
+	case bad >= 0:
+		return fmt.Errorf("token %d is outside the vocabulary", tokens[bad])
+	case len(tokens) > s.room:
+		return fmt.Errorf("%w: %d tokens do not fit in the %d left", ErrContextFull, len(tokens), s.room)
+	}
+	return ctx.Err()
+}
+
+// logits returns those after one token of the last batch.
+func (s *Session) logits(index int) ([]float32, error) {
+	logits := C.llama_get_logits_ith(s.context, C.int32_t(index))
 	if logits == nil {
 		return nil, errors.New("the model gives no logits; it may be an embedding model")
 	}
@@ -131,7 +146,10 @@ func (s *Session) decodeBatch(tokens []host.Token) error {
 	var pinner runtime.Pinner // the batch holds the pointer
 	defer pinner.Unpin()
 	pinner.Pin(&tokens[0])
-	batch := C.llama_batch_get_one((*C.llama_token)(&tokens[0]), C.int32_t(len(tokens)))
+	return s.decode(C.llama_batch_get_one((*C.llama_token)(&tokens[0]), C.int32_t(len(tokens))))
+}
+
+func (s *Session) decode(batch C.struct_llama_batch) error {
 	if status := C.llama_decode(s.context, batch); status != 0 {
 		return fmt.Errorf("decoding failed with status %d: %s", status, takeLoggedError())
 	}

@@ -32,7 +32,10 @@ type absentModel interface {
 	CanRewind() bool
 	RawPrompt(text string) ([]host.Token, error)
 	ChatPrompt(message string) ([]host.Token, error)
+	Chat(messages []Message) ([]host.Token, error)
 	NewSession(SessionOptions) (*Session, error)
+	NewBatcher(sequences int, options SessionOptions) (*Batcher, error)
+	NewEmbedder(SessionOptions) (*Embedder, error)
 }
 
 // A Session cannot be made in this build.
@@ -43,4 +46,22 @@ type absentSession interface {
 	Room() int
 	Rewind(count int) error
 	Decode(ctx context.Context, tokens []host.Token) ([]float32, error)
+}
+
+// A Batcher cannot be made in this build.
+type Batcher struct{ absentBatcher }
+
+type absentBatcher interface {
+	io.Closer
+	Size() int
+	Decode(parts []Part) error
+	Truncate(sequence, length int) int
+}
+
+// An Embedder cannot be made in this build.
+type Embedder struct{ absentEmbedder }
+
+type absentEmbedder interface {
+	io.Closer
+	Embed(ctx context.Context, tokens []host.Token) ([]float32, error)
 }

@@ -3,6 +3,7 @@ package manifest
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -42,6 +43,8 @@ type prepared struct {
 	role    role
 	// identity is the same for two stages only if they do the same.
 	identity string
+	spec     stageSpec
+	schema   json.RawMessage // of its parameters, or nil
 }
 
 func (b *builder) build(ctx context.Context) (*Recipe, error) {
@@ -61,6 +64,8 @@ func (b *builder) build(ctx context.Context) (*Recipe, error) {
 			return nil, errors.Join(b.explain(spec, err), b.recipe.Close())
 		}
 		stage.identity = fmt.Sprintf("%q %s %s", spec.name, stage.identity, params.JSON(map[string]any(spec.params)))
+		spec.sha256 = stage.spec.sha256
+		stage.spec = spec
 		b.recipe.stages = append(b.recipe.stages, stage)
 	}
 	if err := b.checkSelection(); err != nil {
@@ -123,6 +128,9 @@ func (b *builder) prepare(ctx context.Context, spec stageSpec) (stage prepared, 
 		return b.preparePlugin(ctx, spec)
 	}
 	stage.factory, stage.role, err = b.prepareNative(ctx, spec)
+	if own, ok := b.options.Stages[spec.name]; ok {
+		stage.schema = own.Params
+	}
 	return stage, err
 }
 

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 
@@ -27,6 +28,7 @@ type stageSpec struct {
 	params   host.Params
 	sha256   string
 	limits   wasm.Limits
+	asked    map[string]string // the limits as they were written
 	skip     bool
 	trusted  bool
 
@@ -34,7 +36,8 @@ type stageSpec struct {
 	at    *yaml.Node            // the name
 }
 
-func parseDocument(path string, text []byte) (*document, error) {
+func parseDocument(path string, text []byte, mostStages int) (*document, error) {
+	mostStages = min(cmp.Or(mostStages, maxStages), maxStages)
 	doc := &document{Source: &yamldoc.Source{Path: path, Kind: "manifest"}, seed: host.RandomSeed}
 	root, err := doc.Root(text)
 	if err != nil {
@@ -55,8 +58,8 @@ func parseDocument(path string, text []byte) (*document, error) {
 	switch stages := fields["stages"]; {
 	case stages == nil || stages.Kind != yaml.SequenceNode || len(stages.Content) == 0:
 		return nil, doc.ErrorAt(yamldoc.Locate(root, []string{"stages"}), "stages must be a list of at least one stage, such as `- native: dist`")
-	case len(stages.Content) > maxStages:
-		return nil, doc.ErrorAt(stages, "there are %d stages, over the limit of %d", len(stages.Content), maxStages)
+	case len(stages.Content) > mostStages:
+		return nil, doc.ErrorAt(stages, "there are %d stages, over the limit of %d", len(stages.Content), mostStages)
 	}
 	for _, node := range fields["stages"].Content {
 		spec, err := doc.parseStage(yamldoc.Follow(node))
@@ -124,7 +127,9 @@ func (doc *document) parseSandbox(spec *stageSpec) error {
 		return nil
 	}
 	limits, err := doc.Entries(spec.nodes["limits"], "limits", 0)
+	spec.asked = map[string]string{}
 	for _, limit := range limits {
+		spec.asked[limit.Key.Value] = limit.Value.Value
 		if err := spec.limits.Set(limit.Key.Value, limit.Value.Value); err != nil {
 			return doc.ErrorAt(limit.Key, "%w", err)
 		}

@@ -28,6 +28,8 @@ type Options struct {
 	// Ceilings lower the limits that a manifest asks for, and the defaults. A field that is 0 has
 	// none, so give every field for manifests that you do not trust, as [wasm.DefaultLimits] does.
 	Ceilings wasm.Limits
+	// MaxStages, if not 0, lowers the limit on their number.
+	MaxStages int
 	// Precompile is as in [wasm.Options].
 	Precompile func(ctx context.Context, code []byte, options wasm.Options) error
 	// Stages adds the caller's own stages to those that `native:` can name, or replaces them.
@@ -77,7 +79,7 @@ func Load(ctx context.Context, path string, options Options) (*Recipe, error) {
 // Parse is [Load] for a manifest that is already in memory. The path names it in errors, and is
 // what its own paths are relative to.
 func Parse(ctx context.Context, path string, text []byte, options Options) (*Recipe, error) {
-	doc, err := parseDocument(path, text)
+	doc, err := parseDocument(path, text, options.MaxStages)
 	if err != nil {
 		return nil, err
 	}

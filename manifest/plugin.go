@@ -39,7 +39,7 @@ func (b *builder) preparePlugin(ctx context.Context, spec stageSpec) (stage prep
 	case !source.IsBundled(spec.name) || about.Rewind > 0:
 		stage.role = mayKeep // it may only watch
 	}
-	stage.identity = fmt.Sprint(key, spec.skip)
+	stage.identity, stage.spec.sha256, stage.schema = fmt.Sprint(key, spec.skip), key.sha256, module.Describe().Params
 	if stage.factory, err = module.Prepare(ctx, spec.params, b.recipe.env); spec.skip {
 		stage.factory = skipping(stage.factory, b.options.Logger)
 	}

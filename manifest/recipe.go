@@ -2,11 +2,16 @@ package manifest
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/host/native"
 	"github.com/wasmsample/wasmsample/host/wasm"
+	"github.com/wasmsample/wasmsample/internal/params"
 )
 
 // A Recipe is a loaded manifest. It is immutable, and safe for concurrent use.
@@ -54,4 +59,50 @@ func (r *Recipe) Close() error {
 		errs = append(errs, module.Close())
 	}
 	return errors.Join(errs...)
+}
+
+// A Resolved stage has its defaults filled in, its plugin pinned and its grammar's file read. As
+// JSON it is a stage of a manifest, which does the same whatever those later become.
+type Resolved struct {
+	Native  string            `json:"native,omitempty"`
+	Wasm    string            `json:"wasm,omitempty"`
+	SHA256  string            `json:"sha256,omitempty"`
+	Params  host.Params       `json:"params,omitempty"`
+	Limits  map[string]string `json:"limits,omitempty"`
+	OnFault string            `json:"on_fault,omitempty"`
+	Trusted bool              `json:"trusted,omitempty"`
+	// Schema is that of the parameters, or nil.
+	Schema json.RawMessage `json:"-"`
+}
+
+// Stages returns a copy of the recipe's stages.
+func (r *Recipe) Stages() ([]Resolved, error) {
+	stages := make([]Resolved, len(r.stages))
+	for i, stage := range r.stages {
+		spec := stage.spec
+		s := Resolved{Wasm: spec.name, SHA256: spec.sha256, Limits: maps.Clone(spec.asked), Trusted: spec.trusted, Schema: slices.Clone(stage.schema)}
+		if !spec.isPlugin {
+			s.Native, s.Wasm = spec.name, ""
+			if description, err := native.Describe(spec.name); err == nil && s.Schema == nil {
+				s.Schema = description.Params
+			}
+		}
+		if spec.skip {
+			s.OnFault = "skip"
+		}
+		var schema *params.Schema
+		var err error
+		if s.Schema != nil {
+			schema, err = params.Parse(s.Schema)
+		}
+		if err == nil {
+			s.Params, err = schema.Validate(spec.params)
+		}
+		if err != nil {
+			return nil, err
+		}
+		s.Params = params.ForJSON(s.Params, s.Native == "logit_bias")
+		stages[i] = s
+	}
+	return stages, nil
 }

@@ -119,7 +119,7 @@ func (w *Watcher) load(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	doc, err := parseDocument(w.path, text)
+	doc, err := parseDocument(w.path, text, w.options.MaxStages)
 	if err != nil {
 		return err
 	}

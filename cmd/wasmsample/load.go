@@ -2,6 +2,7 @@ package main
 
 import (
 	"log/slog"
+	"math"
 
 	"github.com/spf13/cobra"
 
@@ -64,4 +65,30 @@ func lendVocab(cmd *cobra.Command, name string, options *manifest.Options) (rele
 	}
 	options.Vocab, options.ContextSize = model, model.ContextSize()
 	return func() { model.Close() }, nil
+}
+
+const maxThreads = 512 // ggml's limit
+
+// modelFlags are for a command that decodes.
+type modelFlags struct {
+	model                           string
+	contextSize, threads, gpuLayers int
+	adapters                        loraFlag
+}
+
+func (f *modelFlags) add(cmd *cobra.Command, purpose, contextUsage string) {
+	addModelFlag(cmd, &f.model, models.Default, purpose)
+	f.gpuLayers = -1
+	flags := cmd.Flags()
+	flags.Var(countFlag{&f.contextSize, 0, math.MaxInt32}, "context-size", contextUsage)
+	flags.Var(countFlag{&f.threads, 0, maxThreads}, "threads", "CPU threads for decoding (default: about one a core)")
+	flags.Var(countFlag{&f.gpuLayers, -1, math.MaxInt32}, "gpu-layers", "layers to put on the GPU, if there is one; -1 is all")
+	flags.Var(&f.adapters, "lora", "LoRA adapter in the GGUF format; may be repeated")
+}
+
+func (f *modelFlags) load(cmd *cobra.Command) (model *llama.Model, path string, err error) {
+	if path, err = fetchModel(cmd, f.model); err == nil {
+		model, err = llama.Load(cmd.Context(), path, llama.Options{GPULayers: &f.gpuLayers, Adapters: f.adapters})
+	}
+	return model, path, err
 }

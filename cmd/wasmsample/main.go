@@ -29,7 +29,7 @@ const (
 func main() {
 	apart.Serve()
 	extism.SetLogLevel(extism.LogLevelInfo) // the SDK has one level for the process, which starts as off
-	wasm.SetPoolSize(0)                     // each command has one sequence
+	wasm.SetPoolSize(0)                     // a command has one sequence, or charges each start to its tenant
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal kills
 	os.Exit(execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
@@ -82,7 +82,7 @@ func exactly(wanted ...string) cobra.PositionalArgs {
 
 func rootCommand() *cobra.Command {
 	root := group("wasmsample", "Sample tokens from a language model through native and WebAssembly stages",
-		runCommand(), sampleCommand(), benchCommand(), manifestCommand(), grammarCommand(), pluginCommand(), watermarkCommand(), stagesCommand(), versionCommand())
+		runCommand(), serveCommand(), tenantCommand(), sampleCommand(), benchCommand(), manifestCommand(), grammarCommand(), pluginCommand(), watermarkCommand(), stagesCommand(), versionCommand())
 	root.Version = version()
 	root.Flags().Bool("version", false, "print the version") // declared here to leave -v to --verbose
 	root.PersistentFlags().BoolP("verbose", "v", false, "show llama.cpp's log, and plugins' gauges and stack traces")

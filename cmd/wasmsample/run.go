@@ -12,27 +12,25 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/native"
 	"github.com/wasmsample/wasmsample/internal/generate"
-	"github.com/wasmsample/wasmsample/internal/models"
 	"github.com/wasmsample/wasmsample/llama"
 )
 
 const (
 	defaultPrompt   = "Write a short story about a lighthouse keeper."
 	defaultGuidance = 1.5
-	maxThreads      = 512 // ggml's limit
 )
 
 type runFlags struct {
 	chainFlags
-	model, prompt, negativePrompt              string
-	guidanceScale                              float64
-	raw, backendSampling                       bool
-	maxTokens, contextSize, threads, gpuLayers int
-	adapters                                   loraFlag
+	modelFlags
+	prompt, negativePrompt string
+	guidanceScale          float64
+	raw, backendSampling   bool
+	maxTokens              int
 }
 
 func runCommand() *cobra.Command {
-	f := runFlags{maxTokens: -1, gpuLayers: -1}
+	f := runFlags{maxTokens: -1}
 	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Stream text from a model",
@@ -46,16 +44,12 @@ func runCommand() *cobra.Command {
 		},
 		RunE: work(func(cmd *cobra.Command, _ []string) error { return f.run(cmd) }),
 	}
-	f.add(cmd)
-	addModelFlag(cmd, &f.model, models.Default, "to run")
+	f.chainFlags.add(cmd)
+	f.modelFlags.add(cmd, "to run", "tokens that the context holds (default: the prompt plus --max-tokens or 4096, within the model's)")
 	flags := cmd.Flags()
 	flags.StringVarP(&f.prompt, "prompt", "p", defaultPrompt, "`TEXT` to answer; - reads standard input")
 	flags.BoolVar(&f.raw, "raw", false, "continue the prompt as it is, without the chat template")
 	flags.VarP(countFlag{&f.maxTokens, -1, math.MaxInt32}, "max-tokens", "n", "most tokens to generate; -1 is until the text ends or the context is full")
-	flags.Var(countFlag{&f.contextSize, 0, math.MaxInt32}, "context-size", "tokens that the context holds (default: the prompt plus --max-tokens or 4096, within the model's)")
-	flags.Var(countFlag{&f.threads, 0, maxThreads}, "threads", "CPU threads for decoding (default: about one a core)")
-	flags.Var(countFlag{&f.gpuLayers, -1, math.MaxInt32}, "gpu-layers", "layers to put on the GPU, if there is one; -1 is all")
-	flags.Var(&f.adapters, "lora", "LoRA adapter in the GGUF format; may be repeated")
 	flags.StringVar(&f.negativePrompt, "negative-prompt", "", "`TEXT` to steer away from, by classifier-free guidance; it doubles the decoding")
 	flags.Float64Var(&f.guidanceScale, "guidance-scale", defaultGuidance, "strength `X` of that guidance, if the manifest has no guidance stage")
 	flags.BoolVar(&f.backendSampling, "backend-sampling", false, "find the best logits on the GPU, so that only they leave it; the picks are the same")
@@ -96,11 +90,7 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 			return err
 		}
 	}
-	path, err := fetchModel(cmd, f.model)
-	if err != nil {
-		return err
-	}
-	model, err := llama.Load(cmd.Context(), path, llama.Options{GPULayers: &f.gpuLayers, Adapters: f.adapters})
+	model, path, err := f.load(cmd)
 	if err != nil {
 		return err
 	}

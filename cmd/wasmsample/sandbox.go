@@ -28,16 +28,30 @@ type sandboxFlags struct {
 	registry       *oci.Client // one, so that a tag means one thing in a run
 }
 
+func (f *sandboxFlags) add(cmd *cobra.Command) {
+	f.addFinding(cmd)
+	f.addCompiling(cmd)
+}
+
 // addFinding is for a command that runs no plugin.
 func (f *sandboxFlags) addFinding(cmd *cobra.Command) {
-	cmd.Flags().Var(&f.ceilings, "ceiling", "most that a plugin gets of a limit, whatever the manifest asks, as in memory=32MiB; may be repeated")
+	f.addCeilings(cmd)
 	cmd.Flags().Var(&f.keys, "trusted-key", "require each plugin that is not bundled to be signed by this public key, as a file or its one line; may be repeated")
 	dir, _ := cachedir.Path("oci") // it can do without
 	f.registry = &oci.Client{CacheDir: dir}
 }
 
-func (f *sandboxFlags) add(cmd *cobra.Command) {
-	f.addFinding(cmd)
+// addLimits is for one that fetches none.
+func (f *sandboxFlags) addLimits(cmd *cobra.Command) {
+	f.addCeilings(cmd)
+	f.addCompiling(cmd)
+}
+
+func (f *sandboxFlags) addCeilings(cmd *cobra.Command) {
+	cmd.Flags().Var(&f.ceilings, "ceiling", "most that a plugin gets of a limit, whatever the manifest asks, as in memory=32MiB; may be repeated")
+}
+
+func (f *sandboxFlags) addCompiling(cmd *cobra.Command) {
 	f.compileTimeout = time.Minute
 	cmd.Flags().Var(timeFlag{&f.compileTimeout}, "compile-timeout", "when to kill the child process that compiles a plugin; 0 compiles in this one")
 }

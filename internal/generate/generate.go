@@ -34,6 +34,8 @@ type Job struct {
 	NegativePrompt []host.Token
 	MaxTokens      int // negative: no limit
 	Output         io.Writer
+	// Emit, if set, gets each token in place of Output once it has settled. An error from it ends the job.
+	Emit func(token host.Token) error
 	// OnSample, if set, sees each row of logits with the token picked from it, which may yet be taken back.
 	OnSample func(logits []float32, token host.Token)
 	// BetweenTokens, if set, may change the chain's stages before each token is sampled.
@@ -74,7 +76,10 @@ func Run(ctx context.Context, job Job) (result Result, err error) {
 		return result, err
 	}
 	start, tape := time.Now(), host.NewTape(job.Chain)
-	output := stream{text: NewTextWriter(job.Output, job.Vocab), tape: tape}
+	output := stream{emit: job.Emit, tape: tape}
+	if job.Emit == nil {
+		output.emit = NewTextWriter(job.Output, job.Vocab).WriteToken
+	}
 	defer func() {
 		err = cmp.Or(err, errors.Join(tape.Close(), output.flush()))
 		result.Tokens, result.TakenBack, result.Elapsed = len(tape.Tokens()), tape.TakenBack(), time.Since(start)
@@ -151,20 +156,17 @@ func (job *Job) rewind(ctx context.Context, kept []host.Token, dropped int) ([]f
 
 // A stream writes a tape's tokens as they settle.
 type stream struct {
-	text    *TextWriter
+	emit    func(host.Token) error
 	tape    *host.Tape
 	written int
+	err     error
 }
 
 func (s *stream) flush() error {
-	for ; s.written < s.tape.Settled(); s.written++ {
-		if token := s.tape.Tokens()[s.written]; s.text.vocab.Flags(token)&host.EndsGeneration == 0 {
-			if err := s.text.WriteToken(token); err != nil {
-				return err
-			}
-		}
+	for ; s.err == nil && s.written < s.tape.Settled(); s.written++ {
+		s.err = s.emit(s.tape.Tokens()[s.written])
 	}
-	return nil
+	return s.err
 }
 
 func (job *Job) decode(ctx context.Context, tokens, negativeTokens []host.Token) ([]float32, error) {

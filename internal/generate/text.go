@@ -22,9 +22,9 @@ func NewTextWriter(output io.Writer, vocab host.Vocab) *TextWriter {
 	return &TextWriter{transform.NewWriter(output, unicode.UTF8.NewDecoder()), vocab}
 }
 
-// WriteToken writes a token's text. Control tokens have none.
+// WriteToken writes a token's text. Control tokens have none, and nor has the end.
 func (w *TextWriter) WriteToken(token host.Token) error {
-	if w.vocab.Flags(token)&host.Control != 0 {
+	if w.vocab.Flags(token)&(host.Control|host.EndsGeneration) != 0 {
 		return nil
 	}
 	_, err := io.WriteString(w.output, w.vocab.Piece(token))

@@ -60,20 +60,30 @@ func normalize(value any, path []string) (any, error) {
 }
 
 // finite copies a normalized value, with each infinity replaced by the nearest finite number.
-func finite(value any) any {
+func finite(value any) any { return replaceInfinities(value, false) }
+
+// ForJSON copies validated parameters as JSON can hold them. If -inf is a ban, it becomes false.
+func ForJSON(values map[string]any, hasBans bool) map[string]any {
+	return replaceInfinities(values, hasBans).(map[string]any)
+}
+
+func replaceInfinities(value any, hasBans bool) any {
 	switch v := value.(type) {
 	case float64:
+		if hasBans && math.IsInf(v, -1) {
+			return false
+		}
 		return max(-math.MaxFloat64, min(v, math.MaxFloat64))
 	case []any:
 		list := make([]any, len(v))
 		for i, item := range v {
-			list[i] = finite(item)
+			list[i] = replaceInfinities(item, hasBans)
 		}
 		return list
 	case map[string]any:
 		object := make(map[string]any, len(v))
 		for key, item := range v {
-			object[key] = finite(item)
+			object[key] = replaceInfinities(item, hasBans)
 		}
 		return object
 	}

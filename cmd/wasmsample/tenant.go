@@ -1,0 +1,161 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/wasmsample/wasmsample/internal/store"
+	"github.com/wasmsample/wasmsample/internal/suggest"
+)
+
+type databaseFlag struct{ value string }
+
+func (f *databaseFlag) add(flags *pflag.FlagSet) {
+	flags.Var(nameFlag{&f.value}, "database", "`FILE` for SQLite, or a postgres:// URL (default: $WASMSAMPLE_DATABASE, or wasmsample/server.db in the user's configuration folder)")
+}
+
+func (f *databaseFlag) open(ctx context.Context) (*store.Store, error) {
+	database := cmp.Or(f.value, os.Getenv("WASMSAMPLE_DATABASE"))
+	if database == "" {
+		dir, err := os.UserConfigDir()
+		if err != nil {
+			return nil, fmt.Errorf("%w; give --database", err)
+		}
+		database = filepath.Join(dir, "wasmsample", "server.db")
+	}
+	return store.Open(ctx, database)
+}
+
+// quotaFlag holds changes by their names in JSON.
+type quotaFlag map[string]float64
+
+func (*quotaFlag) Type() string   { return "NAME=VALUE" }
+func (*quotaFlag) String() string { return "" }
+
+func (f *quotaFlag) Set(text string) error {
+	name, written, _ := strings.Cut(text, "=")
+	if !slices.Contains(store.QuotaNames(), name) {
+		return errors.New(suggest.Unknown("quota", name, store.QuotaNames()))
+	}
+	value, err := strconv.ParseFloat(written, 64)
+	if size, notASize := humanize.ParseBytes(written); err != nil && notASize == nil && strings.HasSuffix(name, "_bytes") && !strings.Contains(written, ",") {
+		value, err = float64(size), nil
+	}
+	if *f == nil {
+		*f = quotaFlag{}
+	}
+	if (*f)[name] = value; err != nil || f.apply(new(store.Quotas)) != nil {
+		return errors.New("its value must be a whole number, a size such as 64MiB, or for cpu_share a fraction")
+	}
+	return nil
+}
+
+func (f quotaFlag) apply(quotas *store.Quotas) error {
+	text, err := json.Marshal(f)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(text, quotas)
+}
+
+// tenantWork is the body of a command, with the tenant that its first argument names, if it needs one.
+type tenantWork func(cmd *cobra.Command, s *store.Store, c store.Change, args []string) (shown any, err error)
+
+func tenantCommand() *cobra.Command {
+	var database databaseFlag
+	var quotas quotaFlag
+	var scopes []string
+	command := func(use, short string, arguments cobra.PositionalArgs, run tenantWork) *cobra.Command {
+		return &cobra.Command{Use: use, Short: short, Args: arguments, RunE: work(func(cmd *cobra.Command, args []string) error {
+			s, err := database.open(cmd.Context())
+			if err != nil {
+				return err
+			}
+			defer s.Close()
+			c := store.Change{Actor: "command line"}
+			if len(args) > 0 && cmd.Name() != "create" && cmd.Name() != "revoke" {
+				if c.Tenant, err = s.Tenant(cmd.Context(), args[0]); err != nil {
+					return err
+				}
+			}
+			shown, err := run(cmd, s, c, args)
+			if err != nil || shown == nil {
+				return err
+			}
+			encoder := json.NewEncoder(cmd.OutOrStdout())
+			encoder.SetIndent("", "  ")
+			return encoder.Encode(shown)
+		})}
+	}
+	named := exactly("a tenant's name")
+	create := command("create NAME", "Make a tenant, and print its first key", named, func(cmd *cobra.Command, s *store.Store, c store.Change, args []string) (any, error) {
+		given := store.DefaultQuotas
+		if err := quotas.apply(&given); err != nil {
+			return nil, err
+		}
+		_, key, err := s.CreateTenant(cmd.Context(), c.Actor, args[0], given)
+		return nil, printKey(cmd, key, err)
+	})
+	update := command("update NAME", "Change a tenant's quotas", named, func(cmd *cobra.Command, s *store.Store, c store.Change, _ []string) (any, error) {
+		return s.UpdateQuotas(cmd.Context(), c, quotas.apply)
+	})
+	for _, cmd := range []*cobra.Command{create, update} {
+		cmd.Flags().Var(&quotas, "quota", "one of "+strings.Join(store.QuotaNames(), ", ")+"; may be repeated")
+	}
+	newKey := func(cmd *cobra.Command, s *store.Store, c store.Change, _ []string) (any, error) {
+		key, err := s.CreateKey(cmd.Context(), c, scopes)
+		return nil, printKey(cmd, key, err)
+	}
+	key, adminKey := command("key NAME", "Print a new key for a tenant", named, newKey), command("admin-key", "Print a new key for the operator", cobra.NoArgs, newKey)
+	key.Flags().StringSliceVar(&scopes, "scope", nil, "`SCOPE` inference or manage (default: both)")
+	adminKey.Flags().StringSliceVar(&scopes, "scope", nil, "`SCOPE` admin or metrics (default: both)")
+
+	cmd := group("tenant", "Manage a server's tenants and keys, in its database", create, update, key, adminKey,
+		command("list", "Print the tenants, and the ids of the operator's keys", cobra.NoArgs, listTenants),
+		command("show NAME", "Print a tenant's quotas, usage and keys' ids", named, func(cmd *cobra.Command, s *store.Store, c store.Change, _ []string) (any, error) {
+			return s.Report(cmd.Context(), c.Tenant)
+		}),
+		command("delete NAME", "Delete a tenant, with its keys, plugins and chains", named, func(cmd *cobra.Command, s *store.Store, c store.Change, _ []string) (any, error) {
+			return nil, s.DeleteTenant(cmd.Context(), c)
+		}),
+		command("revoke KEY_ID", "Revoke a key", exactly("a key's id, as `tenant show` prints it"), revokeKey),
+		command("audit [NAME]", "Print the last hundred changes", cobra.MaximumNArgs(1), func(cmd *cobra.Command, s *store.Store, c store.Change, _ []string) (any, error) {
+			return s.Audit(cmd.Context(), c.Tenant.ID, time.Time{})
+		}))
+	database.add(cmd.PersistentFlags())
+	return cmd
+}
+
+func printKey(cmd *cobra.Command, key store.Key, err error) error {
+	if err == nil {
+		cmd.PrintErrf("%s has the scopes %s, and is shown only this once:\n", key.ID, strings.Join(key.Scopes, " and "))
+		cmd.Println(key.Secret)
+	}
+	return err
+}
+
+func listTenants(cmd *cobra.Command, s *store.Store, _ store.Change, _ []string) (any, error) {
+	tenants, tenantsErr := s.Tenants(cmd.Context())
+	keys, err := s.Keys(cmd.Context(), "")
+	return map[string]any{"tenants": tenants, "operator_keys": keys}, cmp.Or(tenantsErr, err)
+}
+
+func revokeKey(cmd *cobra.Command, s *store.Store, c store.Change, args []string) (_ any, err error) {
+	if c.Tenant, err = s.OwnerOfKey(cmd.Context(), args[0]); err != nil {
+		return nil, err
+	}
+	return nil, s.RevokeKey(cmd.Context(), c, args[0])
+}

@@ -1,0 +1,72 @@
+package server
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+// metrics are labelled only by names that the store has checked, never by a client's or a plugin's text.
+type metrics struct {
+	registry                       *prometheus.Registry
+	requests, tokens, fuel, faults *prometheus.CounterVec
+	stages, queued, firstToken     *prometheus.HistogramVec
+}
+
+func newMetrics(s *Server) *metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), load{s})
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return promauto.With(registry).NewCounterVec(prometheus.CounterOpts{Name: "wasmsample_" + name + "_total", Help: help}, append([]string{"tenant"}, labels...))
+	}
+	histogram := func(name, help string, least float64, labels ...string) *prometheus.HistogramVec {
+		options := prometheus.HistogramOpts{Name: "wasmsample_" + name + "_seconds", Help: help, Buckets: prometheus.ExponentialBuckets(least, 4, 9)}
+		return promauto.With(registry).NewHistogramVec(options, append([]string{"tenant"}, labels...))
+	}
+	return &metrics{
+		registry:   registry,
+		requests:   counter("requests", "Requests that have ended.", "route", "status"),
+		tokens:     counter("tokens", "Tokens, of which the cached are also among the prompt's.", "kind"),
+		fuel:       counter("plugin_fuel", "Fuel that plugins used.", "stage"),
+		faults:     counter("plugin_faults", "Sequences in which a plugin faulted.", "stage", "cause"),
+		stages:     histogram("stage", "The time of one stage on one token.", 1e-6, "stage"),
+		queued:     histogram("queue", "From a request to a slot for it.", 1e-3),
+		firstToken: histogram("first_token", "From a request to its first token.", 1e-3),
+	}
+}
+
+func (m *metrics) Stage(tenant, stage string) func(float64) {
+	return m.stages.WithLabelValues(tenant, stage).Observe
+}
+
+func (m *metrics) Fuel(tenant, stage string, fuel int64) {
+	m.fuel.WithLabelValues(tenant, stage).Add(float64(fuel))
+}
+
+func (m *metrics) Fault(tenant, stage, cause string) {
+	m.faults.WithLabelValues(tenant, stage, cause).Inc()
+}
+
+func (m *metrics) serve(x *exchange) (any, error) {
+	promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{}).ServeHTTP(x.w, x.Request)
+	return nil, nil
+}
+
+// load reads the scheduler when it is scraped.
+type load struct{ *Server }
+
+var sequencesNow = prometheus.NewDesc("wasmsample_sequences", "Sequences that are running or waiting.", []string{"tenant", "state"}, nil)
+
+func (load) Describe(to chan<- *prometheus.Desc) { to <- sequencesNow }
+
+func (l load) Collect(to chan<- prometheus.Metric) {
+	counts := map[[2]string]int{}
+	l.scheduler.Load(func(owner string, running, waiting int) {
+		counts[[2]string{l.tenants.NameOf(owner), "running"}] += running
+		counts[[2]string{l.tenants.NameOf(owner), "waiting"}] += waiting
+	})
+	for labels, count := range counts {
+		to <- prometheus.MustNewConstMetric(sequencesNow, prometheus.GaugeValue, float64(count), labels[:]...)
+	}
+}

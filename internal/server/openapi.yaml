@@ -1,0 +1,223 @@
+openapi: 3.1.0
+info:
+  title: wasmsample
+  version: "1"
+  description: An OpenAI-compatible server on which each tenant brings its own samplers.
+security: [{key: []}]
+paths:
+  /healthz:
+    get: {summary: Whether the process answers, security: [], responses: &ok {"200": {description: Done}, default: &error {$ref: "#/components/responses/Error"}}}
+  /readyz:
+    get: {summary: "Whether it should get requests: its database answers, and it is not draining", security: [], responses: *ok}
+  /openapi.json:
+    get: {summary: This document, security: [], responses: *ok}
+  /metrics:
+    get: {summary: Metrics for Prometheus, security: [{key: [metrics]}], responses: *ok}
+  /v1/models:
+    get: {summary: "The model, and model:chain for each active chain", security: &inference [{key: [inference]}], responses: *ok}
+  /v1/models/{model}:
+    parameters: [{name: model, in: path, required: true, schema: {type: string}}]
+    get: {summary: One of those, security: *inference, responses: *ok}
+  /v1/chat/completions:
+    post:
+      summary: Answer messages
+      security: *inference
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/ChatRequest"}}}}
+      responses: &completion
+        "200":
+          description: OpenAI's answer, or with stream its chunks and then [DONE]. An error within a stream is its last event.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Answer"}}, text/event-stream: {schema: {type: string}}}
+        default: *error
+  /v1/completions:
+    post:
+      summary: Continue prompts
+      security: *inference
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/CompletionRequest"}}}}
+      responses: *completion
+  /v1/embeddings:
+    post:
+      summary: A vector of length 1 for each input
+      security: *inference
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/EmbeddingRequest"}}}}
+      responses: *ok
+  /v1/plugins:
+    get: {summary: Each version of each upload, security: &manage [{key: [manage]}], responses: *ok}
+  /v1/plugins/{name}:
+    parameters: &name [&nameParameter {name: name, in: path, required: true, schema: {type: string, pattern: "^[a-z0-9][a-z0-9_.-]{0,62}$"}}]
+    put:
+      summary: Check, compile and store a module, which a manifest names as upload:NAME
+      security: *manage
+      requestBody: {required: true, content: {application/wasm: {}}}
+      responses: &created {"201": {description: Stored}, default: *error}
+    get: {summary: "Its versions, with the latest first", security: *manage, responses: *ok}
+    delete:
+      summary: Delete its versions, or one, unless a revision pins it
+      security: *manage
+      parameters: [{name: sha256, in: query, schema: {type: string}}]
+      responses: *ok
+  /v1/plugins/{name}/release:
+    parameters: *name
+    post: {summary: Lift its quarantine, security: *manage, responses: *ok}
+  /v1/chains:
+    get: {summary: Each chain with its traffic, security: *manage, responses: *ok}
+  /v1/chains/{name}:
+    parameters: *name
+    get: {summary: Its traffic and its revisions, security: *manage, responses: *ok}
+    delete: {summary: Delete it with its revisions, security: *manage, responses: *ok}
+  /v1/chains/{name}/revisions:
+    parameters: *name
+    post:
+      summary: Store a manifest as its next revision
+      security: *manage
+      parameters: [{name: activate, in: query, description: Whether it gets all the traffic, schema: {type: boolean, default: true}}]
+      requestBody: {required: true, content: {application/yaml: {}, application/json: {}}}
+      responses: *created
+  /v1/chains/{name}/revisions/{number}:
+    parameters: [*nameParameter, {name: number, in: path, required: true, schema: {type: integer}}]
+    get: {summary: "Its manifest, without the parameters that are writeOnly", security: *manage, responses: *ok}
+  /v1/chains/{name}/traffic:
+    parameters: *name
+    put:
+      summary: Switch to a revision, or split the traffic between some
+      security: *manage
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Traffic"}}}}
+      responses: *ok
+  /v1/chains/{name}/rollback:
+    parameters: *name
+    post: {summary: Undo the last change to its traffic, security: *manage, responses: *ok}
+  /v1/usage:
+    get: {summary: "The tenant's quotas, and what it has used", security: *manage, responses: *ok}
+  /v1/audit:
+    get:
+      summary: The tenant's last hundred changes
+      security: *manage
+      parameters: &before [{name: before, in: query, schema: {type: string, format: date-time}}]
+      responses: *ok
+  /admin/tenants:
+    get: {summary: Each tenant, security: &admin [{key: [admin]}], responses: *ok}
+    post:
+      summary: Make a tenant and its first key, which is shown only here
+      security: *admin
+      requestBody: {required: true, content: {application/json: {schema: {type: object, required: [name], properties: {name: {type: string}, quotas: &quotas {$ref: "#/components/schemas/Quotas"}}}}}}
+      responses: *created
+  /admin/tenants/{name}:
+    parameters: *name
+    get: {summary: "Its quotas, usage and keys", security: *admin, responses: *ok}
+    patch:
+      summary: Change some of its quotas
+      security: *admin
+      requestBody: {required: true, content: {application/json: {schema: {type: object, properties: {quotas: *quotas}}}}}
+      responses: *ok
+    delete: {summary: Delete it and all that it has, security: *admin, responses: *ok}
+  /admin/tenants/{name}/keys:
+    parameters: *name
+    post:
+      summary: Make a key, which is shown only here
+      security: *admin
+      requestBody: {content: {application/json: {schema: {type: object, properties: {scopes: {type: array, items: {enum: [inference, manage]}}}}}}}
+      responses: *created
+  /admin/tenants/{name}/keys/{id}:
+    parameters: [*nameParameter, {name: id, in: path, required: true, schema: {type: string}}]
+    delete: {summary: Revoke a key, security: *admin, responses: *ok}
+  /admin/audit:
+    get: {summary: The last hundred changes of all, security: *admin, parameters: *before, responses: *ok}
+components:
+  securitySchemes:
+    key: {type: http, scheme: bearer, description: A server with no tenants and no keys needs none.}
+  responses:
+    Error:
+      description: A refusal or a failure. A 429 has Retry-After.
+      content:
+        application/json:
+          schema:
+            type: object
+            properties:
+              error: {type: object, properties: {message: {type: string}, type: {type: string}, param: {type: [string, "null"]}, code: {type: [string, "null"]}}}
+  schemas:
+    Generation:
+      type: object
+      properties:
+        model: {type: string, description: "Any name. What follows a colon is a stored chain"}
+        sampler: {type: string, description: "A stored chain, or chain@revision"}
+        manifest: {type: [object, string], description: "A manifest, or its text"}
+        user: {type: string, description: Keeps a user on one side of a split}
+        seed: {type: integer}
+        n: {type: integer, minimum: 1, maximum: 16}
+        max_tokens: &length {type: integer, minimum: -1}
+        n_predict: *length
+        stop: {type: [string, array], items: {type: string}, maxItems: 16}
+        stream: &flag {type: boolean}
+        stream_options: {type: object, properties: {include_usage: *flag}}
+        cache_prompt: *flag
+        response_format: {type: object, properties: {type: {enum: [text, json_object, json_schema]}, json_schema: {type: object}}}
+        grammar: {type: string}
+        json_schema: {type: object}
+        logit_bias: {type: [object, array]}
+        ignore_eos: *flag
+        samplers: {type: [array, string]}
+        dry_sequence_breakers: {type: array, items: {type: string}}
+        temperature: &number {type: number}
+        top_p: *number
+        top_k: *number
+        min_p: *number
+        typical_p: *number
+        top_n_sigma: *number
+        min_keep: *number
+        dynatemp_range: *number
+        dynatemp_exponent: *number
+        repeat_penalty: *number
+        repeat_last_n: *number
+        frequency_penalty: *number
+        presence_penalty: *number
+        dry_multiplier: *number
+        dry_base: *number
+        dry_allowed_length: *number
+        dry_penalty_last_n: *number
+        xtc_probability: *number
+        xtc_threshold: *number
+        mirostat: *number
+        mirostat_tau: *number
+        mirostat_eta: *number
+        adaptive_target: *number
+        adaptive_decay: *number
+    ChatRequest:
+      allOf: [&generation {$ref: "#/components/schemas/Generation"}]
+      required: [messages]
+      properties:
+        messages:
+          type: array
+          items: {type: object, required: [role, content], properties: {role: {enum: [system, developer, user, assistant]}, content: {type: [string, array]}, name: {type: string}}}
+        max_completion_tokens: *length
+        logprobs: *flag
+        top_logprobs: &top {type: integer, minimum: 0, maximum: 20}
+    CompletionRequest:
+      allOf: [*generation]
+      required: [prompt]
+      properties:
+        prompt: &input {type: [string, array], description: "A text, its tokens, or a list of either"}
+        logprobs: *top
+    EmbeddingRequest:
+      type: object
+      required: [input]
+      properties: {model: {type: string}, input: *input, encoding_format: {enum: [float, base64]}}
+    Answer:
+      type: object
+      properties:
+        choices: {type: array, items: {type: object, properties: {skipped: {type: string, description: The fault of each stage that stepped aside}}}}
+        usage: {type: object}
+        sampler: {type: object, required: [seed], properties: {chain: {type: string}, revision: {type: integer}, seed: {type: integer}}}
+    Traffic:
+      type: object
+      required: [traffic]
+      properties:
+        traffic: {type: array, minItems: 1, maxItems: 16, items: {type: object, required: [revision, weight], properties: {revision: {type: integer}, weight: *number}}}
+    Quotas:
+      type: object
+      properties:
+        requests_per_minute: &count {type: integer, minimum: 0}
+        concurrency: *count
+        tokens_per_day: *count
+        storage_bytes: *count
+        plugin_memory_bytes: *count
+        plugin_fuel: *count
+        cpu_share: *number

@@ -1,0 +1,86 @@
+package server
+
+import (
+	_ "embed"
+	"net/http"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/wasmsample/wasmsample/internal/problem"
+	"github.com/wasmsample/wasmsample/internal/store"
+)
+
+//go:embed openapi.yaml
+var openAPI []byte
+
+// A route's handler returns what to send as JSON, or nil if it has written its own answer.
+type route struct {
+	pattern string
+	scope   string // empty for a route that needs no key
+	handle  func(*exchange) (any, error)
+}
+
+func (s *Server) routes() []route {
+	const inference, manage, admin = store.ScopeInference, store.ScopeManage, store.ScopeAdmin
+	return []route{
+		{"GET /healthz", "", healthy},
+		{"GET /readyz", "", s.ready},
+		{"GET /openapi.json", "", describeRoutes},
+		{"GET /metrics", store.ScopeMetrics, s.metrics.serve},
+
+		{"GET /v1/models", inference, s.listModels},
+		{"GET /v1/models/{model}", inference, s.getModel},
+		{"POST /v1/chat/completions", inference, s.chat},
+		{"POST /v1/completions", inference, s.complete},
+		{"POST /v1/embeddings", inference, s.embed},
+
+		{"GET /v1/plugins", manage, s.listPlugins},
+		{"PUT /v1/plugins/{name}", manage, s.putPlugin},
+		{"GET /v1/plugins/{name}", manage, s.listPlugins},
+		{"DELETE /v1/plugins/{name}", manage, s.deletePlugin},
+		{"POST /v1/plugins/{name}/release", manage, s.releasePlugin},
+		{"GET /v1/chains", manage, s.listChains},
+		{"GET /v1/chains/{name}", manage, s.getChain},
+		{"DELETE /v1/chains/{name}", manage, s.deleteChain},
+		{"POST /v1/chains/{name}/revisions", manage, s.addRevision},
+		{"GET /v1/chains/{name}/revisions/{number}", manage, s.getRevision},
+		{"PUT /v1/chains/{name}/traffic", manage, s.setTraffic},
+		{"POST /v1/chains/{name}/rollback", manage, s.rollBack},
+		{"GET /v1/usage", manage, s.usage},
+		{"GET /v1/audit", manage, s.audit},
+
+		{"GET /admin/tenants", admin, s.listTenants},
+		{"POST /admin/tenants", admin, s.createTenant},
+		{"GET /admin/tenants/{name}", admin, s.onTenant(s.getTenant)},
+		{"PATCH /admin/tenants/{name}", admin, s.onTenant(s.updateTenant)},
+		{"DELETE /admin/tenants/{name}", admin, s.onTenant(s.deleteTenant)},
+		{"POST /admin/tenants/{name}/keys", admin, s.onTenant(s.createKey)},
+		{"DELETE /admin/tenants/{name}/keys/{id}", admin, s.onTenant(s.revokeKey)},
+		{"GET /admin/audit", admin, s.audit},
+	}
+}
+
+func (s *Server) router() http.Handler {
+	mux, methods := http.NewServeMux(), map[string][]string{}
+	for _, r := range s.routes() {
+		method, path, _ := strings.Cut(r.pattern, " ")
+		methods[path] = append(methods[path], method)
+		mux.Handle(r.pattern, s.serve(r))
+	}
+	for path, allowed := range methods {
+		mux.Handle(path, s.serve(route{pattern: "other", handle: func(x *exchange) (any, error) {
+			x.w.Header().Set("Allow", strings.Join(allowed, ", "))
+			return nil, problem.New(http.StatusMethodNotAllowed, "", "this route takes %s", strings.Join(allowed, " or "))
+		}}))
+	}
+	mux.Handle("/", s.serve(route{pattern: "other", handle: func(*exchange) (any, error) {
+		return nil, problem.New(http.StatusNotFound, "", "there is no such route; /openapi.json lists them")
+	}}))
+	return mux
+}
+
+func describeRoutes(*exchange) (document any, err error) {
+	err = yaml.Unmarshal(openAPI, &document)
+	return document, err
+}
