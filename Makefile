@@ -10,7 +10,7 @@ PLUGINS   ?= $(filter-out sdk target,$(notdir $(patsubst %/,%,$(wildcard plugins
 
 export VERSION
 
-.PHONY: build run test bench chart end-to-end grammar-bench parity docs install dist lint fuzz plugins kernels recording clean help
+.PHONY: build run test bench chart end-to-end grammar-bench server-bench parity docs install dist lint fuzz plugins kernels recording clean help
 
 build: ## build bin/wasmsample, fetching llama.cpp if need be
 	@scripts/with-llama.sh --install go build -trimpath -ldflags '-X main.release=$(VERSION)' -o bin/wasmsample ./cmd/wasmsample
@@ -34,6 +34,9 @@ end-to-end: build ## compare tokens/s with llama-completion; takes MODEL=, a GGU
 grammar-bench: ## time grammars beside llama.cpp and llguidance, which it installs in bin/venv
 	python3 -m venv bin/venv && bin/venv/bin/pip install --quiet llguidance==1.9.1
 	PATH="$(CURDIR)/bin/venv/bin:$$PATH" scripts/with-llama.sh --install go run ./internal/grammar/bench
+
+server-bench: build ## time the server beside llama-server, and with many and hostile tenants; it needs wat2wasm
+	@scripts/with-llama.sh go run ./internal/server/bench $(ARGS)
 
 parity: ## compare 100,000 draws of each class of chain with llama.cpp's; it takes half an hour
 	@scripts/with-llama.sh --install go test ./internal/parity -v -timeout 2h -draws 100000

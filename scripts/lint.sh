@@ -33,5 +33,6 @@ asc $guests/guest.ts --enable simd --noEmit
 
 shellcheck scripts/*.sh .ci/run
 ruff check --no-cache --line-length 100 --extend-select E,W,I,B,UP,ANN scripts
-ruff format --no-cache --line-length 100 --check scripts
+ruff check --no-cache --line-length 100 --extend-select E,W,I,B,UP internal/server/testdata
+ruff format --no-cache --line-length 100 --check scripts internal/server/testdata
 mypy --strict --ignore-missing-imports --cache-dir=/dev/null scripts

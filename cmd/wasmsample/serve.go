@@ -58,7 +58,7 @@ func serveCommand() *cobra.Command {
 	flags.VarP(nameFlag{&f.manifest}, "manifest", "f", "`FILE` with the chain for a request that names none; its plugins must be bundled (default: llama-server's chain)")
 	flags.Var(countFlag{&f.slots, 1, 256}, "parallel", "sequences to decode at once")
 	flags.Var(countFlag{&f.queue, 0, 1 << 16}, "queue", "sequences that may wait, of which a tenant gets a quarter")
-	flags.Var(countFlag{&f.cacheMiB, 1, 1 << 24}, "chain-cache", "MiB, by a generous estimate, of chains to keep compiled")
+	flags.Var(countFlag{&f.cacheMiB, 1, 1 << 24}, "chain-cache", "MiB of chains to keep compiled: in memory, by a generous estimate, and on disk")
 	flags.Var(timeFlag{&f.readTimeout}, "read-timeout", "how long a client has for its headers, and for each 2 MiB of its body; it has thrice that to take a write")
 	flags.Var(timeFlag{&f.drainDelay}, "drain-delay", "how long after SIGTERM to take new requests, while not ready")
 	flags.Var(timeFlag{&f.drainTimeout}, "drain-timeout", "how long then to let requests finish")
@@ -102,6 +102,9 @@ func (f *serveFlags) run(cmd *cobra.Command) error {
 	}
 	s := server.New(o)
 	defer s.Close()
+	if err := s.WarmUp(ctx); err != nil {
+		return err
+	}
 	o.Logger.Info("listening", "url", "http://"+listener.Addr().String(), "model", o.ModelName, "parallel", f.slots, "context_size", o.Schedule.ContextSize)
 	return s.Serve(ctx, listener, f.drainDelay, f.drainTimeout)
 }
@@ -116,11 +119,6 @@ func (f *serveFlags) loadModel(cmd *cobra.Command, o *server.Options) (release f
 	if err != nil {
 		return nil, errors.Join(err, model.Close())
 	}
-	// The first batch pages the weights in, which no client should wait for.
-	if err := batcher.Decode([]llama.Part{{Tokens: []host.Token{0}, Logits: make([]float32, model.Size())}}); err != nil {
-		return nil, errors.Join(err, batcher.Close(), model.Close())
-	}
-	batcher.Truncate(0, 0)
 	if o.Defaults, err = preset.ReadDefaults(path); err != nil {
 		o.Logger.Warn("the model's recommended settings are not used", "error", err.Error())
 	}

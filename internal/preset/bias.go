@@ -57,7 +57,7 @@ func (b *builder) offerBiases() {
 func (b *biases) readAmounts(value any) {
 	if object, ok := value.(map[string]any); ok {
 		for _, id := range slices.Sorted(maps.Keys(object)) {
-			b.addRun(id, b.amount(object[id]))
+			b.addToken(id, b.amount(object[id]))
 		}
 		return
 	}
@@ -70,7 +70,7 @@ func (b *biases) readAmounts(value any) {
 		entry, _ := item.(map[string]any)
 		switch text, hasText := entry["text"].(string); {
 		case len(pair) == 2:
-			b.addRun(pair[0], b.amount(pair[1]))
+			b.addToken(pair[0], b.amount(pair[1]))
 		case hasText:
 			b.addText(strings.TrimSpace(text), b.amount(entry["value"]))
 		default:
@@ -88,6 +88,16 @@ func (b *biases) amount(value any) float64 {
 		return 0
 	}
 	return x
+}
+
+// addToken follows llama-server, which takes a text in place of an id.
+func (b *biases) addToken(token any, amount float64) {
+	_, isNumber := asNumber(token)
+	if text, isText := token.(string); isText && !isNumber && b.source.title == "llama.cpp" {
+		b.texts[text] += amount
+	} else {
+		b.addRun(token, amount)
+	}
 }
 
 // addText follows SillyTavern: ids in brackets, exact text in braces, or else a word after a space.

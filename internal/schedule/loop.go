@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"cmp"
+	"runtime"
 	"slices"
 	"time"
 
@@ -11,9 +12,6 @@ import (
 // The loop waits a share of a batch's time for the sequences that are sampling, since one that
 // comes a moment late would otherwise lose a whole batch.
 const graceShare, leastGrace, mostGrace = 8, 200 * time.Microsecond, 10 * time.Millisecond
-
-// promptShare is how many tokens of prompts a batch takes while others wait for their next token.
-const promptShare = 256
 
 // A batch is one turn of the model.
 type batch struct {
@@ -27,6 +25,8 @@ type batch struct {
 
 func (s *Scheduler) loop() {
 	defer close(s.stopped)
+	// OpenMP keeps a team for each thread that has decoded, and stops spinning once they outnumber the cores.
+	runtime.LockOSThread()
 	timer := time.NewTimer(0)
 	for {
 		s.mu.Lock()
@@ -95,9 +95,6 @@ func (s *Scheduler) gather() (b batch) {
 	left := func(q *Sequence) int { return len(q.tokens) - q.decoded }
 	slices.SortStableFunc(b.members, func(x, y *Sequence) int { return cmp.Compare(left(x), left(y)) })
 	room := s.model.Size()
-	if len(b.members) > 0 && left(b.members[0]) == 1 {
-		room = min(room, len(b.members)+promptShare)
-	}
 	b.members = b.members[:min(len(b.members), room)]
 	for i, q := range b.members {
 		count := min(left(q), room/(len(b.members)-i))

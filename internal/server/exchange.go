@@ -98,7 +98,7 @@ func (s *Server) admit(x *exchange, scope string) (err error) {
 		return nil
 	}
 	_, secret, _ := strings.Cut(x.Header.Get("Authorization"), " ")
-	switch x.caller, err = s.tenants.Authenticate(x.Context(), strings.TrimSpace(secret)); {
+	switch x.caller, err = s.tenants.Authenticate(x.Context(), strings.TrimSpace(secret), scope != store.ScopeInference); {
 	case err != nil:
 		return err
 	case x.caller.IsLocal() && (sameOrigin.Check(x.Request) != nil || !s.AnyHost && !IsLoopback(x.Host)):

@@ -71,6 +71,17 @@ func New(options Options) *Server {
 	return s
 }
 
+// WarmUp decodes a token, which pages the weights in before a client has to wait for that.
+func (s *Server) WarmUp(ctx context.Context) error {
+	sequences, err := s.scheduler.Enqueue(schedule.Owner{Running: 1}, nil)
+	if err != nil {
+		return err
+	}
+	defer sequences[0].Close()
+	_, err = sequences[0].Decode(ctx, []host.Token{0})
+	return err
+}
+
 // Close frees all but the model and the store.
 func (s *Server) Close() {
 	s.scheduler.Close()

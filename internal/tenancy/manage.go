@@ -17,6 +17,7 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/wasm"
 	"github.com/wasmsample/wasmsample/internal/bundled"
+	"github.com/wasmsample/wasmsample/internal/cachedir"
 	"github.com/wasmsample/wasmsample/internal/contract"
 	"github.com/wasmsample/wasmsample/internal/describe"
 	"github.com/wasmsample/wasmsample/internal/problem"
@@ -34,6 +35,7 @@ func (s *Service) Upload(ctx context.Context, c *Caller, name string, code []byt
 	about := describe.NewPlugin(code, nil)
 	if err := s.compile(ctx, c, true, func() error {
 		given := s.options.Manifests
+		defer cachedir.Prune(given.CacheDir, s.options.CacheBytes) // or uploading and deleting would fill the disk
 		module, err := wasm.Compile(ctx, code, wasm.Options{CacheDir: given.CacheDir, Precompile: given.Precompile, Limits: s.ceilings(c)})
 		if err == nil {
 			about.Learn(module.Describe())

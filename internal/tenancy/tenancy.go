@@ -23,7 +23,7 @@ const freshFor = time.Second
 type Options struct {
 	// Manifests are the surroundings of every chain. No file, registry or Extism plugin is reached through them.
 	Manifests manifest.Options
-	// CacheBytes bounds the estimated size of the chains that stay compiled.
+	// CacheBytes bounds the estimated size of the chains that stay compiled, and the machine code on disk.
 	CacheBytes int64
 	// Keyless lets a request with no key in, for as long as the store has no tenant and no key.
 	Keyless  bool
@@ -101,15 +101,16 @@ type Caller struct {
 // IsLocal reports whether the caller came without a key.
 func (c *Caller) IsLocal() bool { return c.Tenant.ID == store.LocalID }
 
-// Authenticate takes a key's secret, which may be empty.
-func (s *Service) Authenticate(ctx context.Context, secret string) (Caller, error) {
+// Authenticate takes a key's secret, which may be empty. A request that changes something should ask
+// afresh, so that it builds on one that another replica has just acknowledged.
+func (s *Service) Authenticate(ctx context.Context, secret string, afresh bool) (Caller, error) {
 	// A client library insists on some key, so without tenants any will do.
 	if s.options.Keyless {
-		if c, err := s.remember(ctx, "", s.local); err != nil || c.IsLocal() {
+		if c, err := s.remember(ctx, "", afresh, s.local); err != nil || c.IsLocal() {
 			return c, err
 		}
 	}
-	c, err := s.remember(ctx, store.Hash(secret), s.holder)
+	c, err := s.remember(ctx, store.Hash(secret), afresh, s.holder)
 	if _, unknown := errors.AsType[*problem.Problem](err); unknown {
 		err = problem.New(http.StatusUnauthorized, "invalid_api_key", "the API key is missing or unknown; send one as Authorization: Bearer KEY")
 	}
@@ -131,12 +132,12 @@ func (s *Service) holder(ctx context.Context, hash string) (c Caller, err error)
 	return c, err
 }
 
-func (s *Service) remember(ctx context.Context, hash string, find func(context.Context, string) (Caller, error)) (Caller, error) {
+func (s *Service) remember(ctx context.Context, hash string, afresh bool, find func(context.Context, string) (Caller, error)) (Caller, error) {
 	s.mu.Lock()
 	callers, start := s.callers, time.Now()
 	known := callers[hash]
 	s.mu.Unlock()
-	if time.Since(known.at) < freshFor {
+	if !afresh && time.Since(known.at) < freshFor {
 		return known.Caller, nil
 	}
 	c, err := find(ctx, hash)

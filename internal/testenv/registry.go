@@ -3,12 +3,9 @@ package testenv
 import (
 	"encoding/base64"
 	"fmt"
-	"net"
 	"os/exec"
 	"path/filepath"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/bcrypt"
@@ -19,26 +16,13 @@ import (
 func Registry(t *testing.T) (address string, stop func()) {
 	t.Helper()
 	program := Tool(t, "docker-registry")
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	address = listener.Addr().String()
-	require.NoError(t, listener.Close())
-
+	address = FreeAddress(t)
 	hash, err := bcrypt.GenerateFromPassword([]byte("password"), bcrypt.MinCost)
 	require.NoError(t, err)
 	cmd := exec.Command(program, "serve", File(t, "config.yml", fmt.Sprintf(
 		"{version: 0.1, http: {addr: %q}, storage: {filesystem: {rootdirectory: %q}}, auth: {htpasswd: {realm: test, path: %q}}}",
 		address, t.TempDir(), File(t, "htpasswd", "user:"+string(hash)))))
-	require.NoError(t, cmd.Start())
-	stop = sync.OnceFunc(func() {
-		_ = cmd.Process.Kill() // it may have ended by itself
-		_ = cmd.Wait()         // which reports the kill
-	})
-	t.Cleanup(stop)
-	require.Eventually(t, func() bool {
-		connection, err := net.Dial("tcp", address)
-		return err == nil && connection.Close() == nil
-	}, time.Minute, 10*time.Millisecond)
+	stop = Listening(t, cmd, address)
 
 	login := fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, address, base64.StdEncoding.EncodeToString([]byte("user:password")))
 	t.Setenv("DOCKER_CONFIG", filepath.Dir(File(t, "config.json", login)))

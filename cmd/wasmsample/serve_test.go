@@ -1,0 +1,194 @@
+package main
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
+
+	"github.com/wasmsample/wasmsample/internal/testenv"
+)
+
+// A served is a server in a process of its own, on the tiny model.
+type served struct {
+	cmd          *exec.Cmd
+	address, key string
+	kill         func()
+}
+
+func serve(t *testing.T, database, key string, args ...string) served {
+	t.Helper()
+	self, err := os.Executable()
+	require.NoError(t, err)
+	s := served{address: testenv.FreeAddress(t), key: key}
+	s.cmd = exec.Command(self, append([]string{"serve", "--model", testenv.TinyModel(t, nil), "--threads=1", "--database", database, "--listen", s.address}, args...)...)
+	s.cmd.Args[0], s.cmd.Env = "wasmsample", append(os.Environ(), "WASMSAMPLE_CACHE="+t.TempDir())
+	s.kill = testenv.Listening(t, s.cmd, s.address)
+	s.ok(t, "GET /readyz", "")
+	return s
+}
+
+func (s served) open(route, body string) (*http.Response, error) {
+	method, path, _ := strings.Cut(route, " ")
+	request, err := http.NewRequest(method, "http://"+s.address+path, strings.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Authorization", "Bearer "+s.key)
+	return http.DefaultClient.Do(request)
+}
+
+// call returns the status 0 if there is no answer.
+func (s served) call(route, body string) (status int, text string) {
+	response, err := s.open(route, body)
+	if err != nil {
+		return 0, err.Error()
+	}
+	defer response.Body.Close()
+	all, _ := io.ReadAll(response.Body) // the status is what acknowledges
+	return response.StatusCode, string(all)
+}
+
+func (s served) ok(t *testing.T, route, body string) gjson.Result {
+	t.Helper()
+	status, text := s.call(route, body)
+	require.Equal(t, 2, status/100, "%s: %s", route, text)
+	return gjson.Parse(text)
+}
+
+func newTenant(t *testing.T, database string) (key string) {
+	t.Helper()
+	return strings.TrimSpace(succeed(t, "", "tenant", "create", "acme", "--quota", "requests_per_minute=0", "--quota", "cpu_share=0", "--database", database).stdout)
+}
+
+// letters is a manifest that holds the tiny model to text.
+const letters = `{"stages": [{"native": "grammar", "params": {"regex": "[a-z]{40}"}}, {"wasm": "min_p"}, {"native": "dist"}]}`
+
+func TestServeWritesWhatRunDoes(t *testing.T) {
+	manifest := testenv.File(t, "m.json", letters)
+	s := serve(t, filepath.Join(t.TempDir(), "server.db"), "", "--manifest", manifest)
+	want := succeed(t, "", "run", "--model", testenv.TinyModel(t, nil), "--manifest", manifest, "--prompt", "hello", "--seed", "5").stdout
+	assert.Equal(t, strings.TrimSpace(want), s.ok(t, "POST /v1/chat/completions", `{"messages": [{"role": "user", "content": "hello"}], "seed": 5}`).Get("choices.0.message.content").Str)
+	assert.NotEmpty(t, s.ok(t, "POST /v1/embeddings", `{"input": "hello"}`).Get("data.0.embedding").Array())
+}
+
+func TestServeListensWiderOnlyWithAKey(t *testing.T) {
+	fail(t, "or give --no-auth", "", "serve", "--listen", ":0", "--database", filepath.Join(t.TempDir(), "server.db"))
+}
+
+func TestSIGTERMLetsAStreamFinish(t *testing.T) {
+	s := serve(t, filepath.Join(t.TempDir(), "server.db"), "")
+	response, err := s.open("POST /v1/completions", `{"prompt": "a", "stream": true, "ignore_eos": true, "max_tokens": 2500, "stream_options": {"include_usage": true}}`)
+	require.NoError(t, err)
+	defer response.Body.Close()
+	require.NoError(t, s.cmd.Process.Signal(syscall.SIGTERM))
+	text, err := io.ReadAll(response.Body)
+	require.NoError(t, err)
+	assert.Regexp(t, `"completion_tokens":2500,.*\n\ndata: \[DONE]\n\n$`, string(text[len(text)-400:]))
+	assert.NoError(t, s.cmd.Wait())
+}
+
+func TestAKillLosesNoAcknowledgedUpload(t *testing.T) {
+	database := filepath.Join(t.TempDir(), "server.db")
+	key, plugin := newTenant(t, database), string(testenv.Applying("").Code(t))
+	var acknowledged sync.Map
+	for life := range 3 {
+		s, done := serve(t, database, key), make(chan struct{}, 1000)
+		var uploading sync.WaitGroup
+		for client := range 4 {
+			uploading.Go(func() {
+				for i := 0; ; i++ {
+					name := fmt.Sprintf("p%d-%d-%03d", life, client, i)
+					code := plugin + "\x00\x81\x80\x10\x00" + strings.Repeat(name, 1<<15) // a custom section of 256 KiB
+					if status, text := s.call("PUT /v1/plugins/"+name, code); status != http.StatusCreated {
+						assert.Zero(t, status, text)
+						return
+					}
+					acknowledged.Store(name, fmt.Sprintf("%x", sha256.Sum256([]byte(code))))
+					done <- struct{}{}
+				}
+			})
+		}
+		require.Eventually(t, func() bool { return len(done) >= 10+7*life }, time.Minute, time.Millisecond)
+		s.kill()
+		uploading.Wait()
+	}
+	s, count := serve(t, database, key), 0
+	for name, digest := range acknowledged.Range {
+		s.ok(t, "POST /v1/completions", fmt.Sprintf(`{"prompt": "a", "max_tokens": 1, "manifest": {"stages": [{"wasm": "upload:%s", "sha256": %q}, {"native": "dist"}]}}`, name, digest))
+		count++
+	}
+	assert.GreaterOrEqual(t, count, 51)
+}
+
+func TestTwoReplicasBehindAProxy(t *testing.T) {
+	haproxy, database := testenv.Tool(t, "haproxy"), testenv.Postgres(t)
+	key := newTenant(t, database)
+	a, b := serve(t, database, key, "--alias=a", "--drain-delay=2s"), serve(t, database, key, "--alias=b")
+	proxy := served{address: testenv.FreeAddress(t), key: key}
+	testenv.Listening(t, exec.Command(haproxy, "-db", "-f", testenv.File(t, "haproxy.cfg", strings.NewReplacer(
+		"bind :8080", "bind "+proxy.address, "10.0.0.1:8080", a.address, "10.0.0.2:8080", b.address).Replace(read(t, "../../deploy/haproxy.cfg")))), proxy.address)
+	answers := func() map[string]bool {
+		seen := map[string]bool{}
+		for range 6 {
+			got := proxy.ok(t, "POST /v1/completions", `{"prompt": "a", "sampler": "c", "max_tokens": 2}`)
+			seen[got.Get("model").Str+got.Get("sampler.revision").Raw] = true
+		}
+		return seen
+	}
+	assert.Len(t, map[string]bool{a.ok(t, "GET /v1/models", "").Raw: true, b.ok(t, "GET /v1/models", "").Raw: true}, 2)
+
+	// Each replica has now read the tenant, and found no plugins.
+	proxy.ok(t, "PUT /v1/plugins/p", string(testenv.Applying("").Code(t)))
+	for range 2 {
+		proxy.ok(t, "POST /v1/chains/c/revisions", `stages: [{wasm: "upload:p"}, {native: dist}]`)
+	}
+	assert.Equal(t, map[string]bool{"a2": true, "b2": true}, answers())
+	proxy.ok(t, "POST /v1/chains/c/rollback", "")
+	assert.Equal(t, map[string]bool{"a1": true, "b1": true}, answers())
+
+	require.NoError(t, a.cmd.Process.Signal(syscall.SIGTERM))
+	for status := 200; status != 0; status, _ = a.call("GET /healthz", "") {
+		answers() // none fails while a replica leaves
+	}
+	assert.Equal(t, map[string]bool{"b1": true}, answers())
+
+	succeed(t, "", "tenant", "delete", "acme", "--database", database)
+	newTenant(t, database)
+	time.Sleep(2 * time.Second) // which is the promise, and a slow machine only helps it
+	status, _ := proxy.call("GET /v1/models", "")
+	assert.Equal(t, http.StatusUnauthorized, status)
+}
+
+func TestTenantCommands(t *testing.T) {
+	t.Setenv("WASMSAMPLE_DATABASE", filepath.Join(t.TempDir(), "server.db"))
+	tenant := func(args ...string) gjson.Result {
+		return gjson.Parse(succeed(t, "", append([]string{"tenant"}, args...)...).stdout)
+	}
+	assert.Regexp(t, `^ws-\w{52}\n$`, succeed(t, "", "tenant", "create", "acme", "--quota", "storage_bytes=1MiB").stdout)
+	tenant("update", "acme", "--quota", "tokens_per_day=1e6")
+	tenant("key", "acme", "--scope", "inference")
+	tenant("admin-key")
+	tenant("revoke", tenant("show", "acme").Get("keys.0.id").Str)
+	assert.Equal(t, `[1048576,1000000,[["inference"]]]`, tenant("show", "acme").Get("[quotas.storage_bytes,quotas.tokens_per_day,keys.#.scopes]|@ugly").Raw)
+	assert.Equal(t, `[["acme"],1]`, tenant("list").Get("[tenants.#.name,operator_keys.#]").Raw)
+	assert.Equal(t, `["key.revoke","key.create","tenant.update","tenant.create"]`, tenant("audit", "acme").Get("#.action").Raw)
+	fail(t, `there is already a tenant "acme"`, "", "tenant", "create", "acme")
+	tenant("delete", "acme")
+	fail(t, `there is no tenant "acme"`, "", "tenant", "show", "acme")
+	for _, quota := range []string{"rate=1", "concurrency=1.5", "concurrency", "storage_bytes=lots"} {
+		assert.Equal(t, exitUsage, invoke(t.Context(), "", "tenant", "create", "b", "--quota", quota).code)
+	}
+}

@@ -1,0 +1,81 @@
+# Two replicas on one PostgreSQL. Push the image of the Containerfile, put its name below, and run:
+#   kubectl create secret generic wasmsample --from-literal=database=postgres://…
+#   kubectl apply --filename deploy/kubernetes.yaml
+# The pods start only once that database has a key; `wasmsample tenant admin-key` makes one.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: wasmsample
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {app: wasmsample}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0}
+  template:
+    metadata:
+      labels: {app: wasmsample}
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      # More than --drain-delay and --drain-timeout together.
+      terminationGracePeriodSeconds: 75
+      securityContext:
+        runAsNonRoot: true
+        fsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: wasmsample
+          image: wasmsample
+          # --threads must not pass the CPUs requested, or the decode waits on threads that are not running.
+          args: [serve, "--listen=:8080", --threads=4, --drain-delay=5s, --drain-timeout=1m]
+          env:
+            - name: WASMSAMPLE_DATABASE
+              valueFrom:
+                secretKeyRef: {name: wasmsample, key: database}
+          ports:
+            - {name: http, containerPort: 8080}
+          # The first start downloads the model.
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 5
+            failureThreshold: 120
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 3
+          resources:
+            requests: {cpu: "4", memory: 4Gi}
+            limits: {memory: 12Gi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            - {name: data, mountPath: /data}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: data, emptyDir: {}}
+        - {name: tmp, emptyDir: {}}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: wasmsample
+spec:
+  selector: {app: wasmsample}
+  ports:
+    - {name: http, port: 80, targetPort: http}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: wasmsample
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {app: wasmsample}

@@ -1,0 +1,188 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestStreamedTextIsWholeAndTheSameAsUnstreamed(t *testing.T) {
+	c := start(t)
+	for _, want := range []struct {
+		fields, finish string
+		pieces         []string
+	}{
+		{`"prompt": "go.END!<s>", "stop": ["END"]`, "stop", []string{"go", "."}},
+		{`"prompt": "go.EN<s>", "stop": "END"`, "stop", []string{"go", ".", "EN"}},
+		{`"prompt": "aaab<s>", "stop": ["aab", "x"]`, "stop", []string{"a"}},
+		{`"prompt": [36, 37, 0]`, "stop", []string{"5", "€"}},
+		{`"prompt": [36, 37, 0], "max_tokens": 1`, "length", []string{"5"}},
+		{`"prompt": "ab<s>", "max_tokens": 0`, "length", nil},
+	} {
+		streamed, whole := c.ok(completions, `{"stream": true, `+want.fields+`}`), c.ok(completions, "{"+want.fields+"}")
+		events := streamed.events()
+		assert.Equal(t, want.pieces, streamed.pieces(), want.fields)
+		assert.True(t, strings.HasSuffix(streamed.text, "data: [DONE]\n\n"))
+		assert.Equal(t, want.finish, events[len(events)-1].Get("choices.0.finish_reason").Str)
+		assert.Equal(t, strings.Join(want.pieces, "")+" "+want.finish, whole.Get("choices.0.text").Str+" "+whole.Get("choices.0.finish_reason").Str)
+	}
+}
+
+func TestSeeds(t *testing.T) {
+	c := start(t)
+	const random = `"xtc_probability": 0.5, "xtc_threshold": 0.05, "max_tokens": 100`
+	texts := map[string]bool{}
+	for _, seed := range []string{"0", "42", "4294967338", "4294967295", "-2", "18446744073709551613"} {
+		texts[c.says(random+`, "seed": `+seed)] = true
+		assert.Contains(t, texts, c.says(random+`, "seed": `+seed))
+	}
+	assert.Len(t, texts, 6)
+	c.refused(400, "seed must be", completions, `{"prompt": "z", "seed": 18446744073709551616}`)
+
+	first := c.ok(completions, `{"prompt": "z", "n": 3, `+random+`}`)
+	for i := range 3 {
+		assert.Equal(t, first.Get(fmt.Sprintf("choices.%d.text", i)).Str, c.says(fmt.Sprint(random, `, "seed": `, first.Get("sampler.seed").Int()+int64(i))))
+	}
+	assert.JSONEq(t, `{"prompt_tokens": 1, "completion_tokens": 300, "total_tokens": 301, "prompt_tokens_details": {"cached_tokens": 0}}`, first.Get("usage").Raw)
+}
+
+func TestSamplingFields(t *testing.T) {
+	c := start(t)
+	c.ok("POST /v1/chains/best/revisions", "stages: [{native: greedy}]")
+	for fields, want := range map[string]string{
+		`"temperature": 0`:                                             "aaaa",
+		`"top_k": 1, "logit_bias": {"5": 5}`:                           "dddd",
+		`"top_k": 1, "logit_bias": [["a", false]]`:                     "bbbb",
+		`"min_p": 1, "presence_penalty": 2`:                            "abcd",
+		`"samplers": ["top_k"], "top_k": 1, "presence_penalty": 2`:     "aaaa",
+		`"top_k": 1, "dry_multiplier": 5`:                              "aaab",
+		`"mirostat": 2, "mirostat_tau": 0`:                             "aaaa",
+		`"grammar": "root ::= \"ok\""`:                                 "ok",
+		`"json_schema": {"const": "x"}`:                                `"x"`,
+		`"manifest": {"stages": [{"native": "greedy"}]}`:               "aaaa",
+		`"manifest": "\ufeffstages:\r\n- native: greedy\r\n"`:          "aaaa",
+		`"model": "any:best"`:                                          "aaaa",
+		`"sampler": "best", "presence_penalty": 2, "temperature": 0.7`: "abcd",
+		`"sampler": "best@1", "grammar": "root ::= [c-z]+"`:            "cccc",
+		`"temperature": 0, "stop": null, "user": "u", "echo": false`:   "aaaa",
+	} {
+		assert.Equal(t, want, c.says(`"max_tokens": 4, `+fields), fields)
+	}
+	assert.Equal(t, `["parrot","parrot:best"]`, c.ok("GET /v1/models", "").Get("data.#.id").Raw)
+	assert.Len(t, c.says(`"max_tokens": 1000`), 200, "the context is full")
+}
+
+func TestARefusalNamesTheField(t *testing.T) {
+	c := start(t)
+	c.ok("POST /v1/chains/best/revisions", "stages: [{native: greedy}]")
+	for fields, want := range map[string]string{
+		`"logit_bias": {"38": 5}`:                      "logit_bias cannot be used: parameter \"bias.38\"",
+		`"logit_bias": {"-1": 5}`:                      "-1",
+		`"grammar": "root ::= (\"x\""`:                 "grammar cannot be used: line 1, column 14",
+		`"json_schema": {"uniqueItems": true}`:         "uniqueItems",
+		`"grammar": "a", "json_schema": {}`:            "json_schema cannot be given with grammar",
+		`"response_format": {"type": "xml"}`:           "response_format.type must be",
+		`"temprature": 1`:                              "temprature is not supported; did you mean temperature?",
+		`"echo": true`:                                 "echo is not supported",
+		`"top_p": 7`:                                   "top_p is not valid",
+		`"n": 17`:                                      "n must be a whole number from 1 to 16",
+		`"max_tokens": 1e30`:                           "max_tokens must be",
+		`"sampler": "best", "mirostat": 2`:             "mirostat cannot be added",
+		`"sampler": "best", "model": "m:other"`:        "sampler can be chosen only once",
+		`"manifest": "stages: [{native: top_k}]"`:      "selects no token",
+		`"manifest": "stages:\n- native: dits"`:        `manifest:2: unknown stage "dits"`,
+		`"prompt": [38]`:                               "prompt must have a token, and only those from 0 to 37",
+		`"prompt": "` + strings.Repeat("a", 201) + `"`: "context_length_exceeded",
+	} {
+		for _, stream := range []bool{false, true} {
+			c.refused(400, want, completions, fmt.Sprintf(`{"stream": %t, "prompt": "z", %s}`, stream, fields))
+		}
+	}
+	c.refused(400, "tools is not supported", chat, `{"messages": [{"role": "user", "content": "a"}], "tools": [{}]}`)
+	c.refused(400, "messages[0].content[0].type must be text", chat, `{"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}`)
+	c.refused(400, "dimensions is not supported", "POST /v1/embeddings", `{"input": "a", "dimensions": 3}`)
+	c.refused(404, "chain_not_found", completions, `{"prompt": "z", "sampler": "absent"}`)
+	c.refused(404, "no such route", "GET /v1/nothing", "")
+	assert.Equal(t, "POST", c.refused(405, "takes POST", "GET /v1/completions", "").header.Get("Allow"))
+}
+
+func TestLogprobsAreTheModels(t *testing.T) {
+	scores := start(t).ok(chat, `{"messages": [{"role": "user", "content": "z"}], "max_tokens": 2, "top_k": 1, "logit_bias": {"4": 9}, "logprobs": true, "top_logprobs": 2}`).Get("choices.0.logprobs.content")
+	best := math.Log((1 - math.Exp(-0.1)) / (1 - math.Exp(-2.6))) // of 26 letters
+	assert.Equal(t, `["c","c"]`, scores.Get("#.token").Raw)
+	assert.InDelta(t, best-0.2, scores.Get("1.logprob").Num, 1e-5)
+	assert.Equal(t, `[[97],[98]]`, scores.Get("0.top_logprobs.#.bytes").Raw)
+	assert.InDelta(t, best, scores.Get("0.top_logprobs.0.logprob").Num, 1e-5)
+}
+
+func TestAPluginThatTakesTokensBack(t *testing.T) {
+	c := start(t)
+	text := c.says(`"max_tokens": 6, "manifest": "stages: [{wasm: ban_phrases, params: {phrases: [aaa]}}, {native: greedy}]"`)
+	assert.Len(t, text, 6)
+	assert.NotContains(t, text, "aaa")
+}
+
+func TestAFaultEndsOnlyItsOwnRequest(t *testing.T) {
+	c := start(t)
+	c.install("traps", afterTheTrial(t, "unreachable"), "")
+	c.install("skips", afterTheTrial(t, "unreachable"), "on_fault: skip")
+	c.refused(422, "stage 1 (wasm test)", completions, `{"prompt": "z", "sampler": "traps", "stream": true}`)
+	skipped := c.ok(completions, `{"prompt": "z", "sampler": "skips", "max_tokens": 2}`).Get("choices.0")
+	assert.Equal(t, "aa", skipped.Get("text").Str)
+	assert.Contains(t, skipped.Get("skipped").Str, "unreachable")
+
+	late := c.ok(completions, `{"prompt": "z", "stream": true, "grammar": "root ::= \"a#\""}`)
+	assert.Equal(t, []string{"a"}, late.pieces())
+	assert.Contains(t, late.events()[1].Get("error.message").Str, "grammar")
+	assert.NotContains(t, late.text, "[DONE]")
+}
+
+func TestTheQueueIsBoundedAndLeavingFreesAPlace(t *testing.T) {
+	c := start(t, func(o *Options) { o.Schedule.Slots, o.Schedule.Queue = 1, 2 })
+	_, release := c.model.hold(t)
+	a, leaveA := context.WithCancel(t.Context())
+	b, leaveB := context.WithCancel(t.Context())
+	c.begin(a, `{"prompt": "a", "max_tokens": 100, "stream": true}`)
+	c.begin(b, `{"prompt": "b"}`)
+	last := c.begin(t.Context(), `{"prompt": "c<s>"}`)
+	assert.Equal(t, "1", c.refused(429, "queue_full", completions, `{"prompt": "d"}`).header.Get("Retry-After"))
+	leaveB()
+	c.until(func() bool { return c.sequences() == 2 })
+	leaveA()
+	c.until(func() bool { return c.sequences() == 1 })
+	release()
+	assert.Equal(t, "c", (<-last).Get("choices.0.text").Str)
+	_, decoded := c.model.decoded.Load("b")
+	assert.False(t, decoded)
+}
+
+func TestAClientThatDoesNotReadHoldsNoSlot(t *testing.T) {
+	c := start(t, func(o *Options) { o.Schedule.Slots, o.Schedule.ContextSize = 1, 20000 })
+	response, err := http.DefaultClient.Do(c.request(t.Context(), chat, // 20 MB, more than a socket holds
+		`{"messages": [{"role": "user", "content": "z"}], "stream": true, "logprobs": true, "top_logprobs": 20}`))
+	require.NoError(t, err)
+	defer response.Body.Close()
+	assert.Equal(t, "a", c.says(`"max_tokens": 1, "top_k": 1`))
+	assert.NotContains(t, c.log.String(), "/v1/chat/completions", "it is still being sent")
+}
+
+func TestDrainingFinishesWhatIsUnderWay(t *testing.T) {
+	c := start(t)
+	_, release := c.model.hold(t)
+	running, drained := c.begin(t.Context(), `{"prompt": "abc<s>", "stream": true}`), make(chan struct{})
+	c.ok("GET /readyz", "")
+	go func() {
+		c.drain()
+		close(drained)
+	}()
+	c.until(func() bool { return c.call("GET /readyz", "").status != http.StatusOK })
+	release()
+	assert.Equal(t, []string{"a", "b", "c"}, (<-running).pieces())
+	<-drained
+}

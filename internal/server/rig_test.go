@@ -1,0 +1,301 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
+
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/schedule"
+	"github.com/wasmsample/wasmsample/internal/store"
+	"github.com/wasmsample/wasmsample/internal/tenancy"
+	"github.com/wasmsample/wasmsample/internal/testenv"
+	"github.com/wasmsample/wasmsample/llama"
+	"github.com/wasmsample/wasmsample/manifest"
+)
+
+// Tokens 2 to 5 are a to d.
+var vocab = append(testenv.Vocab{"<s>", "</s>"}, append(strings.Split(`abcdefghijklmnopqrstuvwxyz{}":,`, ""), "go", ".EN", "D!", "5\xe2\x82", "\xac")...)
+
+// A parrot is a model that says what came before <s>, and then ends. With no <s>, it never ends, and
+// likes each letter a little less than the one before.
+type parrot struct {
+	testenv.Vocab
+	held map[int][]host.Token
+	// gate, if set, lets each batch through.
+	gate    atomic.Pointer[chan struct{}]
+	decoded sync.Map // each token that it has seen
+}
+
+func (p *parrot) RawPrompt(text string) ([]host.Token, error) { return p.Tokenize(text, true) }
+
+func (p *parrot) Chat(messages []llama.Message) ([]host.Token, error) {
+	return p.RawPrompt(messages[len(messages)-1].Content)
+}
+
+type parrotDecoder struct{ *parrot }
+
+func (parrotDecoder) Size() int { return 512 }
+
+func (p parrotDecoder) Truncate(sequence, length int) int {
+	p.held[sequence] = p.held[sequence][:length]
+	return length
+}
+
+func (p parrotDecoder) Decode(parts []llama.Part) error {
+	if gate := p.gate.Load(); gate != nil {
+		<-*gate
+	}
+	for _, part := range parts {
+		held := append(p.held[part.Sequence], part.Tokens...)
+		p.held[part.Sequence] = held
+		p.decoded.Store(p.Piece(held[0]), true)
+		for i := range part.Logits {
+			if part.Logits[i] = -float32(i) / 10; i < 2 || i >= 28 {
+				part.Logits[i] = -50
+			}
+		}
+		if end := slices.Index(held, 0); end >= 0 && part.Logits != nil {
+			part.Logits[append(held[:end:end], 1)[min(len(held)-end-1, end)]] = 50
+		}
+	}
+	return nil
+}
+
+// hold stops the model. Each send lets one batch through, and release lets all.
+func (p *parrot) hold(t *testing.T) (step chan<- struct{}, release func()) {
+	gate := make(chan struct{})
+	p.gate.Store(&gate)
+	release = sync.OnceFunc(func() { close(gate) })
+	t.Cleanup(release)
+	return gate, release
+}
+
+type lockedBuffer struct {
+	sync.Mutex
+	text bytes.Buffer
+}
+
+func (b *lockedBuffer) Write(p []byte) (int, error) {
+	b.Lock()
+	defer b.Unlock()
+	return b.text.Write(p)
+}
+
+func (b *lockedBuffer) String() string {
+	b.Lock()
+	defer b.Unlock()
+	return b.text.String()
+}
+
+// A client is of one running server, with a key or none.
+type client struct {
+	*testing.T
+	server       *Server
+	model        *parrot
+	log          *lockedBuffer
+	address, key string
+	// drain is what SIGTERM does, and returns once Serve has.
+	drain func()
+}
+
+func start(t *testing.T, adjust ...func(*Options)) client {
+	t.Helper()
+	c := client{T: t, model: &parrot{Vocab: vocab, held: map[int][]host.Token{}}, log: new(lockedBuffer)}
+	o := Options{
+		Model: c.model, ModelName: "parrot", Decoder: parrotDecoder{c.model}, EmbeddingTokens: 8,
+		Embed: func(_ context.Context, tokens []host.Token) ([]float32, error) {
+			return []float32{float32(len(tokens)), 0.5}, nil
+		},
+		Schedule:    schedule.Options{Slots: 4, Queue: 64, ContextSize: 200, VocabSize: vocab.Size()},
+		Tenancy:     tenancy.Options{Manifests: manifest.Options{Vocab: vocab, ContextSize: 200, CanRewind: true}, CacheBytes: 1 << 30, Keyless: true},
+		ReadTimeout: time.Minute, Logger: slog.New(slog.NewJSONHandler(c.log, &slog.HandlerOptions{Level: slog.LevelDebug})),
+	}
+	for _, adjust := range adjust {
+		adjust(&o)
+	}
+	if o.Store == nil {
+		over(t, filepath.Join(t.TempDir(), "server.db"))(&o)
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	c.server, c.address = New(o), listener.Addr().String()
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan error, 1)
+	go func() { done <- c.server.Serve(ctx, listener, 0, time.Minute) }()
+	c.drain = sync.OnceFunc(func() {
+		cancel()
+		if err := <-done; err != nil {
+			t.Error(err)
+		}
+	})
+	t.Cleanup(func() {
+		http.DefaultClient.CloseIdleConnections()
+		c.drain()
+		c.server.Close()
+	})
+	return c
+}
+
+func over(t *testing.T, database string) func(*Options) {
+	t.Helper()
+	s, err := store.Open(t.Context(), database)
+	require.NoError(t, err)
+	t.Cleanup(func() { s.Close() })
+	return func(o *Options) { o.Store = s }
+}
+
+// onEachStore runs a test on SQLite and on PostgreSQL.
+func onEachStore(t *testing.T, test func(operator client)) {
+	t.Run("sqlite", func(t *testing.T) { test(start(t).operator()) })
+	t.Run("postgres", func(t *testing.T) { test(start(t, over(t, testenv.Postgres(t))).operator()) })
+}
+
+func (c client) operator() client {
+	key, err := c.server.Store.CreateKey(c.Context(), store.Change{Actor: "test"}, nil)
+	require.NoError(c, err)
+	c.server.tenants.Changed()
+	return c.with(key.Secret)
+}
+
+func (c client) with(key string) client {
+	c.key = key
+	return c
+}
+
+// tenant is for an operator. The quotas are the inside of an object.
+func (c client) tenant(name, quotas string) client {
+	c.Helper()
+	return c.with(c.ok("POST /admin/tenants", `{"name": "`+name+`", "quotas": {`+quotas+`}}`).Get("keys.0.key").Str)
+}
+
+func (c client) request(ctx context.Context, route, body string) *http.Request {
+	method, path, _ := strings.Cut(route, " ")
+	request, err := http.NewRequestWithContext(ctx, method, "http://"+c.address+path, strings.NewReader(body))
+	require.NoError(c, err)
+	if c.key != "" {
+		request.Header.Set("Authorization", "Bearer "+c.key)
+	}
+	return request
+}
+
+// An answer has the status 0 if none came.
+type answer struct {
+	gjson.Result
+	status int
+	header http.Header
+	text   string
+}
+
+func send(request *http.Request) answer {
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return answer{text: err.Error()}
+	}
+	defer response.Body.Close()
+	text, _ := io.ReadAll(response.Body) // one that is cut short fails the test's checks
+	return answer{gjson.ParseBytes(text), response.StatusCode, response.Header, string(text)}
+}
+
+func (c client) call(route, body string) answer { return send(c.request(c.Context(), route, body)) }
+
+// begin makes a request in the background, and returns once it has joined the queue.
+func (c client) begin(ctx context.Context, body string) <-chan answer {
+	before, done := c.sequences(), make(chan answer, 1)
+	request := c.request(ctx, completions, body)
+	go func() { done <- send(request) }()
+	c.until(func() bool { return c.sequences() > before })
+	return done
+}
+
+func (c client) sequences() (count int) {
+	c.server.scheduler.Load(func(_ string, running, waiting int) { count += running + waiting })
+	return count
+}
+
+func (c client) until(condition func() bool) {
+	c.Helper()
+	require.Eventually(c, condition, time.Minute, time.Millisecond)
+}
+
+func (c client) ok(route, body string) answer {
+	c.Helper()
+	a := c.call(route, body)
+	require.Contains(c, []int{http.StatusOK, http.StatusCreated}, a.status, "%s: %s", route, a.text)
+	return a
+}
+
+// refused wants OpenAI's shape of error, with some text in it.
+func (c client) refused(status int, want, route, body string) answer {
+	c.Helper()
+	a := c.call(route, body)
+	require.Equal(c, status, a.status, "%s %.200s: %s", route, body, a.text)
+	require.True(c, json.Valid([]byte(a.text)) && a.Get("error.type").Str != "", a.text)
+	require.Contains(c, a.Get("error.code").Str+": "+a.Get("error.message").Str, want)
+	return a
+}
+
+const completions, chat = "POST /v1/completions", "POST /v1/chat/completions"
+
+// says returns the text of a completion with some fields.
+func (c client) says(fields string) string {
+	c.Helper()
+	return c.ok(completions, `{"prompt": "z", `+fields+`}`).Get("choices.0.text").Str
+}
+
+func (a answer) events() (events []gjson.Result) {
+	for event := range strings.SplitSeq(strings.TrimSuffix(a.text, "data: [DONE]\n\n"), "\n\n") {
+		if data, ok := strings.CutPrefix(event, "data: "); ok {
+			events = append(events, gjson.Parse(data))
+		}
+	}
+	return events
+}
+
+func (a answer) pieces() (texts []string) {
+	for _, event := range a.events() {
+		if text := event.Get("choices.0.text").Str; text != "" {
+			texts = append(texts, text)
+		}
+	}
+	return texts
+}
+
+// favouring is a plugin that makes the token of its parameter win. Its secret does nothing.
+func favouring(t *testing.T, more string) string {
+	t.Helper()
+	return string(testenv.Guest{
+		Describe: `{"on_demand": true, "params": {"type": "object", "properties": {"token": {"type": "integer", "default": 3}, "secret": {"type": "string", "writeOnly": true}}}}`,
+		More:     `(data (i32.const 1024) "token")`,
+		Bodies:   map[string]string{"apply": more + `(call $bias (i32.trunc_f64_s (call $param_number (i32.const 1024) (i32.const 5))) (f32.const 30))`},
+	}.Code(t))
+}
+
+// afterTheTrial is a plugin that does something once it has seen a token, which the trial of a revision does not reach.
+func afterTheTrial(t *testing.T, body string) string {
+	t.Helper()
+	return string(testenv.Guest{More: `(global $begun (mut i32) (i32.const 0))`, Bodies: map[string]string{
+		"accept": `(global.set $begun (i32.const 1))`, "apply": `(if (global.get $begun) (then ` + body + `))`,
+	}}.Code(t))
+}
+
+// install uploads a plugin, and stores a chain of the same name with it, whose stage has some more keys.
+func (c client) install(name, code, more string) answer {
+	c.Helper()
+	c.ok("PUT /v1/plugins/"+name, code)
+	return c.ok("POST /v1/chains/"+name+"/revisions", `stages: [{wasm: "upload:`+name+`", `+more+`}, {native: greedy}]`)
+}

@@ -1,0 +1,87 @@
+package store
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/wasmsample/wasmsample/internal/testenv"
+)
+
+// The server's tests reach the rest of the store through its routes, on both databases.
+
+func onEach(t *testing.T, test func(t *testing.T, database string)) {
+	t.Run("sqlite", func(t *testing.T) { test(t, filepath.Join(t.TempDir(), "new folder", "a?#%.db")) })
+	t.Run("postgres", func(t *testing.T) { test(t, testenv.Postgres(t)) })
+}
+
+func opened(t *testing.T, database string) *Store {
+	t.Helper()
+	s, err := Open(t.Context(), database)
+	require.NoError(t, err)
+	t.Cleanup(func() { s.Close() })
+	return s
+}
+
+func TestReplicasStartAndWriteAtOnce(t *testing.T) {
+	onEach(t, func(t *testing.T, database string) {
+		var running sync.WaitGroup
+		for range 4 {
+			running.Go(func() {
+				s, err := Open(t.Context(), database)
+				if !assert.NoError(t, err) {
+					return
+				}
+				defer s.Close()
+				_, _, _ = s.CreateTenant(t.Context(), "test", "a", Quotas{StorageBytes: 30*rowBytes + 1000}) // one of them wins
+				tenant, err := s.Tenant(t.Context(), "a")
+				assert.NoError(t, err)
+				for range 10 {
+					if _, err := s.AddRevision(t.Context(), Change{"test", tenant}, Draft{Chain: "c", Manifest: []byte("{}"), Shown: []byte("{}"), Activate: true}); err != nil {
+						assert.ErrorContains(t, err, "over the quota")
+					}
+					assert.NoError(t, s.AddTokens(t.Context(), map[string]int64{tenant.ID: 1, "deleted": 1}))
+				}
+			})
+		}
+		running.Wait()
+		s := opened(t, database)
+		tenant, err := s.Tenant(t.Context(), "a")
+		require.NoError(t, err)
+		chain, err := s.Chain(t.Context(), tenant.ID, "c")
+		require.NoError(t, err)
+		assert.Equal(t, Split{{30, 1}}, chain.Traffic)
+		usage, err := s.Usage(t.Context(), tenant.ID)
+		require.NoError(t, err)
+		assert.Equal(t, Usage{TokensToday: 40, StorageBytes: 30 * (rowBytes + 4)}, usage)
+	})
+}
+
+func TestALaterReleasesDatabaseIsRefused(t *testing.T) {
+	onEach(t, func(t *testing.T, database string) {
+		_, err := opened(t, database).db.Exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (999, true)`)
+		require.NoError(t, err)
+		_, err = Open(t.Context(), database)
+		assert.ErrorContains(t, err, "a later release has brought it to version 999")
+	})
+}
+
+func TestWhatIsNoDatabase(t *testing.T) {
+	notes := testenv.File(t, "notes.txt", "these are somebody's notes, and long enough to be read as a header")
+	for database, want := range map[string]string{
+		notes: notes + ": ", "mysql://x": "or a postgres:// URL", "postgres://u:sesame@%": "the database: ",
+		fmt.Sprintf("postgres://u:sesame@%s/x", testenv.FreeAddress(t)): "refused",
+	} {
+		_, err := Open(t.Context(), database)
+		require.ErrorContains(t, err, want)
+		assert.NotContains(t, err.Error(), "sesame")
+	}
+	text, err := os.ReadFile(notes)
+	require.NoError(t, err)
+	assert.Contains(t, string(text), "these are")
+}
