@@ -29,6 +29,7 @@ type Chain struct {
 	candidates Candidates
 	rewind     Snapshot // for Distribution
 	epoch      time.Time
+	tracer     *tracer // nil unless tracing is on
 }
 
 type link struct {
@@ -93,12 +94,15 @@ func (ch *Chain) Remove(index int) (Stage, error) {
 
 // Sample picks a token from a row of logits, which it borrows for the call and never changes.
 // It does not accept the token: the engine may accept another, or none. Only [Chain.Survivors]
-// reads the row again.
+// and [Chain.Trace] read the row again.
 func (ch *Chain) Sample(ctx context.Context, logits []float32) (Token, error) {
 	return ch.sample(ctx, logits, nil)
 }
 
 func (ch *Chain) sample(ctx context.Context, logits []float32, bans []Token) (Token, error) {
+	if ch.tracer != nil {
+		ch.tracer.done = 0
+	}
 	if err := ch.ready(ctx); err != nil {
 		return noToken, err
 	}
@@ -176,6 +180,12 @@ func (ch *Chain) Apply(ctx context.Context, c *Candidates) error {
 }
 
 func (ch *Chain) apply(ctx context.Context, c *Candidates, start time.Duration) error {
+	t := ch.tracer
+	if t != nil {
+		indexed := time.Since(ch.epoch) - start
+		t.begin(ch, c)
+		ctx, start = t.within(ctx), time.Since(ch.epoch)-indexed
+	}
 	for i := range ch.links {
 		l := &ch.links[i]
 		err := l.stage.Apply(ctx, c)
@@ -187,7 +197,11 @@ func (ch *Chain) apply(ctx context.Context, c *Candidates, start time.Duration) 
 		}
 		now := time.Since(ch.epoch)
 		l.applied++
-		l.elapsed, start = l.elapsed+now-start, now
+		if l.elapsed += now - start; t != nil {
+			t.note(c, now-start)
+			now = time.Since(ch.epoch)
+		}
+		start = now
 	}
 	return nil
 }
@@ -197,7 +211,9 @@ func (ch *Chain) Accept(ctx context.Context, token Token) error {
 	if err := errors.Join(ch.ready(ctx), ch.checkToken(token)); err != nil {
 		return err
 	}
-	ch.SetNegative(nil)
+	if ch.SetNegative(nil); ch.tracer != nil {
+		ctx = ch.tracer.within(ctx)
+	}
 	return ch.each(func(stage Stage) error { return stage.Accept(ctx, token) })
 }
 
@@ -323,6 +339,9 @@ func (ch *Chain) ready(ctx context.Context) error {
 
 func (ch *Chain) each(do func(Stage) error) error {
 	for i := range ch.links {
+		if ch.tracer != nil {
+			ch.tracer.stage = i
+		}
 		if err := do(ch.links[i].stage); err != nil {
 			return ch.fail(i, err)
 		}

@@ -25,6 +25,9 @@ type Options struct {
 
 	// CacheDir keeps plugins' machine code between processes. Nobody else may be able to write there.
 	CacheDir string
+	// Reuse lists open recipes whose machine code is shared where a plugin and its limits are the same.
+	// Loading a Go plugin again takes a tenth of a second even from CacheDir.
+	Reuse []*Recipe
 	// Ceilings lower the limits that a manifest asks for, and the defaults. A field that is 0 has
 	// none, so give every field for manifests that you do not trust, as [wasm.DefaultLimits] does.
 	Ceilings wasm.Limits

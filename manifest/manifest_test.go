@@ -16,6 +16,7 @@ import (
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/native"
+	"github.com/wasmsample/wasmsample/host/wasm"
 	"github.com/wasmsample/wasmsample/internal/bundled"
 	"github.com/wasmsample/wasmsample/internal/testenv"
 	"github.com/wasmsample/wasmsample/manifest"
@@ -252,4 +253,28 @@ func FuzzParse(f *testing.F) {
 			require.Contains(t, []host.Token{0, 1, 2, 3}, token)
 		}
 	})
+}
+
+func TestReuseSharesMachineCodeWithOpenRecipes(t *testing.T) {
+	compiles := 0
+	parse := func(stage string, reuse ...*manifest.Recipe) *manifest.Recipe {
+		recipe, err := manifest.Parse(t.Context(), "m", []byte("stages: ["+stage+", {native: greedy}]"), manifest.Options{
+			Reuse: reuse, Precompile: func(context.Context, []byte, wasm.Options) error { compiles++; return nil },
+		})
+		require.NoError(t, err)
+		t.Cleanup(func() { recipe.Close() })
+		return recipe
+	}
+	first := parse("{wasm: min_p}")
+	second := parse("{wasm: min_p, params: {p: 0.5}}", nil, first)
+	assert.Equal(t, 1, compiles)
+	parse("{wasm: min_p, limits: {fuel: 1e8}}", first)
+	require.NoError(t, first.Close())
+	parse("{wasm: min_p}", first)
+	assert.Equal(t, 3, compiles)
+	chain, err := second.NewChain(t.Context(), 1)
+	require.NoError(t, err)
+	defer chain.Close()
+	_, err = chain.Sample(t.Context(), []float32{1, 2})
+	require.NoError(t, err)
 }

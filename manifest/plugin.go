@@ -72,13 +72,9 @@ func (b *builder) module(ctx context.Context, key moduleKey, code []byte) (modul
 	if module := b.recipe.modules[key]; module != nil {
 		return module, nil
 	}
-	var unchanged *wasm.Module
-	if b.previous != nil {
-		unchanged, _ = b.previous.modules[key].(*wasm.Module)
-	}
 	switch options := (wasm.Options{CacheDir: b.options.CacheDir, Limits: key.limits, Precompile: b.options.Precompile}); {
-	case unchanged != nil:
-		module, err = unchanged.Share()
+	case b.reuse(key):
+		return b.recipe.modules[key], nil
 	case int64(len(code)) <= key.limits.ModuleSize && contract.IsExtism(code):
 		module, err = b.options.Extism(ctx, code, options)
 	default:
@@ -89,4 +85,18 @@ func (b *builder) module(ctx context.Context, key moduleKey, code []byte) (modul
 	}
 	b.recipe.modules[key] = module
 	return module, nil
+}
+
+func (b *builder) reuse(key moduleKey) bool {
+	for _, other := range append([]*Recipe{b.previous}, b.options.Reuse...) {
+		if other == nil {
+			continue
+		} else if module, ok := other.modules[key].(*wasm.Module); ok {
+			if shared, err := module.Share(); err == nil { // it fails once that recipe is closed
+				b.recipe.modules[key] = shared
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -53,6 +53,7 @@ func (s *skippable) try(ctx context.Context, call func() error) error {
 func (s *skippable) Name() string      { return s.plugin.Name() }
 func (s *skippable) Skipped() error    { return s.fault }
 func (s *skippable) Close() error      { return s.plugin.Close() }
+func (s *skippable) FuelUsed() int64   { return s.plugin.Usage().Fuel }
 func (s *skippable) Usage() wasm.Usage { return s.plugin.Usage() }
 
 func (s *skippable) RewindDepth() int {

@@ -36,3 +36,5 @@ ruff check --no-cache --line-length 100 --extend-select E,W,I,B,UP,ANN scripts
 ruff check --no-cache --line-length 100 --extend-select E,W,I,B,UP internal/server/testdata
 ruff format --no-cache --line-length 100 --check scripts internal/server/testdata
 mypy --strict --ignore-missing-imports --cache-dir=/dev/null scripts
+biome ci --error-on-warnings
+tsc --project internal/playground

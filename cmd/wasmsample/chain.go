@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -102,16 +103,28 @@ type plan struct {
 	text []byte
 	// generated is set if the user has not seen the text, so that its lines mean nothing.
 	generated bool
+	// checked has its plugins compiled, or is nil.
+	checked *manifest.Recipe
 }
 
 // flagPlan takes its defaults from the GGUF file at modelPath, if there is one.
 func (f *chainFlags) flagPlan(cmd *cobra.Command, modelPath string) (plan, error) {
 	p, err := f.sampling.Preset(modelPath)
+	return planOf(cmd, p, err)
+}
+
+// planOver takes its defaults from a model's settings, which may be nil.
+func (f *chainFlags) planOver(cmd *cobra.Command, settings preset.Defaults) (plan, error) {
+	p, err := f.sampling.Over(settings)
+	return planOf(cmd, p, err)
+}
+
+func planOf(cmd *cobra.Command, p *preset.Preset, err error) (plan, error) {
 	if err != nil {
 		return plan{}, err
 	}
 	report(cmd, p)
-	return plan{"the sampling flags", p.Manifest(), true}, nil
+	return plan{name: "the sampling flags", text: p.Manifest(), generated: true}, nil
 }
 
 func readPlan(cmd *cobra.Command, path string) (plan, error) {
@@ -124,7 +137,7 @@ func readPlan(cmd *cobra.Command, path string) (plan, error) {
 	}
 	cmd.PrintErrf("note: %s is read as %s\n", path, p.Title)
 	report(cmd, p)
-	return plan{path, p.Manifest(), true}, nil
+	return plan{name: path, text: p.Manifest(), generated: true}, nil
 }
 
 // readPreset also takes a model's name, as --model does.
@@ -148,7 +161,8 @@ func report(cmd *cobra.Command, p *preset.Preset) {
 }
 
 // recipe refuses a manifest that selects nothing.
-func (p plan) recipe(cmd *cobra.Command, options manifest.Options) (*manifest.Recipe, error) {
+func (p *plan) recipe(cmd *cobra.Command, options manifest.Options) (*manifest.Recipe, error) {
+	options.Reuse = []*manifest.Recipe{p.checked}
 	recipe, err := manifest.Parse(cmd.Context(), p.name, p.text, options)
 	if placed, ok := errors.AsType[*yamldoc.Error](err); ok && p.generated {
 		return nil, fmt.Errorf("%s: %w", p.name, placed.Cause)
@@ -159,6 +173,18 @@ func (p plan) recipe(cmd *cobra.Command, options manifest.Options) (*manifest.Re
 		return nil, errors.Join(err, recipe.Close())
 	}
 	return recipe, nil
+}
+
+// checkEarly finds the mistakes that need no model. Until release, the plugins stay compiled.
+func (p *plan) checkEarly(cmd *cobra.Command, options manifest.Options) (release func(), err error) {
+	options.CanRewind, options.Logger = true, slog.New(slog.DiscardHandler) // its warnings come again with the chain
+	recipe, err := p.recipe(cmd, options)
+	if p.checked = recipe; err == nil {
+		return func() { recipe.Close() }, nil
+	} else if lacksOnlyAVocab(err) {
+		err = nil
+	}
+	return func() {}, err
 }
 
 func (f *chainFlags) newSequence(cmd *cobra.Command, p plan, options manifest.Options) (*sequence, error) {

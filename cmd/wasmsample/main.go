@@ -82,7 +82,8 @@ func exactly(wanted ...string) cobra.PositionalArgs {
 
 func rootCommand() *cobra.Command {
 	root := group("wasmsample", "Sample tokens from a language model through native and WebAssembly stages",
-		runCommand(), serveCommand(), tenantCommand(), sampleCommand(), benchCommand(), manifestCommand(), grammarCommand(), pluginCommand(), watermarkCommand(), stagesCommand(), versionCommand())
+		runCommand(), serveCommand(), tenantCommand(), sampleCommand(), traceCommand(), compareCommand(),
+		benchCommand(), manifestCommand(), grammarCommand(), pluginCommand(), watermarkCommand(), stagesCommand(), versionCommand())
 	root.Version = version()
 	root.Flags().Bool("version", false, "print the version") // declared here to leave -v to --verbose
 	root.PersistentFlags().BoolP("verbose", "v", false, "show llama.cpp's log, and plugins' gauges and stack traces")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/renameio/v2/maybe"
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 )
 
 // save replaces a file in one step, so that neither a crash nor a watcher finds half of it.
@@ -54,6 +55,11 @@ func about(name string, err error) error {
 		return nil
 	}
 	return fmt.Errorf("%s: %w", name, err)
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 type readWriter struct {

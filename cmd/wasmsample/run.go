@@ -27,6 +27,9 @@ type runFlags struct {
 	guidanceScale          float64
 	raw, backendSampling   bool
 	maxTokens              int
+	record                 string
+	// view, if set, shows the tokens in place of their text.
+	view view
 }
 
 func runCommand() *cobra.Command {
@@ -44,6 +47,11 @@ func runCommand() *cobra.Command {
 		},
 		RunE: work(func(cmd *cobra.Command, _ []string) error { return f.run(cmd) }),
 	}
+	f.add(cmd)
+	return cmd
+}
+
+func (f *runFlags) add(cmd *cobra.Command) {
 	f.chainFlags.add(cmd)
 	f.modelFlags.add(cmd, "to run", "tokens that the context holds (default: the prompt plus --max-tokens or 4096, within the model's)")
 	flags := cmd.Flags()
@@ -53,9 +61,9 @@ func runCommand() *cobra.Command {
 	flags.StringVar(&f.negativePrompt, "negative-prompt", "", "`TEXT` to steer away from, by classifier-free guidance; it doubles the decoding")
 	flags.Float64Var(&f.guidanceScale, "guidance-scale", defaultGuidance, "strength `X` of that guidance, if the manifest has no guidance stage")
 	flags.BoolVar(&f.backendSampling, "backend-sampling", false, "find the best logits on the GPU, so that only they leave it; the picks are the same")
+	flags.Var(nameFlag{&f.record}, "record", "`FILE` in which to save the logits, for sample and trace to replay")
 	cmd.MarkFlagsMutuallyExclusive("negative-prompt", "backend-sampling")
 	cmd.MarkFlagsMutuallyExclusive("watch", "backend-sampling")
-	return cmd
 }
 
 func (f *runFlags) checkGuidance(cmd *cobra.Command) error {
@@ -82,13 +90,11 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 		if p, err = readPlan(cmd, f.manifest); err != nil {
 			return err
 		}
-		options := f.sandbox.options()
-		options.CanRewind = true // until the model says otherwise
-		if recipe, err := p.recipe(cmd, options); err == nil {
-			defer recipe.Close()
-		} else if !lacksOnlyAVocab(err) {
+		release, err := p.checkEarly(cmd, f.sandbox.options())
+		if err != nil {
 			return err
 		}
+		defer release()
 	}
 	model, path, err := f.load(cmd)
 	if err != nil {
@@ -100,10 +106,10 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 			return err
 		}
 	}
-	return f.generate(cmd, model, p, text)
+	return f.generate(cmd, model, path, p, text)
 }
 
-func (f *runFlags) generate(cmd *cobra.Command, model *llama.Model, p plan, text string) error {
+func (f *runFlags) generate(cmd *cobra.Command, model *llama.Model, path string, p plan, text string) error {
 	job := generate.Job{Vocab: model, MaxTokens: f.maxTokens, Output: cmd.OutOrStdout()}
 	contextSize, err := f.tokenize(cmd, model, text, &job)
 	if err != nil {
@@ -134,9 +140,37 @@ func (f *runFlags) generate(cmd *cobra.Command, model *llama.Model, p plan, text
 		defer negative.Close()
 		job.Negative = negative
 	}
+	if err := f.show(&job); err != nil {
+		return err
+	}
+	if f.record == "" {
+		return f.stream(cmd, job)
+	}
+	finish, err := f.startRecord(&job, path, contextSize)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(f.stream(cmd, job), finish())
+}
 
+func (f *runFlags) show(job *generate.Job) error {
+	if f.view == nil {
+		return nil
+	}
+	var pending generate.Pending
+	describe, err := f.view(job.Chain, job.Vocab)
+	job.Emit, job.OnStep = pending.Next, func(step generate.Step) error {
+		if step.Token != generate.NoToken {
+			pending.Put(step, describe(step))
+		}
+		return nil
+	}
+	return err
+}
+
+func (f *runFlags) stream(cmd *cobra.Command, job generate.Job) error {
 	result, err := generate.Run(cmd.Context(), job)
-	if result.Tokens > 0 {
+	if result.Tokens > 0 && f.view == nil {
 		cmd.Println()
 	}
 	if result.Unfinished {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/preset"
+	"github.com/wasmsample/wasmsample/internal/recording"
 	"github.com/wasmsample/wasmsample/internal/schedule"
 	"github.com/wasmsample/wasmsample/internal/server"
 	"github.com/wasmsample/wasmsample/internal/tenancy"
@@ -31,7 +32,7 @@ type serveFlags struct {
 	sandbox                               sandboxFlags
 	database                              databaseFlag
 	listen, alias, manifest               string
-	noAuth                                bool
+	noAuth, noModel                       bool
 	slots, queue, cacheMiB                int
 	readTimeout, drainDelay, drainTimeout time.Duration
 }
@@ -40,20 +41,22 @@ func serveCommand() *cobra.Command {
 	f := serveFlags{slots: 8, queue: 128, cacheMiB: 4096, readTimeout: 10 * time.Second, drainTimeout: time.Minute}
 	cmd := &cobra.Command{
 		Use:   "serve",
-		Short: "Serve OpenAI's API, with each tenant's own samplers",
-		Long: "Serve OpenAI's API, with each tenant's own samplers. With no tenants it needs no key, and listens only\n" +
-			"on this machine. The log is JSON, on standard error.",
+		Short: "Serve OpenAI's API with each tenant's own samplers, and the playground",
+		Long: "Serve OpenAI's API with each tenant's own samplers, and the playground at /. With no tenants it needs no\n" +
+			"key, and listens only on this machine. The log is JSON, on standard error.",
 		Example: `  wasmsample serve
   curl localhost:8080/v1/chat/completions -d '{"messages": [{"role": "user", "content": "Hello"}]}'`,
 		Args: cobra.NoArgs,
 		RunE: work(func(cmd *cobra.Command, _ []string) error { return f.run(cmd) }),
 	}
-	f.modelFlags.add(cmd, "to serve", "tokens that each sequence holds (default: 4096, within the model's)")
+	f.add(cmd, "to serve", "tokens that each sequence holds (default: 4096, within the model's)")
 	f.sandbox.addLimits(cmd)
 	f.database.add(cmd.Flags())
 	flags := cmd.Flags()
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:8080", "`ADDRESS` and port to listen on")
 	flags.BoolVar(&f.noAuth, "no-auth", false, "while there are no tenants, let anyone who reaches that address in without a key")
+	flags.BoolVar(&f.noModel, "no-model", false, "serve only the playground, on a built-in recording (default: so if this build cannot load a model)")
+	cmd.MarkFlagsMutuallyExclusive("model", "no-model")
 	flags.Var(nameFlag{&f.alias}, "alias", "the model's name in the API (default: that of its file or repository)")
 	flags.VarP(nameFlag{&f.manifest}, "manifest", "f", "`FILE` with the chain for a request that names none; its plugins must be bundled (default: llama-server's chain)")
 	flags.Var(countFlag{&f.slots, 1, 256}, "parallel", "sequences to decode at once")
@@ -110,8 +113,17 @@ func (f *serveFlags) run(cmd *cobra.Command) error {
 }
 
 func (f *serveFlags) loadModel(cmd *cobra.Command, o *server.Options) (release func(), err error) {
+	if f.noModel || !llama.Available && !cmd.Flags().Changed("model") {
+		o.Logger.Warn("there is no model, so only the playground works, on a built-in recording")
+		r := recording.BuiltIn()
+		o.Recording, o.Schedule = r, schedule.Options{Slots: f.slots, ContextSize: len(r.Rows), VocabSize: r.Size(), Queue: f.queue}
+		o.Tenancy.Manifests.Vocab, o.Tenancy.Manifests.CanRewind = r, true
+		return func() {}, nil
+	}
 	model, path, err := f.load(cmd)
-	if err != nil {
+	if err != nil && !cmd.Flags().Changed("model") {
+		return nil, fmt.Errorf("%w; with --no-model the playground works without one", err)
+	} else if err != nil {
 		return nil, err
 	}
 	session := llama.SessionOptions{ContextSize: cmp.Or(f.contextSize, min(defaultServedContext, model.ContextSize())), Threads: f.threads}

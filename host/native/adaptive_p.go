@@ -37,13 +37,14 @@ type adaptivePState struct {
 
 func (*adaptiveP) Name() string { return "adaptive_p" }
 
-func (s *adaptiveP) Apply(_ context.Context, c *host.Candidates) error {
+func (s *adaptiveP) Apply(ctx context.Context, c *host.Candidates) error {
 	if s.Target < 0 || c.Err() != nil {
 		draw(c, &s.state.random)
 		return c.Err()
 	}
 	const peak, sharpness, inverseWidth = 5, 10, 1 / float32(0.3)
 	target := max(0, min(2*s.Target-s.state.sum/s.state.weight, 1))
+	host.Gauge(ctx, "target", float64(target))
 	c.Softmax()
 	records := c.Edit() // they keep their probabilities
 	for i, r := range records {

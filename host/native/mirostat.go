@@ -36,7 +36,7 @@ type mirostatState struct {
 
 func (*mirostat) Name() string { return "mirostat" }
 
-func (s *mirostat) Apply(_ context.Context, c *host.Candidates) error {
+func (s *mirostat) Apply(ctx context.Context, c *host.Candidates) error {
 	if err := c.Err(); err != nil {
 		return err
 	}
@@ -51,6 +51,7 @@ func (s *mirostat) Apply(_ context.Context, c *host.Candidates) error {
 	token, _ := c.Selected()
 	surprise := float32((c.Stats().LogSumExp - float64(c.Logit(token))) / math.Ln2)
 	s.state.mu -= float32(s.Eta * (surprise - s.Tau))
+	host.Gauge(ctx, "mu", float64(s.state.mu))
 	return nil
 }
 

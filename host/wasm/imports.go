@@ -267,10 +267,14 @@ func boolean(name string, value uint32) (bool, error) {
 
 func gauge(in *instance, s stack) error {
 	name, err := in.line(s)
-	if ctx := in.context.Context; err == nil && in.sequence != nil && in.mayLog(ctx, slog.LevelDebug, name) {
-		in.env.Logger.DebugContext(ctx, "plugin gauge", "plugin", in.module.name, "name", contract.Printable(name), "value", api.DecodeF64(s[2]))
+	if err != nil || in.sequence == nil {
+		return err
 	}
-	return err
+	ctx, value := in.context.Context, api.DecodeF64(s[2])
+	if host.Gauge(ctx, string(name), value); in.mayLog(ctx, slog.LevelDebug, name) {
+		in.env.Logger.DebugContext(ctx, "plugin gauge", "plugin", in.module.name, "name", contract.Printable(name), "value", value)
+	}
+	return nil
 }
 
 // line returns as much as will be shown of the text that the first two arguments locate.

@@ -92,6 +92,8 @@ func (s *stage) Apply(ctx context.Context, c *host.Candidates) error {
 	return s.instance.applyTo(ctx, c)
 }
 
+func (s *stage) FuelUsed() int64 { return s.fuel }
+
 func (s *stage) Usage() Usage {
 	return Usage{Fuel: s.fuel, Memory: int64(len(s.instance.memory.bytes)), State: s.stateSize}
 }

@@ -5,7 +5,6 @@ import (
 	"io"
 	"slices"
 
-	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/llama"
 	"github.com/wasmsample/wasmsample/manifest"
 )
@@ -34,7 +33,10 @@ func Capture(ctx context.Context, model *llama.Model, message string, count int)
 	defer chain.Close()
 	_, err = Run(ctx, Job{
 		Decoder: session, Vocab: model, Chain: chain, Prompt: prompt, MaxTokens: count, Output: io.Discard,
-		OnSample: func(logits []float32, _ host.Token) { rows = append(rows, slices.Clone(logits)) },
+		OnStep: func(step Step) error {
+			rows = append(rows, slices.Clone(step.Logits))
+			return nil
+		},
 	})
 	return rows, err
 }

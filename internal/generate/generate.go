@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/wasmsample/wasmsample/host"
@@ -29,6 +30,9 @@ type Job struct {
 	Vocab   host.Vocab
 	Chain   *host.Chain
 	Prompt  []host.Token
+	// Forced follow the prompt as if the chain had picked them: it samples at each, and then accepts that one.
+	// They are not part of the result.
+	Forced []host.Token
 	// Negative, if set, decodes the same tokens after NegativePrompt, for the guidance stage.
 	Negative       Decoder
 	NegativePrompt []host.Token
@@ -36,10 +40,33 @@ type Job struct {
 	Output         io.Writer
 	// Emit, if set, gets each token in place of Output once it has settled. An error from it ends the job.
 	Emit func(token host.Token) error
-	// OnSample, if set, sees each row of logits with the token picked from it, which may yet be taken back.
-	OnSample func(logits []float32, token host.Token)
+	// OnStep, if set, sees each row of logits once it has been sampled. An error from it ends the job.
+	OnStep func(Step) error
 	// BetweenTokens, if set, may change the chain's stages before each token is sampled.
 	BetweenTokens func(ctx context.Context, prompt, generated []host.Token)
+
+	negative []float32 // the last row of Negative
+}
+
+// A Step is one row of logits, which is good only for the call, and what came of it.
+type Step struct {
+	// Index counts the tokens before it. It goes back when some are taken back.
+	Index            int
+	Logits, Negative []float32
+	// Token may yet be taken back. It is [NoToken] if earlier ones were, in its place.
+	Token host.Token
+}
+
+// NoToken is that of a step which added none.
+const NoToken host.Token = -1
+
+// advance samples a row, and returns how many tokens were taken back.
+func advance(ctx context.Context, tape *host.Tape, step *Step) (dropped int, err error) {
+	step.Index, step.Token = len(tape.Tokens()), NoToken
+	if dropped, err = tape.Step(ctx, step.Logits); err == nil && dropped == 0 {
+		step.Token = tape.Tokens()[step.Index]
+	}
+	return dropped, err
 }
 
 // Stop says why generation ended.
@@ -72,6 +99,9 @@ func Run(ctx context.Context, job Job) (result Result, err error) {
 		return Result{Stop: TokenLimit}, nil
 	}
 	logits, err := job.decode(ctx, job.Prompt, job.NegativePrompt)
+	if err == nil && job.Forced != nil {
+		logits, err = job.force(ctx, logits)
+	}
 	if err != nil {
 		return result, err
 	}
@@ -88,17 +118,20 @@ func Run(ctx context.Context, job Job) (result Result, err error) {
 		if job.BetweenTokens != nil {
 			job.BetweenTokens(ctx, job.Prompt, tape.Tokens())
 		}
-		dropped, err := tape.Step(ctx, logits)
+		step := Step{Logits: logits, Negative: job.negative}
+		dropped, err := advance(ctx, tape, &step)
 		tokens := tape.Tokens()
 		if err != nil {
-			return result, fmt.Errorf("token %d: %w", len(tokens)+1, err)
+			return result, fmt.Errorf("token %d: %w", len(job.Forced)+len(tokens)+1, err)
+		}
+		if job.OnStep != nil {
+			if err := job.OnStep(step); err != nil {
+				return result, err
+			}
 		}
 		if dropped > 0 {
 			logits, err = job.rewind(ctx, tokens, dropped)
 		} else {
-			if job.OnSample != nil {
-				job.OnSample(logits, tokens[len(tokens)-1])
-			}
 			if err := output.flush(); err != nil {
 				return result, err
 			}
@@ -112,6 +145,23 @@ func Run(ctx context.Context, job Job) (result Result, err error) {
 			return result, err
 		}
 	}
+}
+
+func (job *Job) force(ctx context.Context, logits []float32) ([]float32, error) {
+	for i, token := range job.Forced {
+		_, err := job.Chain.Sample(ctx, logits)
+		if err == nil {
+			err = job.Chain.Accept(ctx, token)
+		}
+		if job.Chain.TakeBack(); err == nil { // it stays, whatever a stage asks
+			logits, err = job.decode(ctx, []host.Token{token}, []host.Token{token})
+		}
+		if err != nil {
+			return nil, fmt.Errorf("token %d: %w", i+1, err)
+		}
+	}
+	job.Prompt, job.NegativePrompt = slices.Concat(job.Prompt, job.Forced), slices.Concat(job.NegativePrompt, job.Forced)
+	return logits, nil
 }
 
 func isUnfinished(chain *host.Chain) bool {
@@ -175,6 +225,7 @@ func (job *Job) decode(ctx context.Context, tokens, negativeTokens []host.Token)
 		if err != nil {
 			return nil, fmt.Errorf("the negative sequence: %w", err)
 		}
+		job.negative = negative
 		job.Chain.SetNegative(negative)
 	}
 	return job.Decoder.Decode(ctx, tokens)

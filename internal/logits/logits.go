@@ -1,4 +1,4 @@
-// Package logits reads rows of logits from a NumPy file or from JSON lines.
+// Package logits reads rows of logits from a NumPy file, JSON lines or the record of a run, and writes the last.
 package logits
 
 import (
@@ -16,6 +16,8 @@ const MaxRowLength = 1 << 24
 type Row struct {
 	Logits []float32
 	Place  string // for errors, such as "rows.npy: row 3"
+	// Recorded is nil unless the row is from the record of a run.
+	Recorded *Recorded
 }
 
 // Read yields each row as soon as it has arrived, so that it can serve a pipe. The format is told
@@ -23,20 +25,25 @@ type Row struct {
 func Read(name string, r io.Reader) iter.Seq2[Row, error] {
 	return func(yield func(Row, error) bool) {
 		buffered := bufio.NewReader(r)
-		read := readJSONLines
-		// One byte decides, since a pipe may not have sent more. No JSON text starts with it.
-		if first, _ := buffered.Peek(1); len(first) == 1 && first[0] == npyMagic[0] {
-			read = readNPY
-		}
 		rows := 0
-		err := read(buffered, func(logits []float32, line int) bool {
+		give := func(row Row, line int) bool {
 			rows++
-			place := fmt.Sprintf("%s: row %d", name, rows)
-			if line > 0 {
-				place = fmt.Sprintf("%s:%d: row %d", name, line, rows)
+			if row.Place = fmt.Sprintf("%s: row %d", name, rows); line > 0 {
+				row.Place = fmt.Sprintf("%s:%d: row %d", name, line, rows)
 			}
-			return yield(Row{logits, place}, nil)
-		})
+			return yield(row, nil)
+		}
+		plain := func(logits []float32, line int) bool { return give(Row{Logits: logits}, line) }
+		var err error
+		// One byte decides, since a pipe may not have sent more. No text starts with either.
+		switch first, _ := buffered.Peek(1); string(first) {
+		case npyMagic[:1]:
+			err = readNPY(buffered, plain)
+		case recordMagic[:1]:
+			err = readRecord(buffered, func(row Row) bool { return give(row, 0) })
+		default:
+			err = readJSONLines(buffered, plain)
+		}
 		if bad, ok := errors.AsType[*lineError](err); ok {
 			yield(Row{}, fmt.Errorf("%s:%d: row %d: %w", name, bad.line, rows+1, bad.error))
 		} else if err != nil {

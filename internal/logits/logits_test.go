@@ -91,6 +91,7 @@ func FuzzRead(f *testing.F) {
 	for content := range sound {
 		f.Add(content)
 	}
+	f.Add(versionOne)
 	f.Fuzz(func(t *testing.T, content string) {
 		if rows, err := read(content); err != nil {
 			require.Regexp(t, `^f:[^\n]*$`, err.Error())

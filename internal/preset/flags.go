@@ -129,6 +129,9 @@ func (a *Arguments) Preset(model string) (*Preset, error) {
 	return p, nil
 }
 
+// Over is [Arguments.Preset] for a model whose settings have been read.
+func (a *Arguments) Over(d Defaults) (*Preset, error) { return a.over(settingsOf(d)) }
+
 func (a *Arguments) overModel(path string) (*Preset, error) {
 	file, err := os.Open(path)
 	if err != nil {

@@ -16,25 +16,25 @@ var RequestFields = strings.Fields(`temperature top_p top_k min_p typical_p top_
 	samplers logit_bias ignore_eos`)
 
 // Defaults are a model's recommended settings. The zero value has none, which leaves llama.cpp's.
-type Defaults struct{ values map[string]any }
+type Defaults map[string]any
 
 // ReadDefaults reads a GGUF file.
 func ReadDefaults(path string) (Defaults, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return Defaults{}, err
+		return nil, err
 	}
 	defer file.Close()
 	s, err := readGGUF(path, file)
 	if err != nil {
-		return Defaults{}, err
+		return nil, err
 	}
-	d := Defaults{map[string]any{}}
+	d := Defaults{}
 	for key, setting := range s.byKey {
-		d.values[key] = setting.value
+		d[key] = setting.value
 	}
 	if _, err := newBuilder(s, &llamaCpp).build(); err != nil {
-		return Defaults{}, err
+		return nil, err
 	}
 	return d, nil
 }
@@ -51,7 +51,7 @@ func settingsOf(layers ...map[string]any) *settings {
 
 // Chain returns the manifest that llama-server would use for some of [RequestFields]. An error starts with its field.
 func (d Defaults) Chain(fields map[string]any) ([]byte, error) {
-	p, err := buildRequest(settingsOf(d.values, fields), &llamaCpp)
+	p, err := buildRequest(settingsOf(d, fields), &llamaCpp)
 	if err != nil {
 		return nil, err
 	}

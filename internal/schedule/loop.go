@@ -92,6 +92,9 @@ func (s *Scheduler) gather() (b batch) {
 			b.other, b.job = q, q.job
 		}
 	}
+	if b.members == nil {
+		return b
+	}
 	left := func(q *Sequence) int { return len(q.tokens) - q.decoded }
 	slices.SortStableFunc(b.members, func(x, y *Sequence) int { return cmp.Compare(left(x), left(y)) })
 	room := s.model.Size()

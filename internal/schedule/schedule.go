@@ -71,7 +71,7 @@ type slot struct {
 	used   uint64
 }
 
-// New starts a scheduler, which has the model to itself until Close.
+// New starts a scheduler, which has the model to itself until Close. The model may be nil if no sequence decodes.
 func New(model Model, options Options) *Scheduler {
 	s := &Scheduler{model: model, options: options, wake: make(chan struct{}, 1), stopped: make(chan struct{}), owners: map[string]*account{}}
 	for i := range options.Slots {

@@ -131,7 +131,7 @@ func TestSequencesShareBatches(t *testing.T) {
 			waits = append(waits, r.begin(r.Context(), owner("a"), tokens{host.Token(i), 1, 2}, 50, 0))
 		}
 		for _, wait := range waits {
-			assert.NoError(r, wait().err)
+			require.NoError(r, wait().err)
 		}
 		assert.LessOrEqual(r, r.model.batches, 51)
 	})

@@ -13,6 +13,7 @@ import (
 )
 
 func withAChain(t *testing.T) client {
+	t.Helper()
 	c := start(t).operator().tenant("a", "")
 	c.ok("POST /v1/chains/best/revisions", "stages: [{native: greedy}]")
 	return c

@@ -176,14 +176,16 @@ func (c *completion) choose(ctx context.Context, index int, sequence *schedule.S
 		d.Index = index
 		c.post(d)
 	})
-	var place int
 	result, err := generate.Run(ctx, generate.Job{
 		Decoder: decoder{sequence}, Vocab: c.Model, Chain: chain, Prompt: prompt, MaxTokens: c.request.MaxTokens, Emit: choice.Add,
-		BetweenTokens: func(_ context.Context, _, generated []host.Token) { place = len(generated) },
-		OnSample: func(logits []float32, token host.Token) {
-			if choice.Sampled(place, logits, token); place == 0 {
+		OnStep: func(step generate.Step) error {
+			if step.Token != generate.NoToken {
+				choice.Sampled(step.Index, step.Logits, step.Token)
+			}
+			if step.Index == 0 {
 				c.metrics.firstToken.WithLabelValues(tenant).Observe(time.Since(c.start).Seconds())
 			}
+			return nil
 		},
 	})
 	c.count(index, len(prompt), sequence.Reused(), choice.Tokens, result.TakenBack)

@@ -51,7 +51,7 @@ func TestSlowRequestsAreCut(t *testing.T) {
 	assert.Contains(t, []int{0, 400}, c.raw(head))
 	assert.Equal(t, 408, c.raw(head+"Content-Length: 100\n\n{"))
 
-	_, release := c.model.hold(t)
+	release := c.model.hold(t)
 	long := c.begin(t.Context(), `{"prompt": "a<s>"}`)
 	time.Sleep(4 * c.server.ReadTimeout)
 	release()
@@ -98,7 +98,7 @@ func TestTheOpenAPIDocumentHasEachRouteAndField(t *testing.T) {
 	require.NoError(t, document.Validate(t.Context()))
 	served, described := map[string]string{}, map[string]string{}
 	for _, r := range c.server.routes() {
-		served[r.pattern] = r.scope
+		served[strings.TrimSuffix(r.pattern, "{$}")] = r.scope
 	}
 	for path, item := range document.Paths.Map() {
 		for method, operation := range item.Operations() {
@@ -130,7 +130,7 @@ func TestMetricsAndLogs(t *testing.T) {
 	c.refused(400, "private", completions, `{"prompt": "a", "private": 1}`)
 	c.with("ws-private").refused(401, "", "GET /v1/chains/private", "")
 
-	_, release := c.model.hold(t)
+	release := c.model.hold(t)
 	running := c.begin(t.Context(), `{"prompt": "a<s>"}`)
 	metrics := operator.ok("GET /metrics", "").text
 	release()

@@ -145,7 +145,7 @@ func TestAFaultEndsOnlyItsOwnRequest(t *testing.T) {
 
 func TestTheQueueIsBoundedAndLeavingFreesAPlace(t *testing.T) {
 	c := start(t, func(o *Options) { o.Schedule.Slots, o.Schedule.Queue = 1, 2 })
-	_, release := c.model.hold(t)
+	release := c.model.hold(t)
 	a, leaveA := context.WithCancel(t.Context())
 	b, leaveB := context.WithCancel(t.Context())
 	c.begin(a, `{"prompt": "a", "max_tokens": 100, "stream": true}`)
@@ -174,7 +174,7 @@ func TestAClientThatDoesNotReadHoldsNoSlot(t *testing.T) {
 
 func TestDrainingFinishesWhatIsUnderWay(t *testing.T) {
 	c := start(t)
-	_, release := c.model.hold(t)
+	release := c.model.hold(t)
 	running, drained := c.begin(t.Context(), `{"prompt": "abc<s>", "stream": true}`), make(chan struct{})
 	c.ok("GET /readyz", "")
 	go func() {

@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"net/http"
 
 	"github.com/wasmsample/wasmsample/internal/openai"
 	"github.com/wasmsample/wasmsample/internal/problem"
@@ -9,6 +10,15 @@ import (
 
 func list[T any](items []T, err error) (any, error) {
 	return object{"object": "list", "data": items}, err
+}
+
+func (s *Server) withModel(handle func(*exchange) (any, error)) func(*exchange) (any, error) {
+	if s.Recording == nil {
+		return handle
+	}
+	return func(*exchange) (any, error) {
+		return nil, problem.New(http.StatusNotFound, "model_not_found", "this server has no model, and only traces a recording")
+	}
 }
 
 // models lists the model, and it with each of the caller's chains.

@@ -7,6 +7,11 @@ security: [{key: []}]
 paths:
   /healthz:
     get: {summary: Whether the process answers, security: [], responses: &ok {"200": {description: Done}, default: &error {$ref: "#/components/responses/Error"}}}
+  /:
+    get: {summary: The playground, security: [], responses: *ok}
+  /playground/{file}:
+    parameters: [{name: file, in: path, required: true, schema: {type: string}}]
+    get: {summary: "Its files, whose names may change", security: [], responses: *ok}
   /readyz:
     get: {summary: "Whether it should get requests: its database answers, and it is not draining", security: [], responses: *ok}
   /openapi.json:
@@ -40,6 +45,18 @@ paths:
       security: *inference
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/EmbeddingRequest"}}}}
       responses: *ok
+  /v1/stages:
+    get: {summary: "Each native and bundled stage with its parameters' schema; also the model or the recording, and the key's tenant and scopes", security: *inference, responses: *ok}
+  /v1/trace:
+    post:
+      summary: Generate, and say what each stage did to each token
+      security: *inference
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/TraceRequest"}}}}
+      responses:
+        "200":
+          description: An event for each token, as `wasmsample trace --json` prints it, with its output. Then one with stop and sampler, and [DONE].
+          content: {text/event-stream: {schema: {type: string}}}
+        default: *error
   /v1/plugins:
     get: {summary: Each version of each upload, security: &manage [{key: [manage]}], responses: *ok}
   /v1/plugins/{name}:
@@ -200,6 +217,17 @@ components:
       type: object
       required: [input]
       properties: {model: {type: string}, input: *input, encoding_format: {enum: [float, base64]}}
+    TraceRequest:
+      type: object
+      properties:
+        prompt: {type: string, description: A user's message. A server with no model has its recording's instead}
+        raw: {type: boolean, description: Leaves out the chat template}
+        sampler: {type: string}
+        manifest: {type: [object, string]}
+        seed: {type: integer}
+        tokens: {type: array, items: {type: integer}, description: "These come first, whatever the chain picks, and are not reported"}
+        max_tokens: {type: integer, minimum: 1, maximum: 256, default: 64}
+        leaders: {type: integer, minimum: 0, maximum: 100, default: 8}
     Answer:
       type: object
       properties:

@@ -61,7 +61,7 @@ func (p parrotDecoder) Decode(parts []llama.Part) error {
 		<-*gate
 	}
 	for _, part := range parts {
-		held := append(p.held[part.Sequence], part.Tokens...)
+		held := slices.Concat(p.held[part.Sequence], part.Tokens)
 		p.held[part.Sequence] = held
 		p.decoded.Store(p.Piece(held[0]), true)
 		for i := range part.Logits {
@@ -76,13 +76,14 @@ func (p parrotDecoder) Decode(parts []llama.Part) error {
 	return nil
 }
 
-// hold stops the model. Each send lets one batch through, and release lets all.
-func (p *parrot) hold(t *testing.T) (step chan<- struct{}, release func()) {
+// hold stops the model until release.
+func (p *parrot) hold(t *testing.T) (release func()) {
+	t.Helper()
 	gate := make(chan struct{})
 	p.gate.Store(&gate)
 	release = sync.OnceFunc(func() { close(gate) })
 	t.Cleanup(release)
-	return gate, release
+	return release
 }
 
 type lockedBuffer struct {
@@ -161,6 +162,7 @@ func over(t *testing.T, database string) func(*Options) {
 
 // onEachStore runs a test on SQLite and on PostgreSQL.
 func onEachStore(t *testing.T, test func(operator client)) {
+	t.Helper()
 	t.Run("sqlite", func(t *testing.T) { test(start(t).operator()) })
 	t.Run("postgres", func(t *testing.T) { test(start(t, over(t, testenv.Postgres(t))).operator()) })
 }

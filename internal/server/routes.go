@@ -24,16 +24,20 @@ type route struct {
 func (s *Server) routes() []route {
 	const inference, manage, admin = store.ScopeInference, store.ScopeManage, store.ScopeAdmin
 	return []route{
+		{"GET /{$}", "", page},
+		{"GET /playground/{file}", "", page},
 		{"GET /healthz", "", healthy},
 		{"GET /readyz", "", s.ready},
 		{"GET /openapi.json", "", describeRoutes},
 		{"GET /metrics", store.ScopeMetrics, s.metrics.serve},
 
-		{"GET /v1/models", inference, s.listModels},
-		{"GET /v1/models/{model}", inference, s.getModel},
-		{"POST /v1/chat/completions", inference, s.chat},
-		{"POST /v1/completions", inference, s.complete},
-		{"POST /v1/embeddings", inference, s.embed},
+		{"GET /v1/models", inference, s.withModel(s.listModels)},
+		{"GET /v1/models/{model}", inference, s.withModel(s.getModel)},
+		{"POST /v1/chat/completions", inference, s.withModel(s.chat)},
+		{"POST /v1/completions", inference, s.withModel(s.complete)},
+		{"POST /v1/embeddings", inference, s.withModel(s.embed)},
+		{"GET /v1/stages", inference, s.listStages},
+		{"POST /v1/trace", inference, s.trace},
 
 		{"GET /v1/plugins", manage, s.listPlugins},
 		{"PUT /v1/plugins/{name}", manage, s.putPlugin},

@@ -4,7 +4,6 @@ package server
 
 import (
 	"context"
-	_ "embed"
 	"errors"
 	"log/slog"
 	"net"
@@ -15,6 +14,7 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/preset"
 	"github.com/wasmsample/wasmsample/internal/problem"
+	"github.com/wasmsample/wasmsample/internal/recording"
 	"github.com/wasmsample/wasmsample/internal/schedule"
 	"github.com/wasmsample/wasmsample/internal/store"
 	"github.com/wasmsample/wasmsample/internal/tenancy"
@@ -28,8 +28,10 @@ type Model interface {
 	Chat(messages []llama.Message) ([]host.Token, error)
 }
 
-// Options are all required, but for Manifest.
+// Options are all required, but for Manifest and Recording.
 type Options struct {
+	// Recording, if set, serves traces in place of Model, Decoder and Embed. Nothing else then generates.
+	Recording *recording.Recording
 	Model     Model
 	ModelName string
 	Decoder   schedule.Model
@@ -57,6 +59,7 @@ type Server struct {
 	tenants   *tenancy.Service
 	scheduler *schedule.Scheduler
 	metrics   *metrics
+	rows      *rowCache
 	started   time.Time
 	draining  atomic.Bool
 }
@@ -64,7 +67,7 @@ type Server struct {
 // New starts one, which Close stops.
 func New(options Options) *Server {
 	s := &Server{Options: options, scheduler: schedule.New(options.Decoder, options.Schedule), started: time.Now()}
-	s.metrics = newMetrics(s)
+	s.metrics, s.rows = newMetrics(s), newRowCache(options.Schedule.VocabSize)
 	options.Tenancy.Observer, options.Tenancy.Logger = s.metrics, s.Logger
 	s.tenants = tenancy.New(options.Store, options.Tenancy)
 	s.Handler = s.router()
@@ -73,6 +76,9 @@ func New(options Options) *Server {
 
 // WarmUp decodes a token, which pages the weights in before a client has to wait for that.
 func (s *Server) WarmUp(ctx context.Context) error {
+	if s.Recording != nil {
+		return nil
+	}
 	sequences, err := s.scheduler.Enqueue(schedule.Owner{Running: 1}, nil)
 	if err != nil {
 		return err

@@ -30,6 +30,7 @@ func TestNoRouteReachesAnotherTenantsThings(t *testing.T) {
 
 		bodies := map[string]string{
 			completions: `{"prompt": "z", "sampler": "owned@1"}`, chat: `{"messages": [{"role": "user", "content": "z"}], "model": "parrot:owned"}`,
+			"POST /v1/trace":                   `{"prompt": "z", "sampler": "owned"}`,
 			"POST /v1/chains/{name}/revisions": `{"stages": [` + pinned.Raw + `, {"native": "dist"}]}`,
 			"PUT /v1/chains/{name}/traffic":    `{"traffic": [{"revision": 1, "weight": 1}]}`,
 		}
@@ -101,7 +102,7 @@ func TestRevisions(t *testing.T) {
 		assert.Equal(c, `["stages.0.params.secret"]`, first.Get("manifest.hidden").Raw)
 		c.refused(409, "nothing_to_roll_back", "POST /v1/chains/c/rollback", "")
 
-		_, release := c.model.hold(c.T)
+		release := c.model.hold(c.T)
 		running := c.begin(c.Context(), `{"prompt": "z", "sampler": "c", "max_tokens": 3, "stream": true}`)
 		c.install("c", favouring(c.T, `(call $bias (i32.const 5) (f32.const 40))`), "")
 		release()
@@ -222,7 +223,7 @@ func TestQuotas(t *testing.T) {
 		c.refused(429, "cpu_quota", completions, `{"prompt": "z", "sampler": "spins"}`)
 
 		c = operator.tenant("concurrency", `"concurrency": 1`)
-		_, release := c.model.hold(t)
+		release := c.model.hold(t)
 		first, second := c.begin(t.Context(), `{"prompt": "z"}`), c.begin(t.Context(), `{"prompt": "z"}`)
 		c.until(func() bool {
 			return strings.Contains(operator.ok("GET /metrics", "").text, `{state="running",tenant="concurrency"} 1`)

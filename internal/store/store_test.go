@@ -16,6 +16,7 @@ import (
 // The server's tests reach the rest of the store through its routes, on both databases.
 
 func onEach(t *testing.T, test func(t *testing.T, database string)) {
+	t.Helper()
 	t.Run("sqlite", func(t *testing.T) { test(t, filepath.Join(t.TempDir(), "new folder", "a?#%.db")) })
 	t.Run("postgres", func(t *testing.T) { test(t, testenv.Postgres(t)) })
 }
@@ -30,17 +31,18 @@ func opened(t *testing.T, database string) *Store {
 
 func TestReplicasStartAndWriteAtOnce(t *testing.T) {
 	onEach(t, func(t *testing.T, database string) {
+		t.Helper()
 		var running sync.WaitGroup
 		for range 4 {
 			running.Go(func() {
 				s, err := Open(t.Context(), database)
-				if !assert.NoError(t, err) {
+				if !assert.NoError(t, err) { //nolint:testifylint // it is on another goroutine
 					return
 				}
 				defer s.Close()
 				_, _, _ = s.CreateTenant(t.Context(), "test", "a", Quotas{StorageBytes: 30*rowBytes + 1000}) // one of them wins
 				tenant, err := s.Tenant(t.Context(), "a")
-				assert.NoError(t, err)
+				assert.NoError(t, err) //nolint:testifylint // as above
 				for range 10 {
 					if _, err := s.AddRevision(t.Context(), Change{"test", tenant}, Draft{Chain: "c", Manifest: []byte("{}"), Shown: []byte("{}"), Activate: true}); err != nil {
 						assert.ErrorContains(t, err, "over the quota")
@@ -64,6 +66,7 @@ func TestReplicasStartAndWriteAtOnce(t *testing.T) {
 
 func TestALaterReleasesDatabaseIsRefused(t *testing.T) {
 	onEach(t, func(t *testing.T, database string) {
+		t.Helper()
 		_, err := opened(t, database).db.Exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (999, true)`)
 		require.NoError(t, err)
 		_, err = Open(t.Context(), database)

@@ -95,6 +95,17 @@ func (r *recipes) add(key recipeKey, l *loaded) {
 	r.shrink(r.limit)
 }
 
+func (r *recipes) of(tenant string) (own []*manifest.Recipe) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for key, l := range r.entries {
+		if key.tenant == tenant {
+			own = append(own, l.Recipe)
+		}
+	}
+	return own
+}
+
 func (r *recipes) byAge() []recipeKey {
 	return slices.SortedFunc(maps.Keys(r.entries), func(a, b recipeKey) int { return r.entries[a].used.Compare(r.entries[b].used) })
 }
@@ -173,7 +184,7 @@ func (s *Service) parse(ctx context.Context, c *Caller, text []byte) (*loaded, e
 	l, given := &loaded{floating: map[string]string{}, bytes: 64<<10 + moduleFactor*int64(len(text))}, s.options.Manifests
 	options := manifest.Options{
 		Vocab: given.Vocab, ContextSize: given.ContextSize, CanRewind: given.CanRewind, CacheDir: given.CacheDir, Precompile: given.Precompile,
-		Ceilings: s.ceilings(c), Logger: slog.New(slog.DiscardHandler), // a plugin could write a prompt there
+		Reuse: s.recipes.of(c.Tenant.ID), Ceilings: s.ceilings(c), Logger: slog.New(slog.DiscardHandler), // a plugin could write a prompt there
 		Resolve: func(ctx context.Context, reference string) ([]byte, error) { return s.resolve(ctx, c, l, reference) },
 	}
 	if !c.IsLocal() {

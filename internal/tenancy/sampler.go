@@ -103,6 +103,14 @@ func (s *Sampler) NewChain(ctx context.Context, seed int64) (*host.Chain, error)
 // nativeAllowance is the time for which a call of the server's own code is free.
 const nativeAllowance = time.Millisecond
 
+// Charge counts work of the server's own towards the tenant's share of the CPU, as a native stage's is.
+func (s *Sampler) Charge(ctx context.Context, work func()) error {
+	return s.metered(ctx, nativeAllowance, func() error {
+		work()
+		return nil
+	})
+}
+
 func (s *Sampler) metered(ctx context.Context, free time.Duration, call func() error) error {
 	allowance := &s.caller.account.sampling
 	if err := allowance.wait(ctx); err != nil {

@@ -91,6 +91,7 @@ func (w *watched) Clone(ctx context.Context) (host.Stage, error) {
 
 func (w *watched) RewindDepth() int { return ask(w.Stage, host.Rewinder.RewindDepth) }
 func (w *watched) TakeBack() int    { return ask(w.Stage, host.Rewinder.TakeBack) }
+func (w *watched) FuelUsed() int64  { return ask(w.Stage, host.Fueled.FuelUsed) }
 func (w *watched) Skipped() error   { return ask(w.Stage, host.Skipper.Skipped) }
 
 func ask[Ability, Answer any](stage host.Stage, method func(Ability) Answer) (answer Answer) {
@@ -101,7 +102,7 @@ func ask[Ability, Answer any](stage host.Stage, method func(Ability) Answer) (an
 }
 
 func (w *watched) Close() error {
-	if fuel := ask(w.Stage, wasm.Meter.Usage).Fuel; fuel > 0 {
+	if fuel := w.FuelUsed(); fuel > 0 {
 		w.sampler.service.options.Observer.Fuel(w.sampler.caller.Tenant.Name, labelOf(w.about), fuel)
 	}
 	return w.Stage.Close()

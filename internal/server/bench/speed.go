@@ -16,8 +16,8 @@ var threads = strconv.Itoa(min(runtime.NumCPU(), 8))
 const prompt = "Here is a list of the planets, the moons and the other bodies that go round the sun, each with its name, " +
 	"its size and what a visitor would see there, written out for a child who has never looked through a telescope:\n"
 
-// records never ends, so that both sides write as many tokens.
-const records = `root ::= "[" record root
+// records cannot end within a round, so that both sides write as many tokens.
+const records = `root ::= ("[" record){50}
 record ::= "{\"name\": \"" [A-Z] [a-z]{2,9} "\", \"moons\": " [0-9]{1,2} ", \"sky\": \"" [a-z ]{5,30} "\"}]\n"`
 
 var settings = []struct {

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/generate"
+	"github.com/wasmsample/wasmsample/internal/trace"
+)
+
+type traceFlags struct {
+	runFlags
+	rows    rowFlags
+	leaders int
+	asJSON  bool
+}
+
+const defaultTracedTokens = 16
+
+// decodingFlags mean nothing without a model that decodes.
+var decodingFlags = []string{"prompt", "raw", "negative-prompt", "backend-sampling", "record", "lora", "context-size", "threads", "gpu-layers"}
+
+func traceCommand() *cobra.Command {
+	f := traceFlags{runFlags: runFlags{maxTokens: defaultTracedTokens}, leaders: trace.Leaders}
+	cmd := &cobra.Command{
+		Use:   "trace",
+		Short: "Show what each stage does to each token",
+		Long: "Show what each stage does to each token. With --prompt or --model it runs a model, as run does. With\n" +
+			"--logits it reads rows to their end, as sample does, and with none of those a built-in recording.",
+		Example: `  wasmsample trace --manifest manifests/creative.yaml --max-tokens 3
+  wasmsample trace --prompt "Why is the sky blue?" --top-k 20 --temp 1.2
+  wasmsample trace --logits run.logits --json`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			return cmp.Or(cobra.NoArgs(cmd, args), f.checkUsage(), f.checkGuidance(cmd), f.checkSource(cmd))
+		},
+		RunE: work(func(cmd *cobra.Command, _ []string) error {
+			if f.decodes(cmd) {
+				f.view = f.draw(cmd)
+				return f.run(cmd)
+			}
+			r := replay{chainFlags: &f.chainFlags, rowFlags: f.rows, maxTokens: f.maxTokens, view: f.draw(cmd)}
+			if cmd.Flags().Changed("model") {
+				r.model = f.model
+			}
+			if f.rows.logits != "" && !cmd.Flags().Changed("max-tokens") {
+				r.maxTokens = -1
+			}
+			return r.run(cmd)
+		}),
+	}
+	f.add(cmd)
+	f.rows.add(cmd)
+	cmd.Flags().Var(countFlag{&f.leaders, 0, trace.MaxLeaders}, "leaders", "how many of each stage's likeliest tokens to follow")
+	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print a line of JSON for each token")
+	return cmd
+}
+
+func (f *traceFlags) decodes(cmd *cobra.Command) bool {
+	return f.rows.logits == "" && (cmd.Flags().Changed("model") || slices.ContainsFunc(decodingFlags, cmd.Flags().Changed))
+}
+
+func (f *traceFlags) checkSource(cmd *cobra.Command) error {
+	if i := slices.IndexFunc(decodingFlags, cmd.Flags().Changed); i >= 0 && f.rows.logits != "" {
+		return fmt.Errorf("--%s is for a model, and cannot be given with --logits", decodingFlags[i])
+	} else if f.decodes(cmd) && f.rows.history != nil {
+		return errors.New("--history is for rows of logits; a model takes --prompt")
+	}
+	return nil
+}
+
+func (f *traceFlags) draw(cmd *cobra.Command) view {
+	w := cmd.OutOrStdout()
+	fancy := isTerminal(w) && os.Getenv("TERM") != "dumb"
+	pen := trace.Pen{Blocks: fancy, Colour: fancy && os.Getenv("NO_COLOR") == ""}
+	return func(chain *host.Chain, vocab host.Vocab) (func(generate.Step) func() error, error) {
+		chain.SetTracing(true)
+		return func(step generate.Step) func() error {
+			token := trace.Of(chain, vocab, step.Index, f.leaders)
+			if f.asJSON {
+				return func() error { return json.NewEncoder(w).Encode(token) }
+			}
+			return func() error { return pen.Draw(w, token) }
+		}, nil
+	}
+}

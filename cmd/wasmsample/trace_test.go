@@ -1,0 +1,95 @@
+package main
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
+
+	"github.com/wasmsample/wasmsample/internal/gguf"
+	"github.com/wasmsample/wasmsample/internal/testenv"
+)
+
+// column returns one field of each line of JSON.
+func column(lines, path string) (values string) {
+	for line := range strings.Lines(lines) {
+		values += gjson.Get(line, path).String() + "\n"
+	}
+	return values
+}
+
+func TestTraceDrawsRows(t *testing.T) {
+	chain := manifestOf(t, "{native: top_k, params: {k: 2}}, {native: greedy}")
+	drawn := succeed(t, row, "trace", "--logits", "-", "-f", chain, "--leaders", "3").stdout
+	for _, want := range []string{
+		`^token 1: id 1\n`, `\n  logits +#{12} +4 +1\.37\n`, `\n  top_k +#{9} +2 +88\.1% +0\.84 +[\d.]+\n`,
+		`\n  #{8} +64\.4%  #{9} +73\.1% +id 1  <- picked\n`, `\n  ## +8\.7%  cut by top_k +id 0\n`,
+	} {
+		assert.Regexp(t, want, drawn)
+	}
+	assert.Equal(t, 20, strings.Count(succeed(t, strings.Repeat(row, 20), "trace", "--logits", "-", "--json").stdout, "\n"))
+}
+
+func TestTraceOfTheRecordingPicksWhatSampleDoes(t *testing.T) {
+	args := []string{"-f", "../../manifests/mirostat.yaml", "--seed", "5"}
+	traced := succeed(t, "", append([]string{"trace", "--json", "-n", "-1"}, args...)...).stdout
+	assert.Equal(t, succeed(t, "", append([]string{"sample"}, args...)...).stdout, column(traced, "token"))
+	for line := range strings.Lines(traced) {
+		plugin := gjson.Get(line, "stages.2")
+		assert.Greater(t, plugin.Get("gauges.mu").Float(), 5.0)
+		assert.InDelta(t, 5e5, plugin.Get("fuel").Int(), 5e5-100, "that of one token")
+	}
+	assert.Regexp(t, `wasm mirostat .* fuel [\d,]+  mu [\d.]+\n`, succeed(t, "", append([]string{"trace", "-n", "1"}, args...)...).stdout)
+}
+
+func TestARecordReplaysToTheSameTokens(t *testing.T) {
+	model := testenv.TinyModel(t, gguf.Metadata{"general.sampling.top_k": uint32(5)})
+	for name, test := range map[string]struct{ chain, run []string }{
+		"the model's settings": {chain: []string{"--repeat-penalty", "3"}},
+		"a grammar":            {chain: []string{"--regex", "[a-f]{30}"}},
+		"guidance":             {run: []string{"--negative-prompt", "other", "--guidance-scale", "4"}},
+		"a plugin":             {chain: []string{"-f", "../../manifests/creative.yaml"}},
+		"rewinding": {chain: []string{"-f", manifestOf(t,
+			`{wasm: ban_phrases, params: {phrases: [aab, bb]}}, {native: grammar, params: {regex: "[abc]{30}"}}, {native: temperature, params: {t: 50}}, {native: dist}`)}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			file := filepath.Join(t.TempDir(), "run.logits")
+			live := slices.Concat([]string{"--model", model, "--raw", "-p", "abcabc", "-n", "24", "--threads=1", "--seed=3"}, test.chain, test.run)
+			ran := succeed(t, "", append([]string{"run", "--record", file}, live...)...)
+			require.Equal(t, name == "rewinding", strings.Contains(ran.stderr, "taken back"), ran.stderr)
+			replay := func(args ...string) string {
+				o := succeed(t, "", slices.Concat(args, []string{"--logits", file}, test.chain)...)
+				assert.NotContains(t, o.stderr, "another token")
+				return o.stdout
+			}
+			assert.Equal(t, ran.stdout, replay("sample", "--text"))
+			tokens := column(succeed(t, "", append([]string{"trace", "--json"}, live...)...).stdout, "token")
+			assert.Greater(t, strings.Count(tokens, "\n"), 10)
+			assert.Equal(t, tokens, replay("sample"))
+			assert.Equal(t, tokens, column(replay("trace", "--json"), "token"))
+
+			other := invoke(t.Context(), "", "sample", "--logits", file, "--temp", "9", "--top-k", "0", "--seed", "4")
+			assert.Equal(t, 1, strings.Count(other.stderr, "the run picked another token"), other.stderr)
+			assert.Equal(t, name == "rewinding", strings.Contains(other.stderr, "only the run's own stages"), other.stderr)
+		})
+	}
+}
+
+func TestCompare(t *testing.T) {
+	model, greedy, hot := testenv.TinyModel(t, nil), manifestOf(t, "{native: greedy}"), manifestOf(t, "{native: temperature, params: {t: 9}}, {native: dist}")
+	shared := []string{"--model", model, "--raw", "-n", "20", "--threads=1"}
+	args := append([]string{"compare", greedy, hot, "--seed", "5", "--seeds", "2", "--prompts", "-"}, shared...)
+	results := gjson.Parse(succeed(t, "\ufeffone\r\n\r\ntwo\r\n", append(args, "--json")...).stdout)
+	assert.Zero(t, results.Get("0.diversity.mean").Float())
+	assert.Greater(t, results.Get("1.diversity.mean").Float(), 0.9)
+	assert.Greater(t, results.Get("1.surprisal_bits.mean").Float(), results.Get("0.surprisal_bits.mean").Float())
+	assert.Equal(t, "[5,6,5,6]", results.Get("1.texts.#.seed").Raw)
+	assert.Equal(t, succeed(t, "", append([]string{"run", "-f", hot, "-p", "two", "--seed", "6"}, shared...)...).stdout, results.Get("1.texts.3.text").Str+"\n")
+	assert.Regexp(t, `^manifest +diversity.*\n.*m\.yaml +0\.0 ± 0\.0 .*\n.*\n$`, succeed(t, "one", args...).stdout)
+	fail(t, "stdin: it has no prompts", "\n \n", args...)
+	fail(t, `did you mean "greedy"`, "", "compare", greedy, manifestOf(t, "{native: gredy}"), "--model", "absent.gguf")
+}

@@ -1,0 +1,84 @@
+// What the server sends, as internal/server/openapi.yaml and docs/tracing.md have it.
+
+export interface Schema {
+  type?: string | string[];
+  description?: string;
+  default?: unknown;
+  enum?: unknown[];
+  minimum?: number;
+  maximum?: number;
+  writeOnly?: boolean;
+  properties?: Record<string, Schema>;
+  required?: string[];
+}
+
+export interface Step {
+  name: string;
+  in: number;
+  out: number;
+  kept: number;
+  entropy_bits: number;
+  ns: number;
+  fuel?: number;
+  gauges?: Record<string, number>;
+  skipped?: string;
+}
+
+export interface Leader {
+  id: number;
+  text: string;
+  p: number[];
+}
+
+export interface Token {
+  index: number;
+  token: number;
+  text: string;
+  output: string;
+  p: number;
+  stages: Step[];
+  leaders: Leader[];
+}
+
+export interface Session {
+  data: { name: string; selects: boolean; native: boolean; bundled: boolean; params: Schema }[];
+  model: string;
+  scopes: string[];
+  tenant?: string;
+  recording?: { model: string; prompt: string };
+}
+
+export interface Upload {
+  name: string;
+  about: { description?: string; selects?: boolean; params?: Schema };
+}
+
+// A stage of a manifest.
+export interface Stage {
+  native?: string;
+  wasm?: string;
+  params?: Record<string, unknown>;
+}
+
+// A stage in the editor, which can be switched off.
+export interface Entry {
+  stage: Stage;
+  off?: boolean;
+}
+
+// What can be added to a chain.
+export interface Kind {
+  stage: Stage;
+  name: string;
+  group: string;
+  selects: boolean;
+  about: string;
+  schema?: Schema;
+}
+
+export interface Question {
+  prompt: string;
+  raw: boolean;
+  seed: number;
+  max_tokens: number;
+}

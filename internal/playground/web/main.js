@@ -1,0 +1,68 @@
+/** @import { Session } from "../types" */
+import { call, Refusal } from "./api.js";
+import { Catalogue } from "./catalogue.js";
+import { find, messageOf } from "./dom.js";
+import { Workbench } from "./workbench.js";
+
+const signIn = find("#sign-in", HTMLFormElement);
+const key = find("#key", HTMLInputElement);
+const signOut = find("#sign-out", HTMLElement);
+
+/** @param {Element} view */
+function showOnly(view) {
+  for (const other of document.querySelectorAll("main, .gate")) other.toggleAttribute("hidden", other !== view);
+}
+
+/** @param {unknown} error */
+function turnAway(error) {
+  const needsKey = error instanceof Refusal && [401, 403].includes(error.status);
+  const view = needsKey ? "#sign-in" : "#unreachable";
+  const firstVisit = needsKey && error.status === 401 && !sessionStorage.getItem("key");
+  const reason = needsKey && error.status === 401 ? "The server does not know that key." : messageOf(error);
+  find(`${view} .error`, HTMLElement).textContent = firstVisit ? "" : reason;
+  showOnly(find(view, HTMLElement));
+  if (!needsKey) return;
+  sessionStorage.removeItem("key");
+  key.select();
+}
+
+async function start() {
+  try {
+    /** @type {Session} */
+    const session = await call("stages");
+    const catalogue = new Catalogue(session);
+    await catalogue.refresh();
+    new Workbench(session, catalogue);
+    const source = session.recording ? `a recording of ${session.recording.model.split("/").pop()}` : session.model;
+    find("#source", HTMLElement).textContent = session.tenant ? `${source}, as ${session.tenant}` : source;
+    find("#recorded", HTMLElement).hidden = !session.recording;
+    signOut.hidden = !session.tenant;
+    key.value = "";
+    showOnly(find("main", HTMLElement));
+    find("#prompt", HTMLElement).focus();
+  } catch (error) {
+    turnAway(error);
+  }
+}
+
+signIn.onsubmit = (event) => {
+  event.preventDefault();
+  sessionStorage.setItem("key", encodeURIComponent(key.value.trim())); // a header takes only some characters
+  start();
+};
+signOut.onclick = () => {
+  sessionStorage.clear();
+  location.reload();
+};
+find("#unreachable button", HTMLElement).onclick = start;
+
+const root = document.documentElement;
+root.style.colorScheme = localStorage.getItem("theme") ?? "";
+find("#theme", HTMLElement).onclick = () => {
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const next = (root.style.colorScheme || system) === "dark" ? "light" : "dark";
+  root.style.colorScheme = next === system ? "" : next;
+  localStorage.setItem("theme", root.style.colorScheme);
+};
+
+start();

@@ -1,0 +1,97 @@
+/** @import { Leader, Step, Token } from "../types" */
+import { el, percent, spell } from "./dom.js";
+
+/**
+ * @param {number} share of the width
+ * @param {string} text
+ */
+function bar(share, text) {
+  const cell = el("td", {}, el("span", { className: "bar" }), text);
+  cell.style.setProperty("--share", String(share));
+  return cell;
+}
+
+/**
+ * @param {Token} token
+ * @param {Leader} leader
+ */
+function leaderRow(token, leader) {
+  const cutAt = leader.p.indexOf(0);
+  const cells = leader.p.map((p, i) =>
+    p > 0 ? bar(p, percent(p)) : el("td", { className: "gone" }, i === cutAt ? "cut" : ""),
+  );
+  const picked = leader.id === token.token;
+  const name = el("th", { scope: "row", title: `token ${leader.id}` }, el("bdi", {}, spell(leader.text, leader.id)));
+  if (picked) name.append(el("span", { className: "tick", role: "img", ariaLabel: "picked", title: "picked" }, " ✓"));
+  return el("tr", { className: picked ? "picked" : cutAt >= 0 ? "cut" : "" }, name, ...cells);
+}
+
+/**
+ * A row of figures, unless no stage has one.
+ * @param {string} name
+ * @param {string} meaning
+ * @param {(string | undefined)[]} texts
+ */
+function figures(name, meaning, texts) {
+  const cells = texts.map((text) => el("td", {}, text ?? ""));
+  return texts.some(Boolean) && el("tr", {}, el("th", { scope: "row", title: meaning }, name), ...cells);
+}
+
+/** @param {Step[]} steps */
+function figureRows(steps) {
+  const ofStages = (/** @type {(step: Step) => string | undefined} */ of) => steps.map((s, i) => (i > 0 ? of(s) : ""));
+  const gauges = new Set(steps.flatMap((step) => Object.keys(step.gauges ?? {})));
+  return [
+    figures(
+      "kept",
+      "The share of the probability going in that survived",
+      ofStages((s) => percent(s.kept)),
+    ),
+    figures(
+      "entropy",
+      "How open the choice is",
+      steps.map((s) => `${s.entropy_bits.toFixed(2)} bits`),
+    ),
+    figures(
+      "time",
+      "On this token",
+      ofStages((s) => `${(s.ns / 1000).toFixed(1)} µs`),
+    ),
+    figures(
+      "fuel",
+      "About one for each instruction of a plugin",
+      ofStages((s) => s.fuel?.toLocaleString("en")),
+    ),
+    ...[...gauges].map((name) =>
+      figures(
+        name,
+        "A gauge",
+        ofStages((s) => new Map(Object.entries(s.gauges ?? {})).get(name)?.toPrecision(4)),
+      ),
+    ),
+  ];
+}
+
+/**
+ * Draws a column for each stage, and a row for each leading token.
+ * @param {Token} token
+ */
+export function picture(token) {
+  const steps = token.stages;
+  const names = steps.map((step, i) => el("th", { scope: "col", title: step.name }, i === 0 ? "model" : step.name));
+  const counts = steps.map((step) =>
+    bar(Math.log1p(step.out) / Math.log1p(steps[0].out), step.out.toLocaleString("en")),
+  );
+  const label = el("th", { scope: "row", title: "The bars are on a log scale" }, "candidates");
+  const table = el(
+    "table",
+    {},
+    el("thead", {}, el("tr", {}, el("td"), ...names)),
+    el("tbody", { className: "funnel" }, el("tr", {}, label, ...counts)),
+    el("tbody", { className: "leaders" }, ...token.leaders.map((leader) => leaderRow(token, leader))),
+    el("tbody", { className: "figures" }, ...figureRows(steps)),
+  );
+  table.style.setProperty("--columns", String(steps.length));
+  const skips = steps.filter((s) => s.skipped).map((s) => el("p", { className: "error" }, `Skipped: ${s.skipped}`));
+  return [table, ...skips];
+}

@@ -1,0 +1,141 @@
+/** @import { Entry, Session } from "../types" */
+/** @import { Catalogue } from "./catalogue.js" */
+import { examples } from "./catalogue.js";
+import { find } from "./dom.js";
+import { keep } from "./keep.js";
+import { Lane } from "./lane.js";
+
+const form = find("#ask", HTMLFormElement);
+const prompt = find("#prompt", HTMLTextAreaElement);
+const [seed, length, raw, compare] = ["#seed", "#length", "#raw", "#compare"].map((id) => find(id, HTMLInputElement));
+const run = find("#run", HTMLButtonElement);
+const container = find("#lanes", HTMLElement);
+
+/** The prompt, and the two lanes that answer it. */
+export class Workbench {
+  /** @type {AbortController | undefined} */
+  running;
+
+  /**
+   * @param {Session} session
+   * @param {Catalogue} catalogue
+   */
+  constructor(session, catalogue) {
+    this.catalogue = catalogue;
+    const page = { changed: () => this.remember(), keep: keep.bind(null, catalogue) };
+    this.lanes = ["Chain A", "Chain B"].map((title) => new Lane(catalogue, title, page));
+    container.replaceChildren(...this.lanes.map((lane) => lane.element));
+    catalogue.onChange = () => {
+      for (const lane of this.lanes) lane.editor.listChoices();
+    };
+    this.recall();
+    if (session.recording) {
+      Object.assign(prompt, { value: session.recording.prompt, readOnly: true });
+      raw.disabled = true;
+    }
+    this.listen();
+    this.acceptFiles();
+    this.arrange();
+  }
+
+  /** Keeps the work across a reload, but for secret parameters. */
+  remember() {
+    const chains = structuredClone(this.lanes.map((lane) => lane.editor.entries));
+    for (const { stage } of chains.flat()) {
+      for (const [name, schema] of Object.entries(this.catalogue.kindOf(stage).schema?.properties ?? {})) {
+        if (JSON.stringify(schema).includes('"writeOnly":true')) delete stage.params?.[name];
+      }
+    }
+    const values = [prompt, seed, length].map((input) => input.value);
+    sessionStorage.setItem("work", JSON.stringify({ chains, values, checks: [raw.checked, compare.checked] }));
+  }
+
+  recall() {
+    /** @type {{chains: Entry[][], values: string[], checks: boolean[]}} */
+    const work = JSON.parse(sessionStorage.getItem("work") ?? "null") ?? {
+      chains: [examples.Default, examples.Creative].map((stages) => stages.map((stage) => ({ stage }))),
+      values: ["Describe a lighthouse at night.", seed.value, length.value],
+      checks: [false, false],
+    };
+    [prompt.value, seed.value, length.value] = work.values;
+    [raw.checked, compare.checked] = work.checks;
+    for (const [i, lane] of this.lanes.entries()) lane.editor.replace(work.chains[i]);
+  }
+
+  listen() {
+    form.oninput = () => this.remember();
+    form.onsubmit = (event) => {
+      event.preventDefault();
+      if (!this.running) this.generate();
+    };
+    run.onclick = (event) => {
+      if (!this.running) return;
+      event.preventDefault();
+      this.running.abort();
+    };
+    compare.onchange = () => this.arrange();
+    find("#shuffle", HTMLElement).onclick = () => {
+      seed.value = String(Math.floor(Math.random() * 1e6));
+      this.remember();
+    };
+    document.onkeydown = (event) => {
+      if (document.querySelector("dialog[open]")) return;
+      if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
+      if (event.key === "Escape") this.running?.abort();
+    };
+  }
+
+  /** A file that is dropped anywhere joins the lane under it, or else the first. */
+  acceptFiles() {
+    const laneAt = (/** @type {DragEvent} */ event) =>
+      this.lanes.find((lane) => event.composedPath().includes(lane.element)) ?? this.lanes[0];
+    const mark = (/** @type {Lane | undefined} */ target) => {
+      for (const lane of this.lanes) lane.element.classList.toggle("target", lane === target);
+    };
+    document.ondragleave = () => mark(undefined);
+    document.ondragover = (event) => {
+      if (!event.dataTransfer?.types.includes("Files")) return;
+      event.preventDefault();
+      mark(laneAt(event));
+    };
+    document.ondrop = (event) => {
+      const files = [...(event.dataTransfer?.files ?? [])];
+      if (files.length === 0) return;
+      event.preventDefault();
+      mark(undefined);
+      laneAt(event).editor.upload(files);
+    };
+  }
+
+  arrange() {
+    container.classList.toggle("two", compare.checked);
+    this.lanes[1].element.hidden = !compare.checked;
+  }
+
+  async generate() {
+    const question = {
+      prompt: prompt.value,
+      raw: raw.checked,
+      seed: seed.valueAsNumber,
+      max_tokens: length.valueAsNumber,
+    };
+    const lanes = this.lanes.filter((lane) => !lane.element.hidden);
+    this.running = new AbortController();
+    const { signal } = this.running;
+    run.textContent = "Stop";
+    await Promise.all(lanes.map((lane) => lane.generate(question, signal)));
+    run.textContent = "Generate";
+    this.running = undefined;
+    if (lanes.length === 2) this.showParting();
+  }
+
+  /** Chooses the first token at which the texts differ, since only up to there do the chains see the same logits. */
+  showParting() {
+    const [a, b] = this.lanes.map((lane) => lane.transcript.tokens);
+    const parting = a.findIndex((token, i) => b[i] && b[i].token !== token.token);
+    for (const lane of parting < 0 ? [] : this.lanes) {
+      lane.choose(parting);
+      lane.status.append(`. The texts part at token ${parting + 1}.`);
+    }
+  }
+}

@@ -1,0 +1,173 @@
+package server
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/wasmsample/wasmsample/internal/testenv"
+)
+
+func (b tab) drop(name, content string) {
+	b.Helper()
+	data := &input.DragData{Items: []*input.DragDataItem{}, Files: []string{testenv.File(b.T, name, content)}, DragOperationsMask: 1}
+	for _, kind := range []input.DispatchDragEventType{"dragEnter", "dragOver", "drop"} {
+		_, err := chromedp.Call(b.ctx, input.DispatchDragEvent, input.DispatchDragEventParams{Type: kind, X: 600, Y: 80, Data: data})
+		require.NoError(b, err)
+	}
+}
+
+func (b tab) written() string {
+	return strings.ReplaceAll(b.text(".lane:first-child .text span"), "|", "")
+}
+
+func TestPlaygroundTuningAChain(t *testing.T) {
+	c := start(t)
+	b := c.browse()
+	b.sees(".picture", "Choose a token")
+	b.fill("#prompt", "z")
+	b.fill("#length", "8")
+	b.generate()
+	assert.Equal(t, c.says(`"seed": 1, "max_tokens": 8`), b.written())
+	b.click(".text span:nth-child(3)")
+	b.do(chromedp.KeyEvent(kb.ArrowRight))
+	b.sees(".inspector h2", "Token 4")
+	b.sees("thead th", `^model\|top_k\|top_p\|min_p\|temperature\|dist$`)
+
+	b.fill(`[type=number][aria-label="top_k k"]`, "3")
+	b.sees(".funnel td", `^38\|3\|3\|3\|3\|3$`)
+	b.do(chromedp.SendKeys(chromedp.CSS(`[type=range][aria-label="top_k k"]`), kb.ArrowLeft+kb.ArrowLeft))
+	b.sees(".funnel td", `^38\|1\|`)
+	b.sees(".verdict", "picks “a” here")
+	b.fill(`[type=number][aria-label="top_p p"]`, "95")
+	b.sees(".picture", `^top_p: .* from 0 to 1`)
+	b.click(`[aria-label="Remove top_p"]`)
+	b.click(`[aria-label="Use min_p"]`)
+	b.choose("add", "wasm top_a")
+	b.do(chromedp.SendKeys(chromedp.CSS(`[aria-label="Move top_a up"]`), kb.Enter), chromedp.KeyEvent(kb.Enter+kb.Enter))
+	b.sees("thead th", `^model\|wasm top_a\|top_k\|temperature\|dist$`)
+	b.sees(".figures th", "fuel")
+
+	b.do(chromedp.Reload())
+	b.sees(".stages h3", `^top_a\|top_k\|min_p\|temperature\|dist$`)
+	b.click(".keep")
+	assert.Equal(t, "version: 1\nstages:\n  - wasm: top_a\n  - native: top_k\n    params: {k: 1}\n  - native: temperature\n  - native: dist\n", b.text("#manifest"))
+	b.click("#copy")
+	b.sees("#export-status", "Copied|is selected")
+	b.fill("#chain-name", "mine"+kb.Enter)
+	b.sees("#export-status", `"mine@1"`)
+	assert.Equal(t, "aaa", c.says(`"sampler": "mine@1", "max_tokens": 3`))
+}
+
+func TestPlaygroundUnderATenantsKey(t *testing.T) {
+	c := start(t).operator().tenant("acme", "")
+	b := c.browse()
+	b.fill("#key", "wröng"+kb.Enter)
+	b.sees("#sign-in .error", "does not know that key")
+	b.fill("#key", c.key+kb.Enter)
+	b.sees("#source", "parrot, as acme")
+	b.fill("#prompt", "z")
+	b.fill("#length", "5")
+	b.drop("notes.wasm", "not a module")
+	b.sees(".editor [role=status]", "notes.wasm: not a WebAssembly module")
+	b.drop("My Sampler.wasm", favouring(t, ""))
+	b.fill(`[aria-label="my-sampler token"]`, "4")
+	b.click(".lane li:nth-child(5) summary")
+	b.fill(`[aria-label="my-sampler secret"]`, "sesame")
+	b.click("#compare")
+	b.generate()
+	assert.Equal(t, "ccccc", b.written())
+	b.sees(".output .status", `5 tokens, seed 1: token limit. The texts part at token \d.*\|5 tokens, seed 1`)
+	assert.NotContains(t, b.eval("JSON.stringify(sessionStorage)"), "sesame")
+
+	b.click(".keep")
+	b.sees("#manifest", `wasm: ./my-sampler.wasm\n    params: {token: 4, secret: sesame}`)
+	b.click("#activate")
+	b.fill("#chain-name", "mine"+kb.Enter)
+	b.sees("#export-status", "revision 1")
+	assert.Equal(t, "cc", c.says(`"sampler": "mine", "max_tokens": 2`))
+	b.click("#close")
+	b.choose("load", "Greedy")
+	b.choose("load", "mine")
+	b.sees(`[aria-label="my-sampler token"]`, "^4$")
+	b.click("#sign-out")
+	b.do(chromedp.WaitVisible(chromedp.CSS("#key")))
+	assert.Equal(t, "0", b.eval("sessionStorage.length"))
+}
+
+func TestPlaygroundKeepsTextAsText(t *testing.T) {
+	const markup = "<img src=x onerror=alert(1)>"
+	c := start(t, func(o *Options) {
+		o.Tenancy.Manifests.Vocab = append(testenv.Vocab{vocab[0], vocab[1], markup}, vocab[3:]...)
+	})
+	b := c.browse()
+	b.fill("#prompt", "z")
+	b.choose("load", "Greedy")
+	b.drop("p.wasm", string(testenv.Guest{
+		Describe: fmt.Sprintf(`{"description": %q, "params": {"type": "object", "properties": {%[1]q: {"enum": [%[1]q]}}}}`, markup),
+		More:     `(data (i32.const 1024) "` + markup + `")`,
+		Bodies:   map[string]string{"apply": fmt.Sprintf(`(call $gauge (i32.const 1024) (i32.const %d) (f64.const 2))`, len(markup))},
+	}.Code(t)))
+	b.sees(".about", "<img")
+	b.generate()
+	for _, place := range []string{".text", ".leaders", ".figures", ".control"} {
+		b.sees(place, "<img")
+	}
+	assert.Equal(t, "0", b.eval(`document.querySelectorAll("main img").length`))
+	assert.Contains(t, c.ok("GET /", "").header.Get("Content-Security-Policy"), "default-src 'none'; script-src 'self';")
+}
+
+func TestPlaygroundStopsAndReportsFailures(t *testing.T) {
+	c := start(t)
+	b := c.browse()
+	b.fill("#prompt", "z")
+	release := c.model.hold(t)
+	b.click("#run")
+	c.until(func() bool { return c.sequences() == 1 })
+	b.do(chromedp.KeyEvent(kb.Escape))
+	b.sees(".output .status", "stopped")
+	c.until(func() bool { return c.sequences() == 0 })
+	release()
+	b.drop("traps.wasm", afterTheTrial(t, "unreachable"))
+	b.sees(".stages h3", "traps")
+	b.generate()
+	b.sees(".failure", "token 1: stage 5 .*unreachable")
+	c.drain()
+	b.generate()
+	b.sees(".failure", "cannot be reached")
+}
+
+func TestPlaygroundOnTheRecordingInANarrowDarkWindow(t *testing.T) {
+	c := start(t, withNoModel)
+	b := c.browse()
+	b.do(chromedp.EmulateViewport(360, 700))
+	b.sees("#recorded", "There is no model")
+	const background = "getComputedStyle(document.documentElement).backgroundColor"
+	light := b.eval(background)
+	b.click("#theme")
+	assert.NotEqual(t, light, b.eval(background))
+	b.click("#compare")
+	b.generate()
+	b.sees(".output .status", `^48 tokens.*\|48 tokens`)
+	assert.Equal(t, "true", b.eval("document.documentElement.scrollWidth <= innerWidth"))
+
+	// Each stage works as it is added, or says what it lacks.
+	var kinds []string
+	require.NoError(t, json.Unmarshal([]byte(b.eval(`JSON.stringify([...document.querySelector("select.add").options].map(o => o.value).slice(1))`)), &kinds))
+	require.Greater(t, len(kinds), 25)
+	b.click("#compare")
+	b.click(".text span")
+	for _, kind := range kinds {
+		b.choose("load", "Mirostat")
+		b.choose("add", kind)
+		name := strings.TrimPrefix(kind, "wasm ")
+		b.sees(".picture:has(.error), .inspector:has(.verdict:not(:empty)) thead", "model.*"+kind+"|"+name+`: .*(is required|vocabulary)`)
+	}
+}
