@@ -53,7 +53,7 @@ func (b *Batcher) Decode(parts []Part) error {
 	total := 0
 	for _, part := range parts {
 		total += len(part.Tokens)
-		if part.Sequence < 0 || part.Sequence >= len(b.lengths) || len(part.Tokens) == 0 || slices.ContainsFunc(part.Tokens, func(t host.Token) bool { return !b.session.model.has(t) }) {
+		if part.Sequence < 0 || part.Sequence >= len(b.lengths) || len(part.Tokens) == 0 || slices.ContainsFunc(part.Tokens, func(t host.Token) bool { return !b.session.model.words.Has(t) }) {
 			return errors.New("a part has no tokens, or a token or a sequence is out of range")
 		}
 	}

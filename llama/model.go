@@ -21,6 +21,7 @@ import (
 	"unsafe"
 
 	"github.com/wasmsample/wasmsample/internal/gguf"
+	"github.com/wasmsample/wasmsample/internal/llamavocab"
 )
 
 // A Model is a set of weights with its vocabulary, and is a [host.Vocab]. It is safe for
@@ -28,7 +29,7 @@ import (
 type Model struct {
 	model       *C.struct_llama_model
 	vocab       *C.struct_llama_vocab
-	size        int
+	words       llamavocab.Vocab
 	contextSize int
 	sessions    atomic.Int64
 	vocabOnly   bool
@@ -66,12 +67,12 @@ func Load(ctx context.Context, path string, options Options) (*Model, error) {
 		return nil, fmt.Errorf("%s: cannot load the model, which may be truncated or damaged: %s", path, cause)
 	}
 	m.vocab = C.llama_model_get_vocab(m.model)
-	m.size = int(C.llama_vocab_n_tokens(m.vocab))
 	if m.contextSize = int(C.llama_model_n_ctx_train(m.model)); m.contextSize == 0 { // as when only the vocabulary is loaded
 		m.contextSize, _ = strconv.Atoi(m.metadata(m.metadata("general.architecture") + ".context_length"))
 	}
-	if C.llama_vocab_type(m.vocab) == C.LLAMA_VOCAB_TYPE_NONE {
-		return nil, errors.Join(fmt.Errorf("%s: the model has no tokenizer", path), m.Close())
+	var err error
+	if m.words, err = llamavocab.At(unsafe.Pointer(m.vocab)); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), m.Close())
 	}
 	for _, adapter := range options.Adapters {
 		if err := m.loadAdapter(adapter); err != nil {
@@ -123,7 +124,7 @@ func (m *Model) Close() error {
 	}
 	if m.model != nil {
 		C.llama_model_free(m.model)
-		m.model, m.vocab, m.size = nil, nil, 0
+		m.model, m.vocab, m.words = nil, nil, llamavocab.Vocab{}
 	}
 	return nil
 }

@@ -20,9 +20,9 @@ import (
 // RawPrompt tokenizes text as llama.cpp's tools do: with the markers that the model wants around
 // a sequence, and with the names of special tokens read as those tokens.
 func (m *Model) RawPrompt(text string) ([]host.Token, error) {
-	tokens, err := m.tokenize(text, true, true)
+	tokens, err := m.words.Split(text, true, true)
 	if err == nil && len(tokens) == 0 {
-		if bos := host.Token(C.llama_vocab_bos(m.vocab)); m.has(bos) {
+		if bos := host.Token(C.llama_vocab_bos(m.vocab)); m.words.Has(bos) {
 			return []host.Token{bos}, nil
 		}
 	}

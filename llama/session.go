@@ -67,7 +67,7 @@ func (m *Model) newSession(options SessionOptions, adjust func(*C.struct_llama_c
 	if len(m.adapters) > 0 && C.llama_set_adapters_lora(s.context, &m.adapters[0], C.size_t(len(m.adapters)), &m.scales[0]) != 0 {
 		return nil, errors.Join(errors.New("cannot apply the adapters"), s.Close())
 	}
-	s.best = newShortlist(options.Shortlist, m.size)
+	s.best = newShortlist(options.Shortlist, m.Size())
 	if err := s.best.attach(s.context); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -106,7 +106,7 @@ func (s *Session) Decode(ctx context.Context, tokens []host.Token) ([]float32, e
 }
 
 func (s *Session) check(ctx context.Context, tokens []host.Token) error {
-	switch bad := slices.IndexFunc(tokens, func(t host.Token) bool { return !s.model.has(t) }); {
+	switch bad := slices.IndexFunc(tokens, func(t host.Token) bool { return !s.model.words.Has(t) }); {
 	case s.failure != nil:
 		return s.failure
 	case len(tokens) == 0:
@@ -125,7 +125,7 @@ func (s *Session) logits(index int) ([]float32, error) {
 	if logits == nil {
 		return nil, errors.New("the model gives no logits; it may be an embedding model")
 	}
-	return unsafe.Slice((*float32)(logits), s.model.size), nil
+	return unsafe.Slice((*float32)(logits), s.model.Size()), nil
 }
 
 // Rewind drops the last tokens, if [Model.CanRewind]. There are no logits until the next Decode.

@@ -63,6 +63,7 @@ func (f *compareFlags) run(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
+	f.prompts = prompts
 	plans := make([]plan, len(paths))
 	for i, path := range paths {
 		if plans[i], err = readPlan(cmd, path); err != nil {
@@ -152,7 +153,7 @@ func (f *compareFlags) compare(cmd *cobra.Command, trial compare.Trial, plans []
 	if _ = bar.Finish(); err != nil {
 		return err
 	} else if f.asJSON {
-		return json.NewEncoder(cmd.OutOrStdout()).Encode(results)
+		return json.NewEncoder(cmd.OutOrStdout()).Encode(map[string]any{"model": f.model, "prompts": f.prompts, "results": results})
 	}
 	return compare.WriteTable(cmd.OutOrStdout(), results)
 }

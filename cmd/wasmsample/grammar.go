@@ -137,7 +137,7 @@ func (f *grammarFlags) constrain(chain *host.Chain, vocab host.Vocab) error {
 	}
 	stage, err := f.stage(vocab)
 	if err != nil {
-		return adviseOnVocab(err)
+		return err
 	}
 	return generate.PutFirst(chain, stage)
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
 
 	"github.com/wasmsample/wasmsample/internal/generate"
@@ -15,6 +16,11 @@ func (f *runFlags) startRecord(job *generate.Job, modelPath string, contextSize 
 	run.Settings, _ = preset.ReadDefaults(modelPath) // the run too goes without those that are not valid
 	if job.Negative != nil {
 		run.Guidance = &f.guidanceScale
+	}
+	if f.record == "-" {
+		return nil, errors.New("--record needs a file, since standard output has the text")
+	} else if !logits.MayReplace(f.record) {
+		return nil, fmt.Errorf("%s: it is there already and is not a record, so it is left alone", f.record)
 	}
 	file, err := os.Create(f.record)
 	if err != nil {

@@ -39,7 +39,8 @@ type replay struct {
 
 	sequence *sequence
 	player   *generate.Replay
-	strayed  bool
+	// strayed is the place at which a pick first differed from a record's.
+	strayed string
 }
 
 func (r *replay) run(cmd *cobra.Command) (err error) {
@@ -63,7 +64,7 @@ func (r *replay) run(cmd *cobra.Command) (err error) {
 		}
 		defer release()
 	}
-	defer func() { err = cmp.Or(err, r.close()) }()
+	defer func() { err = cmp.Or(err, r.close(cmd)) }()
 	for row, err := range r.rows(cmd) {
 		if err == nil && r.player == nil { // only now is the vocabulary known
 			err = adviseOnVocab(r.start(cmd, p, options, row))
@@ -78,9 +79,12 @@ func (r *replay) run(cmd *cobra.Command) (err error) {
 	return nil
 }
 
-func (r *replay) close() (err error) {
+func (r *replay) close(cmd *cobra.Command) (err error) {
 	if r.player != nil {
 		err = r.player.Close()
+	}
+	if r.strayed != "" {
+		cmd.PrintErrf("\nnote: %s: the run picked another token, as it would with other stages or another seed; later rows follow its text\n", r.strayed)
 	}
 	if r.sequence != nil {
 		err = errors.Join(err, r.sequence.Close())
@@ -161,9 +165,8 @@ func (r *replay) step(cmd *cobra.Command, row logits.Row) error {
 		return fmt.Errorf("the run had %d tokens here, and this chain has %d; where tokens are taken back, only the run's own stages and seed can follow", was.Index, have)
 	}
 	step, err := r.player.Step(cmd.Context(), row.Logits, was.Negative)
-	if err == nil && step.Token != was.Token && !r.strayed {
-		r.strayed = true
-		cmd.PrintErrf("note: %s: the run picked another token, as it would with other stages or another seed; later rows follow its text\n", row.Place)
+	if err == nil && step.Token != was.Token {
+		r.strayed = cmp.Or(r.strayed, row.Place)
 	}
 	return err
 }

@@ -48,6 +48,10 @@ func runCommand() *cobra.Command {
 		RunE: work(func(cmd *cobra.Command, _ []string) error { return f.run(cmd) }),
 	}
 	f.add(cmd)
+	cmd.Flags().BoolVar(&f.backendSampling, "backend-sampling", false, "find the best logits on the GPU, so that only they leave it; the picks are the same")
+	for _, other := range []string{"negative-prompt", "watch", "record"} {
+		cmd.MarkFlagsMutuallyExclusive(other, "backend-sampling")
+	}
 	return cmd
 }
 
@@ -60,10 +64,7 @@ func (f *runFlags) add(cmd *cobra.Command) {
 	flags.VarP(countFlag{&f.maxTokens, -1, math.MaxInt32}, "max-tokens", "n", "most tokens to generate; -1 is until the text ends or the context is full")
 	flags.StringVar(&f.negativePrompt, "negative-prompt", "", "`TEXT` to steer away from, by classifier-free guidance; it doubles the decoding")
 	flags.Float64Var(&f.guidanceScale, "guidance-scale", defaultGuidance, "strength `X` of that guidance, if the manifest has no guidance stage")
-	flags.BoolVar(&f.backendSampling, "backend-sampling", false, "find the best logits on the GPU, so that only they leave it; the picks are the same")
 	flags.Var(nameFlag{&f.record}, "record", "`FILE` in which to save the logits, for sample and trace to replay")
-	cmd.MarkFlagsMutuallyExclusive("negative-prompt", "backend-sampling")
-	cmd.MarkFlagsMutuallyExclusive("watch", "backend-sampling")
 }
 
 func (f *runFlags) checkGuidance(cmd *cobra.Command) error {

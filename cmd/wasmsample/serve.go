@@ -54,7 +54,7 @@ func serveCommand() *cobra.Command {
 	f.database.add(cmd.Flags())
 	flags := cmd.Flags()
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:8080", "`ADDRESS` and port to listen on")
-	flags.BoolVar(&f.noAuth, "no-auth", false, "while there are no tenants, let anyone who reaches that address in without a key")
+	flags.BoolVar(&f.noAuth, "no-auth", false, "until the first key is made, let anyone who reaches that address in without a key")
 	flags.BoolVar(&f.noModel, "no-model", false, "serve only the playground, on a built-in recording (default: so if this build cannot load a model)")
 	cmd.MarkFlagsMutuallyExclusive("model", "no-model")
 	flags.Var(nameFlag{&f.alias}, "alias", "the model's name in the API (default: that of its file or repository)")
@@ -75,7 +75,7 @@ func (f *serveFlags) run(cmd *cobra.Command) error {
 	}
 	o := server.Options{AnyHost: f.noAuth, ReadTimeout: cmp.Or(f.readTimeout, 24*time.Hour), Logger: slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))}
 	var err error
-	if o.Store, err = f.database.open(ctx); err != nil {
+	if o.Store, err = f.database.open(ctx, true); err != nil {
 		return err
 	}
 	defer o.Store.Close()

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -27,7 +28,7 @@ func (f *databaseFlag) add(flags *pflag.FlagSet) {
 	flags.Var(nameFlag{&f.value}, "database", "`FILE` for SQLite, or a postgres:// URL (default: $WASMSAMPLE_DATABASE, or wasmsample/server.db in the user's configuration folder)")
 }
 
-func (f *databaseFlag) open(ctx context.Context) (*store.Store, error) {
+func (f *databaseFlag) open(ctx context.Context, mayCreate bool) (*store.Store, error) {
 	database := cmp.Or(f.value, os.Getenv("WASMSAMPLE_DATABASE"))
 	if database == "" {
 		dir, err := os.UserConfigDir()
@@ -35,6 +36,9 @@ func (f *databaseFlag) open(ctx context.Context) (*store.Store, error) {
 			return nil, fmt.Errorf("%w; give --database", err)
 		}
 		database = filepath.Join(dir, "wasmsample", "server.db")
+	}
+	if _, err := os.Stat(database); !mayCreate && errors.Is(err, fs.ErrNotExist) && !strings.Contains(database, "://") {
+		return nil, fmt.Errorf("%s: there is no such database; `tenant create` and `serve` make one", database)
 	}
 	return store.Open(ctx, database)
 }
@@ -80,7 +84,7 @@ func tenantCommand() *cobra.Command {
 	var scopes []string
 	command := func(use, short string, arguments cobra.PositionalArgs, run tenantWork) *cobra.Command {
 		return &cobra.Command{Use: use, Short: short, Args: arguments, RunE: work(func(cmd *cobra.Command, args []string) error {
-			s, err := database.open(cmd.Context())
+			s, err := database.open(cmd.Context(), cmd.Name() == "create" || cmd.Name() == "admin-key")
 			if err != nil {
 				return err
 			}

@@ -25,7 +25,7 @@ type traceFlags struct {
 const defaultTracedTokens = 16
 
 // decodingFlags mean nothing without a model that decodes.
-var decodingFlags = []string{"prompt", "raw", "negative-prompt", "backend-sampling", "record", "lora", "context-size", "threads", "gpu-layers"}
+var decodingFlags = []string{"prompt", "raw", "negative-prompt", "record", "lora", "context-size", "threads", "gpu-layers"}
 
 func traceCommand() *cobra.Command {
 	f := traceFlags{runFlags: runFlags{maxTokens: defaultTracedTokens}, leaders: trace.Leaders}
@@ -38,7 +38,7 @@ func traceCommand() *cobra.Command {
   wasmsample trace --prompt "Why is the sky blue?" --top-k 20 --temp 1.2
   wasmsample trace --logits run.logits --json`,
 		Args: func(cmd *cobra.Command, args []string) error {
-			return cmp.Or(cobra.NoArgs(cmd, args), f.checkUsage(), f.checkGuidance(cmd), f.checkSource(cmd))
+			return cmp.Or(f.checkSource(cmd, args), f.checkUsage(), f.checkGuidance(cmd))
 		},
 		RunE: work(func(cmd *cobra.Command, _ []string) error {
 			if f.decodes(cmd) {
@@ -63,12 +63,14 @@ func traceCommand() *cobra.Command {
 }
 
 func (f *traceFlags) decodes(cmd *cobra.Command) bool {
-	return f.rows.logits == "" && (cmd.Flags().Changed("model") || slices.ContainsFunc(decodingFlags, cmd.Flags().Changed))
+	return f.rows.logits == "" && (cmd.Flags().Changed("model") || cmd.Flags().Changed("prompt"))
 }
 
-func (f *traceFlags) checkSource(cmd *cobra.Command) error {
-	if i := slices.IndexFunc(decodingFlags, cmd.Flags().Changed); i >= 0 && f.rows.logits != "" {
-		return fmt.Errorf("--%s is for a model, and cannot be given with --logits", decodingFlags[i])
+func (f *traceFlags) checkSource(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%q needs a flag before it, such as --logits, --manifest or --prompt", args[0])
+	} else if i := slices.IndexFunc(decodingFlags, cmd.Flags().Changed); i >= 0 && !f.decodes(cmd) {
+		return fmt.Errorf("--%s is for running a model, which takes --prompt or --model, and no --logits", decodingFlags[i])
 	} else if f.decodes(cmd) && f.rows.history != nil {
 		return errors.New("--history is for rows of logits; a model takes --prompt")
 	}

@@ -72,6 +72,9 @@ func TestARecordReplaysToTheSameTokens(t *testing.T) {
 			assert.Equal(t, tokens, replay("sample"))
 			assert.Equal(t, tokens, column(replay("trace", "--json"), "token"))
 
+			own := testenv.File(t, "mine", "precious")
+			assert.Contains(t, invoke(t.Context(), "", append([]string{"run", "--record", own}, live...)...).stderr, "left alone")
+
 			other := invoke(t.Context(), "", "sample", "--logits", file, "--temp", "9", "--top-k", "0", "--seed", "4")
 			assert.Equal(t, 1, strings.Count(other.stderr, "the run picked another token"), other.stderr)
 			assert.Equal(t, name == "rewinding", strings.Contains(other.stderr, "only the run's own stages"), other.stderr)
@@ -83,7 +86,7 @@ func TestCompare(t *testing.T) {
 	model, greedy, hot := testenv.TinyModel(t, nil), manifestOf(t, "{native: greedy}"), manifestOf(t, "{native: temperature, params: {t: 9}}, {native: dist}")
 	shared := []string{"--model", model, "--raw", "-n", "20", "--threads=1"}
 	args := append([]string{"compare", greedy, hot, "--seed", "5", "--seeds", "2", "--prompts", "-"}, shared...)
-	results := gjson.Parse(succeed(t, "\ufeffone\r\n\r\ntwo\r\n", append(args, "--json")...).stdout)
+	results := gjson.Parse(succeed(t, "\ufeffone\r\n\r\ntwo\r\n", append(args, "--json")...).stdout).Get("results")
 	assert.Zero(t, results.Get("0.diversity.mean").Float())
 	assert.Greater(t, results.Get("1.diversity.mean").Float(), 0.9)
 	assert.Greater(t, results.Get("1.surprisal_bits.mean").Float(), results.Get("0.surprisal_bits.mean").Float())

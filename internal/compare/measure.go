@@ -21,7 +21,7 @@ type Text struct {
 // A Figure is over the texts that are long enough to have it. Spread is their standard deviation.
 type Figure struct {
 	Mean   float64 `json:"mean"`
-	Spread float64 `json:"spread"`
+	Spread float64 `json:"stddev"`
 	Count  int     `json:"count"`
 }
 

@@ -157,7 +157,7 @@ func (job *Job) force(ctx context.Context, logits []float32) ([]float32, error) 
 			logits, err = job.decode(ctx, []host.Token{token}, []host.Token{token})
 		}
 		if err != nil {
-			return nil, fmt.Errorf("token %d: %w", i+1, err)
+			return nil, fmt.Errorf("the chain could not have written the earlier text: token %d: %w", i+1, err)
 		}
 	}
 	job.Prompt, job.NegativePrompt = slices.Concat(job.Prompt, job.Forced), slices.Concat(job.NegativePrompt, job.Forced)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -70,6 +71,20 @@ type Pick struct {
 type Recorder struct {
 	w      io.Writer
 	buffer []byte
+}
+
+// MayReplace reports whether writing a record there would destroy nothing but an earlier one.
+func MayReplace(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
+		return true
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(file, int64(len(recordMagic)))) // what cannot be read is no record
+	return string(start) == recordMagic
 }
 
 // NewRecorder writes the run, with the vocabulary filled in.

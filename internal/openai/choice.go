@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/generate"
@@ -79,7 +80,7 @@ func (c *Choice) Sampled(index int, logits []float32, token host.Token) {
 // Add takes a token that has settled. It returns [ErrStopped] once the text has a stop string.
 func (c *Choice) Add(token host.Token) error {
 	if c.Tokens++; c.Tokens <= len(c.logprobs) {
-		c.logprobs[c.Tokens-1].offset = c.text.Len()
+		c.logprobs[c.Tokens-1].offset = utf8.RuneCountInString(c.text.String())
 	}
 	if err := c.writer.WriteToken(token); err != nil {
 		return err

@@ -146,6 +146,8 @@ func readCommon(f *fields, maxTokens int) *Request {
 	}
 	options := f.object("stream_options", f.raw("stream_options"))
 	r.StreamUsage = options.flag("include_usage", false)
+	options.ignore("include_obfuscation continuous_usage_stats")
+	_ = options.finish() // the request's own reports it
 	if value := f.raw("seed"); value != nil {
 		number, err := seed.Parse(strings.TrimSuffix(string(value), ".0"))
 		if r.Seed = &number; err != nil {
@@ -180,11 +182,16 @@ func (r *Request) readGrammar(f *fields) {
 	set("grammar", "gbnf", f.text("grammar"))
 	set("json_schema", "json_schema", string(f.raw("json_schema")))
 	value := f.raw("response_format")
-	switch format := f.object("response_format", value); format.text("type") {
+	format := f.object("response_format", value)
+	defer format.finish() //nolint:errcheck // the request's own reports it
+	switch format.text("type") {
 	case "json_object":
 		set("response_format", "json_schema", cmp.Or(string(format.raw("schema")), `{"type": "object"}`))
 	case "json_schema":
-		schema := format.object("json_schema", format.raw("json_schema")).raw("schema")
+		named := format.object("json_schema", format.raw("json_schema"))
+		defer named.finish() //nolint:errcheck // likewise
+		named.ignore("name description strict")
+		schema := named.raw("schema")
 		if set("response_format", "json_schema", string(schema)); schema == nil {
 			format.fail("json_schema.schema", "is required")
 		}

@@ -50,6 +50,7 @@ export interface Session {
 
 export interface Upload {
   name: string;
+  sha256: string;
   about: { description?: string; selects?: boolean; params?: Schema };
 }
 
@@ -57,7 +58,14 @@ export interface Upload {
 export interface Stage {
   native?: string;
   wasm?: string;
+  sha256?: string;
   params?: Record<string, unknown>;
+}
+
+export interface Manifest {
+  seed?: number;
+  stages: Stage[];
+  hidden?: string[];
 }
 
 // A stage in the editor, which can be switched off.
@@ -74,6 +82,9 @@ export interface Kind {
   selects: boolean;
   about: string;
   schema?: Schema;
+  // Of an upload: its latest version, and the name of its file if it was dropped here.
+  sha256?: string;
+  file?: string;
 }
 
 export interface Question {

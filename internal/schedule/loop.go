@@ -92,6 +92,9 @@ func (s *Scheduler) gather() (b batch) {
 			b.other, b.job = q, q.job
 		}
 	}
+	if time.Now().Before(s.jobsRest) && slices.ContainsFunc(s.slots, func(held *slot) bool { return held.holder != nil && len(held.holder.tokens) > 0 }) {
+		b.other, b.job = nil, nil
+	}
 	if b.members == nil {
 		return b
 	}
@@ -118,6 +121,9 @@ func (s *Scheduler) run(b batch) {
 		s.mu.Lock()
 		s.grace = min(max(time.Since(start)/graceShare, leastGrace), mostGrace)
 		for i, q := range b.members {
+			if q.stalled {
+				q.account.rests = restAfter(start, q.account.rests)
+			}
 			if err != nil {
 				b.slots[i].tokens = nil
 			}
@@ -128,14 +134,22 @@ func (s *Scheduler) run(b batch) {
 		s.mu.Unlock()
 	}
 	if b.job != nil {
+		start := time.Now()
 		err := b.job()
 		s.mu.Lock()
+		s.jobsRest = restAfter(start, time.Time{})
 		b.other.reply(err)
 		s.mu.Unlock()
 	}
 }
 
+// restAfter adds to a rest for the work that began at start.
+func restAfter(start, until time.Time) time.Time {
+	took := time.Since(start)
+	return time.Now().Add(max(0, until.Sub(start)) + restFactor*took)
+}
+
 func (q *Sequence) reply(err error) {
-	q.asking, q.job, q.answered = false, nil, time.Now()
+	q.asking, q.stalled, q.job, q.answered = false, false, nil, time.Now()
 	q.answer <- err
 }

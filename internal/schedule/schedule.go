@@ -53,6 +53,7 @@ type Scheduler struct {
 	owners    map[string]*account
 	clock     uint64 // counts the slots that were given
 	grace     time.Duration
+	jobsRest  time.Time // likewise, for work other than decoding
 	closed    bool
 }
 
@@ -60,6 +61,8 @@ type account struct {
 	Owner
 	waiting, admitted, seated int
 	served                    uint64
+	// rests is until when a sequence of its that stalled must leave the model to other owners.
+	rests time.Time
 }
 
 // A slot is one of the model's sequences. It keeps its tokens when it is left.

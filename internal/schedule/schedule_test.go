@@ -30,6 +30,8 @@ type model struct {
 	held    map[int]tokens
 	decoded tokens
 	batches int
+	// tokenTime is what each token adds to a batch.
+	tokenTime time.Duration
 }
 
 func hash(sequence tokens) float32 {
@@ -44,6 +46,9 @@ func (*model) Size() int { return 512 }
 
 func (m *model) Decode(parts []llama.Part) error {
 	time.Sleep(step)
+	for _, p := range parts {
+		time.Sleep(time.Duration(len(p.Tokens)) * m.tokenTime)
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.batches++
@@ -258,5 +263,43 @@ func TestRandomTrafficGetsItsOwnLogits(t *testing.T) {
 		}
 		assert.Greater(r, finished, 30)
 		r.Load(func(owner string, _, _ int) { r.Errorf("%s still has sequences", owner) })
+	})
+}
+
+func TestOtherWorkLeavesMostOfTheModelToDecoding(t *testing.T) {
+	within(t, 2, 0, func(r rig) {
+		ctx, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		added, err := r.Enqueue(owner("a"), nil)
+		require.NoError(r, err)
+		go func() {
+			for added[0].Run(ctx, func() error { time.Sleep(20 * step); return nil }) == nil {
+				continue
+			}
+		}()
+		assert.Less(r, r.generate(ctx, owner("b"), tokens{1}, 1000, 0).last, 1300*step)
+	})
+}
+
+func TestDecodingAStalledSequenceAgainIsRationed(t *testing.T) {
+	within(t, 2, 8, func(r rig) {
+		ctx, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		r.model.tokenTime = time.Millisecond
+		r.begin(ctx, owner("slow"), make(tokens, 4000), 100, 2*time.Second)
+		time.Sleep(5 * time.Second)
+		go func() {
+			for ctx.Err() == nil { // it takes the slot whenever that is idle
+				r.generate(ctx, owner("a"), tokens{1}, 20, 0)
+			}
+		}()
+		alone := 9 * 1000 * (step + 2*time.Millisecond)
+		var took time.Duration
+		for range 9 {
+			took += r.generate(ctx, owner("b"), tokens{2}, 1000, 0).last
+		}
+		assert.Less(r, took, alone*14/10)
+		cancel()
+		time.Sleep(time.Minute)
 	})
 }

@@ -9,6 +9,10 @@ import (
 // stall is how long a sequence may leave its slot idle while another waits for one.
 const stall = time.Second
 
+// Work that no batch can share, an embedding or a stalled sequence's tokens over again, is followed
+// by a rest this many times as long while others want the model. They so keep four fifths of it.
+const restFactor = 4
+
 // seat hands out slots: next to the owner with the fewest, and of those to the one served longest ago.
 func (s *Scheduler) seat() {
 	for {
@@ -16,6 +20,7 @@ func (s *Scheduler) seat() {
 		for _, q := range s.sequences {
 			a := q.account
 			wants := q.slot == nil && (q.admitted && q.asking || !q.admitted && a.admitted < a.Running)
+			wants = wants && !(q.stalled && len(s.owners) > 1 && time.Now().Before(a.rests))
 			if wants && (next == nil || a.seated < next.account.seated || a.seated == next.account.seated && a.served < next.account.served) {
 				next = q
 			}
@@ -71,6 +76,7 @@ func (s *Scheduler) preempt(q *Sequence) *slot {
 		switch h := held.holder; {
 		case h.account != q.account && !h.asking && time.Since(h.answered) > stall:
 			h.unseat()
+			h.stalled = true
 			return held
 		case h.account.seated < q.account.seated+2:
 		case loser == nil || h.account.seated > loser.account.seated || h.account == loser.account && h.decoded < loser.decoded:

@@ -32,6 +32,8 @@ type Sequence struct {
 	slow     bool
 	fresh    bool // its slot has not yet been matched to its tokens
 	noReuse  bool
+	// stalled is set from when it loses its slot by idling until its tokens have been decoded again.
+	stalled bool
 }
 
 // Wait returns once the sequence has left the queue.

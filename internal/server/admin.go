@@ -17,6 +17,12 @@ func (s *Server) onTenant(handle func(*exchange, store.Change) (any, error)) fun
 	}
 }
 
+func onOperator(handle func(*exchange, store.Change) (any, error)) func(*exchange) (any, error) {
+	return func(x *exchange) (any, error) { return handle(x, x.caller.Change) }
+}
+
+func (s *Server) listOwnKeys(x *exchange) (any, error) { return list(s.Store.Keys(x.Context(), "")) }
+
 func (s *Server) listTenants(x *exchange) (any, error) { return list(s.Store.Tenants(x.Context())) }
 
 func (s *Server) createTenant(x *exchange) (any, error) {

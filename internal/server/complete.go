@@ -162,7 +162,7 @@ func (c *completion) choose(ctx context.Context, index int, sequence *schedule.S
 		sequence.DecodeAfresh()
 	}
 	// Only now are plugins started, so that a long queue holds none of their memory.
-	if err := sequence.Wait(ctx); err != nil {
+	if err := cmp.Or(sequence.Wait(ctx), c.caller.CheckTokens()); err != nil {
 		return err
 	}
 	tenant := c.caller.Tenant.Name

@@ -105,12 +105,32 @@ func (s *Server) admit(x *exchange, scope string) (err error) {
 		// Any web page could otherwise use the server through its visitor's browser.
 		return problem.New(http.StatusForbidden, "foreign_origin", "without a key, the server answers only to localhost, and to no other site's pages")
 	case !slices.Contains(x.caller.Scopes, scope):
-		return problem.New(http.StatusForbidden, "missing_scope", "this route needs a key with the scope %s; `wasmsample tenant key` makes one", scope)
+		command := "key"
+		if scope == store.ScopeAdmin || scope == store.ScopeMetrics {
+			command = "admin-key"
+		}
+		return problem.New(http.StatusForbidden, "missing_scope", "this needs a key with the scope %s, which the operator makes with: wasmsample tenant %s", scope, command)
 	}
 	if name := x.PathValue("name"); name != "" {
 		err = store.CheckName(name)
 	}
+	if scope == store.ScopeManage || scope == store.ScopeAdmin {
+		err = cmp.Or(err, x.checkQuery())
+	}
 	return cmp.Or(x.caller.Admit(), err)
+}
+
+// checkQuery keeps a slip in a parameter's name from widening a change, as from one version to all.
+func (x *exchange) checkQuery() error {
+	query, err := url.ParseQuery(x.URL.RawQuery)
+	own := queryParameter[x.Pattern]
+	if len(query[own]) == 1 && own != "" {
+		query.Del(own)
+	}
+	if err != nil || len(query) > 0 {
+		return problem.New(http.StatusBadRequest, "invalid_query", "the query is not valid; the parameters of this route are: %s", cmp.Or(own, "none"))
+	}
+	return nil
 }
 
 // body gives an upload more time in proportion to its size.

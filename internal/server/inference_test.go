@@ -55,7 +55,9 @@ func TestSeeds(t *testing.T) {
 func TestSamplingFields(t *testing.T) {
 	c := start(t)
 	c.ok("POST /v1/chains/best/revisions", "stages: [{native: greedy}]")
+	c.ok("POST /v1/chains/held/revisions", "stages: [{native: grammar, params: {regex: '[x-z]+'}}, {native: dist}]")
 	for fields, want := range map[string]string{
+		`"model": "any:held", "temperature": 0, "top_k": 2, "logit_bias": {"y": 5}`: "yyyy",
 		`"temperature": 0`:                                             "aaaa",
 		`"top_k": 1, "logit_bias": {"5": 5}`:                           "dddd",
 		`"top_k": 1, "logit_bias": [["a", false]]`:                     "bbbb",
@@ -74,7 +76,7 @@ func TestSamplingFields(t *testing.T) {
 	} {
 		assert.Equal(t, want, c.says(`"max_tokens": 4, `+fields), fields)
 	}
-	assert.Equal(t, `["parrot","parrot:best"]`, c.ok("GET /v1/models", "").Get("data.#.id").Raw)
+	assert.Equal(t, `["parrot","parrot:best","parrot:held"]`, c.ok("GET /v1/models", "").Get("data.#.id").Raw)
 	assert.Len(t, c.says(`"max_tokens": 1000`), 200, "the context is full")
 }
 
@@ -132,7 +134,7 @@ func TestAFaultEndsOnlyItsOwnRequest(t *testing.T) {
 	c := start(t)
 	c.install("traps", afterTheTrial(t, "unreachable"), "")
 	c.install("skips", afterTheTrial(t, "unreachable"), "on_fault: skip")
-	c.refused(422, "stage 1 (wasm test)", completions, `{"prompt": "z", "sampler": "traps", "stream": true}`)
+	c.refused(422, "stage 1 (upload:traps)", completions, `{"prompt": "z", "sampler": "traps", "stream": true}`)
 	skipped := c.ok(completions, `{"prompt": "z", "sampler": "skips", "max_tokens": 2}`).Get("choices.0")
 	assert.Equal(t, "aa", skipped.Get("text").Str)
 	assert.Contains(t, skipped.Get("skipped").Str, "unreachable")
@@ -185,4 +187,16 @@ func TestDrainingFinishesWhatIsUnderWay(t *testing.T) {
 	release()
 	assert.Equal(t, []string{"a", "b", "c"}, (<-running).pieces())
 	<-drained
+}
+
+func TestSlipsThatWouldPassUnseenAreRefused(t *testing.T) {
+	c := start(t)
+	c.refused(400, "response_format.json_schema is not supported", completions, `{"prompt": "z", "response_format": {"type": "json_object", "json_schema": {}}}`)
+	c.refused(400, "stream_options.include_usag is not", completions, `{"prompt": "z", "stream_options": {"include_usag": true}}`)
+	assert.Equal(t, "model", c.refused(404, "colon", completions, `{"prompt": "z", "model": "llama:3b"}`).Get("error.param").Str)
+	c.ok("PUT /v1/plugins/p", favouring(t, ""))
+	for _, query := range []string{"digest=1", "sha256=1;2", "=1"} {
+		c.refused(400, "invalid_query", "DELETE /v1/plugins/p?"+query, "")
+	}
+	assert.Equal(t, "[0,1,2]", c.ok(completions, `{"prompt": "5€a<s>", "logprobs": 0, "max_tokens": 3}`).Get("choices.0.logprobs.text_offset").Raw)
 }

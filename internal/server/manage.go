@@ -69,10 +69,9 @@ func (s *Server) deleteChain(x *exchange) (any, error) {
 }
 
 func (s *Server) addRevision(x *exchange) (any, error) {
-	query := x.URL.Query()
-	activate, err := strconv.ParseBool(cmp.Or(query.Get("activate"), "true"))
-	if query.Del("activate"); err != nil || len(query) > 0 {
-		return nil, problem.Field("activate", "must be true or false, and is the only parameter")
+	activate, err := strconv.ParseBool(cmp.Or(x.URL.Query().Get("activate"), "true"))
+	if err != nil {
+		return nil, problem.Field("activate", "must be true or false")
 	}
 	text, err := x.body(maxBodyBytes)
 	if err != nil {
@@ -88,6 +87,14 @@ func (s *Server) getRevision(x *exchange) (any, error) {
 		return nil, problem.NotFound("revision", x.PathValue("number"))
 	}
 	return s.Store.Revision(x.Context(), x.tenant(), x.name(), number)
+}
+
+func (s *Server) deleteRevision(x *exchange) (any, error) {
+	number, err := strconv.ParseInt(x.PathValue("number"), 10, 64)
+	if err != nil {
+		return nil, problem.NotFound("revision", x.PathValue("number"))
+	}
+	return deleted(x.name()+"@"+x.PathValue("number"), s.Store.DeleteRevision(x.Context(), x.caller.Change, x.name(), number))
 }
 
 func (s *Server) setTraffic(x *exchange) (any, error) {

@@ -68,7 +68,9 @@ func (s *Server) embed(x *exchange) (any, error) {
 	defer sequences[0].Close()
 	ctx, vectors, total := x.Context(), make([][]float32, len(inputs)), 0
 	for i, tokens := range inputs {
-		if err := sequences[0].Run(ctx, func() (err error) {
+		if err := x.caller.CheckTokens(); err != nil {
+			return nil, err
+		} else if err := sequences[0].Run(ctx, func() (err error) {
 			vectors[i], err = s.Embed(ctx, tokens)
 			return err
 		}); err != nil {

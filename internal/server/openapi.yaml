@@ -92,6 +92,7 @@ paths:
   /v1/chains/{name}/revisions/{number}:
     parameters: [*nameParameter, {name: number, in: path, required: true, schema: {type: integer}}]
     get: {summary: "Its manifest, without the parameters that are writeOnly", security: *manage, responses: *ok}
+    delete: {summary: "Delete one that has no traffic. Its number is not used again, and a rollback passes over it", security: *manage, responses: *ok}
   /v1/chains/{name}/traffic:
     parameters: *name
     put:
@@ -136,11 +137,21 @@ paths:
   /admin/tenants/{name}/keys/{id}:
     parameters: [*nameParameter, {name: id, in: path, required: true, schema: {type: string}}]
     delete: {summary: Revoke a key, security: *admin, responses: *ok}
+  /admin/keys:
+    get: {summary: "The operator's own keys, without their secrets", security: *admin, responses: *ok}
+    post:
+      summary: Make one, which is shown only here
+      security: *admin
+      requestBody: {content: {application/json: {schema: {type: object, properties: {scopes: {type: array, items: {enum: [admin, metrics]}}}}}}}
+      responses: *created
+  /admin/keys/{id}:
+    parameters: [{name: id, in: path, required: true, schema: {type: string}}]
+    delete: {summary: Revoke one, security: *admin, responses: *ok}
   /admin/audit:
     get: {summary: The last hundred changes of all, security: *admin, parameters: *before, responses: *ok}
 components:
   securitySchemes:
-    key: {type: http, scheme: bearer, description: A server with no tenants and no keys needs none.}
+    key: {type: http, scheme: bearer, description: A server that has never had a key needs none.}
   responses:
     Error:
       description: A refusal or a failure. A 429 has Retry-After.

@@ -26,7 +26,7 @@ func chainOf(model string) string {
 	return chain
 }
 
-// sampler puts the request's grammar first, and its other fields before a chain that it names or gives.
+// sampler adds the request's grammar and other fields to a chain that it names or gives.
 func (s *Server) sampler(x *exchange, r *openai.Request) (_ *tenancy.Sampler, made openai.Provenance, err error) {
 	reference, text := cmp.Or(r.Sampler, chainOf(r.Model)), r.Manifest
 	var grammar, additions []byte
@@ -35,6 +35,9 @@ func (s *Server) sampler(x *exchange, r *openai.Request) (_ *tenancy.Sampler, ma
 		return nil, made, problem.Field("sampler", "can be chosen only once: by sampler, by manifest, or by a model's name with a colon")
 	case reference != "":
 		if made.Chain, made.Revision, text, err = s.tenants.Pick(x.Context(), &x.caller, reference, r.User); err != nil {
+			if p, ok := errors.AsType[*problem.Problem](err); ok && r.Sampler == "" {
+				p.Param, p.Message = "model", p.Message+"; what follows a colon in the model's name chooses a stored chain"
+			}
 			return nil, made, err
 		}
 	case text == nil:
@@ -54,7 +57,7 @@ func (s *Server) sampler(x *exchange, r *openai.Request) (_ *tenancy.Sampler, ma
 			return nil, made, err
 		}
 	}
-	sampler, err := s.tenants.Sampler(x.Context(), &x.caller, grammar, additions, text)
+	sampler, err := s.tenants.Sampler(x.Context(), &x.caller, tenancy.Manifests{Grammar: grammar, Fields: additions, Chain: text, IsStored: reference != ""})
 	return sampler, made, blameField(err, r)
 }
 

@@ -49,6 +49,7 @@ func (s *Server) routes() []route {
 		{"DELETE /v1/chains/{name}", manage, s.deleteChain},
 		{"POST /v1/chains/{name}/revisions", manage, s.addRevision},
 		{"GET /v1/chains/{name}/revisions/{number}", manage, s.getRevision},
+		{"DELETE /v1/chains/{name}/revisions/{number}", manage, s.deleteRevision},
 		{"PUT /v1/chains/{name}/traffic", manage, s.setTraffic},
 		{"POST /v1/chains/{name}/rollback", manage, s.rollBack},
 		{"GET /v1/usage", manage, s.usage},
@@ -61,8 +62,16 @@ func (s *Server) routes() []route {
 		{"DELETE /admin/tenants/{name}", admin, s.onTenant(s.deleteTenant)},
 		{"POST /admin/tenants/{name}/keys", admin, s.onTenant(s.createKey)},
 		{"DELETE /admin/tenants/{name}/keys/{id}", admin, s.onTenant(s.revokeKey)},
+		{"GET /admin/keys", admin, s.listOwnKeys},
+		{"POST /admin/keys", admin, onOperator(s.createKey)},
+		{"DELETE /admin/keys/{id}", admin, onOperator(s.revokeKey)},
 		{"GET /admin/audit", admin, s.audit},
 	}
+}
+
+// queryParameter has the one that a route takes, if any.
+var queryParameter = map[string]string{
+	"DELETE /v1/plugins/{name}": "sha256", "POST /v1/chains/{name}/revisions": "activate", "GET /v1/audit": "before", "GET /admin/audit": "before",
 }
 
 func (s *Server) router() http.Handler {

@@ -186,6 +186,34 @@ func TestKeys(t *testing.T) {
 	operator.ok("DELETE /admin/tenants/a/keys/"+made.Get("id").Str, "")
 	limited.refused(401, "", "GET /v1/models", "")
 	c.ok("GET /v1/models", "")
+
+	operator.ok("DELETE /admin/tenants/a", "")
+	next := operator.with(operator.ok("POST /admin/keys", "").Get("key").Str)
+	for _, id := range next.ok("GET /admin/keys", "").Get("data.#.id").Array() {
+		next.ok("DELETE /admin/keys/"+id.Str, "")
+	}
+	for _, key := range []string{operator.key, next.key, ""} {
+		c.with(key).refused(401, "", "GET /v1/models", "")
+	}
+}
+
+func TestDeletingRevisions(t *testing.T) {
+	onEachStore(t, func(operator client) {
+		c := operator.tenant("a", "")
+		add := func() int64 {
+			return c.ok("POST /v1/chains/p/revisions", "stages: [{native: dist}]").Get("revision").Int()
+		}
+		add()
+		c.install("p", favouring(c.T, ""), "")
+		c.refused(409, "revision_in_use", "DELETE /v1/chains/p/revisions/2", "")
+		add()
+		c.refused(409, "p@2 uses it", "DELETE /v1/plugins/p", "")
+		c.ok("DELETE /v1/chains/p/revisions/2", "")
+		c.ok("DELETE /v1/plugins/p", "")
+		assert.EqualValues(c, 1, c.ok("POST /v1/chains/p/rollback", "").Get("traffic.0.revision").Int())
+		c.ok("DELETE /v1/chains/p", "")
+		assert.EqualValues(c, 4, add())
+	})
 }
 
 func TestQuotas(t *testing.T) {
@@ -204,6 +232,8 @@ func TestQuotas(t *testing.T) {
 		c.says(`"max_tokens": 5`)
 		c.refused(429, "insufficient_quota", completions, `{"prompt": "z"}`)
 		c.until(func() bool { return operator.ok("GET /admin/tenants/tokens", "").Get("usage.tokens_today").Int() == 12 })
+
+		operator.tenant("inputs", `"tokens_per_day": 3`).refused(429, "insufficient_quota", "POST /v1/embeddings", `{"input": ["abc", "d"]}`)
 
 		c = operator.tenant("storage", `"storage_bytes": 20000`)
 		c.ok("PUT /v1/plugins/a", favouring(t, ""))
@@ -242,11 +272,14 @@ func TestQuarantine(t *testing.T) {
 		a.install("p", traps, "")
 		b.install("p", traps, "")
 		a.install("slow", afterTheTrial(a.T, `(loop $l (br $l))`), "limits: {timeout: 50ms, fuel: 1000000000000}")
+		a.ok("POST /v1/chains/skips/revisions", "stages: [{wasm: 'upload:p', on_fault: skip}, {native: greedy}]")
 		for range 5 {
-			a.refused(422, "unreachable", completions, request)
+			a.refused(422, "unreachable", completions, `{"prompt": "z", "manifest": "stages: [{wasm: 'upload:p'}, {native: dist}]"}`)
+			a.refused(422, "unreachable", completions, `{"prompt": "z", "sampler": "p", "n": 4}`)
 			a.refused(422, "timeout", completions, `{"prompt": "z", "sampler": "slow"}`)
 		}
 		a.refused(409, "plugin_quarantined", completions, request)
+		assert.Contains(a, a.ok(completions, `{"prompt": "z", "sampler": "skips"}`).Get("choices.0.skipped").Str, "in quarantine")
 		a.ok("PUT /v1/plugins/renamed", traps)
 		a.refused(409, "plugin_quarantined", completions, `{"prompt": "z", "manifest": "stages: [{wasm: 'upload:renamed'}, {native: dist}]"}`)
 		assert.False(a, a.ok("GET /v1/plugins/slow", "").Get("data.0.quarantined").Bool())

@@ -116,10 +116,11 @@ func (s *Server) trace(x *exchange) (any, error) {
 	if err := cmp.Or(err, failure); err != nil {
 		return nil, err
 	}
+	stop := map[generate.Stop]string{generate.EndOfText: "end_of_text", generate.TokenLimit: "token_limit", generate.ContextFull: "context_full"}[result.Stop]
 	if s.Recording != nil && result.Stop == generate.ContextFull {
-		result.Stop = "end of the recording"
+		stop = "end_of_recording"
 	}
-	return nil, x.events(object{"stop": result.Stop, "sampler": made}, "[DONE]")
+	return nil, x.events(object{"stop": stop, "sampler": made}, "[DONE]")
 }
 
 type traceRun struct {

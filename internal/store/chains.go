@@ -108,8 +108,12 @@ func (s *Store) AddRevision(ctx context.Context, c Change, d Draft) (r Revision,
 			return "", err
 		}
 		r = Revision{Chain: d.Chain, Created: now(), Shown: d.Shown}
-		err := tx.QueryRowContext(ctx, `INSERT INTO revisions VALUES ($1, $2, (SELECT COALESCE(MAX(number), 0) + 1 FROM revisions WHERE tenant = $1 AND chain = $2), $3, $4, $5, $6) RETURNING number`,
-			tenant, d.Chain, string(d.Manifest), string(d.Shown), len(d.Manifest)+len(d.Shown), r.Created).Scan(&r.Number)
+		err := tx.QueryRowContext(ctx, `INSERT INTO last_revisions VALUES ($1, $2, 1)
+			ON CONFLICT (tenant, chain) DO UPDATE SET number = last_revisions.number + 1 RETURNING number`, tenant, d.Chain).Scan(&r.Number)
+		if err == nil {
+			_, err = tx.ExecContext(ctx, `INSERT INTO revisions VALUES ($1, $2, $3, $4, $5, $6, $7)`,
+				tenant, d.Chain, r.Number, string(d.Manifest), string(d.Shown), len(d.Manifest)+len(d.Shown), r.Created)
+		}
 		if err == nil && d.Activate {
 			_, err = editHistory(ctx, tx, tenant, d.Chain, func(history []Split) ([]Split, error) { return append(history, Split{{r.Number, 1}}), nil })
 		}
@@ -129,8 +133,10 @@ func editHistory(ctx context.Context, tx *sql.Tx, tenant, name string, edit func
 	if err != nil {
 		return chain, err
 	}
-	chain.Traffic = chain.history[len(chain.history)-1]
-	_, err = tx.ExecContext(ctx, `UPDATE chains SET history = $1 WHERE tenant = $2 AND name = $3`, encode(chain.history[max(0, len(chain.history)-keptSplits):]), tenant, name)
+	if len(chain.history) > 0 {
+		chain.Traffic = chain.history[len(chain.history)-1]
+	}
+	_, err = tx.ExecContext(ctx, `UPDATE chains SET history = $1 WHERE tenant = $2 AND name = $3`, encode(chain.history[max(0, len(chain.history)-1-keptSplits):]), tenant, name)
 	return chain, err
 }
 
@@ -164,6 +170,25 @@ func (s *Store) RollBack(ctx context.Context, c Change, name string) (chain Chai
 		return name + " " + encode(chain.Traffic), err
 	})
 	return chain, err
+}
+
+// DeleteRevision removes one that has no traffic, and each earlier split that it was part of.
+func (s *Store) DeleteRevision(ctx context.Context, c Change, name string, number int64) error {
+	subject := fmt.Sprint(name, "@", number)
+	uses := func(split Split) bool {
+		return slices.ContainsFunc(split, func(share Share) bool { return share.Revision == number })
+	}
+	return s.change(ctx, c, "revision.delete", func(tx *sql.Tx) (string, error) {
+		if _, err := editHistory(ctx, tx, c.Tenant.ID, name, func(history []Split) ([]Split, error) {
+			if len(history) > 0 && uses(history[len(history)-1]) {
+				return nil, problem.New(http.StatusConflict, "revision_in_use", "%s has traffic; send that to another revision first", subject)
+			}
+			return slices.DeleteFunc(history, uses), nil
+		}); err != nil {
+			return "", err
+		}
+		return subject, touch(ctx, tx, "revision", subject, `DELETE`+ofRevision, c.Tenant.ID, name, number)
+	})
 }
 
 // DeleteChain removes its revisions too.

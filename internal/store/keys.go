@@ -43,6 +43,9 @@ func Hash(secret string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(
 
 func insertKey(ctx context.Context, tx *sql.Tx, tenant string, scopes []string) (Key, error) {
 	k := Key{ID: "key_" + strings.ToLower(rand.Text()[:12]), Secret: "ws-" + rand.Text() + rand.Text(), Scopes: scopes, Created: now()}
+	if _, err := tx.ExecContext(ctx, `INSERT INTO claimed VALUES (1) ON CONFLICT DO NOTHING`); err != nil {
+		return k, err
+	}
 	_, err := tx.ExecContext(ctx, `INSERT INTO api_keys VALUES ($1, $2, $3, $4, $5)`, k.ID, sql.NullString{String: tenant, Valid: tenant != ""}, Hash(k.Secret), encode(scopes), k.Created)
 	return k, err
 }

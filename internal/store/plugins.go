@@ -64,12 +64,12 @@ func (s *Store) PutPlugin(ctx context.Context, c Change, p Plugin, code []byte) 
 // DeletePlugin removes every version of a name, or the one with a digest, unless a revision pins it.
 func (s *Store) DeletePlugin(ctx context.Context, c Change, name, digest string) error {
 	return s.change(ctx, c, "plugin.delete", func(tx *sql.Tx) (string, error) {
-		users, err := all(ctx, tx, itself[string], `SELECT chain FROM revisions WHERE tenant = $1 AND REPLACE(shown, $2, '') <> shown LIMIT 1`,
+		users, err := all(ctx, tx, itself[string], `SELECT chain || '@' || CAST(number AS TEXT) FROM revisions WHERE tenant = $1 AND REPLACE(shown, $2, '') <> shown LIMIT 1`,
 			c.Tenant.ID, `"wasm":"upload:`+name+"@"+digest)
 		if err != nil {
 			return "", err
 		} else if len(users) > 0 {
-			return "", problem.New(http.StatusConflict, "plugin_in_use", "a revision of the chain %q uses it; delete that chain first", users[0])
+			return "", problem.New(http.StatusConflict, "plugin_in_use", "the revision %s uses it; delete that first", users[0])
 		}
 		return strings.TrimSuffix(name+"@"+digest, "@"), touch(ctx, tx, "plugin", name, `DELETE FROM plugins WHERE tenant = $1 AND name = $2 AND $3 IN ('', digest)`, c.Tenant.ID, name, digest)
 	})

@@ -56,9 +56,9 @@ func (s *Store) Tenant(ctx context.Context, name string) (Tenant, error) {
 	return first(all(ctx, s.db, tenantColumns, selectTenants+`name = $1`, name))("tenant", name)
 }
 
-// IsUnclaimed reports whether there is neither a tenant nor a key.
+// IsUnclaimed reports whether no key has ever been made.
 func (s *Store) IsUnclaimed(ctx context.Context) (bool, error) {
-	found, err := all(ctx, s.db, itself[string], `SELECT id FROM tenants WHERE id <> $1 UNION ALL SELECT id FROM api_keys LIMIT 1`, LocalID)
+	found, err := all(ctx, s.db, itself[int64], `SELECT one FROM claimed`)
 	return err == nil && len(found) == 0, err
 }
 

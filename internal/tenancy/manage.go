@@ -129,7 +129,7 @@ func (s *Service) AddRevision(ctx context.Context, c *Caller, chain string, text
 }
 
 func (s *Service) try(ctx context.Context, c *Caller, text []byte) error {
-	sampler, err := s.Sampler(ctx, c, nil, text)
+	sampler, err := s.Sampler(ctx, c, Manifests{Chain: text})
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package tenancy
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -20,19 +21,23 @@ const longestWait = 2 * time.Second
 
 // An account is what one replica has counted for a tenant.
 type account struct {
-	name                atomic.Pointer[string]
-	requests            *rate.Limiter
-	sampling, compiling allowance
-	compileTurn         chan struct{}
-	used, saved         atomic.Int64 // tokens, since the process started
+	name     atomic.Pointer[string]
+	requests *rate.Limiter
+	sampling allowance
+	// Loading has its own, so that uploads cannot stop a tenant's inference.
+	uploading, loading allowance
+	compileTurn        chan struct{}
+	used, saved        atomic.Int64 // tokens, since the process started
 
 	mu     sync.Mutex
 	faults map[string][]time.Time // by digest
+	labels []string
 }
 
 func newAccount() *account {
 	return &account{
-		requests: rate.NewLimiter(rate.Inf, 0), sampling: allowance{burst: samplingBurst}, compiling: allowance{burst: compilingBurst},
+		requests: rate.NewLimiter(rate.Inf, 0), sampling: allowance{burst: samplingBurst},
+		uploading: allowance{burst: compilingBurst}, loading: allowance{burst: compilingBurst},
 		compileTurn: make(chan struct{}, 1), faults: map[string][]time.Time{},
 	}
 }
@@ -40,7 +45,8 @@ func newAccount() *account {
 func (a *account) follow(t store.Tenant) {
 	a.name.Store(&t.Name)
 	a.sampling.setShare(t.Quotas.CPUShare)
-	a.compiling.setShare(t.Quotas.CPUShare)
+	a.uploading.setShare(t.Quotas.CPUShare)
+	a.loading.setShare(t.Quotas.CPUShare)
 }
 
 // An allowance is a share of one core. The length of a call is known only afterwards, so it is paid
@@ -116,11 +122,16 @@ func (c *Caller) Admit() error {
 
 // AdmitInference refuses a tenant that has used up its tokens or its CPU.
 func (c *Caller) AdmitInference() error {
+	return cmp.Or(c.CheckTokens(), c.account.sampling.refuseIfSpent("sampling"))
+}
+
+// CheckTokens is for work that was admitted a while ago.
+func (c *Caller) CheckTokens() error {
 	if quota := c.Tenant.Quotas.TokensPerDay; quota > 0 && c.tokensToday+c.account.used.Load() >= quota {
 		const day = 24 * time.Hour
 		return problem.Busy("insufficient_quota", time.Until(time.Now().Truncate(day).Add(day)), "this tenant has used its %d tokens for today", quota)
 	}
-	return c.account.sampling.refuseIfSpent("sampling")
+	return nil
 }
 
 // CountTokens adds to today's.

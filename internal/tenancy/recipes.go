@@ -139,10 +139,10 @@ func (l *loaded) drop() {
 }
 
 // compile runs work that may be slow, one at a time for each tenant, and charges it.
-func (s *Service) compile(ctx context.Context, c *Caller, isHeavy bool, work func() error) error {
-	turns := []chan struct{}{c.account.compileTurn}
-	if isHeavy {
-		turns = append(turns, s.compiling)
+func (s *Service) compile(ctx context.Context, c *Caller, isUpload bool, work func() error) error {
+	turns, share := []chan struct{}{c.account.compileTurn}, &c.account.loading
+	if isUpload {
+		turns, share = append(turns, s.compiling), &c.account.uploading
 	}
 	for _, turn := range turns {
 		select {
@@ -152,11 +152,11 @@ func (s *Service) compile(ctx context.Context, c *Caller, isHeavy bool, work fun
 			return ctx.Err()
 		}
 	}
-	if err := c.account.compiling.refuseIfSpent("compiling"); err != nil {
+	if err := share.refuseIfSpent("compiling"); err != nil {
 		return err
 	}
 	start := time.Now()
-	defer func() { c.account.compiling.charge(time.Since(start)) }()
+	defer func() { share.charge(time.Since(start)) }()
 	return work()
 }
 

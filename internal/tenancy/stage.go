@@ -3,6 +3,7 @@ package tenancy
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/wasmsample/wasmsample/host"
@@ -22,11 +23,19 @@ type watched struct {
 }
 
 func (s *Sampler) watch(stage host.Stage, about manifest.Resolved) *watched {
-	w := &watched{Stage: stage, sampler: s, about: about, observe: s.service.options.Observer.Stage(s.caller.Tenant.Name, labelOf(about))}
+	w := &watched{Stage: stage, sampler: s, about: about, observe: s.service.options.Observer.Stage(s.caller.Tenant.Name, s.caller.account.label(about))}
 	if about.Native != "" {
 		w.free = nativeAllowance
 	}
 	return w
+}
+
+// Name gives an upload's as the manifest has it, and not as the module does.
+func (w *watched) Name() string {
+	if strings.HasPrefix(w.about.Wasm, uploadScheme) {
+		return labelOf(w.about)
+	}
+	return w.Stage.Name()
 }
 
 func (w *watched) call(ctx context.Context, call func() error) error {
@@ -103,7 +112,7 @@ func ask[Ability, Answer any](stage host.Stage, method func(Ability) Answer) (an
 
 func (w *watched) Close() error {
 	if fuel := w.FuelUsed(); fuel > 0 {
-		w.sampler.service.options.Observer.Fuel(w.sampler.caller.Tenant.Name, labelOf(w.about), fuel)
+		w.sampler.service.options.Observer.Fuel(w.sampler.caller.Tenant.Name, w.sampler.caller.account.label(w.about), fuel)
 	}
 	return w.Stage.Close()
 }

@@ -25,7 +25,7 @@ type Options struct {
 	Manifests manifest.Options
 	// CacheBytes bounds the estimated size of the chains that stay compiled, and the machine code on disk.
 	CacheBytes int64
-	// Keyless lets a request with no key in, for as long as the store has no tenant and no key.
+	// Keyless lets a request with no key in, until the first key is made.
 	Keyless  bool
 	Observer Observer
 	Logger   *slog.Logger

@@ -1,4 +1,4 @@
-/** @import { Entry, Kind, Session, Stage, Upload } from "../types" */
+/** @import { Entry, Kind, Manifest, Session, Stage, Upload } from "../types" */
 import { call } from "./api.js";
 
 /**
@@ -71,16 +71,11 @@ export class Catalogue {
   }
 
   /** @param {Upload} upload */
-  addUpload({ name, about }) {
+  addUpload({ name, about, sha256 }) {
     const { selects = false, description = "", params: schema } = about;
-    return this.add({
-      stage: { wasm: `upload:${name}` },
-      name,
-      group: "Uploaded",
-      selects,
-      about: description,
-      schema,
-    });
+    const stage = { wasm: `upload:${name}` };
+    const file = this.kinds.get(keyOf(stage))?.file;
+    return this.add({ stage, name, group: "Uploaded", selects, about: description, schema, sha256, file });
   }
 
   async refresh() {
@@ -98,19 +93,20 @@ export class Catalogue {
     const plain = file.name.toLowerCase().replace(/\.wasm$/, "");
     const name = plain.replace(/[^a-z0-9_.-]+/g, "-").replace(/^[_.-]+/, "") || "plugin";
     const kind = this.addUpload(await call(`plugins/${name.slice(0, 63)}`, "PUT", file));
+    kind.file = file.name;
     this.onChange();
     return kind;
   }
 
   /**
    * @param {string} name
-   * @returns {Promise<Stage[]>} those of its latest revision
+   * @returns {Promise<Manifest>} that of its latest revision
    */
   async stored(name) {
     /** @type {{revisions: {revision: number}[]}} */
     const { revisions } = await call(`chains/${name}`);
     const latest = Math.max(...revisions.map(({ revision }) => revision));
-    return (await call(`chains/${name}/revisions/${latest}`)).manifest.stages;
+    return (await call(`chains/${name}/revisions/${latest}`)).manifest;
   }
 
   /**

@@ -10,8 +10,11 @@ export class Editor {
   entries = [];
   /** @type {Entry | undefined} */
   dragged;
+  /** @type {number | undefined} that of a stored chain, which is kept with it */
+  seed;
+  fading = 0;
   list = el("ol", { className: "stages" });
-  status = el("p", { className: "hint", role: "status" });
+  status = el("p", { className: "toast", role: "status" });
   adder = el("select", { className: "add", ariaLabel: "Stage to add" });
   loader = el("select", { className: "load", ariaLabel: "Chain to start from" });
 
@@ -86,7 +89,9 @@ export class Editor {
    * @param {boolean} failed
    */
   say(text, failed = false) {
-    Object.assign(this.status, { textContent: text, className: failed ? "error" : "hint" });
+    Object.assign(this.status, { textContent: text, className: failed ? "toast error" : "toast" });
+    clearTimeout(this.fading);
+    if (text && !text.endsWith("…")) this.fading = setTimeout(() => this.say(""), failed ? 20000 : 4000);
   }
 
   async load() {
@@ -94,9 +99,16 @@ export class Editor {
     if (!name) return this.say("Choose a chain to load first.");
     this.loader.value = "";
     try {
-      const stages = Object.hasOwn(examples, name) ? examples[name] : await this.catalogue.stored(name);
+      const { stages, seed, hidden } = Object.hasOwn(examples, name)
+        ? { stages: examples[name] }
+        : await this.catalogue.stored(name);
+      this.seed = seed;
       this.replace(stages.map((stage) => ({ stage })));
-      this.say(`Loaded ${name}.`);
+      const secrets = hidden?.map((path) => path.split(".").pop()).join(", ");
+      this.say(
+        secrets ? `Loaded ${name} without its secrets. Enter them again: ${secrets}.` : `Loaded ${name}.`,
+        !!secrets,
+      );
     } catch (error) {
       this.say(messageOf(error), true);
     }
@@ -108,7 +120,9 @@ export class Editor {
       this.say(`Checking and compiling ${file.name}…`);
       try {
         const kind = await this.catalogue.upload(file);
-        if (this.entries.some((entry) => entry.stage.wasm === kind.stage.wasm)) this.redraw();
+        const uses = this.entries.filter(({ stage }) => keyOf(stage) === keyOf(kind.stage));
+        for (const { stage } of uses) Object.assign(stage, kind.stage, { sha256: undefined }); // a pin would keep the old build
+        if (uses.length > 0) this.redraw();
         else this.add(kind);
         this.say(`${file.name} is now the stage ${kind.name}.`);
       } catch (error) {
@@ -126,8 +140,9 @@ export class Editor {
     const selectors = this.entries.filter(({ stage }) => this.catalogue.kindOf(stage).selects);
     if (kind.selects) for (const old of selectors) old.off = true;
     const place = kind.selects || selectors.length === 0 ? this.entries.length : this.entries.indexOf(selectors[0]);
-    this.entries.splice(place, 0, entry);
-    this.redraw(place, "input");
+    const at = kind.stage.native === "grammar" ? 0 : place; // after a cut it may have nothing to allow
+    this.entries.splice(at, 0, entry);
+    this.redraw(at, "input");
   }
 
   /**

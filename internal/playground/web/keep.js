@@ -1,4 +1,4 @@
-/** @import { Stage } from "../types" */
+/** @import { Kind, Manifest, Stage } from "../types" */
 /** @import { Catalogue } from "./catalogue.js" */
 import { call } from "./api.js";
 import { find, messageOf } from "./dom.js";
@@ -24,22 +24,35 @@ function flow(value) {
 }
 
 /**
- * Outside a server an upload is a file, and a bundled plugin has no pin.
+ * Outside a server an upload is a file, and a bundled plugin has no pin. The numbers on screen are spelled out.
  * @param {Stage} stage
+ * @param {Kind} kind
  */
-function portable(stage) {
+function portable(stage, { schema, file }) {
+  const numbers = Object.entries(schema?.properties ?? {}).filter(
+    ([, property]) => typeof property.default === "number",
+  );
+  const params = {
+    ...Object.fromEntries(numbers.map(([name, property]) => [name, property.default])),
+    ...stage.params,
+  };
   const [, scheme, name] = stage.wasm?.match(/^(upload|bundled):([^@]*)/) ?? [];
-  if (scheme === "bundled") return { ...stage, wasm: name, sha256: undefined };
-  return scheme ? { ...stage, wasm: `./${name}.wasm` } : stage;
+  const source = { bundled: { wasm: name, sha256: undefined }, upload: { wasm: `./${file ?? `${name}.wasm`}` } }[
+    scheme
+  ];
+  return { ...stage, ...source, params: Object.keys(params).length > 0 ? params : undefined };
 }
 
-/** @param {Stage[]} stages */
-function manifestOf(stages) {
+/**
+ * @param {Catalogue} catalogue
+ * @param {Manifest} manifest
+ */
+function spellOut(catalogue, { seed, stages }) {
   const items = stages.map((stage) => {
-    const keys = Object.entries(portable(stage)).filter(([, value]) => value !== undefined);
+    const keys = Object.entries(portable(stage, catalogue.kindOf(stage))).filter(([, value]) => value !== undefined);
     return `  - ${keys.map(([key, value]) => `${key}: ${flow(value)}`).join("\n    ")}\n`;
   });
-  return `version: 1\nstages:\n${items.join("")}`;
+  return `version: 1\n${seed === undefined ? "" : `seed: ${seed}\n`}stages:\n${items.join("")}`;
 }
 
 /** @param {() => Promise<string>} work */
@@ -55,10 +68,13 @@ async function report(work) {
 /**
  * Opens the dialog that copies a chain, or saves it.
  * @param {Catalogue} catalogue
- * @param {Stage[]} stages
+ * @param {Manifest} manifest
  */
-export function keep(catalogue, stages) {
-  text.value = manifestOf(stages);
+export function keep(catalogue, manifest) {
+  text.value = spellOut(catalogue, manifest);
+  form.reset(); // so that live traffic moves only when that is asked for this chain
+  /** @type {string | undefined} */
+  let saved;
   form.hidden = !catalogue.canManage;
   Object.assign(status, {
     className: "hint",
@@ -68,12 +84,17 @@ export function keep(catalogue, stages) {
     event.preventDefault();
     const name = find("#chain-name", HTMLInputElement).value;
     const activate = find("#activate", HTMLInputElement).checked;
+    if (saved === `${name} ${activate}`) return; // a double click would store it twice
+    saved = `${name} ${activate}`;
     report(async () => {
       const { revision } = await call(
         `chains/${name}/revisions?activate=${activate}`,
         "POST",
-        JSON.stringify({ stages }),
-      );
+        JSON.stringify(manifest),
+      ).catch((error) => {
+        saved = undefined;
+        throw error;
+      });
       await catalogue.refresh();
       return `Saved as revision ${revision}. A request gets it with "sampler": "${activate ? name : `${name}@${revision}`}".`;
     });

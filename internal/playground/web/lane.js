@@ -1,4 +1,4 @@
-/** @import { Question, Stage, Token } from "../types" */
+/** @import { Manifest, Question, Stage, Token } from "../types" */
 /** @import { Catalogue } from "./catalogue.js" */
 import { trace } from "./api.js";
 import { el, messageOf, spell } from "./dom.js";
@@ -31,16 +31,17 @@ export class Lane {
   /**
    * @param {Catalogue} catalogue
    * @param {string} title
-   * @param {{changed: () => void, keep: (stages: Stage[]) => void}} page
+   * @param {{changed: () => void, keep: (manifest: Manifest) => void}} page
    */
   constructor(catalogue, title, page) {
     this.transcript = new Transcript((index) => this.choose(index));
     this.editor = new Editor(catalogue, title, {
       changed: () => {
         page.changed();
+        this.failure.textContent = "";
         this.refresh();
       },
-      keep: () => page.keep(this.editor.stages()),
+      keep: () => page.keep({ seed: this.editor.seed, stages: this.editor.stages() }),
     });
     const legend = el("p", { className: "legend" }, "likely", el("span"), "surprising");
     const head = el("div", { className: "title" }, el("h2", {}, `Text of ${title.replace("C", "c")}`), legend);
@@ -51,8 +52,22 @@ export class Lane {
       el("section", { className: "card inspector" }, this.heading, this.verdict, this.canvas),
       this.editor.element,
     );
+    this.clear();
+  }
+
+  clear() {
+    this.transcript.clear();
+    this.failure.textContent = "";
     this.status.textContent = "Press Generate to see this chain write.";
     this.refresh();
+  }
+
+  /**
+   * Differs whenever the stages would do something else, as after a new upload.
+   * @param {Stage[]} stages
+   */
+  identify(stages) {
+    return JSON.stringify(stages.map((stage) => [stage, this.editor.catalogue.kindOf(stage).sha256]));
   }
 
   /**
@@ -63,26 +78,28 @@ export class Lane {
     const { transcript } = this;
     const stages = this.editor.stages();
     const wanted = JSON.stringify(question) === JSON.stringify(this.origin?.question) ? transcript.chosen : 0;
-    this.origin = { question, stages: JSON.stringify(stages) };
-    transcript.clear();
-    this.refresh();
+    const origin = { question, stages: this.identify(stages) };
     this.failure.textContent = "";
     this.status.textContent = "Generating…";
     this.element.ariaBusy = "true";
     let ending = "failed";
     const show = (/** @type {Token} */ token) => {
+      if (this.origin !== origin) transcript.clear(); // only now, so that a mistake leaves the old text
+      this.origin = origin;
       transcript.add(token);
       if (token.index === 0 || token.index === wanted) this.choose(token.index);
     };
     try {
-      ending = await trace({ ...question, manifest: { stages }, leaders }, show, signal);
+      ending = (await trace({ ...question, manifest: { stages }, leaders }, show, signal)).replaceAll("_", " ");
     } catch (error) {
       if (signal.aborted) ending = "stopped";
       else this.failure.textContent = messageOf(error);
     }
-    const count = transcript.tokens.length;
+    const count = this.origin === origin ? transcript.tokens.length : 0;
     this.status.textContent = `${count} ${count === 1 ? "token" : "tokens"}, seed ${question.seed}: ${ending}`;
+    if (count === 0 && transcript.tokens.length > 0) this.status.append(". The text above is the earlier one.");
     this.element.ariaBusy = "false";
+    return count > 0;
   }
 
   /** @param {number} index */
@@ -101,7 +118,7 @@ export class Lane {
       const hint = "Choose a token of the text to see its distribution narrow. Then change a stage, and watch it move.";
       return this.draw([el("p", { className: "empty" }, hint)], "");
     }
-    if (JSON.stringify(stages) === this.origin.stages) return this.draw(picture(token), "");
+    if (this.identify(stages) === this.origin.stages) return this.draw(picture(token), "");
     if (this.retracing) return;
     this.retracing = true;
     this.canvas.ariaBusy = "true";

@@ -123,10 +123,11 @@ export class Workbench {
     this.running = new AbortController();
     const { signal } = this.running;
     run.textContent = "Stop";
-    await Promise.all(lanes.map((lane) => lane.generate(question, signal)));
+    for (const lane of this.lanes) if (lane.element.hidden) lane.clear();
+    const wrote = await Promise.all(lanes.map((lane) => lane.generate(question, signal)));
     run.textContent = "Generate";
     this.running = undefined;
-    if (lanes.length === 2) this.showParting();
+    if (wrote[0] && wrote[1]) this.showParting();
   }
 
   /** Chooses the first token at which the texts differ, since only up to there do the chains see the same logits. */

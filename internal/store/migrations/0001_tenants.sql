@@ -55,6 +55,17 @@ CREATE TABLE revisions (
     FOREIGN KEY (tenant, chain) REFERENCES chains ON DELETE CASCADE
 );
 
+-- These outlast their chains, so that a name and a number never mean two things.
+CREATE TABLE last_revisions (
+    tenant TEXT NOT NULL REFERENCES tenants ON DELETE CASCADE,
+    chain TEXT NOT NULL,
+    number BIGINT NOT NULL,
+    PRIMARY KEY (tenant, chain)
+);
+
+-- It has a row once a key has been made, so that deleting the last one does not open the server.
+CREATE TABLE claimed (one BIGINT PRIMARY KEY);
+
 CREATE TABLE daily_tokens (
     tenant TEXT NOT NULL REFERENCES tenants ON DELETE CASCADE,
     day TEXT NOT NULL,

@@ -1,0 +1,112 @@
+//go:build llama
+
+// Package llamavocab reads a llama.cpp vocabulary: that of our own model, or one that a C program lends.
+package llamavocab
+
+// #cgo pkg-config: llama
+// #include <llama.h>
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"unicode/utf8"
+	"unsafe"
+
+	"github.com/wasmsample/wasmsample/host"
+)
+
+// maxTextBytes keeps lengths well inside the 32 bits that llama.cpp counts in.
+const maxTextBytes = 256 << 20
+
+// A Vocab is a [host.Vocab]. The zero value has no tokens.
+type Vocab struct {
+	vocab *C.struct_llama_vocab
+	size  int
+}
+
+// At borrows a llama_vocab.
+func At(pointer unsafe.Pointer) (Vocab, error) {
+	vocab := (*C.struct_llama_vocab)(pointer)
+	if C.llama_vocab_type(vocab) == C.LLAMA_VOCAB_TYPE_NONE {
+		return Vocab{}, errors.New("the model has no tokenizer")
+	}
+	return Vocab{vocab, int(C.llama_vocab_n_tokens(vocab))}, nil
+}
+
+// Size implements [host.Vocab].
+func (v Vocab) Size() int { return v.size }
+
+// Has guards each call that takes a token, since llama.cpp aborts the process on a bad one.
+func (v Vocab) Has(token host.Token) bool { return token >= 0 && int(token) < v.size }
+
+// Piece implements [host.Vocab].
+func (v Vocab) Piece(token host.Token) string {
+	if !v.Has(token) {
+		return ""
+	}
+	return string(fillBuffer(32, func(buffer []byte) C.int32_t {
+		return C.llama_token_to_piece(v.vocab, C.llama_token(token), (*C.char)(unsafe.Pointer(&buffer[0])), C.int32_t(len(buffer)), 0, true)
+	}))
+}
+
+// Flags implements [host.Vocab].
+func (v Vocab) Flags(token host.Token) (flags host.TokenFlags) {
+	if !v.Has(token) {
+		return 0
+	}
+	if C.llama_vocab_is_eog(v.vocab, C.llama_token(token)) {
+		flags |= host.EndsGeneration
+	}
+	if C.llama_vocab_bos(v.vocab) == C.llama_token(token) {
+		flags |= host.BeginsSequence
+	}
+	if C.llama_vocab_is_control(v.vocab, C.llama_token(token)) {
+		flags |= host.Control
+	}
+	return flags
+}
+
+// EndOfTurn implements [host.TurnEnder].
+func (v Vocab) EndOfTurn() host.Token {
+	if v.vocab == nil {
+		return -1
+	}
+	if token := host.Token(C.llama_vocab_eot(v.vocab)); v.Has(token) {
+		return token
+	}
+	return host.Token(C.llama_vocab_eos(v.vocab))
+}
+
+// Tokenize implements [host.Vocab].
+func (v Vocab) Tokenize(text string, special bool) ([]host.Token, error) {
+	return v.Split(text, false, special)
+}
+
+// Split is Tokenize, which can also add the markers that the model wants around a prompt.
+func (v Vocab) Split(text string, addMarkers, special bool) ([]host.Token, error) {
+	switch {
+	case v.vocab == nil:
+		return nil, errors.New("the model is closed")
+	case len(text) > maxTextBytes:
+		return nil, fmt.Errorf("the text is over the limit of %d MiB", maxTextBytes>>20)
+	case !utf8.ValidString(text):
+		return nil, errors.New("the text is not valid UTF-8")
+	}
+	chars := append([]byte(text), 0)
+	return fillBuffer(len(text)+4, func(buffer []host.Token) C.int32_t {
+		return C.llama_tokenize(v.vocab, (*C.char)(unsafe.Pointer(&chars[0])), C.int32_t(len(text)),
+			(*C.llama_token)(&buffer[0]), C.int32_t(len(buffer)), C.bool(addMarkers), C.bool(special))
+	}), nil
+}
+
+// fillBuffer calls a function that returns the length that it wrote, or minus the length it needs.
+func fillBuffer[T any](guess int, write func(buffer []T) C.int32_t) []T {
+	buffer := make([]T, guess)
+	n := write(buffer)
+	if n < 0 {
+		buffer = make([]T, -n)
+		n = write(buffer)
+	}
+	return buffer[:n]
+}
