@@ -10,16 +10,26 @@ PLUGINS   ?= $(filter-out sdk target,$(notdir $(patsubst %/,%,$(wildcard plugins
 
 export VERSION
 
-.PHONY: build run test bench chart end-to-end grammar-bench server-bench parity docs install dist lint fuzz plugins kernels recording clean help
+.PHONY: build lib run test python-test python-bench bench chart end-to-end grammar-bench server-bench parity docs install dist lint fuzz plugins kernels recording clean help
 
 build: ## build bin/wasmsample, fetching llama.cpp if need be
 	@scripts/with-llama.sh --install go build -trimpath -ldflags '-X main.release=$(VERSION)' -o bin/wasmsample ./cmd/wasmsample
+
+lib: ## build bin/libwasmsample.so, and put its header beside it
+	@scripts/with-llama.sh --install go build -trimpath -buildmode=c-shared -o bin/libwasmsample.so ./capi
+	@cp capi/libwasmsample.h bin/
 
 run: build ## stream text from a model; takes MODEL=, MANIFEST= and ARGS=
 	@MODEL='$(MODEL)' scripts/run.sh '$(MANIFEST)' $(ARGS)
 
 test: ## run the tests, and name those skipped for want of a tool; ARGS= go to go test
-	@scripts/with-llama.sh go tool -modfile=tools/go.mod gotestsum --format-hide-empty-pkg -- $(ARGS) ./...
+	@scripts/with-llama.sh go tool -modfile=tools/go.mod gotestsum --format-hide-empty-pkg -- -timeout 30m $(ARGS) ./...
+
+python-test: ## test the Python package, with transformers and vLLM; it needs micromamba
+	@scripts/python.sh test
+
+python-bench: ## time the Python package beside transformers' processors
+	@scripts/python.sh bench
 
 bench: build ## time chains beside llama.cpp's samplers
 	@bin/wasmsample bench $(ARGS)
@@ -75,4 +85,4 @@ clean: ## remove what the build made
 	rm -rf bin dist
 
 help: ## list these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-10s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile

@@ -13,7 +13,9 @@ go_lint() {
 }
 
 go_lint '' ./...
-export GOFLAGS='' CGO_ENABLED=0
+export GOFLAGS=''
+go_lint '' ./capi
+export CGO_ENABLED=0
 go_lint '' ./...
 go_lint GOARCH=arm64 ./internal/kernel
 go_lint 'GOOS=wasip1 GOARCH=wasm' ./plugins/... ./plugins/sdk/testdata/tour ./plugins/sdk/testdata/tour/plugin ./host/wasm/testdata/*/ ./internal/meter/testdata/go
@@ -23,8 +25,12 @@ go_lint GOOS=windows ./host/wasm
 guests=internal/meter/testdata
 tidy() { clang-tidy --quiet --checks='bugprone-*,-bugprone-easily-swappable-parameters,clang-analyzer-*,-clang-analyzer-security.insecureAPI.*' --warnings-as-errors='*' "$@"; }
 tidy $guests/guest.c -- --target=wasm32 -Wall -Wextra
-tidy --header-filter=wasmsample.h plugins/*/*.c examples/*/*.c -- --target=wasm32-wasip1 -isystem /usr/include/wasm32-wasi -I abi -msimd128 -Wall -Wextra
-clang-format --dry-run --Werror abi/*.h plugins/*/*.c examples/*/*.c
+tidy --header-filter=wasmsample.h plugins/*/*.c examples/presence/*.c -- --target=wasm32-wasip1 -isystem /usr/include/wasm32-wasi -I abi -msimd128 -Wall -Wextra
+generated=$(mktemp -d) # cgo's header of what Go exports
+trap 'rm -rf "$generated"' EXIT
+(cd capi && go tool cgo -objdir "$generated" -- -I . -I "$LLAMA_LIBDIR/../include" llama.go chain.go)
+tidy --header-filter='capi/' capi/*.c capi/testdata/*.c examples/llama/*.c -- -I capi -isystem "$generated" -isystem "$LLAMA_LIBDIR/../include" -Wall -Wextra
+clang-format --dry-run --Werror abi/*.h plugins/*/*.c examples/*/*.c capi/*.[ch] capi/testdata/*.[ch]
 for workspace in plugins examples/extism; do
 	(cd $workspace && cargo fmt --all --check && cargo clippy --quiet --locked --target wasm32-unknown-unknown -- -D warnings)
 done
@@ -35,6 +41,8 @@ shellcheck scripts/*.sh .ci/run
 ruff check --no-cache --line-length 100 --extend-select E,W,I,B,UP,ANN scripts
 ruff check --no-cache --line-length 100 --extend-select E,W,I,B,UP internal/server/testdata
 ruff format --no-cache --line-length 100 --check scripts internal/server/testdata
+ruff check --no-cache python
+ruff format --no-cache --check python # python.sh checks its types
 mypy --strict --ignore-missing-imports --cache-dir=/dev/null scripts
 biome ci --error-on-warnings
 tsc --project internal/playground

@@ -42,8 +42,8 @@ func serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve OpenAI's API with each tenant's own samplers, and the playground",
-		Long: "Serve OpenAI's API with each tenant's own samplers, and the playground at /. With no tenants it needs no\n" +
-			"key, and listens only on this machine. The log is JSON, on standard error.",
+		Long: "Serve OpenAI's API with each tenant's own samplers, and the playground at /. Until the first key is made\n" +
+			"it needs none, and listens only on this machine. The log is JSON, on standard error.",
 		Example: `  wasmsample serve
   curl localhost:8080/v1/chat/completions -d '{"messages": [{"role": "user", "content": "Hello"}]}'`,
 		Args: cobra.NoArgs,

@@ -1,0 +1,111 @@
+package main
+
+// #include "bridge.h"
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/wasmsample/wasmsample/host"
+)
+
+var banned = float32(math.Inf(-1))
+
+//export wasmsample_batch_sample
+func wasmsample_batch_sample(chains *C.const_chain, count C.size_t, logits *C.const_float, ids *C.const_int32, width, stride C.size_t, tokens *C.int32_t) C.int {
+	return report(func() error {
+		picks, err := array[host.Token]("tokens", tokens, count)
+		for i := range picks {
+			picks[i] = -1
+		}
+		if err != nil || count == 0 {
+			return err
+		} else if max(width, stride) > math.MaxInt32 {
+			return errors.New("the width or the stride is too large")
+		}
+		extent := (count-1)*stride + width
+		rows, err := array[float32]("logits", logits, extent)
+		var names []host.Token
+		if ids != nil && err == nil {
+			names, err = array[host.Token]("ids", ids, extent)
+		}
+		if err != nil {
+			return err
+		}
+		return eachChain(chains, count, runtime.GOMAXPROCS(0), func(i int, s *sequence) (err error) {
+			if start := i * int(stride); names == nil {
+				picks[i], err = s.Sample(background, rows[start:][:width])
+			} else {
+				picks[i], err = s.sampleAmong(names[start:][:width], rows[start:][:width])
+			}
+			return err
+		})
+	})
+}
+
+//export wasmsample_batch_accept
+func wasmsample_batch_accept(chains *C.const_chain, count C.size_t, tokens *C.const_int32) C.int {
+	return report(func() error {
+		accepted, err := array[host.Token]("tokens", tokens, count)
+		if err != nil {
+			return err
+		}
+		const workers = 1 // waking another thread takes longer than most stages do
+		return eachChain(chains, count, workers, func(i int, s *sequence) error { return s.Accept(background, accepted[i]) })
+	})
+}
+
+// eachChain goes on past a row that fails. The calling thread is one of the workers.
+func eachChain(chains *C.const_chain, count C.size_t, workers int, work func(int, *sequence) error) error {
+	list, err := array[C.wasmsample_chain]("chains", chains, count)
+	if err != nil {
+		return err
+	} else if len(slices.Compact(slices.Sorted(slices.Values(list)))) < len(list) {
+		return errors.New("a chain is in the batch twice, but each row needs its own")
+	}
+	errs := make([]error, len(list))
+	var next atomic.Int64
+	worker := func() {
+		for i := int(next.Add(1) - 1); i < len(list); i = int(next.Add(1) - 1) {
+			errs[i] = safely(func() error { return withChain(list[i], func(s *sequence) error { return work(i, s) }) })
+			if errs[i] != nil && len(list) > 1 {
+				errs[i] = fmt.Errorf("row %d: %w", i, errs[i])
+			}
+		}
+	}
+	var running sync.WaitGroup
+	for range min(workers, len(list)) - 1 {
+		running.Go(worker)
+	}
+	worker()
+	running.Wait()
+	return errors.Join(errs...)
+}
+
+func (s *sequence) sampleAmong(ids []host.Token, logits []float32) (host.Token, error) {
+	size := s.from.env.Tokens()
+	if size == 0 {
+		return -1, errors.New("rows with ids need a manifest that was opened with a vocab_size")
+	} else if i := slices.IndexFunc(ids, func(id host.Token) bool { return id < 0 || int(id) >= size }); i >= 0 {
+		return -1, fmt.Errorf("token %d is outside the vocabulary", ids[i])
+	}
+	row, _ := s.from.rows.Get().(*[]float32)
+	if row == nil {
+		row = new(slices.Repeat([]float32{banned}, size))
+	}
+	for i, id := range ids {
+		(*row)[id] = logits[i]
+	}
+	token, err := s.Sample(background, *row)
+	for _, id := range ids {
+		(*row)[id] = banned
+	}
+	s.from.rows.Put(row)
+	return token, err
+}

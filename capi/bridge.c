@@ -1,0 +1,31 @@
+#include "bridge.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+// Not _Thread_local: Go puts a library's in the small static block, and dlopen fails once that is
+// full.
+static pthread_key_t error_key;
+static char no_memory[] = "there is no memory for the error's text";
+
+static void forget(void *text) {
+    if (text != no_memory) free(text);
+}
+
+__attribute__((constructor)) static void make_error_key(void) {
+    if (pthread_key_create(&error_key, forget) != 0) abort(); // Go's runtime needs one too
+}
+
+const char *wasmsample_last_error(void) { return pthread_getspecific(error_key); }
+
+void set_last_error(const char *text, size_t length) {
+    char *copy = text ? strndup(text, length) : NULL;
+    forget(pthread_getspecific(error_key));
+    pthread_setspecific(error_key, text && !copy ? no_memory : copy);
+}
+
+int32_t call_tokenizer(wasmsample_tokenizer tokenize, uintptr_t context, const char *text,
+                       size_t length, int special, int32_t *tokens, size_t capacity) {
+    return tokenize((void *)context, text, length, special, tokens, capacity);
+}

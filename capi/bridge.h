@@ -1,0 +1,21 @@
+// What the Go side needs of C. With these names for const types, the compiler holds each Go export
+// to its declaration in the public header.
+#ifndef BRIDGE_H
+#define BRIDGE_H
+
+#include "libwasmsample.h"
+
+typedef const char const_char;
+typedef const float const_float;
+typedef const int32_t const_int32;
+typedef const int64_t const_int64;
+typedef const wasmsample_chain const_chain;
+typedef const wasmsample_options const_options;
+
+__attribute__((visibility("hidden"))) void set_last_error(const char *text, size_t length);
+__attribute__((visibility("hidden"))) int32_t call_tokenizer(wasmsample_tokenizer tokenize,
+                                                             uintptr_t context, const char *text,
+                                                             size_t length, int special,
+                                                             int32_t *tokens, size_t capacity);
+
+#endif

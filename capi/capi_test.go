@@ -1,0 +1,97 @@
+//go:build cgo
+
+package main
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/wasmsample/wasmsample/internal/models"
+	"github.com/wasmsample/wasmsample/internal/synthetic"
+	"github.com/wasmsample/wasmsample/internal/testenv"
+	"github.com/wasmsample/wasmsample/manifest"
+)
+
+func output(t *testing.T, stdin []byte, command ...string) string {
+	t.Helper()
+	var problems strings.Builder
+	cmd := exec.Command(command[0], command[1:]...)
+	cmd.Stdin, cmd.Stderr = bytes.NewReader(stdin), &problems
+	text, err := cmd.Output()
+	require.NoError(t, err, "%s%s", text, &problems)
+	return string(text)
+}
+
+// TestFromC builds the library once, and C programs against it.
+func TestFromC(t *testing.T) {
+	dir := t.TempDir()
+	output(t, nil, "go", "build", "-buildmode=c-shared", "-o", dir+"/libwasmsample.so")
+	compile := func(t *testing.T, source string, withLlama bool) string {
+		t.Helper()
+		program := filepath.Join(t.TempDir(), "program")
+		command := []string{testenv.Tool(t, "cc"), "-Wall", "-Wextra", "-Werror", source, "-o", program, "-I.", "-L" + dir, "-Wl,-rpath," + dir, "-lwasmsample", "-lm", "-pthread"}
+		if libraries := os.Getenv("LLAMA_LIBDIR"); withLlama {
+			testenv.NeedLlama(t)
+			command = append(command, "-I"+libraries+"/../include", "-L"+libraries, "-Wl,-rpath,"+libraries, "-lllama")
+		}
+		output(t, nil, command...)
+		return program
+	}
+
+	t.Run("each function", func(t *testing.T) {
+		assert.Equal(t, "ok\n", output(t, nil, compile(t, "testdata/api.c", false)))
+	})
+	t.Run("the tokens are those of Go", func(t *testing.T) {
+		program := compile(t, "testdata/api.c", false)
+		paths, _ := filepath.Glob("../manifests/*.yaml")
+		require.NotEmpty(t, paths)
+		for _, path := range paths {
+			rows, want := sampleInGo(t, path)
+			assert.Equal(t, want, output(t, rows, program, path), path)
+		}
+	})
+	t.Run("as a llama_sampler", func(t *testing.T) {
+		assert.Equal(t, "ok\n", output(t, nil, compile(t, "testdata/sampler.c", true)))
+	})
+	t.Run("the example writes what run does", func(t *testing.T) {
+		model, example := testenv.Model(t, models.Default), compile(t, "../examples/llama/generate.c", true)
+		output(t, nil, "go", "build", "-o", dir+"/wasmsample", "../cmd/wasmsample")
+		const prompt = "Once upon a time, a lighthouse"
+		reading := testenv.File(t, "m.yaml", `stages: [{native: grammar, params: {regex: "[a-z ]{150}"}}, {wasm: dry, params: {multiplier: 1}}, {native: dist}]`)
+		for _, path := range []string{"../manifests/creative.yaml", reading} {
+			want := output(t, nil, dir+"/wasmsample", "run", "--raw", "-m", model, "-f", path, "-p", prompt, "--seed=42", "-n=32", "--threads=2", "--context-size=512")
+			require.Greater(t, len(want), 80)
+			assert.Equal(t, want, output(t, nil, example, model, path, prompt, "42", "32"))
+		}
+	})
+}
+
+func sampleInGo(t *testing.T, path string) (rows []byte, tokens string) {
+	t.Helper()
+	recipe, err := manifest.Load(t.Context(), path, manifest.Options{})
+	require.NoError(t, err)
+	defer recipe.Close()
+	chain, err := recipe.NewChain(t.Context(), 7)
+	require.NoError(t, err)
+	defer chain.Close()
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 100 {
+		row := synthetic.Zipf(random, 2000)
+		token, err := chain.Sample(t.Context(), row)
+		require.NoError(t, err)
+		require.NoError(t, chain.Accept(t.Context(), token))
+		rows, _ = binary.Append(rows, binary.NativeEndian, row)
+		tokens += fmt.Sprintln(token)
+	}
+	return rows, tokens
+}

@@ -1,0 +1,169 @@
+package main
+
+// #include "bridge.h"
+import "C"
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"sync"
+
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/host/native"
+)
+
+// A sequence is a chain that any thread may call.
+type sequence struct {
+	mu sync.Mutex
+	*host.Chain
+	from       *opened
+	candidates host.Candidates
+	row        []float32 // scratch, for logits that cannot be read where they lie
+	failure    error     // of a llama_sampler, which only one build has
+}
+
+// C has no way to cancel. A plugin's own limits still hold.
+var background = context.Background()
+
+func withChain(handle C.wasmsample_chain, work func(*sequence) error) error {
+	s, err := lookUp[sequence]("chain", handle)
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return work(s)
+}
+
+func onChain(handle C.wasmsample_chain, work func(*sequence) error) C.int {
+	return report(func() error { return withChain(handle, work) })
+}
+
+//export wasmsample_chain_new
+func wasmsample_chain_new(from C.wasmsample_manifest, given *C.const_int64) (handle C.wasmsample_chain) {
+	report(func() error {
+		m, err := lookUp[opened]("manifest", from)
+		if err != nil {
+			return err
+		}
+		seed := m.Seed()
+		if given != nil {
+			seed = int64(*given)
+		}
+		chain, err := m.NewChain(background, seed)
+		if err == nil {
+			handle = newHandle(&sequence{Chain: chain, from: m})
+		}
+		return err
+	})
+	return handle
+}
+
+//export wasmsample_chain_seed
+func wasmsample_chain_seed(handle C.wasmsample_chain) C.int64_t {
+	seed := int64(-1)
+	onChain(handle, func(s *sequence) error {
+		seed = s.Seed()
+		return nil
+	})
+	return C.int64_t(seed)
+}
+
+//export wasmsample_chain_prime
+func wasmsample_chain_prime(handle C.wasmsample_chain, tokens *C.const_int32, count C.size_t) C.int {
+	return onChain(handle, func(s *sequence) error {
+		prompt, err := array[host.Token]("tokens", tokens, count)
+		if err != nil {
+			return err
+		}
+		return s.Prime(background, prompt)
+	})
+}
+
+//export wasmsample_chain_sample
+func wasmsample_chain_sample(handle C.wasmsample_chain, logits *C.const_float, count C.size_t) C.int32_t {
+	token := host.Token(-1)
+	onChain(handle, func(s *sequence) error {
+		row, err := array[float32]("logits", logits, count)
+		if err == nil {
+			token, err = s.Sample(background, row)
+		}
+		return err
+	})
+	return C.int32_t(token)
+}
+
+//export wasmsample_chain_apply
+func wasmsample_chain_apply(handle C.wasmsample_chain, logits *C.float, count C.size_t, selected *C.int32_t) C.int {
+	token := host.Token(-1)
+	status := onChain(handle, func(s *sequence) error {
+		row, err := array[float32]("logits", logits, count)
+		if err == nil {
+			s.row = append(s.row[:0], row...) // the candidates go on reading it while the caller's is written
+			err = s.start(s.row)
+		}
+		if err == nil {
+			err = s.Apply(background, &s.candidates)
+		}
+		if err == nil {
+			token, _ = s.candidates.Selected()
+			s.candidates.CopyLogits(row)
+		}
+		return err
+	})
+	if selected != nil {
+		*selected = C.int32_t(token)
+	}
+	return status
+}
+
+func (s *sequence) start(row []float32) error {
+	if size := s.from.env.Tokens(); size > 0 && size != len(row) {
+		return fmt.Errorf("the row has %d logits, but the vocabulary has %d tokens", len(row), size)
+	}
+	return s.candidates.Reset(row)
+}
+
+//export wasmsample_chain_accept
+func wasmsample_chain_accept(handle C.wasmsample_chain, token C.int32_t) C.int {
+	return onChain(handle, func(s *sequence) error { return s.Accept(background, host.Token(token)) })
+}
+
+//export wasmsample_chain_reset
+func wasmsample_chain_reset(handle C.wasmsample_chain) C.int {
+	return onChain(handle, func(s *sequence) error { return s.Reset(background) })
+}
+
+//export wasmsample_chain_clone
+func wasmsample_chain_clone(handle C.wasmsample_chain) (clone C.wasmsample_chain) {
+	onChain(handle, func(s *sequence) error {
+		fork, err := s.Fork(background)
+		if err == nil {
+			clone = newHandle(&sequence{Chain: fork, from: s.from})
+		}
+		return err
+	})
+	return clone
+}
+
+//export wasmsample_chain_shortlist
+func wasmsample_chain_shortlist(handle C.wasmsample_chain) C.int32_t {
+	length := -1
+	onChain(handle, func(s *sequence) error {
+		if length = native.Shortlist(s.Chain); length < 0 || length > math.MaxInt32 {
+			length = 0
+		}
+		return nil
+	})
+	return C.int32_t(length)
+}
+
+//export wasmsample_chain_free
+func wasmsample_chain_free(handle C.wasmsample_chain) {
+	free(handle, func(s *sequence) error {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return s.Close()
+	})
+}

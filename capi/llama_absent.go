@@ -1,0 +1,23 @@
+//go:build !llama
+
+package main
+
+// #include "bridge.h"
+import "C"
+
+import (
+	"errors"
+	"unsafe"
+
+	"github.com/wasmsample/wasmsample/host"
+)
+
+var errNoLlama = errors.New("this libwasmsample was built without llama.cpp; `make lib` builds it with")
+
+func llamaVocab(unsafe.Pointer) (host.Vocab, error) { return nil, errNoLlama }
+
+//export wasmsample_llama_sampler
+func wasmsample_llama_sampler(chain C.wasmsample_chain) *C.struct_llama_sampler {
+	report(func() error { return withChain(chain, func(*sequence) error { return errNoLlama }) })
+	return nil
+}

@@ -1,0 +1,110 @@
+package main
+
+// #include "bridge.h"
+import "C"
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"unsafe"
+
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/host/extism"
+	"github.com/wasmsample/wasmsample/internal/cachedir"
+	"github.com/wasmsample/wasmsample/internal/oci"
+	"github.com/wasmsample/wasmsample/internal/signing"
+	"github.com/wasmsample/wasmsample/manifest"
+)
+
+// An opened manifest is shared by its chains.
+type opened struct {
+	*manifest.Recipe
+	env host.Env
+	// rows holds whole rows in which every token is banned.
+	rows sync.Pool
+}
+
+//export wasmsample_manifest_open
+func wasmsample_manifest_open(path *C.const_char, given *C.const_options) (handle C.wasmsample_manifest) {
+	report(func() (err error) {
+		o := new(C.wasmsample_options)
+		if given != nil {
+			if uintptr(given.struct_size) != unsafe.Sizeof(*o) {
+				return fmt.Errorf("the options' struct_size is %d, but must be sizeof(wasmsample_options), which is %d in this library", given.struct_size, unsafe.Sizeof(*o))
+			}
+			o = given
+		}
+		if path == nil {
+			return errors.New("the path is NULL")
+		}
+		options, err := optionsOf(o)
+		if err != nil {
+			return err
+		}
+		m := &opened{env: host.Env{Vocab: options.Vocab, VocabSize: options.VocabSize}}
+		if name := C.GoString(path); o.text != nil {
+			m.Recipe, err = manifest.Parse(context.Background(), name, []byte(C.GoString(o.text)), options)
+		} else {
+			m.Recipe, err = manifest.Load(context.Background(), name, options)
+		}
+		if err == nil {
+			handle = newHandle(m)
+		}
+		return err
+	})
+	return handle
+}
+
+// optionsOf reaches all that the command does: its caches, registries and Extism.
+func optionsOf(o *C.wasmsample_options) (options manifest.Options, err error) {
+	if o.vocab_size < 0 || o.context_size < 0 {
+		return options, errors.New("vocab_size and context_size cannot be negative")
+	}
+	registry := new(oci.Client)
+	registry.CacheDir, _ = cachedir.Path("oci") // it can do without
+	options = manifest.Options{
+		VocabSize: int(o.vocab_size), ContextSize: int(o.context_size), Logger: slog.Default(),
+		CacheDir: cachedir.Compiled(), Pull: registry.Pull, Extism: extism.Compile,
+	}
+	for ceiling := range strings.FieldsSeq(C.GoString(o.ceilings)) {
+		name, value, _ := strings.Cut(ceiling, "=")
+		if err := options.Ceilings.Set(name, value); err != nil {
+			return options, fmt.Errorf("ceilings: %w", err)
+		}
+	}
+	if o.trusted_keys != nil { // even if it is empty, so that a slip lets no plugin in
+		var keys signing.Keyring
+		for line := range strings.Lines(C.GoString(o.trusted_keys)) {
+			if line = strings.TrimSpace(line); line == "" || strings.HasPrefix(line, "untrusted comment:") {
+				continue
+			} else if err := keys.Add([]byte(line)); err != nil {
+				return options, fmt.Errorf("trusted_keys: %w", err)
+			}
+		}
+		if len(keys) == 0 {
+			return options, errors.New("trusted_keys has no key")
+		}
+		options.Verify, registry.Verify = keys.Verify, keys.Verify
+	}
+	options.Vocab, err = vocabOf(o)
+	return options, err
+}
+
+//export wasmsample_manifest_selects
+func wasmsample_manifest_selects(handle C.wasmsample_manifest) (selects C.int) {
+	failed := report(func() error {
+		m, err := lookUp[opened]("manifest", handle)
+		if err == nil && m.CheckSelects() == nil {
+			selects = 1
+		}
+		return err
+	})
+	return selects + failed
+}
+
+//export wasmsample_manifest_free
+func wasmsample_manifest_free(handle C.wasmsample_manifest) { free(handle, (*opened).Close) }

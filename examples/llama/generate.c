@@ -1,0 +1,65 @@
+// Continues a prompt with llama.cpp, sampling by a manifest. It writes what `wasmsample run --raw`
+// does. docs/c-library.md says how to build it.
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <libwasmsample.h>
+#include <llama.h>
+
+enum { CONTEXT_SIZE = 512 };
+
+static void require(bool ok, const char *what) {
+    if (!ok) {
+        fprintf(stderr, "%s\n", wasmsample_last_error() ? wasmsample_last_error() : what);
+        exit(1);
+    }
+}
+
+int main(int argc, char **argv) {
+    require(argc == 6, "usage: generate MODEL MANIFEST PROMPT SEED TOKENS");
+    const char *text = argv[3];
+    int64_t seed = strtoll(argv[4], NULL, 10);
+
+    llama_backend_init();
+    struct llama_model *model = llama_model_load_from_file(argv[1], llama_model_default_params());
+    require(model, "cannot load the model");
+    const struct llama_vocab *vocab = llama_model_get_vocab(model);
+    struct llama_context_params params = llama_context_default_params();
+    params.n_ctx = CONTEXT_SIZE;
+    params.n_threads = params.n_threads_batch = 2;
+    struct llama_context *context = llama_init_from_model(model, params);
+    llama_token prompt[CONTEXT_SIZE];
+    int length = llama_tokenize(vocab, text, (int)strlen(text), prompt, CONTEXT_SIZE, true, true);
+    require(context && length > 0, "the prompt is empty or too long");
+
+    // These lines are all that a program adds.
+    wasmsample_options options = {.struct_size = sizeof options, .llama_vocab = vocab};
+    wasmsample_manifest manifest = wasmsample_manifest_open(argv[2], &options);
+    require(manifest && wasmsample_manifest_selects(manifest), "the manifest selects no token");
+    wasmsample_chain chain = wasmsample_chain_new(manifest, &seed);
+    require(chain && wasmsample_chain_prime(chain, prompt, length) == 0, "no chain");
+    struct llama_sampler *ours = wasmsample_llama_sampler(chain);
+    require(ours, "no sampler");
+    struct llama_sampler *samplers = llama_sampler_chain_init(llama_sampler_chain_default_params());
+    llama_sampler_chain_add(samplers, ours);
+
+    for (long left = strtol(argv[5], NULL, 10); left > 0; left--, length = 1) {
+        require(llama_decode(context, llama_batch_get_one(prompt, length)) == 0, "cannot decode");
+        prompt[0] = llama_sampler_sample(samplers, context, -1);
+        require(!wasmsample_last_error(), "a stage failed");
+        if (llama_vocab_is_eog(vocab, prompt[0])) {
+            break;
+        }
+        char piece[256];
+        int size = llama_token_to_piece(vocab, prompt[0], piece, sizeof piece, 0, false);
+        printf("%.*s", size > 0 ? size : 0, piece);
+    }
+    putchar('\n');
+
+    llama_sampler_free(samplers);
+    wasmsample_manifest_free(manifest);
+    llama_free(context);
+    llama_model_free(model);
+    return 0;
+}

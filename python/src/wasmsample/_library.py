@@ -1,0 +1,97 @@
+"""The declarations of libwasmsample.h. ctypes releases the GIL for each call."""
+
+import ctypes
+import functools
+import os
+from ctypes import c_char_p, c_int, c_int32, c_int64, c_size_t, c_uint64, c_void_p
+from pathlib import Path
+
+
+class Error(Exception):
+    """A manifest that is not valid, a bad row of logits, or a stage that failed."""
+
+    tokens: list[int] | None = None
+    """From sampling a batch: each row's pick, with -1 for those that failed."""
+
+
+Tokenizer = ctypes.CFUNCTYPE(c_int32, c_void_p, c_void_p, c_size_t, c_int, ctypes.POINTER(c_int32), c_size_t)
+
+
+class Options(ctypes.Structure):
+    _fields_ = [
+        ("struct_size", c_size_t),
+        ("text", c_char_p),
+        ("ceilings", c_char_p),
+        ("trusted_keys", c_char_p),
+        ("context_size", c_int32),
+        ("llama_vocab", c_void_p),
+        ("vocab_size", c_int32),
+        ("pieces", c_char_p),
+        ("piece_ends", c_char_p),
+        ("flags", c_char_p),
+        ("tokenize", Tokenizer),
+        ("tokenize_context", c_void_p),
+    ]
+
+
+_SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
+    "last_error": (c_char_p, []),
+    "manifest_open": (c_uint64, [c_char_p, c_void_p]),
+    "manifest_selects": (c_int, [c_uint64]),
+    "manifest_free": (None, [c_uint64]),
+    "chain_new": (c_uint64, [c_uint64, c_void_p]),
+    "chain_seed": (c_int64, [c_uint64]),
+    "chain_prime": (c_int, [c_uint64, c_void_p, c_size_t]),
+    "chain_apply": (c_int, [c_uint64, c_void_p, c_size_t, c_void_p]),
+    "chain_reset": (c_int, [c_uint64]),
+    "chain_clone": (c_uint64, [c_uint64]),
+    "chain_shortlist": (c_int32, [c_uint64]),
+    "chain_free": (None, [c_uint64]),
+    "batch_sample": (c_int, [c_void_p, c_size_t, c_void_p, c_void_p, c_size_t, c_size_t, c_void_p]),
+    "batch_accept": (c_int, [c_void_p, c_size_t, c_void_p]),
+}
+
+
+# Not on import: Go's threads do not survive a fork, and vLLM imports this before it forks its workers.
+@functools.cache
+def _load() -> tuple[ctypes.CDLL, int]:
+    library = ctypes.CDLL(str(Path(__file__).with_name("libwasmsample.so")))
+    for name, (result, arguments) in _SIGNATURES.items():
+        function = library.__getattr__("wasmsample_" + name)
+        function.restype, function.argtypes = result, arguments
+    return library, os.getpid()
+
+
+def call(name: str, *arguments: object) -> int:
+    library, process = _load()
+    if process != os.getpid():
+        raise Error("wasmsample was in use before this process forked; start processes by spawn, or fork first")
+    result: int = getattr(library, "wasmsample_" + name)(*arguments)
+    if result <= 0 and (message := library.wasmsample_last_error()):
+        raise Error(message.decode(errors="replace"))
+    return result
+
+
+class Handle:
+    """Frees a manifest or a chain with the last reference to it. Until then it keeps what that needs."""
+
+    def __init__(self, kind: str, number: int, needs: object) -> None:
+        self.number, self.needs = number, needs
+        library, self._process = _load()
+        # Both are held here, since a module's names may be gone by the time of __del__.
+        self._free, self._getpid = getattr(library, f"wasmsample_{kind}_free"), os.getpid
+
+    def free(self) -> None:
+        if self._process == self._getpid():
+            self._free(self.number)
+
+    __del__ = free
+
+    def __reduce__(self) -> str:
+        raise TypeError("a manifest or a chain cannot be pickled, since it lives in this process")
+
+
+def text(value: str) -> bytes:
+    if "\0" in value:
+        raise ValueError("a text cannot have a NUL character")
+    return os.fsencode(value)

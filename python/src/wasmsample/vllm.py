@@ -1,0 +1,160 @@
+"""A logits processor for vLLM, which finds it by its entry point. docs/vllm.md is the guide.
+
+vLLM's V1 engine has had two interfaces for one. Up to 0.33 its first model runner reports each change to the
+batch. Its second runner, the only one from 0.34 on, gives each request a fixed slot.
+"""
+
+from __future__ import annotations
+
+import importlib
+import random
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from ._manifest import Manifest
+from ._requests import Request, allowed, steer
+from ._vocab import Vocab
+
+if TYPE_CHECKING:
+    from vllm import SamplingParams
+    from vllm.config import VllmConfig
+    from vllm.v1.sample.logits_processor import BatchUpdate
+    from vllm.v1.worker.gpu.sample.logits_processor import LogitsContext, LogitsProcRequestState
+
+_ARGUMENT = "wasmsample"
+
+
+def _interfaces() -> list[type]:
+    found = []
+    for module in ("vllm.v1.sample.logits_processor", "vllm.v1.worker.gpu.sample.logits_processor"):
+        try:
+            found.append(importlib.import_module(module).LogitsProcessor)
+        except ModuleNotFoundError as error:
+            if error.name == "vllm" or not module.startswith(str(error.name)):
+                raise
+    return found
+
+
+class _Chains:
+    """The operator's manifests, opened for one model."""
+
+    def __init__(self, config: VllmConfig) -> None:
+        self.manifests: dict[str, Manifest] = {}
+        self.end_token = 0
+        model = config.model_config
+        # Every rank of a tensor-parallel model samples, and all must draw the same seeds.
+        self._seeds = random.Random(f"{model.seed} {config.parallel_config.data_parallel_rank}")
+        if not allowed():
+            return
+        if config.speculative_config is not None:
+            raise ValueError("wasmsample cannot run with speculative decoding; unset WASMSAMPLE_CHAINS")
+        from vllm.tokenizers import cached_tokenizer_from_config
+
+        ends = model.try_get_generation_config().get("eos_token_id")
+        ends = [ends] if isinstance(ends, int) else ends or []
+        vocab = Vocab.from_tokenizer(cached_tokenizer_from_config(model), size=model.get_vocab_size(), end_tokens=ends)
+        if not vocab.end_tokens:
+            raise ValueError("wasmsample needs a model with a token that ends generation")
+        self.end_token = min(vocab.end_tokens)
+        for name, path in allowed().items():
+            self.manifests[name] = Manifest(path, vocab=vocab, context_size=model.max_model_len)
+            if not self.manifests[name].selects:
+                raise ValueError(f"{path}: its last stage must select the token, as dist does")
+
+    def request(self, params: SamplingParams) -> Request | None:
+        if (name := (params.extra_args or {}).get(_ARGUMENT)) is None:
+            return None
+        seed = self._seeds.getrandbits(31) if params.seed is None else params.seed
+        return Request(str(name), self.manifests.get(str(name)), seed)
+
+
+class _MovingBatch:
+    """For the first runner, in which a request's row changes."""
+
+    def __init__(self, chains: _Chains) -> None:
+        self.chains = chains
+        self.rows: dict[int, tuple[Request, list[int], list[int]]] = {}
+
+    def update(self, update: BatchUpdate) -> None:
+        for row in update.removed:
+            self.rows.pop(row, None)
+        for row, params, prompt, output in update.added:
+            self.rows.pop(row, None)
+            if (request := self.chains.request(params)) is not None:
+                # One that sits out a step is removed too, and comes back with the same objects. Kept with those,
+                # its chain lasts exactly as long as vLLM's own record of it.
+                kept = vars(params).setdefault("_wasmsample", {})
+                self.rows[row] = kept.setdefault(id(output), (request, prompt or [], output))
+        for source, target, direction in update.moved:
+            moved, displaced = self.rows.pop(source, None), self.rows.pop(target, None)
+            if moved is not None:
+                self.rows[target] = moved
+            if displaced is not None and direction.name == "SWAP":
+                self.rows[source] = displaced
+
+    def requests(self) -> dict[int, Request]:
+        for request, prompt, output in self.rows.values():
+            if request.is_next(len(output)):
+                request.advance(output[-1])
+            else:
+                request.start(prompt, output)
+        return {row: request for row, (request, _, _) in self.rows.items()}
+
+
+class _Slots:
+    """For the second runner, whose tokens are on the device."""
+
+    def __init__(self, chains: _Chains, states: LogitsProcRequestState) -> None:
+        self.chains, self.states = chains, states
+        self.slots: dict[int, Request | None] = {}
+
+    def requests(self, context: LogitsContext) -> dict[int, Request]:
+        requests, last_tokens, states = {}, None, self.states
+        for row, slot in enumerate(context.idx_mapping_np.tolist()):
+            request, length = self.slots.get(slot), int(context.seq_lens_upper_bound_np[row])
+            if request is None or length < states.prefill_len.np[slot]:  # its pick would be thrown away
+                continue
+            prompt_length = int(states.prompt_len.np[slot])
+            if request.is_next(length - prompt_length):
+                last_tokens = last_tokens or context.input_ids.tolist()
+                request.advance(last_tokens[row])
+            else:
+                tokens = states.all_token_ids.gpu[slot, :length].tolist()
+                request.start(tokens[:prompt_length], tokens[prompt_length:])
+            requests[row] = request
+        return requests
+
+
+class ChainLogitsProcessor(*_interfaces()):  # type: ignore[misc]
+    """Samples each request that has `extra_args={"wasmsample": NAME}` by that manifest of $WASMSAMPLE_CHAINS."""
+
+    def __init__(self, vllm_config: VllmConfig, *arguments: Any, **named: Any) -> None:  # noqa: ANN401
+        """The first runner also gives a device and a flag, and the second its requests' states."""
+        self._chains = _Chains(vllm_config)
+        self._batch = _MovingBatch(self._chains)
+        self._slots = _Slots(self._chains, arguments[0] if arguments else named.get("req_states"))
+
+    @classmethod
+    def validate_params(cls, sampling_params: SamplingParams) -> None:
+        name = (sampling_params.extra_args or {}).get(_ARGUMENT)
+        if name is not None and (not isinstance(name, str) or name not in allowed()):
+            raise ValueError(
+                f"{_ARGUMENT} must name one of this server's chains: {', '.join(allowed()) or 'it has none'}"
+            )
+
+    def is_argmax_invariant(self) -> bool:
+        return False
+
+    def update_state(self, batch_update: BatchUpdate | None) -> None:
+        if batch_update is not None:
+            self._batch.update(batch_update)
+
+    def add_request(self, req_idx: int, sampling_params: SamplingParams) -> bool:
+        request = self._slots.slots[req_idx] = self._chains.request(sampling_params)
+        return request is not None
+
+    def apply(self, logits: torch.Tensor, ctx: LogitsContext | None = None) -> torch.Tensor:
+        requests = self._batch.requests() if ctx is None else self._slots.requests(ctx)
+        steer(logits, requests, self._chains.end_token)
+        return logits

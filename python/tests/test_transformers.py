@@ -1,0 +1,131 @@
+import json
+
+import pytest
+from conftest import CHECKOUT, MODEL, need, rows
+
+from wasmsample import Chain, Manifest, Vocab
+
+torch, transformers = need("torch"), need("transformers")
+ChainLogitsProcessor = need("wasmsample.transformers").ChainLogitsProcessor
+PROMPTS = ["Once upon a time, in a lighthouse by the sea, there", "A cat"]
+
+
+@pytest.fixture(scope="module")
+def generate(tokenizer):
+    model = transformers.AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32)
+
+    def run(processor, prompts=PROMPTS, **options):
+        """Returns the new tokens, and the model's logits."""
+        inputs = tokenizer(prompts, return_tensors="pt", padding=True)
+        options = {
+            "max_new_tokens": 12,
+            "do_sample": False,
+            "return_dict_in_generate": True,
+            "output_logits": True,
+        } | options
+        out = model.generate(**inputs, logits_processor=[processor] if processor else None, **options)
+        return out.sequences[:, inputs.input_ids.shape[1] :].tolist(), out.logits
+
+    return run
+
+
+def manifest(tmp_path, stages):
+    (tmp_path / "m.yaml").write_text(f"stages: [{stages}]")
+    return tmp_path / "m.yaml"
+
+
+def test_a_padded_batch_picks_what_a_chain_does_on_its_logits(generate, tokenizer):
+    path = CHECKOUT / "manifests/creative.yaml"
+    processor = ChainLogitsProcessor(path, tokenizer, seed=3)
+    tokens, logits = generate(processor)
+    for row, prompt in enumerate(PROMPTS):
+        chain = Chain(path, seed=3 + row)
+        chain.prime(tokenizer.encode(prompt))
+        for token, step in zip(tokens[row], logits, strict=True):
+            assert chain.sample(step[row]) == token
+            chain.accept(token)
+    assert generate(processor, do_sample=True, temperature=5.0)[0] == tokens
+
+
+def test_padding_is_not_part_of_a_prompt(tokenizer, tmp_path):
+    path, pad = (
+        manifest(tmp_path, "{native: penalties, params: {presence: 1}}"),
+        tokenizer.pad_token_id,
+    )
+    prompts, scores = torch.tensor([[pad, pad, 9], [9, pad, 9]]), torch.zeros(2, len(tokenizer))
+    assert ChainLogitsProcessor(path, tokenizer)(prompts, scores)[:, pad].tolist() == [0, -1]
+    masked = ChainLogitsProcessor(path, tokenizer, attention_mask=torch.tensor([[0, 1, 1], [1, 0, 1]]))
+    assert masked(prompts, scores)[:, pad].tolist() == [-1, 0]
+    assert not scores.any()
+
+
+def test_a_grammar_holds_while_rows_end_at_different_times(generate, tokenizer, tmp_path):
+    properties = {"é": {"type": "string", "maxLength": 12}}
+    schema = json.dumps({"type": "object", "properties": properties, "required": ["é"], "additionalProperties": False})
+    path = manifest(tmp_path, "{native: grammar, params: {json_schema: " + schema + "}}, {native: dist}")
+    tokens, _ = generate(ChainLogitsProcessor(path, tokenizer, seed=1), PROMPTS * 2, max_new_tokens=60)
+    assert len({row.index(tokenizer.eos_token_id) for row in tokens}) > 1
+    for text in tokenizer.batch_decode(tokens, skip_special_tokens=True):
+        assert len(json.loads(text)["é"]) <= 12
+
+
+def test_a_plugin_reads_text(tokenizer, tmp_path):
+    a, newline, b = (tokenizer.encode(text)[0] for text in ("a", "\n", "b"))
+    scores = torch.zeros(2, len(tokenizer))
+    dry = ChainLogitsProcessor(manifest(tmp_path, "{wasm: dry, params: {multiplier: 1}}"), tokenizer)
+    assert dry(torch.tensor([[a, a + 5, b, a, a + 5], [a, newline, b, a, newline]]), scores)[:, b].tolist() == [-1, 0]
+
+
+def test_stages_that_do_not_select_follow_beams(generate, tokenizer, tmp_path):
+    ours = ChainLogitsProcessor(manifest(tmp_path, "{native: no_repeat_ngram, params: {n: 1}}"), tokenizer)
+    options = {"num_beams": 3, "prompts": ["The cat sat. The cat sat. The"]}
+    assert (
+        generate(ours, **options)[0]
+        == generate(None, no_repeat_ngram_size=1, **options)[0]
+        != generate(None, **options)[0]
+    )
+
+
+def test_pieces_spell_what_was_tokenized(tokenizer):
+    tokenizers, text = need("tokenizers"), "naïve 猫 😀\n\tend\x00\x7f\xad"
+    names = ["</s>", "▁", "▁e", "e", *(f"<0x{byte:02X}>" for byte in range(256))]
+    backend = tokenizers.Tokenizer(
+        tokenizers.models.BPE({name: i for i, name in enumerate(names)}, [("▁", "e")], byte_fallback=True)
+    )
+    backend.normalizer = tokenizers.normalizers.Replace(" ", "▁")
+    backend.decoder = tokenizers.decoders.Sequence(
+        [tokenizers.decoders.Replace("▁", " "), tokenizers.decoders.ByteFallback()]
+    )
+    for each in (
+        tokenizer,
+        transformers.PreTrainedTokenizerFast(tokenizer_object=backend, eos_token="</s>"),
+    ):
+        vocab = Vocab.from_tokenizer(each, size=len(each) + 3)
+        assert b"".join(vocab.pieces[i] for i in vocab.tokenize(text + " e", False)) == (text + " e").encode()
+        assert vocab.tokenize(each.eos_token, True) == list(vocab.end_tokens) != vocab.tokenize(each.eos_token, False)
+        assert len(each) + 2 in vocab.control_tokens
+    backend.decoder = tokenizers.decoders.WordPiece()
+    with pytest.raises(ValueError, match="cannot tell the bytes"):
+        Vocab.from_tokenizer(transformers.PreTrainedTokenizerFast(tokenizer_object=backend))
+
+
+@pytest.mark.parametrize(("coarseness", "width"), [(1e-4, 5 + 8 + 32), (100, 2000)])
+def test_a_shortlist_picks_the_same_and_a_tie_brings_the_whole_row(coarseness, width, monkeypatch):
+    pick, widths, sample = need("wasmsample._torch").pick, set(), Chain.sample
+    text = (
+        "stages: [{native: penalties, params: {last_n: 8, repeat: 9}}, {native: top_k, params: {k: 5}}, {native: dist}]"
+    )
+    short = Chain(Manifest(text=text, vocab=2000), seed=1, sequences=2)
+    whole = short.clone()
+    monkeypatch.setattr(
+        Chain,
+        "sample",
+        lambda self, logits, **named: (widths.add(logits.shape[1]), sample(self, logits, **named))[1],
+    )
+    logits = (torch.from_numpy(rows(2)) / coarseness).round() * coarseness
+    for _ in range(30):
+        tokens = pick(short, logits, short.shortlist)
+        assert tokens == sample(whole, logits).tolist()
+        short.accept(tokens)
+        whole.accept(tokens)
+    assert widths == {width}

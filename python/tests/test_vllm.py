@@ -1,0 +1,205 @@
+"""Drives the processor through vLLM's own classes, as its model runners do."""
+
+import os
+import random
+import subprocess
+import sys
+from unittest import mock
+
+import numpy as np
+import pytest
+from conftest import CHECKOUT, MODEL, need, rows
+
+from wasmsample import Chain
+
+os.environ["VLLM_TARGET_DEVICE"] = "cpu"  # read on import
+torch, vllm = need("torch"), need("vllm")
+SIZE, END, SLOTS, CPU = 49152, 2, 6, torch.device("cpu")
+CHAINS = {
+    "creative": (CHECKOUT / "manifests/creative.yaml").read_text(),
+    "steady": "stages: [{native: top_k}, {native: mirostat}]",
+    "digits": 'stages: [{native: grammar, params: {regex: "[0-9]{3}"}}, {native: dist}]',
+    "faulty": "stages: [{wasm: min_p, limits: {fuel: 10}}, {native: dist}]",
+}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("chains")
+    for name, text in CHAINS.items():
+        (folder / f"{name}.yaml").write_text(text)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WASMSAMPLE_CHAINS", str(folder))
+        yield folder
+
+
+@pytest.fixture(scope="module")
+def config(folder):
+    from vllm.config import DeviceConfig, ModelConfig, VllmConfig
+
+    # The check is for what decoding needs, such as Triton.
+    with mock.patch("vllm.platforms.cpu.CpuPlatform.check_and_update_config"):
+        config = VllmConfig(device_config=DeviceConfig("cpu"))
+    config.model_config = ModelConfig(MODEL, max_model_len=128)
+    return config
+
+
+class Sequence:
+    def __init__(self, name, seed=1):
+        self.params = vllm.SamplingParams(seed=seed, extra_args=name and {"wasmsample": name})
+        self.name, self.prompt, self.output, self.picks = name, [seed or 1, 50, 60], [], []
+
+
+class FirstRunner:
+    """Keeps the batch in vLLM's InputBatch, which reports its own adds, removals and moves."""
+
+    def __init__(self, config, placeholders):
+        from vllm.v1.sample.logits_processor import build_logitsprocs
+        from vllm.v1.worker.gpu_input_batch import InputBatch
+
+        self.processors = build_logitsprocs(config, CPU, False, False)
+        self.batch = InputBatch(SLOTS, 128, 128, CPU, SIZE, [16], [8], logitsprocs=self.processors)
+        self.placeholders, self.running, self.random = placeholders, {}, random.Random(1)
+
+    def step(self, sequences, logits_of, unready=()):
+        from vllm.v1.worker.gpu_input_batch import CachedRequestState
+
+        before, self.running = self.running, {str(id(s)): s for s in sequences}
+        for name in before.keys() - self.running.keys():
+            self.batch.remove_request(name)
+        for name, s in self.running.items():
+            if name not in before:
+                self.batch.add_request(CachedRequestState(name, s.prompt, [], s.params, None, ([0],), 0, s.output))
+        self.batch.condense()
+        if len(sequences) > 1:
+            self.batch.swap_states(*self.random.sample(range(len(sequences)), 2))
+        self.batch.refresh_metadata()
+        order = [self.running[name] for name in self.batch.req_ids]
+        logits = torch.stack([logits_of(s) for s in order])
+        for processor in self.processors.non_argmax_invariant:
+            logits = processor.apply(logits)
+        return finish(order, logits, unready, self.placeholders)
+
+
+class SecondRunner:
+    """Keeps tokens in vLLM's RequestState. Its kernel that writes them needs a GPU, so they are written here."""
+
+    def __init__(self, config):
+        from vllm.v1.worker.cpu.buffer_utils import UvaBuffer
+        from vllm.v1.worker.gpu.sample.logits_processor import build_custom_logits_processors
+        from vllm.v1.worker.gpu.states import RequestState
+
+        with mock.patch("vllm.v1.worker.gpu.buffer_utils.UvaBuffer", UvaBuffer):  # as its CPU worker does
+            self.states = RequestState(64, 128, 128, 0, SIZE, CPU, use_dense_all_token_ids=True)
+        (self.processor,) = build_custom_logits_processors(config, self.states, False)
+
+    def preempt(self, s):
+        self.states.remove_request(str(id(s)))
+
+    def step(self, sequences, logits_of, unready=()):
+        from vllm.v1.worker.gpu.sample.logits_processor import LogitsContext
+
+        slots, lengths = [], []
+        for s in sequences:
+            tokens, is_new = s.prompt + s.output, str(id(s)) not in self.states.req_id_to_index
+            if is_new:
+                self.states.add_request(str(id(s)), len(s.prompt), tokens, 0, 64)
+            slots.append(self.states.req_id_to_index[str(id(s))])
+            lengths.append(len(tokens) - (s in unready))
+            self.states.all_token_ids.gpu[slots[-1], : len(tokens)] = torch.tensor(tokens)
+            if is_new:
+                assert self.processor.add_request(slots[-1], s.params) == (s.name is not None)
+        last = self.states.all_token_ids.gpu[slots, np.array(lengths) - 1]
+        mapping, positions = torch.tensor(slots), torch.tensor(lengths) - 1
+        context = LogitsContext(mapping, mapping, np.array(slots), 0 * mapping, last, positions, np.array(lengths))
+        return finish(
+            sequences,
+            self.processor.apply(torch.stack([logits_of(s) for s in sequences]), context),
+            unready,
+        )
+
+
+def finish(order, logits, unready, placeholders=False):
+    for s, row in zip(order, logits, strict=True):
+        if s not in unready:
+            assert row.isfinite().sum() == (SIZE if s.name is None else 1)
+            s.picks.append(int(row.argmax()))
+            s.output.append(-1 if placeholders else s.picks[-1])
+
+
+HAS_FIRST = vllm.__version_tuple__ < (0, 34)
+
+
+@pytest.fixture(params=["first", "first, scheduling ahead", "second"] if HAS_FIRST else ["second"])
+def runner(request, config):
+    return SecondRunner(config) if request.param == "second" else FirstRunner(config, "ahead" in request.param)
+
+
+LOGITS = torch.from_numpy(rows(3, SIZE))
+
+
+def logits_of(s):
+    return LOGITS[len(s.picks) % 3]
+
+
+def test_requests_keep_their_chains_as_they_come_go_and_move(runner, folder):
+    chance = random.Random(2)
+    sequences = [Sequence(["creative", "steady", None][i % 3], seed=i + 1) for i in range(12)]
+    for _ in range(60):
+        batch = chance.sample(sequences, chance.randint(1, SLOTS))
+        runner.step(batch, logits_of, unready=[s for s in batch if not s.output and chance.random() < 0.5])
+    for s in (s for s in sequences if s.name):
+        chain = Chain(folder / f"{s.name}.yaml", seed=s.params.seed)
+        chain.prime(s.prompt)
+        assert len(s.picks) > 5
+        for i, token in enumerate(s.picks):
+            assert chain.sample(LOGITS[i % 3]) == token
+            chain.accept(token)
+
+
+def test_a_grammar_goes_on_after_preemption(runner, tokenizer):
+    s = Sequence("digits")
+    for step in range(5):
+        if step == 2:
+            getattr(runner, "preempt", lambda _: None)(s)
+            runner.step([s], logits_of, unready=[s])
+        runner.step([s], logits_of)
+    assert tokenizer.decode(s.picks[:3]).isdigit() and s.picks[3:] == [END, END]
+
+
+def test_a_failure_ends_only_its_request(runner, monkeypatch):
+    logged = []
+    monkeypatch.setattr("wasmsample._requests._log.error", lambda *line: logged.append(line[0] % line[1:]))
+    batch = [Sequence("faulty"), Sequence("creative"), Sequence("absent")]
+    for _ in range(2):
+        runner.step(batch, logits_of)
+    assert [s.picks == [END, END] for s in batch] == [True, False, True]
+    assert len(logged) == 2 and "fuel" in "".join(logged)
+
+
+def test_unseeded_requests_differ_but_ranks_agree(config):
+    picks = []
+    for _ in range(2):
+        rank, batch = SecondRunner(config), [Sequence("steady", seed=None) for _ in range(2)]
+        for _ in range(8):
+            rank.step(batch, logits_of)
+        picks.append([s.picks for s in batch])
+    assert picks[0] == picks[1] and picks[0][0] != picks[0][1]
+
+
+@pytest.mark.parametrize("name", ["absent", "../creative", "creative.yaml", 7, ["creative"]])
+def test_a_request_can_name_only_the_operators_chains(folder, name):
+    from vllm.v1.worker.gpu.sample import logits_processor
+
+    validate = logits_processor.build_custom_logits_processors_params_validator(None)
+    validate(Sequence("creative").params)
+    with pytest.raises(vllm.exceptions.VLLMValidationError, match="creative, digits, faulty, steady"):
+        validate(Sequence(name).params)
+
+
+def test_the_front_end_can_still_fork(folder):
+    script = """
+import vllm, wasmsample.vllm
+wasmsample.vllm.ChainLogitsProcessor.validate_params(vllm.SamplingParams(extra_args={"wasmsample": "steady"}))
+assert "libwasmsample" not in open("/proc/self/maps").read()"""
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
