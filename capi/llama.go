@@ -19,7 +19,11 @@ import (
 	"github.com/wasmsample/wasmsample/internal/llamavocab"
 )
 
-func llamaVocab(pointer unsafe.Pointer) (host.Vocab, error) { return llamavocab.At(pointer) }
+// llamaVocab gives a pointer, since grammars know a vocabulary by its identity, and a later model may get this one's address.
+func llamaVocab(pointer unsafe.Pointer) (host.Vocab, error) {
+	vocab, err := llamavocab.At(pointer)
+	return &vocab, err
+}
 
 //export wasmsample_llama_sampler
 func wasmsample_llama_sampler(handle C.wasmsample_chain) (sampler *C.struct_llama_sampler) {
