@@ -16,8 +16,7 @@ build: ## build bin/wasmsample, fetching llama.cpp if need be
 	@scripts/with-llama.sh --install go build -trimpath -ldflags '-X main.release=$(VERSION)' -o bin/wasmsample ./cmd/wasmsample
 
 lib: ## build bin/libwasmsample.so, and put its header beside it
-	@scripts/with-llama.sh --install go build -trimpath -buildmode=c-shared -o bin/libwasmsample.so ./capi
-	@cp capi/libwasmsample.h bin/
+	@scripts/with-llama.sh --install scripts/lib.sh bin bin
 
 run: build ## stream text from a model; takes MODEL=, MANIFEST= and ARGS=
 	@MODEL='$(MODEL)' scripts/run.sh '$(MANIFEST)' $(ARGS)

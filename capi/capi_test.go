@@ -35,11 +35,11 @@ func output(t *testing.T, stdin []byte, command ...string) string {
 // TestFromC builds the library once, and C programs against it.
 func TestFromC(t *testing.T) {
 	dir := t.TempDir()
-	output(t, nil, "go", "build", "-buildmode=c-shared", "-o", dir+"/libwasmsample.so")
+	output(t, nil, "sh", "-c", `cd .. && scripts/lib.sh "$0" "$0"`, dir)
 	compile := func(t *testing.T, source string, withLlama bool) string {
 		t.Helper()
 		program := filepath.Join(t.TempDir(), "program")
-		command := []string{testenv.Tool(t, "cc"), "-Wall", "-Wextra", "-Werror", source, "-o", program, "-I.", "-L" + dir, "-Wl,-rpath," + dir, "-lwasmsample", "-lm", "-pthread"}
+		command := []string{testenv.Tool(t, "cc"), "-Wall", "-Wextra", "-Werror", source, "-o", program, "-I" + dir, "-L" + dir, "-Wl,-rpath," + dir, "-lwasmsample", "-lm", "-pthread"}
 		if libraries := os.Getenv("LLAMA_LIBDIR"); withLlama {
 			testenv.NeedLlama(t)
 			command = append(command, "-I"+libraries+"/../include", "-L"+libraries, "-Wl,-rpath,"+libraries, "-lllama")

@@ -28,7 +28,8 @@ enum { WASMSAMPLE_ENDS_GENERATION = 1, WASMSAMPLE_BEGINS_SEQUENCE = 2, WASMSAMPL
 typedef int32_t (*wasmsample_tokenizer)(void *context, const char *text, size_t length, int special,
                                         int32_t *tokens, size_t capacity);
 
-// Start from {.struct_size = sizeof(wasmsample_options)}. Every other field may stay 0.
+// Start from {.struct_size = sizeof(wasmsample_options)}. Every other field may stay 0. A later
+// release may add fields at the end, and will still take this size.
 typedef struct {
     size_t struct_size;
     const char *text;         // the manifest itself; the path then only names it and its folder
@@ -53,7 +54,8 @@ const char *wasmsample_last_error(void);
 
 // Validates a manifest and compiles its plugins. The options may be NULL.
 wasmsample_manifest wasmsample_manifest_open(const char *path, const wasmsample_options *options);
-// Returns 1 if its stages end by selecting a token, and 0 if they only change the logits.
+// Returns 1 if its stages end by selecting a token, and 0 if they only change the logits, or if it
+// fails.
 int wasmsample_manifest_selects(wasmsample_manifest manifest);
 // Its chains go on working.
 void wasmsample_manifest_free(wasmsample_manifest manifest);
@@ -89,8 +91,12 @@ int wasmsample_batch_accept(const wasmsample_chain *chains, size_t count, const 
 
 // Wraps a chain for llama_sampler_chain_add, or returns NULL. Freeing the sampler frees the chain.
 // Its manifest needs a vocabulary: llama.cpp's samplers cannot return an error, so after one this
-// selects the end of generation, and wasmsample_last_error says why.
+// selects the end of generation until it is reset.
 struct llama_sampler *wasmsample_llama_sampler(wasmsample_chain chain);
+// Returns the chain of such a sampler or of its clone, which keeps it. Prime it after a reset.
+wasmsample_chain wasmsample_llama_sampler_chain(struct llama_sampler *sampler);
+// Fails with the error that stopped such a sampler, if one has, on whichever thread that was.
+int wasmsample_llama_sampler_check(struct llama_sampler *sampler);
 
 #ifdef __cplusplus
 }

@@ -6,6 +6,7 @@ package main
 // #include <llama.h>
 // #include "bridge.h"
 // __attribute__((visibility("hidden"))) struct llama_sampler *wrap_chain(wasmsample_chain chain);
+// __attribute__((visibility("hidden"))) wasmsample_chain unwrap_chain(const struct llama_sampler *sampler);
 import "C"
 
 import (
@@ -37,9 +38,32 @@ func wasmsample_llama_sampler(handle C.wasmsample_chain) (sampler *C.struct_llam
 	return sampler
 }
 
-// ending returns a token that ends generation, or -1.
+//export wasmsample_llama_sampler_chain
+func wasmsample_llama_sampler_chain(sampler *C.struct_llama_sampler) (handle C.wasmsample_chain) {
+	report(func() error {
+		if handle = C.unwrap_chain(sampler); handle == 0 {
+			return errors.New("the sampler is not one that wasmsample_llama_sampler made")
+		}
+		return nil
+	})
+	return handle
+}
+
+//export wasmsample_llama_sampler_check
+func wasmsample_llama_sampler_check(sampler *C.struct_llama_sampler) C.int {
+	handle := wasmsample_llama_sampler_chain(sampler)
+	if handle == 0 {
+		return -1
+	}
+	return onChain(handle, func(s *sequence) error { return s.failure })
+}
+
+// ending returns a token that ends generation, or -1. It prefers the end of sequence, since some programs look for no other.
 func (m *opened) ending() host.Token {
-	for token := host.Token(m.env.Tokens() - 1); m.env.Vocab != nil && token >= 0; token-- {
+	if vocab, ok := m.env.Vocab.(*llamavocab.Vocab); ok && vocab.Has(vocab.EndOfSequence()) {
+		return vocab.EndOfSequence()
+	}
+	for token := host.Token(0); m.env.Vocab != nil && int(token) < m.env.Tokens(); token++ {
 		if m.env.Vocab.Flags(token)&host.EndsGeneration != 0 {
 			return token
 		}

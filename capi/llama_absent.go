@@ -21,3 +21,14 @@ func wasmsample_llama_sampler(chain C.wasmsample_chain) *C.struct_llama_sampler 
 	report(func() error { return withChain(chain, func(*sequence) error { return errNoLlama }) })
 	return nil
 }
+
+//export wasmsample_llama_sampler_chain
+func wasmsample_llama_sampler_chain(*C.struct_llama_sampler) C.wasmsample_chain {
+	report(func() error { return errNoLlama })
+	return 0
+}
+
+//export wasmsample_llama_sampler_check
+func wasmsample_llama_sampler_check(*C.struct_llama_sampler) C.int {
+	return report(func() error { return errNoLlama })
+}

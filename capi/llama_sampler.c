@@ -47,3 +47,7 @@ struct llama_sampler *wrap_chain(wasmsample_chain chain) {
     };
     return llama_sampler_init(&table, (void *)(uintptr_t)chain);
 }
+
+wasmsample_chain unwrap_chain(const struct llama_sampler *sampler) {
+    return sampler && sampler->iface->name == sampler_name ? chain_of(sampler) : 0;
+}

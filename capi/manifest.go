@@ -4,10 +4,11 @@ package main
 import "C"
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"slices"
 	"strings"
 	"sync"
 	"unsafe"
@@ -16,6 +17,7 @@ import (
 	"github.com/wasmsample/wasmsample/host/extism"
 	"github.com/wasmsample/wasmsample/internal/cachedir"
 	"github.com/wasmsample/wasmsample/internal/oci"
+	"github.com/wasmsample/wasmsample/internal/preset"
 	"github.com/wasmsample/wasmsample/internal/signing"
 	"github.com/wasmsample/wasmsample/manifest"
 )
@@ -46,17 +48,48 @@ func wasmsample_manifest_open(path *C.const_char, given *C.const_options) (handl
 			return err
 		}
 		m := &opened{env: host.Env{Vocab: options.Vocab, VocabSize: options.VocabSize}}
-		if name := C.GoString(path); o.text != nil {
-			m.Recipe, err = manifest.Parse(context.Background(), name, []byte(C.GoString(o.text)), options)
-		} else {
-			m.Recipe, err = manifest.Load(context.Background(), name, options)
-		}
+		m.Recipe, err = load(C.GoString(path), o.text, options)
 		if err == nil {
 			handle = newHandle(m)
 		}
 		return err
 	})
 	return handle
+}
+
+// load refuses what no chain of this library could run.
+func load(path string, text *C.char, options manifest.Options) (recipe *manifest.Recipe, err error) {
+	if text != nil {
+		recipe, err = manifest.Parse(background, path, []byte(C.GoString(text)), options)
+	} else if recipe, err = manifest.Load(background, path, options); err != nil && isPreset(path) {
+		return nil, fmt.Errorf("%s has another program's settings; `wasmsample manifest import` makes a manifest of them", path)
+	}
+	if errors.Is(err, host.ErrNoVocab) {
+		return nil, fmt.Errorf("%w (give a vocabulary when you open the manifest)", err)
+	} else if err != nil {
+		return nil, err
+	}
+	stages, err := recipe.Stages()
+	if slices.ContainsFunc(stages, func(s manifest.Resolved) bool { return s.Native == "guidance" }) {
+		err = fmt.Errorf("%s: guidance needs a second sequence's logits, which this library cannot take", path)
+	}
+	if err != nil {
+		return nil, errors.Join(err, recipe.Close())
+	}
+	return recipe, nil
+}
+
+func isPreset(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() { // a pipe has been read
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	_, _, err = preset.Read(path, file, "")
+	return err == nil
 }
 
 // optionsOf reaches all that the command does: its caches, registries and Extism.
@@ -96,14 +129,14 @@ func optionsOf(o *C.wasmsample_options) (options manifest.Options, err error) {
 
 //export wasmsample_manifest_selects
 func wasmsample_manifest_selects(handle C.wasmsample_manifest) (selects C.int) {
-	failed := report(func() error {
+	report(func() error {
 		m, err := lookUp[opened]("manifest", handle)
 		if err == nil && m.CheckSelects() == nil {
 			selects = 1
 		}
 		return err
 	})
-	return selects + failed
+	return selects
 }
 
 //export wasmsample_manifest_free

@@ -22,6 +22,7 @@ class Hook(BuildHookInterface):  # type: ignore[type-arg]
         # An editable install reads the package where it lies.
         folder = Path(self.root, "src/wasmsample") if version == "editable" else Path(self.scratch.name)
         library = folder / "libwasmsample.so"
+        env = {**os.environ, "CGO_ENABLED": "1"}
         subprocess.run(
             [
                 "go",
@@ -36,11 +37,15 @@ class Hook(BuildHookInterface):  # type: ignore[type-arg]
                 "./capi",
             ],
             cwd=checkout,
-            env={**os.environ, "CGO_ENABLED": "1"},
+            env=env,
             check=True,
         )
         platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
         build_data.update(pure_python=False, tag=f"py3-none-{platform}")
         if version != "editable":
-            build_data["force_include"][str(library)] = f"wasmsample/{library.name}"
-            build_data["force_include"][str(checkout / "LICENSE")] = "wasmsample/LICENSE"
+            files = build_data["force_include"]
+            files[str(library)] = f"wasmsample/{library.name}"
+            subprocess.run(
+                ["sh", "scripts/licences.sh", folder / "licences", "./capi"], cwd=checkout, env=env, check=True
+            )
+            files[str(folder / "licences")] = "wasmsample/licences"

@@ -1,5 +1,5 @@
 #!/bin/sh
-# install.sh PREFIX builds PREFIX/bin/wasmsample. Run it through with-llama.sh.
+# install.sh PREFIX builds PREFIX/bin/wasmsample and the C library. Run it through with-llama.sh.
 # A llama.cpp from the cache is copied to PREFIX/lib/wasmsample, so that the cache can be cleared.
 set -eu
 
@@ -7,7 +7,11 @@ prefix=$1
 libraries=$prefix/lib/wasmsample
 mkdir -p "$prefix/bin"
 
-build() { go build -trimpath -ldflags "-X main.release=${VERSION:-}" -o "$prefix/bin/wasmsample" ./cmd/wasmsample; }
+build() {
+	go build -trimpath -ldflags "-X main.release=${VERSION:-}" -o "$prefix/bin/wasmsample" ./cmd/wasmsample
+	if [ "$(go env CGO_ENABLED)" = 1 ]; then scripts/lib.sh "$prefix/lib" "$prefix/include"; fi
+	scripts/licences.sh "$libraries/licences" ./cmd/wasmsample
+}
 
 if [ -z "${LLAMA_CACHED:-}" ] || [ "$(uname)" != Linux ]; then
 	build

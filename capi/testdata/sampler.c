@@ -66,6 +66,14 @@ int main(void) {
         llama_sampler_reset(clone);
         same(theirs, clone);
     }
+    struct llama_sampler *failed = ours("stages: [{native: dist}]");
+    struct llama_sampler *sound = llama_sampler_clone(failed);
+    CHECK(pick(failed, -1).id == END && pick(sound, 0).id != END);
+    CHECK(wasmsample_llama_sampler_check(sound) == 0);
+    FAILS(wasmsample_llama_sampler_check(failed) == -1, "NaN");
+    CHECK(wasmsample_chain_seed(wasmsample_llama_sampler_chain(sound)) == 7);
+    FAILS(!wasmsample_llama_sampler_chain(theirs), "not one that");
+    FAILS(wasmsample_llama_sampler_check(NULL) == -1, "not one that");
     FAILS(!wasmsample_llama_sampler(chain_of("stages: [{native: dist}]", (wasmsample_options){0})),
           "llama_vocab");
     return puts("ok") < 0;

@@ -16,11 +16,17 @@ static void require(bool ok, const char *what) {
     }
 }
 
+static void log_errors(enum ggml_log_level level, const char *text, void *context) {
+    (void)context;
+    if (level == GGML_LOG_LEVEL_ERROR) fputs(text, stderr);
+}
+
 int main(int argc, char **argv) {
     require(argc == 6, "usage: generate MODEL MANIFEST PROMPT SEED TOKENS");
     const char *text = argv[3];
     int64_t seed = strtoll(argv[4], NULL, 10);
 
+    llama_log_set(log_errors, NULL);
     llama_backend_init();
     struct llama_model *model = llama_model_load_from_file(argv[1], llama_model_default_params());
     require(model, "cannot load the model");
@@ -47,7 +53,7 @@ int main(int argc, char **argv) {
     for (long left = strtol(argv[5], NULL, 10); left > 0; left--, length = 1) {
         require(llama_decode(context, llama_batch_get_one(prompt, length)) == 0, "cannot decode");
         prompt[0] = llama_sampler_sample(samplers, context, -1);
-        require(!wasmsample_last_error(), "a stage failed");
+        require(wasmsample_llama_sampler_check(ours) == 0, "a stage failed");
         if (llama_vocab_is_eog(vocab, prompt[0])) {
             break;
         }

@@ -40,6 +40,9 @@ func (v Vocab) Size() int { return v.size }
 // Has guards each call that takes a token, since llama.cpp aborts the process on a bad one.
 func (v Vocab) Has(token host.Token) bool { return token >= 0 && int(token) < v.size }
 
+// EndOfSequence returns -1 if there is no such token.
+func (v Vocab) EndOfSequence() host.Token { return host.Token(C.llama_vocab_eos(v.vocab)) }
+
 // Piece implements [host.Vocab].
 func (v Vocab) Piece(token host.Token) string {
 	if !v.Has(token) {

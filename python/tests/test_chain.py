@@ -43,10 +43,11 @@ def test_a_batch_is_its_sequences_alone():
         assert together[:, i].tolist() == play(Chain(manifest, seed=5 + i), logits[:, i])
 
 
-def test_clone_reset_and_the_reported_seed():
+@pytest.mark.parametrize("fork", [Chain.clone, copy.copy, copy.deepcopy])
+def test_clone_reset_and_the_reported_seed(fork):
     chain, logits = Chain(CREATIVE), rows(40)
     first = play(chain, logits[:20])
-    clone = copy.deepcopy(chain)
+    clone = fork(chain)
     assert play(clone, logits[20:]) == play(chain, logits[20:])
     chain.reset()
     assert play(chain, logits[:20]) == first == play(Chain(CREATIVE, seed=chain.seed), logits[:20])
@@ -85,7 +86,8 @@ def test_the_gil_is_released():
 def test_apply_changes_logits_in_place():
     manifest = stages("{native: top_k, params: {k: 2}}, {native: temperature, params: {t: 0.5}}")
     logits = np.array([1, 3, 2, 0], np.float32)
-    Chain(manifest).apply(logits)
+    assert Chain(manifest).apply(logits) == -1
+    assert Chain(stages("{native: greedy}")).apply(logits.copy()) == 1
     assert (logits.tolist(), manifest.selects) == ([-np.inf, 6, 4, -np.inf], False)
 
 
@@ -110,6 +112,20 @@ def test_a_vocabulary_outlives_its_manifest():
     assert biased.sample([0, 0, 0]) == 1
 
 
+def test_a_chain_outlives_a_closed_manifest():
+    with Manifest(CREATIVE) as manifest:
+        chain = Chain(manifest)
+    assert chain.sample([0, 99]) == 1
+    with pytest.raises(Error, match="not the handle"):
+        Chain(manifest)
+
+
+def test_a_preset_is_named_as_one(tmp_path):
+    (tmp_path / "config.json").write_text('{"do_sample": true, "temperature": 0.6}')
+    with pytest.raises(Error, match="manifest import"):
+        Manifest(tmp_path / "config.json")
+
+
 def test_a_bad_row_fails_alone():
     with pytest.raises(Error, match="row 1: the logit of token 0 is NaN") as failure:
         Chain(stages("{native: greedy}"), sequences=3).sample([[0, 1], [np.nan, 0], [1, 0]])
@@ -131,6 +147,8 @@ def test_a_bad_row_fails_alone():
             "cannot rewind",
             lambda _: stages("{wasm: ban_phrases, params: {phrases: [a]}}", vocab=Vocab([b"a"])),
         ),
+        (Error, "second sequence", lambda _: stages("{native: guidance}")),
+        (TypeError, "a path or a text", lambda _: Manifest()),
         (Error, "memory", lambda _: Manifest(CREATIVE, ceilings={"memory": "64 KiB"})),
         (Error, "has no key", lambda _: Manifest(CREATIVE, trusted_keys=[])),
         (Error, "the row has 1 logits", lambda chain: chain.sample([0])),

@@ -1,9 +1,11 @@
 import json
+import re
+from types import SimpleNamespace
 
 import pytest
 from conftest import CHECKOUT, MODEL, need, rows
 
-from wasmsample import Chain, Manifest, Vocab
+from wasmsample import Chain, Error, Manifest, Vocab
 
 torch, transformers = need("torch"), need("transformers")
 ChainLogitsProcessor = need("wasmsample.transformers").ChainLogitsProcessor
@@ -54,7 +56,8 @@ def test_padding_is_not_part_of_a_prompt(tokenizer, tmp_path):
     )
     prompts, scores = torch.tensor([[pad, pad, 9], [9, pad, 9]]), torch.zeros(2, len(tokenizer))
     assert ChainLogitsProcessor(path, tokenizer)(prompts, scores)[:, pad].tolist() == [0, -1]
-    masked = ChainLogitsProcessor(path, tokenizer, attention_mask=torch.tensor([[0, 1, 1], [1, 0, 1]]))
+    masked = ChainLogitsProcessor(path, tokenizer)
+    masked.reset(attention_mask=torch.tensor([[0, 1, 1], [1, 0, 1]]))
     assert masked(prompts, scores)[:, pad].tolist() == [-1, 0]
     assert not scores.any()
 
@@ -67,6 +70,44 @@ def test_a_grammar_holds_while_rows_end_at_different_times(generate, tokenizer, 
     assert len({row.index(tokenizer.eos_token_id) for row in tokens}) > 1
     for text in tokenizer.batch_decode(tokens, skip_special_tokens=True):
         assert len(json.loads(text)["é"]) <= 12
+
+
+DIGITS = '{native: grammar, params: {regex: "[0-9]{3}"}}'
+
+
+@pytest.mark.parametrize("ending", ["", ", {native: dist}"])
+def test_a_processor_starts_again_on_its_own_output(generate, tokenizer, tmp_path, ending):
+    processor, text = ChainLogitsProcessor(manifest(tmp_path, DIGITS + ending), tokenizer), "Answer"
+    for _ in range(2):
+        text += tokenizer.decode(generate(processor, [text])[0][0])
+    assert re.fullmatch(r"Answer(\d{3}<\|im_end\|>){2}", text)
+
+
+def test_going_back_is_refused_until_a_reset(generate, tokenizer, tmp_path):
+    processor = ChainLogitsProcessor(manifest(tmp_path, DIGITS + ", {native: greedy}"), tokenizer)
+    with pytest.raises(Error, match="assisted decoding"):
+        generate(processor, ["a 1 b a 1 b a"], prompt_lookup_num_tokens=3)
+    generate(processor, ["Answer"], max_new_tokens=1)
+    with pytest.raises(Error, match="reset"):
+        generate(processor, ["Answer:"])
+    processor.reset()
+    assert tokenizer.decode(generate(processor, ["Answer:"])[0][0][:3]).isdigit()
+
+
+@pytest.mark.parametrize("ending", ["", ", {native: greedy}"])
+def test_a_row_that_generate_stops_gets_any_padding(generate, tokenizer, tmp_path, ending):
+    processor = ChainLogitsProcessor(manifest(tmp_path, DIGITS + ending), tokenizer)
+    first_row = [lambda tokens, scores, **_: torch.tensor([True, False])]
+    tokens, _ = generate(processor, stopping_criteria=first_row, pad_token_id=0)
+    assert tokens[0][1:] == [0, 0, 0] and tokenizer.decode(tokens[1][:3]).isdigit()
+
+
+def test_only_stages_that_read_text_need_to_read_the_tokenizer(tmp_path):
+    opaque, step = SimpleNamespace(eos_token_id=0, pad_token_id=0), (torch.tensor([[1]]), torch.tensor([[0.0, 1]]))
+    assert ChainLogitsProcessor(manifest(tmp_path, "{native: greedy}"), opaque)(*step).tolist() == [[-torch.inf, 0]]
+    with pytest.raises(Error, match="vocabulary") as failure:
+        ChainLogitsProcessor(manifest(tmp_path, DIGITS), opaque)(*step)
+    assert "cannot tell the bytes" in str(failure.value.__cause__)
 
 
 def test_a_plugin_reads_text(tokenizer, tmp_path):

@@ -47,6 +47,7 @@ def config(folder):
 class Sequence:
     def __init__(self, name, seed=1):
         self.params = vllm.SamplingParams(seed=seed, extra_args=name and {"wasmsample": name})
+        self.params.update_from_generation_config({}, END)
         self.name, self.prompt, self.output, self.picks = name, [seed or 1, 50, 60], [], []
 
 
@@ -69,6 +70,8 @@ class FirstRunner:
             self.batch.remove_request(name)
         for name, s in self.running.items():
             if name not in before:
+                if self.placeholders and s.output:
+                    s.output = list(s.picks)
                 self.batch.add_request(CachedRequestState(name, s.prompt, [], s.params, None, ([0],), 0, s.output))
         self.batch.condense()
         if len(sequences) > 1:
@@ -175,6 +178,23 @@ def test_a_failure_ends_only_its_request(runner, monkeypatch):
         runner.step(batch, logits_of)
     assert [s.picks == [END, END] for s in batch] == [True, False, True]
     assert len(logged) == 2 and "fuel" in "".join(logged)
+
+
+def test_a_worker_that_lacks_the_chains_ends_the_request(config, monkeypatch):
+    monkeypatch.setattr("wasmsample.vllm.allowed", dict)
+    SecondRunner(config).step([s := Sequence("steady")], logits_of)
+    assert s.picks == [END]
+
+
+@pytest.mark.parametrize(
+    ("setting", "want"),
+    [("speculative_config", "speculative"), ("parallel_config.enable_batch_sharded_sampling", "batch-sharded")],
+)
+def test_settings_that_would_lose_a_chain_are_refused(config, monkeypatch, setting, want):
+    owner, _, name = setting.rpartition(".")
+    monkeypatch.setattr(getattr(config, owner, config), name, True)
+    with pytest.raises(ValueError, match=want):
+        need("wasmsample.vllm").ChainLogitsProcessor(config, None)
 
 
 def test_unseeded_requests_differ_but_ranks_agree(config):

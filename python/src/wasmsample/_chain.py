@@ -97,15 +97,20 @@ class Chain:
             raise
         return int(tokens[0]) if given.ndim == 1 else tokens
 
-    def apply(self, logits: NDArray[np.float32]) -> None:
-        """Changes logits in place, with -inf for each token that is cut. It takes the place of `sample`."""
+    def apply(self, logits: NDArray[np.float32]) -> Any:  # noqa: ANN401
+        """Changes logits in place, with -inf for each token that is cut.
+
+        It takes the place of `sample`, and returns the picks as that does, or -1 if the stages select none.
+        """
         if not isinstance(logits, np.ndarray) or logits.dtype != np.float32 or not logits.flags.writeable:
             raise TypeError("logits to change in place must be a writable NumPy array of float32")
         rows = self._rows(logits)
         if rows.strides[1] != rows.itemsize or not rows.flags.aligned:
             raise ValueError("logits to change in place must be contiguous along a row")
-        for number, row in zip(self._numbers, rows, strict=True):
-            call("chain_apply", number, row.ctypes.data, len(row), None)
+        tokens = np.empty(len(self), np.int32)
+        for i, (number, row) in enumerate(zip(self._numbers, rows, strict=True)):
+            call("chain_apply", number, row.ctypes.data, len(row), tokens[i:].ctypes.data)
+        return int(tokens[0]) if logits.ndim == 1 else tokens
 
     def accept(self, tokens: ArrayLike) -> None:
         """Tells each sequence of the token that it gained."""
@@ -122,6 +127,8 @@ class Chain:
     def clone(self) -> Self:
         """Returns an independent chain that continues as this one would."""
         return self._of(Handle("chain", call("chain_clone", h.number), h.needs) for h in self._handles)
+
+    __copy__ = clone
 
     def __deepcopy__(self, memo: object) -> Self:
         return self.clone()

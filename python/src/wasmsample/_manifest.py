@@ -3,12 +3,16 @@ from __future__ import annotations
 import ctypes
 import logging
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from . import _library
 from ._vocab import Vocab
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
 
 
 class Manifest:
@@ -16,7 +20,7 @@ class Manifest:
 
     def __init__(
         self,
-        path: str | os.PathLike[str] = "manifest",
+        path: str | os.PathLike[str] | None = None,
         *,
         text: str | None = None,
         vocab: Vocab | int | None = None,
@@ -29,6 +33,8 @@ class Manifest:
         `vocab` may be only a size. `ceilings` bound plugins' limits, as in `{"memory": "32MiB"}`. With
         `trusted_keys`, a plugin that is not bundled must be signed by one of those minisign public keys.
         """
+        if path is None and text is None:
+            raise TypeError("a manifest needs a path or a text")
         options = _library.Options(struct_size=ctypes.sizeof(_library.Options), context_size=_int32(context_size))
         options.ceilings = _library.text(
             " ".join(f"{name}={str(most).replace(' ', '')}" for name, most in (ceilings or {}).items())
@@ -43,12 +49,41 @@ class Manifest:
             _lend(vocab, options)
         else:
             options.vocab_size = _int32(vocab or 0)
-        number = _library.call("manifest_open", _library.text(os.fspath(path)), ctypes.byref(options))
+        number = _library.call(
+            "manifest_open", _library.text("manifest" if path is None else os.fspath(path)), ctypes.byref(options)
+        )
         self._handle = _library.Handle("manifest", number, needs=options)
-        self.vocab = vocab if isinstance(vocab, Vocab) else None
         self.selects = bool(_library.call("manifest_selects", number))
         """Whether its stages end by selecting a token. If not, they only change the logits."""
         self._sized = options.vocab_size > 0
+
+    def close(self) -> None:
+        """Frees it now, and not when the last reference to it goes. Its chains go on working."""
+        self._handle.free()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def open_for_model(
+    path: str | os.PathLike[str],
+    tokenizer: PreTrainedTokenizerBase | None,
+    size: int,
+    end_tokens: Collection[int],
+    context_size: int = 0,
+) -> Manifest:
+    """A tokenizer that cannot be read matters only to stages that read text."""
+    try:
+        vocab = Vocab.from_tokenizer(tokenizer, size=size, end_tokens=end_tokens)
+    except ValueError as unreadable:
+        try:
+            return Manifest(path, vocab=size, context_size=context_size)
+        except _library.Error as error:
+            raise error from unreadable
+    return Manifest(path, vocab=vocab, context_size=context_size)
 
 
 def _int32(count: int) -> int:

@@ -34,8 +34,9 @@ def allowed() -> dict[str, Path]:
 class Request:
     """One sequence. A failure ends only that, since an exception would stop the engine."""
 
-    def __init__(self, name: str, manifest: Manifest | None, seed: int) -> None:
-        self.name, self.manifest, self.seed = name, manifest, seed
+    def __init__(self, name: str, manifest: Manifest | None, seed: int, end_tokens: Sequence[int]) -> None:
+        """The first of the end tokens is the one that a failure leaves."""
+        self.name, self.manifest, self.seed, self.end_tokens = name, manifest, seed, end_tokens
         self.chain: Chain | None = None
         self.shortlist = 0
         self.tokens: list[int] = []  # generated and accepted
@@ -44,6 +45,9 @@ class Request:
     def is_next(self, count: int) -> bool:
         """Whether the engine, which has that many generated tokens, has added one since the last pick."""
         return self.pick is not None and count == len(self.tokens) + 1
+
+    def has_made(self, generated: Sequence[int]) -> bool:
+        return [*self.tokens, self.pick] == list(generated)
 
     def advance(self, token: int) -> None:
         """Takes -1 for the last pick, as an engine writes while that is still on the device."""
@@ -64,7 +68,7 @@ class Request:
         seed = random.Random(f"{self.seed} {len(generated)}").getrandbits(63) if generated else self.seed
         try:
             if self.manifest is None:
-                raise Error("this worker has no such chain")
+                raise Error("this worker's $WASMSAMPLE_CHAINS has no such chain")
             self.chain = Chain(self.manifest, seed=seed)
             self.shortlist = self.chain.shortlist
             self.chain.prime(prompt)
@@ -75,13 +79,12 @@ class Request:
 
     def fail(self, error: Exception) -> None:
         self.chain = None
-        vocab = self.manifest and self.manifest.vocab
         # An engine can run a step past the end of a text, where a grammar allows nothing.
-        if not (vocab and self.tokens and self.tokens[-1] in vocab.end_tokens):
+        if not (self.tokens and self.tokens[-1] in self.end_tokens):
             _log.error("the chain %r failed, so its request ends here: %s", self.name, error)
 
 
-def steer(logits: torch.Tensor, requests: Mapping[int, Request], end_token: int) -> None:
+def steer(logits: torch.Tensor, requests: Mapping[int, Request]) -> None:
     """Leaves each request's row with only its chain's pick. No other row is touched, or leaves the device."""
     for is_short in (True, False):
         batch = {
@@ -96,6 +99,6 @@ def steer(logits: torch.Tensor, requests: Mapping[int, Request], end_token: int)
                     request.fail(error)
     for request in requests.values():
         if request.chain is None:
-            request.pick = end_token
+            request.pick = request.end_tokens[0]
     if requests:
         _torch.force(logits, list(requests), [request.pick or 0 for request in requests.values()])

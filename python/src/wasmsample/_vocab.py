@@ -72,4 +72,4 @@ def _piece_reader(tokenizer: PreTrainedTokenizerBase) -> Callable[[str], bytes]:
         return lambda name: (
             bytes.fromhex(name[3:5]) if re.fullmatch("<0x[0-9A-F]{2}>", name) else name.replace("▁", " ").encode()
         )
-    raise ValueError(f"cannot tell the bytes of a {type(tokenizer).__name__}'s tokens; make a Vocab of them yourself")
+    raise ValueError(f"cannot tell the bytes of a {type(tokenizer).__name__}'s tokens")

@@ -4,14 +4,40 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection
+from dataclasses import dataclass, field
 
 import torch
 from transformers import LogitsProcessor, PreTrainedTokenizerBase
 
 from . import _torch
 from ._chain import Chain
-from ._manifest import Manifest
-from ._vocab import Vocab
+from ._library import Error
+from ._manifest import Manifest, open_for_model
+
+
+@dataclass
+class _Step:
+    chain: Chain
+    tokens: torch.Tensor
+    prompt_length: int
+    ended: dict[int, int]  # by row, the token to leave it
+    scores: torch.Tensor = field(init=False)  # as they were returned
+
+    def running(self) -> list[int]:
+        return [row for row in range(len(self.chain)) if row not in self.ended]
+
+    def running_chain(self) -> Chain:
+        return Chain.join(self.chain[row] for row in self.running()) if self.ended else self.chain
+
+    def parents_of(self, tokens: torch.Tensor) -> list[int] | None:
+        """Returns the row that each extends by one token, if all do. Beam search reorders and copies rows."""
+        before = tokens[:, :-1]
+        if before.shape != self.tokens.shape:
+            return None
+        if torch.equal(before, self.tokens):
+            return list(range(len(before)))
+        found, parents = (before[:, None] == self.tokens[None]).all(2).max(1)
+        return parents.tolist() if found.all() else None
 
 
 class ChainLogitsProcessor(LogitsProcessor):
@@ -28,89 +54,105 @@ class ChainLogitsProcessor(LogitsProcessor):
         *,
         seed: int | None = None,
         end_tokens: Collection[int] | int | None = None,
-        attention_mask: torch.Tensor | None = None,
     ) -> None:
-        """A path is opened with the tokenizer's vocabulary, and row i has the seed plus i.
+        """A path is opened with the tokenizer's vocabulary. In each call, row i has the seed plus i.
 
-        `end_tokens` is the model's `generation_config.eos_token_id`, if that has more than the tokenizer's. Padding is
-        the run of pad tokens that starts a row; give `attention_mask` if a prompt itself starts with that token.
+        `end_tokens` is the model's `generation_config.eos_token_id`, if that has more than the tokenizer's.
         """
-        self._manifest, self._tokenizer, self._seed, self._mask = (
-            manifest,
-            tokenizer,
-            seed,
-            attention_mask,
-        )
+        self._manifest, self._tokenizer, self._seed = manifest, tokenizer, seed
         self._end_tokens = [end_tokens] if isinstance(end_tokens, int) else list(end_tokens or ())
-        self._stops = {tokenizer.eos_token_id, tokenizer.pad_token_id, *self._end_tokens}
-        self._seen: torch.Tensor | None = None
-        self._ended: dict[int, int] = {}
+        self._ends = {tokenizer.eos_token_id, *self._end_tokens}
+        self._mask: torch.Tensor | None = None
+        self._last: _Step | None = None
         self.chain: Chain | None = None
         """That of the latest call to `generate`, whose `seed` repeats it."""
 
-    def reset(self) -> None:
-        """Makes the next input a prompt. That takes a call only if it is exactly the last output."""
-        self._seen = None
+    def reset(self, attention_mask: torch.Tensor | None = None) -> None:
+        """Makes the next input a prompt, even if it looks like the next step of the last call.
+
+        Padding is the run of pad tokens that starts a row. Give the mask if a prompt itself starts with that token.
+        """
+        self._last, self._mask = None, attention_mask
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-        manifest = self._open(scores.shape[1])
-        if (chain := self._follow(input_ids)) is None:
-            chain = self._start(manifest, input_ids)
-        self.chain, self._seen = chain, input_ids
-        rows = [row for row in range(len(chain)) if row not in self._ended]
-        running = Chain.join(chain[row] for row in rows) if self._ended else chain
-        # generate may keep the scores that it passed, as its raw logits.
-        if manifest.selects:
-            tokens, changed = dict(self._ended), torch.empty_like(scores)
-            if rows:
-                shortlist = _torch.shortlist_of(running, scores) if manifest._sized else 0
-                picks = _torch.pick(running, scores[rows] if self._ended else scores, shortlist)
-                tokens.update(zip(rows, picks, strict=True))
-        else:
-            tokens, changed = (
-                self._ended,
-                scores.detach().to("cpu", torch.float32, copy=True).contiguous(),
-            )
-            for row in rows:
-                chain[row].apply(changed[row].numpy())
-        _torch.force(changed, list(tokens), list(tokens.values()))
-        return changed.to(scores)
-
-    def _open(self, size: int) -> Manifest:
         if not isinstance(self._manifest, Manifest):  # only the scores tell the vocabulary's size
-            vocab = Vocab.from_tokenizer(self._tokenizer, size=size, end_tokens=self._end_tokens)
-            self._manifest = Manifest(self._manifest, vocab=vocab)
-        return self._manifest
+            self._manifest = open_for_model(self._manifest, self._tokenizer, scores.shape[1], self._end_tokens)
+        last, self._last = self._last, None
+        step = last and self._follow(last, input_ids) or self._start(self._manifest, input_ids)
+        self.chain = step.chain
+        # generate may keep the scores that it passed, as its raw logits.
+        if self._manifest.selects:
+            changed = torch.empty_like(scores)
+            forced = self._pick(step, scores, self._manifest._sized) | step.ended
+        else:
+            changed = scores.detach().to("cpu", torch.float32, copy=True).contiguous()
+            for row in step.running():
+                try:
+                    step.chain[row].apply(changed[row].numpy())
+                except Error as error:
+                    self._end_or_raise(step, row, error)
+            forced = step.ended
+        if forced:
+            _torch.force(changed, list(forced), list(forced.values()))
+        step.scores, self._last = changed.to(scores), step
+        return step.scores
 
-    def _start(self, manifest: Manifest, prompts: torch.Tensor) -> Chain:
-        pad, mask = self._tokenizer.pad_token_id, self._mask
+    def _pick(self, step: _Step, scores: torch.Tensor, sized: bool) -> dict[int, int]:
+        rows, chain = step.running(), step.running_chain()
+        shortlist = _torch.shortlist_of(chain, scores) if sized else 0
+        picks, error = _torch.pick_each(chain, scores[rows] if step.ended else scores, shortlist)
+        for row, pick in zip(rows, picks, strict=True):
+            if error is not None and pick < 0:
+                self._end_or_raise(step, row, error)
+        return dict(zip(rows, picks, strict=True))
+
+    def _end_or_raise(self, step: _Step, row: int, error: Error) -> None:
+        """A row that has just ended is still in the batch, and a grammar allows nothing there."""
+        token = int(step.tokens[row, -1])
+        if token not in self._ends or step.tokens.shape[1] == step.prompt_length:
+            raise error
+        step.ended[row] = token
+
+    def _start(self, manifest: Manifest, prompts: torch.Tensor) -> _Step:
+        pad, mask, self._mask = self._tokenizer.pad_token_id, self._mask, None
         if mask is None:
             mask = (prompts != (-1 if pad is None else pad)).cumsum(1) > 0
         elif mask.shape[1] != prompts.shape[1] or len(prompts) % len(mask):
             raise ValueError("the attention_mask is not that of these prompts")
         # Beams and return sequences repeat each prompt.
         mask = mask.repeat_interleave(len(prompts) // len(mask), 0).bool().cpu()
-        chain, self._ended = Chain(manifest, seed=self._seed, sequences=len(prompts)), {}
+        chain = Chain(manifest, seed=self._seed, sequences=len(prompts))
         for row, prompt in enumerate(prompts.cpu()):
             chain[row].prime(prompt[mask[row]].numpy())
-        return chain
+        return _Step(chain, prompts, prompts.shape[1], {})
 
-    def _follow(self, input_ids: torch.Tensor) -> Chain | None:
-        """Returns the chain with each row's new token accepted, or None if these are new prompts."""
-        seen, before, chain = self._seen, input_ids[:, :-1], self.chain
-        if seen is None or chain is None or seen.shape != before.shape:
+    def _follow(self, last: _Step, tokens: torch.Tensor) -> _Step | None:
+        """Accepts each row's new token, or returns None if these are new prompts."""
+        parents = last.parents_of(tokens)
+        if parents is None:
+            _refuse_going_back(last, tokens)
             return None
-        if not torch.equal(seen, before):  # beam search reorders and copies rows
-            found, parents = (before[:, None] == seen[None]).all(2).max(1)
-            if not found.all():
-                return None
-            chain = Chain.join(chain[parent].clone() for parent in parents.tolist())
-            self._ended = {
-                row: self._ended[parent] for row, parent in enumerate(parents.tolist()) if parent in self._ended
-            }
-        last = input_ids[:, -1].tolist()
-        # A row that has ended gets padding, which no stage should see.
-        self._ended |= {row: token for row, token in enumerate(last) if token in self._stops}
-        rows = [row for row in range(len(last)) if row not in self._ended]
-        (Chain.join(chain[row] for row in rows) if self._ended else chain).accept([last[row] for row in rows])
-        return chain
+        added = tokens[:, -1].tolist()
+        banned = last.scores[parents, added].isneginf().tolist()
+        # generate gives a banned token only as padding, or to a beam that has no chance.
+        ended = {row: added[row] for row, parent in enumerate(parents) if banned[row] or parent in last.ended}
+        if all(row in ended or token in self._ends for row, token in enumerate(added)):  # it would have stopped
+            if banned[0]:
+                _refuse_going_back(last, tokens)
+            return None
+        in_place = parents == list(range(len(parents)))
+        chain = last.chain if in_place else Chain.join(last.chain[parent].clone() for parent in parents)
+        step = _Step(chain, tokens, last.prompt_length, ended)
+        step.running_chain().accept([added[row] for row in step.running()])
+        return step
+
+
+def _refuse_going_back(last: _Step, tokens: torch.Tensor) -> None:
+    """Assisted decoding has one row. Taking that for a new prompt would start a grammar again halfway."""
+    before = tokens[:, :-1]
+    length = before.shape[1]
+    if len(tokens) == 1 and length >= last.prompt_length and torch.equal(before, last.tokens[:, :length]):
+        raise Error(
+            "the input goes back on the last tokens, as in assisted decoding, which is not supported; "
+            "if it is a new prompt, call the processor's reset() first"
+        )

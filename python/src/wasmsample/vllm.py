@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import importlib
 import random
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import torch
 
-from ._manifest import Manifest
+from ._manifest import Manifest, open_for_model
 from ._requests import Request, allowed, steer
-from ._vocab import Vocab
 
 if TYPE_CHECKING:
     from vllm import SamplingParams
@@ -41,7 +41,6 @@ class _Chains:
 
     def __init__(self, config: VllmConfig) -> None:
         self.manifests: dict[str, Manifest] = {}
-        self.end_token = 0
         model = config.model_config
         # Every rank of a tensor-parallel model samples, and all must draw the same seeds.
         self._seeds = random.Random(f"{model.seed} {config.parallel_config.data_parallel_rank}")
@@ -49,16 +48,15 @@ class _Chains:
             return
         if config.speculative_config is not None:
             raise ValueError("wasmsample cannot run with speculative decoding; unset WASMSAMPLE_CHAINS")
+        if getattr(config.parallel_config, "enable_batch_sharded_sampling", False):
+            raise ValueError("wasmsample cannot run with batch-sharded sampling, which moves a request between ranks")
         from vllm.tokenizers import cached_tokenizer_from_config
 
         ends = model.try_get_generation_config().get("eos_token_id")
         ends = [ends] if isinstance(ends, int) else ends or []
-        vocab = Vocab.from_tokenizer(cached_tokenizer_from_config(model), size=model.get_vocab_size(), end_tokens=ends)
-        if not vocab.end_tokens:
-            raise ValueError("wasmsample needs a model with a token that ends generation")
-        self.end_token = min(vocab.end_tokens)
+        tokenizer = cached_tokenizer_from_config(model)
         for name, path in allowed().items():
-            self.manifests[name] = Manifest(path, vocab=vocab, context_size=model.max_model_len)
+            self.manifests[name] = open_for_model(path, tokenizer, model.get_vocab_size(), ends, model.max_model_len)
             if not self.manifests[name].selects:
                 raise ValueError(f"{path}: its last stage must select the token, as dist does")
 
@@ -66,7 +64,16 @@ class _Chains:
         if (name := (params.extra_args or {}).get(_ARGUMENT)) is None:
             return None
         seed = self._seeds.getrandbits(31) if params.seed is None else params.seed
-        return Request(str(name), self.manifests.get(str(name)), seed)
+        # With ignore_eos, or a model that has no end token, only max_tokens can stop a request that has failed.
+        ends = sorted(params.all_stop_token_ids, key=lambda token: (token != params.eos_token_id, token)) or [0]
+        return Request(str(name), self.manifests.get(str(name)), seed, ends)
+
+
+@dataclass(eq=False)
+class _Entry:
+    request: Request
+    prompt: list[int]
+    output: list[int]  # vLLM's own, which it appends to
 
 
 class _MovingBatch:
@@ -74,7 +81,7 @@ class _MovingBatch:
 
     def __init__(self, chains: _Chains) -> None:
         self.chains = chains
-        self.rows: dict[int, tuple[Request, list[int], list[int]]] = {}
+        self.rows: dict[int, _Entry] = {}
 
     def update(self, update: BatchUpdate) -> None:
         for row in update.removed:
@@ -82,10 +89,12 @@ class _MovingBatch:
         for row, params, prompt, output in update.added:
             self.rows.pop(row, None)
             if (request := self.chains.request(params)) is not None:
-                # One that sits out a step is removed too, and comes back with the same objects. Kept with those,
-                # its chain lasts exactly as long as vLLM's own record of it.
-                kept = vars(params).setdefault("_wasmsample", {})
-                self.rows[row] = kept.setdefault(id(output), (request, prompt or [], output))
+                # One that sits out a step is removed too, and comes back with the same params. Kept with those,
+                # its chain lasts exactly as long as vLLM's own record of it. Requests for n > 1 can share them.
+                kept = vars(params).setdefault("_wasmsample", [])
+                if (entry := self._find(kept, output)) is None:
+                    kept.append(entry := _Entry(request, prompt or [], output))
+                entry.output, self.rows[row] = output, entry
         for source, target, direction in update.moved:
             moved, displaced = self.rows.pop(source, None), self.rows.pop(target, None)
             if moved is not None:
@@ -93,13 +102,19 @@ class _MovingBatch:
             if displaced is not None and direction.name == "SWAP":
                 self.rows[source] = displaced
 
+    def _find(self, kept: list[_Entry], output: list[int]) -> _Entry | None:
+        """With asynchronous scheduling, a request comes back with a new list of the same tokens."""
+        same_list = (entry for entry in kept if entry.output is output)
+        same_tokens = (entry for entry in kept if entry.request.has_made(output) and entry not in self.rows.values())
+        return next(same_list, None) or next(same_tokens, None)
+
     def requests(self) -> dict[int, Request]:
-        for request, prompt, output in self.rows.values():
-            if request.is_next(len(output)):
-                request.advance(output[-1])
+        for entry in self.rows.values():
+            if entry.request.is_next(len(entry.output)):
+                entry.request.advance(entry.output[-1])
             else:
-                request.start(prompt, output)
-        return {row: request for row, (request, _, _) in self.rows.items()}
+                entry.request.start(entry.prompt, entry.output)
+        return {row: entry.request for row, entry in self.rows.items()}
 
 
 class _Slots:
@@ -156,5 +171,5 @@ class ChainLogitsProcessor(*_interfaces()):  # type: ignore[misc]
 
     def apply(self, logits: torch.Tensor, ctx: LogitsContext | None = None) -> torch.Tensor:
         requests = self._batch.requests() if ctx is None else self._slots.requests(ctx)
-        steer(logits, requests, self._chains.end_token)
+        steer(logits, requests)
         return logits
