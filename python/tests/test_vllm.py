@@ -173,11 +173,11 @@ def test_a_grammar_goes_on_after_preemption(runner, tokenizer):
 def test_a_failure_ends_only_its_request(runner, monkeypatch):
     logged = []
     monkeypatch.setattr("wasmsample._requests._log.error", lambda *line: logged.append(line[0] % line[1:]))
-    batch = [Sequence("faulty"), Sequence("creative"), Sequence("absent")]
+    batch = [Sequence("faulty"), Sequence("creative"), Sequence("absent"), Sequence("faulty")]
     for _ in range(2):
         runner.step(batch, logits_of)
-    assert [s.picks == [END, END] for s in batch] == [True, False, True]
-    assert len(logged) == 2 and "fuel" in "".join(logged)
+    assert [s.picks == [END, END] for s in batch] == [True, False, True, True]
+    assert len(logged) == 3 and "".join(logged).count("fuel limit") == 2
 
 
 def test_a_worker_that_lacks_the_chains_ends_the_request(config, monkeypatch):

@@ -6,6 +6,7 @@ import functools
 import logging
 import os
 import random
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -77,7 +78,7 @@ class Request:
         except (Error, ValueError) as error:
             self.fail(error)
 
-    def fail(self, error: Exception) -> None:
+    def fail(self, error: Exception | str) -> None:
         self.chain = None
         # An engine can run a step past the end of a text, where a grammar allows nothing.
         if not (self.tokens and self.tokens[-1] in self.end_tokens):
@@ -93,10 +94,11 @@ def steer(logits: torch.Tensor, requests: Mapping[int, Request]) -> None:
         if batch:
             chain = Chain.join(chain for _, chain in batch.values())
             picks, error = _torch.pick_each(chain, logits[list(batch)], _torch.shortlist_of(chain, logits))
-            for (request, _), pick in zip(batch.values(), picks, strict=True):
+            for i, ((request, _), pick) in enumerate(zip(batch.values(), picks, strict=True)):
                 request.pick = pick
                 if error is not None and pick < 0:
-                    request.fail(error)
+                    own = re.search(f"^row {i}: (.*)", str(error), re.MULTILINE)  # it tells of every row that failed
+                    request.fail(own[1] if own else error)
     for request in requests.values():
         if request.chain is None:
             request.pick = request.end_tokens[0]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 
 from ._chain import Chain
@@ -14,7 +15,7 @@ _SPARE = 32
 
 def shortlist_of(chain: Chain, logits: torch.Tensor) -> int:
     """On the CPU the library reads a whole row faster than torch finds the best of it."""
-    return 0 if logits.device.type == "cpu" else chain.shortlist
+    return 0 if logits.is_cpu else chain.shortlist
 
 
 def pick(chain: Chain, logits: torch.Tensor, shortlist: int = 0) -> list[int]:
@@ -34,6 +35,15 @@ def pick_each(chain: Chain, logits: torch.Tensor, shortlist: int) -> tuple[list[
         return pick(chain, logits, shortlist), None
     except Error as error:
         return error.tokens or [-1] * len(chain), error
+
+
+def only(like: torch.Tensor, tokens: Sequence[int]) -> torch.Tensor:
+    """Returns new logits with one token left in each row."""
+    if like.is_cpu and like.dtype == torch.float32 and len(tokens) == 1:  # waking torch's threads would take longer
+        row = np.full(like.shape, -math.inf, np.float32)
+        row[0, tokens[0]] = 0
+        return torch.from_numpy(row)
+    return torch.full_like(like, -math.inf).scatter_(1, torch.tensor(tokens, device=like.device)[:, None], 0)
 
 
 def force(logits: torch.Tensor, rows: Sequence[int], tokens: Sequence[int]) -> None:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+import numpy as np
 import torch
 from transformers import LogitsProcessor, PreTrainedTokenizerBase
 
@@ -21,7 +22,14 @@ class _Step:
     tokens: torch.Tensor
     prompt_length: int
     ended: dict[int, int]  # by row, the token to leave it
-    scores: torch.Tensor = field(init=False)  # as they were returned
+    # What was returned: the picks of a manifest that selects, or else the scores.
+    picks: list[int] | None = None
+    scores: torch.Tensor = field(init=False)
+
+    def banned(self, rows: list[int], tokens: list[int]) -> list[bool]:
+        if self.picks is None:
+            return self.scores[rows, tokens].isneginf().tolist()
+        return [self.picks[row] != token for row, token in zip(rows, tokens, strict=True)]
 
     def running(self) -> list[int]:
         return [row for row in range(len(self.chain)) if row not in self.ended]
@@ -82,29 +90,33 @@ class ChainLogitsProcessor(LogitsProcessor):
         self.chain = step.chain
         # generate may keep the scores that it passed, as its raw logits.
         if self._manifest.selects:
-            changed = torch.empty_like(scores)
-            forced = self._pick(step, scores, self._manifest._sized) | step.ended
+            step.picks = self._pick(step, scores, self._manifest._sized)
+            changed = _torch.only(scores, step.picks)
         else:
-            changed = scores.detach().to("cpu", torch.float32, copy=True).contiguous()
-            for row in step.running():
-                try:
-                    step.chain[row].apply(changed[row].numpy())
-                except Error as error:
-                    self._end_or_raise(step, row, error)
-            forced = step.ended
-        if forced:
-            _torch.force(changed, list(forced), list(forced.values()))
-        step.scores, self._last = changed.to(scores), step
-        return step.scores
+            changed = step.scores = self._apply(step, scores)
+        self._last = step
+        return changed
 
-    def _pick(self, step: _Step, scores: torch.Tensor, sized: bool) -> dict[int, int]:
+    def _apply(self, step: _Step, scores: torch.Tensor) -> torch.Tensor:
+        changed = scores.detach().to("cpu", torch.float32, copy=True).contiguous()
+        for row in step.running():
+            try:
+                step.chain[row].apply(changed[row].numpy())
+            except Error as error:
+                self._end_or_raise(step, row, error)
+        if step.ended:
+            _torch.force(changed, list(step.ended), list(step.ended.values()))
+        return changed.to(scores)
+
+    def _pick(self, step: _Step, scores: torch.Tensor, sized: bool) -> list[int]:
         rows, chain = step.running(), step.running_chain()
         shortlist = _torch.shortlist_of(chain, scores) if sized else 0
         picks, error = _torch.pick_each(chain, scores[rows] if step.ended else scores, shortlist)
         for row, pick in zip(rows, picks, strict=True):
             if error is not None and pick < 0:
                 self._end_or_raise(step, row, error)
-        return dict(zip(rows, picks, strict=True))
+        by_row = dict(zip(rows, picks, strict=True)) | step.ended
+        return [by_row[row] for row in range(len(by_row))]
 
     def _end_or_raise(self, step: _Step, row: int, error: Error) -> None:
         """A row that has just ended is still in the batch, and a grammar allows nothing there."""
@@ -133,7 +145,7 @@ class ChainLogitsProcessor(LogitsProcessor):
             _refuse_going_back(last, tokens)
             return None
         added = tokens[:, -1].tolist()
-        banned = last.scores[parents, added].isneginf().tolist()
+        banned = last.banned(parents, added)
         # generate gives a banned token only as padding, or to a beam that has no chance.
         ended = {row: added[row] for row, parent in enumerate(parents) if banned[row] or parent in last.ended}
         if all(row in ended or token in self._ends for row, token in enumerate(added)):  # it would have stopped
@@ -143,7 +155,7 @@ class ChainLogitsProcessor(LogitsProcessor):
         in_place = parents == list(range(len(parents)))
         chain = last.chain if in_place else Chain.join(last.chain[parent].clone() for parent in parents)
         step = _Step(chain, tokens, last.prompt_length, ended)
-        step.running_chain().accept([added[row] for row in step.running()])
+        step.running_chain().accept(np.array([added[row] for row in step.running()], np.int32))
         return step
 
 
