@@ -20,7 +20,8 @@ func (s *Scheduler) seat() {
 		for _, q := range s.sequences {
 			a := q.account
 			wants := q.slot == nil && (q.admitted && q.asking || !q.admitted && a.admitted < a.Running)
-			wants = wants && !(q.stalled && len(s.owners) > 1 && time.Now().Before(a.rests))
+			resting := q.stalled && len(s.owners) > 1 && time.Now().Before(a.rests)
+			wants = wants && !resting
 			if wants && (next == nil || a.seated < next.account.seated || a.seated == next.account.seated && a.served < next.account.served) {
 				next = q
 			}
