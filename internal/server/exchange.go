@@ -218,6 +218,9 @@ func (x *exchange) events(events ...any) error {
 	return nil
 }
 
+// busyPause slows a client that ignores Retry-After, whose refusals would take the cores from decoding.
+const busyPause = 100 * time.Millisecond
+
 // fail logs only the code of a problem, whose message may quote the request.
 func (x *exchange) fail(err error) {
 	p, isProblem := errors.AsType[*problem.Problem](err)
@@ -239,6 +242,12 @@ func (x *exchange) fail(err error) {
 	}
 	if p.RetryAfter > 0 {
 		x.w.Header().Set("Retry-After", fmt.Sprint(math.Ceil(p.RetryAfter.Seconds())))
+	}
+	if p.Status == http.StatusTooManyRequests {
+		select {
+		case <-time.After(busyPause):
+		case <-x.Context().Done():
+		}
 	}
 	if p.Status == http.StatusUnauthorized {
 		x.w.Header().Set("WWW-Authenticate", "Bearer")
