@@ -30,7 +30,8 @@ type Logprob struct {
 	Logprob float64   `json:"logprob"`
 	Bytes   []int     `json:"bytes"`
 	Top     []Logprob `json:"top_logprobs,omitzero"`
-	offset  int       // in the text
+	// Its place in the text, in bytes and in characters.
+	start, offset int
 }
 
 // A Choice turns tokens into deltas. It holds back what could be the start of a stop string.
@@ -80,7 +81,12 @@ func (c *Choice) Sampled(index int, logits []float32, token host.Token) {
 // Add takes a token that has settled. It returns [ErrStopped] once the text has a stop string.
 func (c *Choice) Add(token host.Token) error {
 	if c.Tokens++; c.Tokens <= len(c.logprobs) {
-		c.logprobs[c.Tokens-1].offset = utf8.RuneCountInString(c.text.String())
+		var before Logprob
+		if c.Tokens > 1 {
+			before = c.logprobs[c.Tokens-2]
+		}
+		own := &c.logprobs[c.Tokens-1]
+		own.start, own.offset = c.text.Len(), before.offset+utf8.RuneCountInString(c.text.String()[before.start:])
 	}
 	if err := c.writer.WriteToken(token); err != nil {
 		return err
@@ -114,7 +120,7 @@ func (c *Choice) Add(token host.Token) error {
 func (c *Choice) release(length int) Delta {
 	d := Delta{Text: c.text.String()[c.sent:][:length]}
 	c.sent += length
-	for ; c.told < min(c.Tokens, len(c.logprobs)) && c.logprobs[c.told].offset < c.sent; c.told++ {
+	for ; c.told < min(c.Tokens, len(c.logprobs)) && c.logprobs[c.told].start < c.sent; c.told++ {
 		d.Logprobs = append(d.Logprobs, c.logprobs[c.told])
 	}
 	return d
