@@ -18,7 +18,7 @@ func llamaVocab(unsafe.Pointer) (host.Vocab, error) { return nil, errNoLlama }
 
 //export wasmsample_llama_sampler
 func wasmsample_llama_sampler(chain C.wasmsample_chain) *C.struct_llama_sampler {
-	report(func() error { return withChain(chain, func(*sequence) error { return errNoLlama }) })
+	onChain(chain, func(*sequence) error { return errNoLlama })
 	return nil
 }
 

@@ -78,7 +78,7 @@ func (v Vocab) EndOfTurn() host.Token {
 	if token := host.Token(C.llama_vocab_eot(v.vocab)); v.Has(token) {
 		return token
 	}
-	return host.Token(C.llama_vocab_eos(v.vocab))
+	return v.EndOfSequence()
 }
 
 // Tokenize implements [host.Vocab].

@@ -81,18 +81,26 @@ func (s *Server) addRevision(x *exchange) (any, error) {
 	return s.tenants.AddRevision(x.Context(), &x.caller, x.name(), text, activate)
 }
 
-func (s *Server) getRevision(x *exchange) (any, error) {
+func (x *exchange) revision() (int64, error) {
 	number, err := strconv.ParseInt(x.PathValue("number"), 10, 64)
 	if err != nil {
-		return nil, problem.NotFound("revision", x.PathValue("number"))
+		return 0, problem.NotFound("revision", x.PathValue("number"))
+	}
+	return number, nil
+}
+
+func (s *Server) getRevision(x *exchange) (any, error) {
+	number, err := x.revision()
+	if err != nil {
+		return nil, err
 	}
 	return s.Store.Revision(x.Context(), x.tenant(), x.name(), number)
 }
 
 func (s *Server) deleteRevision(x *exchange) (any, error) {
-	number, err := strconv.ParseInt(x.PathValue("number"), 10, 64)
+	number, err := x.revision()
 	if err != nil {
-		return nil, problem.NotFound("revision", x.PathValue("number"))
+		return nil, err
 	}
 	return deleted(x.name()+"@"+x.PathValue("number"), s.Store.DeleteRevision(x.Context(), x.caller.Change, x.name(), number))
 }

@@ -69,21 +69,21 @@ class Manifest:
 
 
 def open_for_model(
-    path: str | os.PathLike[str],
+    paths: Iterable[str | os.PathLike[str]],
     tokenizer: PreTrainedTokenizerBase | None,
     size: int,
     end_tokens: Collection[int],
     context_size: int = 0,
-) -> Manifest:
+) -> list[Manifest]:
     """A tokenizer that cannot be read matters only to stages that read text."""
     try:
         vocab = Vocab.from_tokenizer(tokenizer, size=size, end_tokens=end_tokens)
     except ValueError as unreadable:
         try:
-            return Manifest(path, vocab=size, context_size=context_size)
+            return [Manifest(path, vocab=size, context_size=context_size) for path in paths]
         except _library.Error as error:
             raise error from unreadable
-    return Manifest(path, vocab=vocab, context_size=context_size)
+    return [Manifest(path, vocab=vocab, context_size=context_size) for path in paths]
 
 
 def _int32(count: int) -> int:

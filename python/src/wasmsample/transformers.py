@@ -84,7 +84,7 @@ class ChainLogitsProcessor(LogitsProcessor):
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         if not isinstance(self._manifest, Manifest):  # only the scores tell the vocabulary's size
-            self._manifest = open_for_model(self._manifest, self._tokenizer, scores.shape[1], self._end_tokens)
+            (self._manifest,) = open_for_model([self._manifest], self._tokenizer, scores.shape[1], self._end_tokens)
         last, self._last = self._last, None
         step = last and self._follow(last, input_ids) or self._start(self._manifest, input_ids)
         self.chain = step.chain

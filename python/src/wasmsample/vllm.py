@@ -55,9 +55,10 @@ class _Chains:
         ends = model.try_get_generation_config().get("eos_token_id")
         ends = [ends] if isinstance(ends, int) else ends or []
         tokenizer = cached_tokenizer_from_config(model)
-        for name, path in allowed().items():
-            self.manifests[name] = open_for_model(path, tokenizer, model.get_vocab_size(), ends, model.max_model_len)
-            if not self.manifests[name].selects:
+        opened = open_for_model(allowed().values(), tokenizer, model.get_vocab_size(), ends, model.max_model_len)
+        for (name, path), manifest in zip(allowed().items(), opened, strict=True):
+            self.manifests[name] = manifest
+            if not manifest.selects:
                 raise ValueError(f"{path}: its last stage must select the token, as dist does")
 
     def request(self, params: SamplingParams) -> Request | None:
