@@ -2,6 +2,11 @@
 # Lints every build of the Go code, and the scripts. Run it through with-llama.sh.
 set -eu
 
+# golangci-lint finds cached findings by a file's content, then looks for their nolint comments at
+# the path where it first saw the file. So checkouts cannot share a cache, nor keep one when moved.
+GOLANGCI_LINT_CACHE=$PWD/bin/lint-cache-$(pwd | cksum | cut -d ' ' -f 1)
+export GOLANGCI_LINT_CACHE
+
 # go_lint SETTINGS PACKAGE... lints the build that some NAME=value settings select.
 go_lint() {
 	settings=$1
