@@ -16,7 +16,8 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 )
 
-// A Batcher decodes several sequences at once. It is not safe for concurrent use.
+// A Batcher decodes several sequences at once. It is not safe for concurrent use. The batchers and
+// embedders of one model take turns.
 type Batcher struct {
 	session *Session
 	batch   C.struct_llama_batch
@@ -41,6 +42,7 @@ func (m *Model) NewBatcher(sequences int, options SessionOptions) (*Batcher, err
 	if err != nil {
 		return nil, err
 	}
+	session.thread = &m.thread
 	size := C.llama_n_ubatch(session.context)
 	return &Batcher{session, C.llama_batch_init(C.int32_t(size), 0, 1), int(size), make([]int, sequences)}, nil
 }
@@ -124,6 +126,7 @@ func (m *Model) NewEmbedder(options SessionOptions) (*Embedder, error) {
 	if err != nil {
 		return nil, err
 	}
+	session.thread = &m.thread
 	return &Embedder{session}, nil
 }
 

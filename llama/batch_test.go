@@ -1,6 +1,8 @@
 package llama_test
 
 import (
+	"errors"
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -48,6 +50,43 @@ func TestAnEmbeddingDependsOnItsTextAlone(t *testing.T) {
 	assert.NotEqual(t, vectors[0], vectors[1])
 	_, err = embedder.Embed(t.Context(), make(tokens, 9))
 	assert.ErrorIs(t, err, llama.ErrContextFull)
+}
+
+func TestBatchersOfOneModelGetTheirOwnOutcomes(t *testing.T) {
+	model := load(t, testenv.TinyModel(t, nil), llama.Options{})
+	for name, text := range map[string]tokens{"short": {1, 2, 3}, "shorter": {7, 8}, "too long for twice": make(tokens, 200)} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			batcher, err := model.NewBatcher(1, llama.SessionOptions{ContextSize: 256, Threads: 1})
+			require.NoError(t, err)
+			defer batcher.Close()
+			want, got := logitsAfter(t, model, text[:2]), make([]float32, model.Size())
+			for range 50 {
+				batcher.Truncate(0, 0)
+				require.NoError(t, batcher.Decode([]llama.Part{{Tokens: text[:2], Logits: got}}))
+				assert.InDeltaSlice(t, want, got, 0.02)
+				require.NoError(t, batcher.Decode([]llama.Part{{Tokens: text}}))
+				if len(text) > 128 {
+					require.ErrorContains(t, batcher.Decode([]llama.Part{{Tokens: text}}), "status 1")
+				}
+			}
+		})
+	}
+}
+
+func TestClosingAModelLeavesNoFileOpen(t *testing.T) {
+	path := testenv.TinyModel(t, nil)
+	openAfterUse := func() int {
+		model := load(t, path, llama.Options{})
+		batcher, err := model.NewBatcher(1, llama.SessionOptions{ContextSize: 16, Threads: 1})
+		require.NoError(t, err)
+		require.NoError(t, errors.Join(batcher.Decode([]llama.Part{{Tokens: tokens{1}}}), batcher.Close(), model.Close(), model.Close()))
+		open, err := os.ReadDir("/dev/fd")
+		require.NoError(t, err)
+		return len(open)
+	}
+	first := openAfterUse()
+	assert.LessOrEqual(t, openAfterUse(), first)
 }
 
 func TestEachMessageStaysText(t *testing.T) {

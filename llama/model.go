@@ -35,6 +35,9 @@ type Model struct {
 	vocabOnly   bool
 	adapters    []*C.struct_llama_adapter_lora // freed with the model
 	scales      []C.float
+	// thread is shared by its batchers and embedders. OpenMP keeps a team for each thread that has
+	// decoded, and stops spinning once they outnumber the cores.
+	thread decodeThread
 }
 
 // Load reads a GGUF file. For a model that is split over several, give the first.
@@ -122,6 +125,7 @@ func (m *Model) Close() error {
 	if m.sessions.Load() > 0 {
 		return errors.New("the model still has an open session")
 	}
+	m.thread.stop()
 	if m.model != nil {
 		C.llama_model_free(m.model)
 		m.model, m.vocab, m.words = nil, nil, llamavocab.Vocab{}

@@ -22,6 +22,7 @@ import (
 type Session struct {
 	model        *Model
 	context      *C.struct_llama_context
+	thread       *decodeThread // nil to decode on the caller's
 	stop         stopFlag
 	room, length int
 	best         *shortlist
@@ -150,10 +151,11 @@ func (s *Session) decodeBatch(tokens []host.Token) error {
 }
 
 func (s *Session) decode(batch C.struct_llama_batch) error {
-	if status := C.llama_decode(s.context, batch); status != 0 {
+	status, err := s.thread.decode(s.context, batch)
+	if err == nil && status != 0 {
 		return fmt.Errorf("decoding failed with status %d: %s", status, takeLoggedError())
 	}
-	return nil
+	return err
 }
 
 // Close frees the session.

@@ -2,7 +2,6 @@ package schedule
 
 import (
 	"cmp"
-	"runtime"
 	"slices"
 	"time"
 
@@ -25,8 +24,6 @@ type batch struct {
 
 func (s *Scheduler) loop() {
 	defer close(s.stopped)
-	// OpenMP keeps a team for each thread that has decoded, and stops spinning once they outnumber the cores.
-	runtime.LockOSThread()
 	timer := time.NewTimer(0)
 	for {
 		s.mu.Lock()
