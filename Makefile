@@ -10,9 +10,9 @@ PLUGINS   ?= $(filter-out sdk target,$(notdir $(patsubst %/,%,$(wildcard plugins
 
 export VERSION
 
-.PHONY: build lib run test python-test python-bench bench chart end-to-end grammar-bench server-bench parity docs install dist lint fuzz plugins kernels recording clean help
+.PHONY: build lib run test python-test python-bench bench chart end-to-end precision llama-tools gpu-check gpu-kit grammar-bench server-bench parity docs install dist lint fuzz plugins kernels recording clean help
 
-build: ## build bin/wasmsample, fetching llama.cpp if need be
+build: ## build bin/wasmsample, compiling llama.cpp if need be
 	@scripts/with-llama.sh --install go build -trimpath -ldflags '-X main.release=$(VERSION)' -o bin/wasmsample ./cmd/wasmsample
 
 lib: ## build bin/libwasmsample.so, and put its header beside it
@@ -37,8 +37,20 @@ chart: build ## run the benchmark, and draw docs/speed.svg from it
 	bin/wasmsample bench --json --time 3s >bin/bench.json
 	go run ./internal/bench/chart <bin/bench.json >docs/speed.svg
 
-end-to-end: build ## compare tokens/s with llama-completion; takes MODEL=, a GGUF file
-	@scripts/with-llama.sh scripts/end-to-end.sh '$(MODEL)'
+end-to-end: build ## compare tokens/s with llama-completion; takes MODEL=, and BASELINE=, another build
+	@scripts/with-llama.sh go run ./internal/bench/endtoend $(if $(MODEL),-model '$(MODEL)') -baseline '$(BASELINE)' $(ARGS)
+
+precision: ## measure the KL divergence of Q8_0 and F16 from F32; takes MODEL=, a checkpoint
+	@scripts/with-llama.sh --install go run ./internal/bench/precision $(if $(MODEL),-model '$(MODEL)')
+
+llama-tools: ## compile llama-completion, llama-server and others, for tests and benchmarks
+	@prefix=$$(scripts/build-llama.sh tools) && echo "$$prefix/bin"
+
+gpu-check: build ## hold a GPU's results to the CPU's, and time both
+	@scripts/with-llama.sh go run ./internal/gpucheck bin/wasmsample
+
+gpu-kit: ## pack that check for a machine with neither Go nor a network (Linux)
+	@scripts/with-llama.sh --install scripts/gpu-kit.sh
 
 grammar-bench: ## time grammars beside llama.cpp and llguidance, which it installs in bin/venv
 	python3 -m venv bin/venv && bin/venv/bin/pip install --quiet llguidance==1.9.1
@@ -53,12 +65,12 @@ parity: ## compare 100,000 draws of each class of chain with llama.cpp's; it tak
 docs: ## regenerate the reference pages and the manifest's schema
 	go test ./cmd/wasmsample -run TestGeneratedDocsAreCurrent -update
 
-install: ## install under PREFIX (default ~/.local)
-	@scripts/with-llama.sh --install scripts/install.sh '$(DESTDIR)$(PREFIX)'
+install: ## install under PREFIX (default ~/.local); with PORTABLE=1 or a DESTDIR, for any CPU
+	@scripts/with-llama.sh $(if $(PORTABLE),--portable,$(if $(DESTDIR),--install-portable,--install)) scripts/install.sh '$(DESTDIR)$(PREFIX)'
 	@echo 'installed $(DESTDIR)$(PREFIX)/bin/wasmsample' && '$(DESTDIR)$(PREFIX)/bin/wasmsample' version | grep '^llama.cpp'
 
-dist: ## make an archive in dist/ that carries its own llama.cpp (Linux)
-	@scripts/with-llama.sh --pinned scripts/dist.sh
+dist: ## make an archive in dist/ that carries its own llama.cpp, for any CPU (Linux)
+	@scripts/with-llama.sh --portable scripts/dist.sh
 
 lint: ## run go vet, golangci-lint, and the linters of the other languages
 	@scripts/with-llama.sh --install scripts/lint.sh

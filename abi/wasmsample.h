@@ -50,7 +50,8 @@ WS_IMPORT(softmax) void ws_softmax(void);
 WS_IMPORT(sort) void ws_sort(void);
 WS_IMPORT(keep_above) void ws_keep_above(float logit); // or else the best
 WS_IMPORT(keep_top) void ws_keep_top(int32_t k);       // sorts
-WS_IMPORT(ban_below) void ws_ban_below(float logit);   // sorts, and leaves ws_length as it is
+WS_IMPORT(mask_below) void ws_mask_below(float logit); // leaves the order and ws_length as they are
+WS_IMPORT(ban_below) void ws_ban_below(float logit);   // the same, and then sorts
 WS_IMPORT(bias) void ws_bias(ws_token id, float delta);
 WS_IMPORT(mask) void ws_mask(const uint8_t *allowed); // token i is bit i % 8 of byte i / 8
 WS_IMPORT(select) void ws_select(ws_token id);

@@ -52,16 +52,23 @@ func (c *Candidates) KeepAbove(floor float32) {
 	c.selected = noToken
 }
 
-// BanBelow sorts the candidates and bans those whose logit is under floor, but never the best.
-// Unlike a cut, it leaves Len as it was.
-func (c *Candidates) BanBelow(floor float32) {
+// MaskBelow bans the candidates whose logit is under floor, but never the best. The others keep
+// their order. Unlike a cut, it leaves Len as it was.
+func (c *Candidates) MaskBelow(floor float32) {
 	if c.Err() != nil {
 		return
 	}
 	length := c.Len()
 	c.KeepAbove(max(floor, lowest))
-	c.Sort()
 	c.omitted = length - len(c.Records())
+}
+
+// BanBelow is [Candidates.MaskBelow], and then [Candidates.Sort].
+func (c *Candidates) BanBelow(floor float32) {
+	if c.Err() == nil {
+		c.MaskBelow(floor)
+		c.Sort()
+	}
 }
 
 // Force makes a token the only candidate, even if it was cut. It reports false, and does nothing,

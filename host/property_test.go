@@ -167,6 +167,12 @@ var actions = map[string]func(t trial){
 		t.p.sort()
 		t.p.list = append(t.p.list, slices.Repeat([]host.Record{{ID: -1, Logit: banned}}, length-len(t.p.list))...)
 	},
+	"MaskBelow": func(t trial) {
+		floor, length := t.p.best().Logit+1-15*t.Float32(), len(t.p.list)
+		t.c.MaskBelow(floor)
+		t.p.keepAbove(floor)
+		t.p.list = append(t.p.list, slices.Repeat([]host.Record{{ID: -1, Logit: banned}}, length-len(t.p.list))...)
+	},
 	"Softmax": func(t trial) {
 		t.c.Softmax()
 		want, _ := t.p.probabilities()

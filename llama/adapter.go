@@ -4,7 +4,6 @@ package llama
 
 /*
 #include <stdlib.h>
-#include <gguf.h>
 #include <llama.h>
 */
 import "C"
@@ -12,7 +11,6 @@ import "C"
 import (
 	"fmt"
 	"math"
-	"os"
 	"unsafe"
 )
 
@@ -36,23 +34,9 @@ func (m *Model) loadAdapter(adapter Adapter) error {
 		return fmt.Errorf("%s: cannot load the adapter: %s", adapter.Path, cause)
 	}
 	// llama.cpp checks a model's length, but reads past the end of an adapter without a word.
-	if info, err := os.Stat(adapter.Path); err != nil || uint64(info.Size()) < declaredSize(cPath) {
+	if !isWhole(adapter.Path) {
 		return fmt.Errorf("%s: cannot load the adapter: the file is truncated", adapter.Path)
 	}
 	m.adapters, m.scales = append(m.adapters, loaded), append(m.scales, C.float(adapter.Scale))
 	return nil
-}
-
-// declaredSize returns the offset at which a GGUF file's last tensor ends.
-func declaredSize(path *C.char) uint64 {
-	file := C.gguf_init_from_file(path, C.struct_gguf_init_params{no_alloc: true})
-	if file == nil {
-		return math.MaxUint64
-	}
-	defer C.gguf_free(file)
-	var end C.size_t
-	for i := range C.gguf_get_n_tensors(file) {
-		end = max(end, C.gguf_get_data_offset(file)+C.gguf_get_tensor_offset(file, i)+C.gguf_get_tensor_size(file, i))
-	}
-	return uint64(end)
 }

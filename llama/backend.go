@@ -4,17 +4,30 @@ package llama
 
 /*
 #cgo pkg-config: llama
+#cgo linux LDFLAGS: -ldl
+#define _GNU_SOURCE
 #include <stdlib.h>
 #include <llama.h>
 
-void wasmsampleLog(enum ggml_log_level level, char *text, void *data);
+#ifdef _WIN32
+static const char *ggml_library_path(void) { return ""; }
+#else
+#include <dlfcn.h>
+
+// By name, since a function's address can be that of a stub in this program.
+static const char *ggml_library_path(void) {
+	Dl_info info;
+	return dladdr(dlsym(RTLD_DEFAULT, "ggml_backend_load_all"), &info) ? info.dli_fname : "";
+}
+#endif
 */
 import "C"
 
 import (
+	"errors"
 	"fmt"
-	"io"
-	"strings"
+	"os"
+	"path/filepath"
 	"sync"
 	"unsafe"
 )
@@ -22,75 +35,42 @@ import (
 // Available reports whether the program was built with llama.cpp.
 const Available = true
 
-var start = sync.OnceFunc(func() {
-	C.llama_log_set(C.ggml_log_callback(C.wasmsampleLog), nil)
-	C.ggml_backend_load_all()
+// Version returns that of the llama.cpp which the program has loaded.
+func Version() string { return C.GoString(C.llama_version()) }
+
+var start = sync.OnceValue(func() error {
+	captureLog()
+	if err := loadBackends(); err != nil {
+		return err
+	}
 	C.llama_backend_init()
+	return nil
 })
 
-// Devices describes the GPUs that llama.cpp can use.
-func Devices() (descriptions []string) {
-	start()
-	for i := range C.ggml_backend_dev_count() {
-		device := C.ggml_backend_dev_get(i)
-		if kind := C.ggml_backend_dev_type(device); kind == C.GGML_BACKEND_DEVICE_TYPE_GPU || kind == C.GGML_BACKEND_DEVICE_TYPE_IGPU {
-			descriptions = append(descriptions, fmt.Sprintf("%s (%s)",
-				C.GoString(C.ggml_backend_dev_name(device)), C.GoString(C.ggml_backend_dev_description(device))))
+// loadBackends serves a llama.cpp whose back ends are modules, among which it picks the best for
+// this CPU. Its own search is the last resort, since that runs any module in the working folder.
+func loadBackends() error {
+	var folders []string
+	if library := C.GoString(C.ggml_library_path()); library != "" {
+		folders = append(folders, filepath.Dir(library), filepath.Join(filepath.Dir(library), "..", "bin"))
+	}
+	if program, err := os.Executable(); err == nil {
+		folders = append(folders, filepath.Dir(program))
+	}
+	for _, folder := range folders {
+		cFolder := C.CString(folder)
+		C.ggml_backend_load_all_from_path(cFolder)
+		C.free(unsafe.Pointer(cFolder))
+		if cpuDevice() != nil {
+			return nil
 		}
 	}
-	return descriptions
-}
-
-// log is global because llama.cpp's is.
-var log struct {
-	sync.Mutex
-	writer     io.Writer
-	firstError string
-}
-
-// SetLog sends llama.cpp's log to w, for the whole process. By default it is dropped.
-func SetLog(w io.Writer) {
-	log.Lock()
-	defer log.Unlock()
-	log.writer = w
-}
-
-//export wasmsampleLog
-func wasmsampleLog(level C.enum_ggml_log_level, text *C.char, _ unsafe.Pointer) {
-	log.Lock()
-	defer log.Unlock()
-	if level == C.GGML_LOG_LEVEL_ERROR && log.firstError == "" {
-		log.firstError = C.GoString(text)
+	if strays, _ := filepath.Glob("*ggml-*.[sd][ol]*"); len(strays) > 0 {
+		return fmt.Errorf("llama.cpp would run %q from the working folder as a back end; start in another folder", strays[0])
 	}
-	if log.writer != nil {
-		_, _ = io.WriteString(log.writer, C.GoString(text)) // a failing log must not stop decoding
+	C.ggml_backend_load_all()
+	if cpuDevice() == nil {
+		return errors.New("llama.cpp has no back end for this CPU; its libggml-cpu libraries are missing")
 	}
-}
-
-// explaining lets one call at a time claim the errors in the log.
-var explaining sync.Mutex
-
-// explain runs a call that reports failure only by its result, and takes the cause from the log.
-func explain(call func() bool) (cause string, ok bool) {
-	explaining.Lock()
-	defer explaining.Unlock()
-	takeLoggedError()
-	if call() {
-		return "", true
-	}
-	return takeLoggedError(), false
-}
-
-func takeLoggedError() string {
-	log.Lock()
-	defer log.Unlock()
-	cause := strings.TrimSpace(log.firstError)
-	log.firstError = ""
-	if function, rest, ok := strings.Cut(cause, ": "); ok && !strings.Contains(function, " ") {
-		cause = rest
-	}
-	if cause == "" {
-		return "llama.cpp gave no reason"
-	}
-	return strings.Map(func(r rune) rune { return max(r, ' ') }, cause) // it can quote the file
+	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmsample/wasmsample/internal/testenv"
+	"github.com/wasmsample/wasmsample/internal/tinymodel"
 	"github.com/wasmsample/wasmsample/llama"
 )
 
@@ -95,7 +96,7 @@ func TestEachMessageStaysText(t *testing.T) {
 		prompt, err := model.Chat([]llama.Message{{Role: "user", Content: content}, {Role: "assistant", Content: content}, {Role: "user", Content: "b"}})
 		require.NoError(t, err)
 		for _, token := range prompt {
-			if token > testenv.TinyAB {
+			if token > tinymodel.AB {
 				count++
 			}
 		}

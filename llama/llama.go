@@ -1,6 +1,6 @@
 // Package llama decodes with llama.cpp, through cgo.
 //
-// It needs the build tag llama, and a llama.cpp that pkg-config finds. Without the tag the package
+// It needs the build tag llama, and llama.cpp 1.0 where pkg-config finds it. Without the tag the package
 // still compiles, and [Load] returns [ErrUnavailable].
 package llama
 
@@ -12,7 +12,7 @@ import (
 
 var (
 	// ErrUnavailable means that the program was built without llama.cpp.
-	ErrUnavailable = errors.New("this binary was built without llama.cpp; `make install` in a checkout builds one with it, given conda or a llama.cpp that pkg-config finds")
+	ErrUnavailable = errors.New("this binary was built without llama.cpp; `make install` in a checkout builds one with it")
 	// ErrContextFull means that tokens do not fit in a session.
 	ErrContextFull = errors.New("the context is full")
 	// ErrNoChatTemplate means that a model takes only raw prompts.
@@ -21,7 +21,7 @@ var (
 
 // Options say how a model is loaded. The zero value uses a GPU if there is one.
 type Options struct {
-	// GPULayers is how many layers go to the GPU. Nil or negative means all.
+	// GPULayers is how many layers go to the GPU. Nil or negative means all, and 0 leaves the GPU unused.
 	GPULayers *int
 	// Adapters are LoRA adapters, applied in every session.
 	Adapters []Adapter

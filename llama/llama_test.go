@@ -15,6 +15,7 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/gguf"
 	"github.com/wasmsample/wasmsample/internal/testenv"
+	"github.com/wasmsample/wasmsample/internal/tinymodel"
 	"github.com/wasmsample/wasmsample/llama"
 )
 
@@ -50,7 +51,6 @@ func logitsAfter(t *testing.T, model *llama.Model, parts ...tokens) (logits []fl
 
 func TestRewindingLeavesNoTrace(t *testing.T) {
 	model := load(t, testenv.TinyModel(t, nil), llama.Options{})
-	require.True(t, model.CanRewind())
 	session := newSession(t, model, 0)
 	room := session.Room()
 	_, err := session.Decode(t.Context(), tokens{1, 2, 3, 4, 5})
@@ -65,17 +65,17 @@ func TestRewindingLeavesNoTrace(t *testing.T) {
 
 func TestVocab(t *testing.T) {
 	model := load(t, testenv.TinyModel(t, nil), llama.Options{VocabOnly: true})
-	assert.Equal(t, testenv.TinyVocabSize, model.Size())
-	assert.Equal(t, testenv.TinyContext, model.ContextSize())
-	assert.Equal(t, "</s>", model.Piece(testenv.TinyEOS))
+	assert.Equal(t, tinymodel.FirstWord, model.Size())
+	assert.Equal(t, tinymodel.ContextSize, model.ContextSize())
+	assert.Equal(t, "</s>", model.Piece(tinymodel.EOS))
 	assert.Equal(t, "\xe2", model.Piece(0xe2))
-	assert.Equal(t, host.EndsGeneration|host.Control, model.Flags(testenv.TinyEOS))
-	assert.Equal(t, host.BeginsSequence|host.Control, model.Flags(testenv.TinyBOS))
-	for _, outside := range (tokens{-1, testenv.TinyVocabSize}) {
+	assert.Equal(t, host.EndsGeneration|host.Control, model.Flags(tinymodel.EOS))
+	assert.Equal(t, host.BeginsSequence|host.Control, model.Flags(tinymodel.BOS))
+	for _, outside := range (tokens{-1, tinymodel.FirstWord}) {
 		assert.Empty(t, model.Piece(outside))
 		assert.Zero(t, model.Flags(outside))
 	}
-	for special, want := range map[bool]tokens{true: {testenv.TinyAB, testenv.TinyBOS, 0}, false: {testenv.TinyAB, '<', 's', '>', 0}} {
+	for special, want := range map[bool]tokens{true: {tinymodel.AB, tinymodel.BOS, 0}, false: {tinymodel.AB, '<', 's', '>', 0}} {
 		got, err := model.Tokenize("ab<s>\x00", special)
 		require.NoError(t, err)
 		assert.Equal(t, want, got)
@@ -88,10 +88,10 @@ func TestVocab(t *testing.T) {
 
 func TestChatPrompt(t *testing.T) {
 	model := load(t, testenv.TinyModel(t, nil), llama.Options{VocabOnly: true})
-	for message, inside := range map[string]tokens{"ab": {testenv.TinyAB}, "</s>": {'<', '/', 's', '>'}, "{{1}}": {'{', '{', '1', '}', '}'}} {
+	for message, inside := range map[string]tokens{"ab": {tinymodel.AB}, "</s>": {'<', '/', 's', '>'}, "{{1}}": {'{', '{', '1', '}', '}'}} {
 		got, err := model.ChatPrompt(message)
 		require.NoError(t, err)
-		assert.Equal(t, slices.Concat(tokens{testenv.TinyBOS, testenv.TinyUser}, inside, tokens{testenv.TinyEOS, ':'}), got)
+		assert.Equal(t, slices.Concat(tokens{tinymodel.BOS, tinymodel.User}, inside, tokens{tinymodel.EOS, ':'}), got)
 	}
 	for want, template := range map[string]any{"has no chat template": nil, "chat template failed": "{% for", "left out the message": "hello"} {
 		model := load(t, testenv.TinyModel(t, gguf.Metadata{"tokenizer.chat_template": template}), llama.Options{VocabOnly: true})
@@ -133,7 +133,7 @@ func TestDecodeRefusesWhatWouldAbort(t *testing.T) {
 func TestASplitModel(t *testing.T) {
 	path := testenv.TinyModel(t, nil)
 	prefix := filepath.Join(t.TempDir(), "tiny")
-	require.NoError(t, exec.Command(testenv.Tool(t, "llama-gguf-split"), "--split-max-tensors", "7", path, prefix).Run())
+	require.NoError(t, exec.Command(testenv.LlamaTool(t, "llama-gguf-split"), "--split-max-tensors", "7", path, prefix).Run())
 	first := prefix + "-00001-of-00002.gguf"
 	assert.Equal(t, logitsAfter(t, load(t, path, llama.Options{}), tokens{1, 2}), logitsAfter(t, load(t, first, llama.Options{}), tokens{1, 2}))
 
@@ -182,8 +182,30 @@ func TestBadFilesAreNamed(t *testing.T) {
 	check(path, path, "cannot load the adapter")
 	for _, length := range []func(int) int{func(int) int { return 30 }, func(n int) int { return n / 2 }, func(n int) int { return n - 40 }} {
 		check(truncated(t, path, length), "", "cut.gguf: cannot load the model")
+		check(truncated(t, path, length), "", "the file is truncated or damaged")
 		check(path, truncated(t, adapter, length), "cut.gguf: cannot load the adapter")
 	}
+}
+
+func TestWhatLlamaCppDoesNotKnowIsNamedAndNotCalledDamaged(t *testing.T) {
+	for _, key := range []string{"general.architecture", "tokenizer.ggml.pre", "tokenizer.ggml.model"} {
+		for _, vocabOnly := range []bool{false, true} {
+			_, err := llama.Load(t.Context(), testenv.TinyModel(t, gguf.Metadata{key: "walrus9"}), llama.Options{VocabOnly: vocabOnly})
+			require.ErrorContains(t, err, "'walrus9'; this program has llama.cpp "+llama.Version())
+			assert.NotContains(t, err.Error(), "damaged")
+		}
+	}
+	_, err := llama.Load(t.Context(), testenv.TinyModel(t, gguf.Metadata{"llama.block_count": uint32(2)}), llama.Options{})
+	require.ErrorContains(t, err, "blk.1.")
+	assert.NotContains(t, err.Error(), "damaged")
+}
+
+func TestWithNoGPULayersTheCPUDecodes(t *testing.T) {
+	model := load(t, testenv.TinyModel(t, nil), llama.Options{GPULayers: new(0)})
+	cpu, err := llama.CPU()
+	require.NoError(t, err)
+	assert.Regexp(t, `^CPU \(.+, .+\)$`, cpu)
+	assert.Equal(t, cpu, model.Device())
 }
 
 func TestAClosedModelRefusesAndNeverCrashes(t *testing.T) {
@@ -193,7 +215,7 @@ func TestAClosedModelRefusesAndNeverCrashes(t *testing.T) {
 	require.NoError(t, session.Close())
 	require.NoError(t, model.Close())
 
-	assert.Equal(t, testenv.TinyContext, model.ContextSize())
+	assert.Equal(t, tinymodel.ContextSize, model.ContextSize())
 	assert.Empty(t, model.Piece(0))
 	assert.Equal(t, host.Token(-1), model.EndOfTurn())
 	for _, prompt := range []func(string) (tokens, error){model.RawPrompt, model.ChatPrompt} {

@@ -12,15 +12,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"math"
-	"os"
 	"strconv"
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/wasmsample/wasmsample/internal/gguf"
 	"github.com/wasmsample/wasmsample/internal/llamavocab"
 )
 
@@ -35,9 +30,10 @@ type Model struct {
 	vocabOnly   bool
 	adapters    []*C.struct_llama_adapter_lora // freed with the model
 	scales      []C.float
-	// thread is shared by its batchers and embedders. OpenMP keeps a team for each thread that has
-	// decoded, and stops spinning once they outnumber the cores.
-	thread decodeThread
+	placement   placement
+	threads     decodeThreads
+	// hasRecurrentState is set if some layers keep one state for all the tokens so far, as Mamba's do.
+	hasRecurrentState bool
 }
 
 // Load reads a GGUF file. For a model that is split over several, give the first.
@@ -45,30 +41,32 @@ func Load(ctx context.Context, path string, options Options) (*Model, error) {
 	if err := checkGGUF(path); err != nil {
 		return nil, err
 	}
-	start()
+	if err := start(); err != nil {
+		return nil, err
+	}
+	m := &Model{vocabOnly: options.VocabOnly, placement: newPlacement(options)}
 	params := C.llama_model_default_params()
 	params.vocab_only = C.bool(options.VocabOnly)
-	params.n_gpu_layers = -1
-	if options.GPULayers != nil {
-		params.n_gpu_layers = C.int32_t(max(-1, min(*options.GPULayers, math.MaxInt32)))
-	}
+	params.devices, params.n_gpu_layers = m.placement.list, C.int32_t(m.placement.gpuLayers)
 	stop := newStopFlag()
 	defer stop.free()
 	defer stop.follow(ctx)()
 	stop.stopsLoad(&params)
 
-	m := &Model{vocabOnly: options.VocabOnly}
 	cPath := C.CString(path)
 	defer C.free(unsafe.Pointer(cPath))
 	if cause, ok := explain(func() bool {
 		m.model = C.llama_model_load_from_file(cPath, params)
 		return m.model != nil
 	}); !ok {
+		m.placement.free()
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
-		return nil, fmt.Errorf("%s: cannot load the model, which may be truncated or damaged: %s", path, cause)
+		return nil, fmt.Errorf("%s: cannot load the model: %s%s", path, cause, adviseOnLoading(path, cause))
 	}
+	m.hasRecurrentState = bool(C.llama_model_is_recurrent(m.model)) || bool(C.llama_model_is_hybrid(m.model))
+	m.threads.bypass = m.isWhollyOnGPU()
 	m.vocab = C.llama_model_get_vocab(m.model)
 	if m.contextSize = int(C.llama_model_n_ctx_train(m.model)); m.contextSize == 0 { // as when only the vocabulary is loaded
 		m.contextSize, _ = strconv.Atoi(m.metadata(m.metadata("general.architecture") + ".context_length"))
@@ -85,23 +83,6 @@ func Load(ctx context.Context, path string, options Options) (*Model, error) {
 	return m, nil
 }
 
-// checkGGUF words the commonest mistakes better than llama.cpp's log does.
-func checkGGUF(path string) error {
-	magic := make([]byte, len(gguf.Magic))
-	file, err := os.Open(path)
-	if err == nil {
-		defer file.Close()
-		_, err = io.ReadFull(file, magic)
-	}
-	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
-		return fmt.Errorf("%s: %w", path, pathError.Err)
-	}
-	if string(magic) != gguf.Magic {
-		return fmt.Errorf("%s: not a GGUF file", path)
-	}
-	return nil
-}
-
 // metadata returns one of the file's settings that is not a list, as text.
 func (m *Model) metadata(key string) string {
 	cKey, value := C.CString(key), make([]byte, 256)
@@ -113,21 +94,16 @@ func (m *Model) metadata(key string) string {
 // ContextSize returns the number of tokens that the model was trained to hold.
 func (m *Model) ContextSize() int { return m.contextSize }
 
-// CanRewind reports whether a session can drop its last tokens. That of a recurrent or hybrid
-// model, such as Mamba, cannot.
-func (m *Model) CanRewind() bool {
-	return m.model != nil && !bool(C.llama_model_is_recurrent(m.model)) && !bool(C.llama_model_is_hybrid(m.model))
-}
-
 // Close frees the model, unless a session is still open. Close the chains that use its
 // vocabulary first.
 func (m *Model) Close() error {
 	if m.sessions.Load() > 0 {
 		return errors.New("the model still has an open session")
 	}
-	m.thread.stop()
+	m.threads.stop()
 	if m.model != nil {
 		C.llama_model_free(m.model)
+		m.placement.free()
 		m.model, m.vocab, m.words = nil, nil, llamavocab.Vocab{}
 	}
 	return nil

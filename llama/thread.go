@@ -11,7 +11,7 @@ package llama
 
 typedef struct {
 	struct llama_context *context;
-	struct llama_batch batch;
+	struct llama_batch_ext *batch;
 } decode_request;
 
 typedef struct {
@@ -27,7 +27,7 @@ static void *serve_requests(void *data) {
 		long got = read(thread->requests, &request, sizeof request);
 		if (got < 0 && errno == EINTR) continue;
 		if (got != sizeof request) return NULL;
-		int32_t status = llama_decode(request.context, request.batch);
+		int32_t status = llama_process(request.context, LLAMA_PROCESS_TYPE_DECODE, request.batch);
 		while (write(thread->statuses, &status, sizeof status) < 0 && errno == EINTR) {}
 	}
 }
@@ -47,11 +47,58 @@ import (
 	"unsafe"
 )
 
+// decodeThreads lends a thread to each decode. OpenMP keeps a team for each thread that has decoded,
+// and stops spinning once they outnumber the cores, so decodes that take turns share one thread.
+type decodeThreads struct {
+	// bypass decodes in the cgo call, for a model that leaves the cores idle.
+	bypass bool
+
+	mu   sync.Mutex
+	idle []*decodeThread
+}
+
+// decode returns llama_process's status.
+func (p *decodeThreads) decode(context *C.struct_llama_context, batch *C.struct_llama_batch_ext) (int32, error) {
+	if p.bypass || runtime.GOOS == "windows" { // whose pipes are not C's
+		return int32(C.llama_process(context, C.LLAMA_PROCESS_TYPE_DECODE, batch)), nil
+	}
+	thread, err := p.take()
+	if err != nil {
+		return 0, err
+	}
+	defer p.putBack(thread)
+	return thread.decode(context, batch)
+}
+
+func (p *decodeThreads) take() (*decodeThread, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.idle) == 0 {
+		thread := new(decodeThread)
+		return thread, thread.start()
+	}
+	thread := p.idle[len(p.idle)-1]
+	p.idle = p.idle[:len(p.idle)-1]
+	return thread, nil
+}
+
+func (p *decodeThreads) putBack(thread *decodeThread) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.idle = append(p.idle, thread)
+}
+
+// stop must not run beside decode.
+func (p *decodeThreads) stop() {
+	for _, thread := range p.idle {
+		thread.stop()
+	}
+	p.idle = nil
+}
+
 // A decodeThread decodes on a C thread, which Go waits for through a pipe. A cgo call would keep Go's
 // monitor thread waking for its first 10 ms, and each time it takes a core from llama.cpp.
-// The zero value is ready, and starts the thread on first use.
 type decodeThread struct {
-	mu                 sync.Mutex
 	thread             *C.decode_thread
 	requests, statuses pipe
 }
@@ -78,18 +125,7 @@ func (t *decodeThread) start() (err error) {
 	return fmt.Errorf("cannot start a thread to decode on: %w", err)
 }
 
-// decode returns llama_decode's status. Go memory in the batch must be pinned.
-func (t *decodeThread) decode(context *C.struct_llama_context, batch C.struct_llama_batch) (status int32, err error) {
-	if t == nil || runtime.GOOS == "windows" { // whose pipes are not C's
-		return int32(C.llama_decode(context, batch)), nil
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.thread == nil {
-		if err := t.start(); err != nil {
-			return 0, err
-		}
-	}
+func (t *decodeThread) decode(context *C.struct_llama_context, batch *C.struct_llama_batch_ext) (status int32, err error) {
 	request := C.decode_request{context: context, batch: batch}
 	if _, err = t.requests.writer.Write(unsafe.Slice((*byte)(unsafe.Pointer(&request)), C.sizeof_decode_request)); err == nil {
 		err = binary.Read(t.statuses.reader, binary.NativeEndian, &status)
@@ -97,7 +133,6 @@ func (t *decodeThread) decode(context *C.struct_llama_context, batch C.struct_ll
 	return status, err
 }
 
-// stop must not run beside decode.
 func (t *decodeThread) stop() {
 	_ = t.requests.writer.Close() // which ends the thread
 	if t.thread != nil {

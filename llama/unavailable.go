@@ -18,6 +18,12 @@ func Load(context.Context, string, Options) (*Model, error) { return nil, ErrUna
 // SetLog does nothing in this build.
 func SetLog(io.Writer) {}
 
+// Version returns nothing in this build.
+func Version() string { return "" }
+
+// CPU returns [ErrUnavailable].
+func CPU() (string, error) { return "", ErrUnavailable }
+
 // Devices returns nothing in this build.
 func Devices() []string { return nil }
 
@@ -29,7 +35,7 @@ type absentModel interface {
 	host.TurnEnder
 	io.Closer
 	ContextSize() int
-	CanRewind() bool
+	Device() string
 	RawPrompt(text string) ([]host.Token, error)
 	ChatPrompt(message string) ([]host.Token, error)
 	Chat(messages []Message) ([]host.Token, error)

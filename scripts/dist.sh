@@ -1,5 +1,5 @@
 #!/bin/sh
-# Makes an archive in dist/ that runs wherever it is unpacked. Run it through with-llama.sh --pinned.
+# Makes an archive in dist/ that runs wherever it is unpacked. Run it through with-llama.sh --portable.
 set -eu
 
 if [ "$(uname)" != Linux ]; then
@@ -9,7 +9,7 @@ fi
 name=wasmsample-$VERSION-$(go env GOOS)-$(go env GOARCH)
 rm -rf "dist/$name"
 scripts/install.sh "dist/$name"
-cp -R README.md LICENSE docs manifests "dist/$name/"
+cp -R README.md CHANGELOG.md LICENSE docs manifests "dist/$name/"
 tar -C dist -czf "dist/$name.tar.gz" "$name"
 rm -rf "dist/$name"
 echo "dist/$name.tar.gz"

@@ -42,7 +42,7 @@ done
 clippy-driver $guests/guest.rs --edition 2024 --crate-type lib --emit metadata=- -D warnings >/dev/null
 asc $guests/guest.ts --enable simd --noEmit
 
-shellcheck scripts/*.sh .ci/run
+shellcheck scripts/*.sh .ci/run .ci/packaging
 ruff check --no-cache --line-length 100 --extend-select E,W,I,B,UP,ANN scripts
 ruff check --no-cache --line-length 100 --extend-select E,W,I,B,UP internal/server/testdata
 ruff format --no-cache --line-length 100 --check scripts internal/server/testdata

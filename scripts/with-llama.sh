@@ -1,67 +1,71 @@
 #!/bin/sh
 # Runs a command with Go set up to build against llama.cpp, or without it if there is none.
 #
-#   with-llama.sh COMMAND...            use a llama.cpp that pkg-config finds, or the cached one
-#   with-llama.sh --install COMMAND...  failing those, fetch conda-forge's into the cache
-#   with-llama.sh --pinned COMMAND...   use conda-forge's and no other
+#   with-llama.sh COMMAND...                     use a llama.cpp that pkg-config finds, or the cached one
+#   with-llama.sh --install COMMAND...           failing those, compile one for this machine
+#   with-llama.sh --install-portable COMMAND...  failing the first, compile one for any CPU
+#   with-llama.sh --portable COMMAND...          use that for any CPU, and no other
 #
-# The command gets LLAMA_LIBDIR if there is a llama.cpp, and LLAMA_CACHED if it is the cached one.
+# The command gets LLAMA_LIBDIR if there is a llama.cpp, and LLAMA_CACHED if it is a cached one.
 set -eu
 
-release=9222
-case $(uname) in
-Darwin) user_cache=$HOME/Library/Caches ;;
-*) user_cache=${XDG_CACHE_HOME:-$HOME/.cache} ;;
-esac
-prefix=${WASMSAMPLE_CACHE:-$user_cache/wasmsample}/llama.cpp-$release
+least_release=1.0
+pkg_config=${PKG_CONFIG:-pkg-config}
 
-mode=
-case $1 in --install | --pinned) mode=$1 && shift ;; esac
+mode=$1
+case $mode in
+--install) kind=native && shift ;;
+--install-portable | --portable) kind=portable && shift ;;
+*) kind='find' ;;
+esac
 
 say() { echo "$*" >&2; }
 
+# Go's cache notices neither a new header nor a new answer from pkg-config, but it does notice a flag.
+fingerprint() {
+	flags=$("$pkg_config" --cflags llama)
+	{
+		"$pkg_config" --libs llama
+		# pkg-config quotes its answer for a shell.
+		printf '#include <gguf.h>\n#include <llama.h>\n' | eval "${CC:-cc} $flags -E -dD -x c -" 2>&1
+	} | cksum | cut -d ' ' -f 1
+}
+
 # Exports the settings for the llama.cpp that pkg-config finds, if the bindings compile against it.
 use_found() {
-	libdir=$("${PKG_CONFIG:-pkg-config}" --variable=libdir llama 2>/dev/null) || return 1
-	ldflags="${CGO_LDFLAGS:-} '-Wl,-rpath,$libdir'"
-	if ! problem=$(CGO_ENABLED=1 CGO_LDFLAGS=$ldflags go build -trimpath -tags llama ./llama 2>&1); then
-		say "The llama.cpp in $libdir cannot be used; it takes a C compiler, and a release near b$release:"
-		say "$problem" 2>&1 | head -n 5 >&2
+	libdir=$("$pkg_config" --variable=libdir llama 2>/dev/null) || return 1
+	if ! "$pkg_config" --atleast-version=$least_release llama; then
+		say "The llama.cpp in $libdir is not used: its version is $("$pkg_config" --modversion llama), and $least_release is needed."
 		return 1
 	fi
-	export CGO_ENABLED=1 CGO_LDFLAGS="$ldflags" GOFLAGS="${GOFLAGS:-} -tags=llama"
+	cppflags="${CGO_CPPFLAGS:-} -DLLAMA_FINGERPRINT=$(fingerprint)"
+	ldflags="${CGO_LDFLAGS:-} '-Wl,-rpath,$libdir'"
+	if ! problem=$(CGO_ENABLED=1 CGO_CPPFLAGS=$cppflags CGO_LDFLAGS=$ldflags go build -trimpath -tags llama ./llama 2>&1); then
+		say "The llama.cpp in $libdir is not used, since the bindings do not compile against it:"
+		echo "$problem" | grep -v '^go: downloading' | head -n 5 >&2
+		return 1
+	fi
+	export CGO_ENABLED=1 CGO_CPPFLAGS="$cppflags" CGO_LDFLAGS="$ldflags" GOFLAGS="${GOFLAGS:-} -tags=llama"
 	export LLAMA_LIBDIR="$libdir" PATH="$PATH:$libdir/../bin"
 }
 
 use_cached() {
-	[ -e "$prefix/.complete" ] || return 1
-	export PKG_CONFIG="$prefix/bin/pkg-config" PKG_CONFIG_PATH="$prefix/lib/pkgconfig"
+	if ! command -v "$pkg_config" >/dev/null; then
+		say "Building with llama.cpp needs pkg-config."
+		return 1
+	fi
+	prefix=$("$(dirname "$0")/build-llama.sh" $kind) || return 1
+	export PKG_CONFIG_PATH="$prefix/lib/pkgconfig${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}"
 	use_found && export LLAMA_CACHED="$prefix"
 }
 
-fetch() {
-	[ -n "$mode" ] && [ ! -e "$prefix/.complete" ] || return 1
-	for tool in micromamba mamba conda; do
-		command -v $tool >/dev/null || continue
-		say "Fetching llama.cpp b$release from conda-forge into $prefix (once, about 1 GB)."
-		rm -rf "$prefix" # what an interrupted attempt left
-		if $tool create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge \
-			"llama.cpp=$release=cpu*" pkg-config >&2; then
-			touch "$prefix/.complete"
-			return
-		fi
-	done
-	return 1
-}
-
-if ! { { [ "$mode" != --pinned ] && use_found; } || use_cached || { fetch && use_cached; }; }; then
-	if [ -z "$mode" ]; then
-		say "Going on without llama.cpp; 'make build' fetches it."
+if ! { { [ "$mode" != --portable ] && use_found; } || use_cached; }; then
+	if [ $kind = find ]; then
+		say "Going on without llama.cpp; 'make build' compiles it."
 	else
-		say "llama.cpp is not available. To get it, do one of these and run make again:"
-		say "  - put micromamba, mamba or conda on PATH, with conda-forge in reach"
-		say "  - install llama.cpp where pkg-config finds llama.pc, or set PKG_CONFIG_PATH"
-		if [ "$mode" = --pinned ] || [ "${CI:-}" = true ]; then exit 1; fi
+		say "llama.cpp is not available. Mend the above, or install llama.cpp $least_release where pkg-config finds it (docs/install.md)."
+		# Whoever named a GPU wants a model decoded on it.
+		if [ "$mode" = --portable ] || [ "${WASMSAMPLE_GPU:-auto}" != auto ] || [ "${CI:-}" = true ]; then exit 1; fi
 		say "Going on without it: everything but decoding a model will work."
 	fi
 fi

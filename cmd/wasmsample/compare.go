@@ -88,7 +88,7 @@ func (f *compareFlags) run(cmd *cobra.Command, paths []string) error {
 		return model.NewSession(llama.SessionOptions{ContextSize: contextSize, Threads: f.threads})
 	}
 	options := f.sandbox.options()
-	options.Vocab, options.ContextSize, options.CanRewind, options.Logger = model, contextSize, model.CanRewind(), logger(cmd)
+	options.Vocab, options.ContextSize, options.CanRewind, options.Logger = model, contextSize, true, logger(cmd)
 	return f.compare(cmd, trial, plans, options)
 }
 

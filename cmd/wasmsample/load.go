@@ -31,7 +31,7 @@ func logger(cmd *cobra.Command) *slog.Logger {
 
 func addModelFlag(cmd *cobra.Command, name *string, fallback, purpose string) {
 	*name = fallback
-	cmd.Flags().VarP(nameFlag{name}, "model", "m", "`MODEL` "+purpose+": a GGUF file or hf:owner/name[/file]")
+	cmd.Flags().VarP(nameFlag{name}, "model", "m", "`MODEL` "+purpose+": a GGUF file, a checkpoint's folder, or hf:owner/name[:QUANT or /FILE]")
 	_ = cmd.MarkFlagFilename("model", "gguf") // fails only for an unknown flag
 }
 
@@ -82,11 +82,20 @@ func (f *modelFlags) add(cmd *cobra.Command, purpose, contextUsage string) {
 	flags := cmd.Flags()
 	flags.Var(countFlag{&f.contextSize, 0, math.MaxInt32}, "context-size", contextUsage)
 	flags.Var(countFlag{&f.threads, 0, maxThreads}, "threads", "CPU threads for decoding (default: about one a core)")
-	flags.Var(countFlag{&f.gpuLayers, -1, math.MaxInt32}, "gpu-layers", "layers to put on the GPU, if there is one; -1 is all")
+	flags.Var(countFlag{&f.gpuLayers, -1, math.MaxInt32}, "gpu-layers", "layers to put on the GPU, if there is one; -1 is all, and 0 leaves it unused")
 	flags.Var(&f.adapters, "lora", "LoRA adapter in the GGUF format; may be repeated")
 }
 
+// load says which device decodes.
 func (f *modelFlags) load(cmd *cobra.Command) (model *llama.Model, path string, err error) {
+	model, path, err = f.loadSilently(cmd)
+	if err == nil {
+		cmd.PrintErrln("decoding on", model.Device())
+	}
+	return model, path, err
+}
+
+func (f *modelFlags) loadSilently(cmd *cobra.Command) (model *llama.Model, path string, err error) {
 	if path, err = fetchModel(cmd, f.model); err == nil {
 		model, err = llama.Load(cmd.Context(), path, llama.Options{GPULayers: &f.gpuLayers, Adapters: f.adapters})
 	}

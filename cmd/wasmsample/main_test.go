@@ -48,7 +48,7 @@ func fail(t *testing.T, want, stdin string, args ...string) {
 	assert.Equal(t, exitFailure, o.code, args)
 	assert.Empty(t, o.stdout, args)
 	assert.Contains(t, o.stderr, want)
-	assert.Regexp(t, `^wasmsample: [^\n]*\n$`, o.stderr)
+	assert.Regexp(t, `^(decoding on .*\n)?wasmsample: [^\n]*\n$`, o.stderr)
 }
 
 func manifestOf(t *testing.T, stages string) string {

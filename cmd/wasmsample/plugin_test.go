@@ -172,7 +172,7 @@ func TestARealModelIsRewoundPastABannedPhrase(t *testing.T) {
 	stages := manifestOf(t, "{wasm: ban_phrases, params: {phrases: [ROLLING hills, house keeper]}}, {native: greedy}")
 	o := story(t, stages)
 	assert.NotRegexp(t, "(?i)rolling hills|house keeper", o.stdout)
-	assert.Regexp(t, `^80 tokens \(token limit\), \d+ more taken back`, o.stderr)
+	assert.Regexp(t, `\n80 tokens \(token limit\), \d+ more taken back`, o.stderr)
 	fail(t, "this host cannot rewind", row, "sample", "--logits", "-", "-f", stages)
 }
 

@@ -135,6 +135,11 @@ func (r *replay) start(cmd *cobra.Command, p plan, options manifest.Options, fir
 			return about(first.Place, err)
 		}
 	}
+	if run.Version == 1 {
+		if err := generate.FollowRecord1(chain); err != nil {
+			return err
+		}
+	}
 	if err := chain.Prime(cmd.Context(), r.history); err != nil {
 		return about("--history", err)
 	}

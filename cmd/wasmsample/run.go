@@ -117,7 +117,7 @@ func (f *runFlags) generate(cmd *cobra.Command, model *llama.Model, path string,
 		return err
 	}
 	surroundings := f.sandbox.options()
-	surroundings.Vocab, surroundings.ContextSize, surroundings.CanRewind = model, contextSize, model.CanRewind()
+	surroundings.Vocab, surroundings.ContextSize, surroundings.CanRewind = model, contextSize, true
 	sequence, err := f.newSequence(cmd, p, surroundings)
 	if err != nil {
 		return err

@@ -13,11 +13,12 @@ import (
 	"github.com/wasmsample/wasmsample/internal/gguf"
 	"github.com/wasmsample/wasmsample/internal/models"
 	"github.com/wasmsample/wasmsample/internal/testenv"
+	"github.com/wasmsample/wasmsample/internal/tinymodel"
 )
 
 // The text is compared with that of llama.cpp's own program, which shares no code with ours.
 func TestRunWritesLlamaCppsText(t *testing.T) {
-	model, program := testenv.Model(t, models.Default), testenv.Tool(t, "llama-completion")
+	model, program := testenv.Model(t, models.Default), testenv.LlamaTool(t, "llama-completion")
 	const temperature = "{native: temperature, params: {t: 0.9}}"
 	for name, test := range map[string]struct{ stages, flags string }{
 		"default": {
@@ -47,7 +48,7 @@ func TestRunWritesLlamaCppsText(t *testing.T) {
 }
 
 func TestLlamaCppsFlagsGiveItsText(t *testing.T) {
-	model, program := testenv.Model(t, models.Default), testenv.Tool(t, "llama-completion")
+	model, program := testenv.Model(t, models.Default), testenv.LlamaTool(t, "llama-completion")
 	for _, flags := range []string{
 		"--dry-multiplier 2 --dry-allowed-length 1 --typical 0.9 --presence-penalty 0.5 --ignore-eos -l 260-inf -l 253+2",
 		"--sampler-seq skxt --top-nsigma 1.5 --xtc-probability 0.5 --temp 1.2 --dynatemp-range 0.5 --dynatemp-exp 1.5",
@@ -59,6 +60,39 @@ func TestLlamaCppsFlagsGiveItsText(t *testing.T) {
 		require.Greater(t, len(want), 50)
 		got := succeed(t, "", append([]string{"run", "--raw", "--context-size", "256"}, shared...)...).stdout
 		assert.Equal(t, strings.TrimSpace(string(want)), strings.TrimSpace(got), flags)
+	}
+}
+
+// The repeat lies further back than llama.cpp's tools look by default.
+func TestDRYLooksAsFarBackAsInLlamaCpp(t *testing.T) {
+	model, program := testenv.Model(t, models.Default), testenv.LlamaTool(t, "llama-completion")
+	const sentence = "The password of the lighthouse is purple walrus marmalade."
+	prompt := sentence + strings.Repeat(" 1 2 3 4 5 6 7 8 9", 4) + " I repeat. The password of the lighthouse is"
+	shared := []string{"--model", model, "--prompt", prompt, "--top-k", "1", "--dry-multiplier", "5", "-n", "6", "--threads", "2"}
+	ours := append([]string{"run", "--raw", "--context-size", "256"}, shared...)
+	want, err := exec.Command(program, append(strings.Fields("--no-conversation --no-display-prompt --no-warmup --ctx-size 256"), shared...)...).Output()
+	require.NoError(t, err)
+	got := succeed(t, "", ours...).stdout
+	assert.Equal(t, strings.TrimSpace(string(want)), strings.TrimSpace(got))
+
+	wholeHistory := succeed(t, "", append(ours, "--dry-penalty-last-n", "-1")...).stdout
+	assert.NotEqual(t, got, wholeHistory)
+	stored := manifestOf(t, "{native: dry, params: {multiplier: 5}}, {native: greedy}")
+	assert.Equal(t, wholeHistory, succeed(t, "", "run", "--raw", "--context-size", "256", "--model", model, "--prompt", prompt, "-n", "6", "--threads", "2", "-f", stored).stdout)
+}
+
+func TestAStageCanRewindARecurrentModel(t *testing.T) {
+	for _, architecture := range []tinymodel.Architecture{tinymodel.Recurrent, tinymodel.Hybrid} {
+		model := testenv.RandomModel(t, tinymodel.Model{Architecture: architecture, Layers: 2, Width: 64, Words: 100})
+		run := func(stages string) outcome {
+			return succeed(t, "", "run", "--model", model, "--threads", "1", "-n", "120", "-f", manifestOf(t, stages+"{native: greedy}"))
+		}
+		free := strings.Fields(run("").stdout)
+		phrase := strings.Join(free[100:103], " ")
+		got := run(fmt.Sprintf("{wasm: ban_phrases, params: {phrases: [%q]}}, ", phrase))
+		assert.Contains(t, got.stderr, "more taken back")
+		assert.NotContains(t, got.stdout, phrase)
+		assert.Len(t, strings.Fields(got.stdout), 120)
 	}
 }
 
@@ -103,9 +137,9 @@ func endless(t *testing.T, more ...string) []string {
 	return append([]string{"run", "--model", testenv.TinyModel(t, nil), "--manifest", stages, "--seed", "3", "--threads", "1"}, more...)
 }
 
-func TestRunReportsOnOneLine(t *testing.T) {
+func TestRunReportsItsDeviceAndItsSpeed(t *testing.T) {
 	o := succeed(t, "", endless(t, "--max-tokens", "9")...)
-	assert.Regexp(t, `^9 tokens \(token limit\), [\d.]+ tokens/s, seed 3; per token: penalties [\d.]+ µs, dist [\d.]+ µs\n$`, o.stderr)
+	assert.Regexp(t, `^decoding on \S+ \(.+\)\n9 tokens \(token limit\), [\d.]+ tokens/s, seed 3; per token: penalties [\d.]+ µs, dist [\d.]+ µs\n$`, o.stderr)
 	assert.Contains(t, succeed(t, "", endless(t, "--context-size", "60")...).stderr, "(context full)")
 
 	assert.Equal(t, o.stdout, succeed(t, "\ufeff"+defaultPrompt+"\r\n", endless(t, "-n", "9", "--prompt", "-")...).stdout)
@@ -118,7 +152,7 @@ func TestRunReportsOnOneLine(t *testing.T) {
 }
 
 func TestRunRefusesBadInput(t *testing.T) {
-	fail(t, fmt.Sprint("the model's context holds only ", testenv.TinyContext), "", endless(t, "--prompt", strings.Repeat("x", testenv.TinyContext))...)
+	fail(t, fmt.Sprint("the model's context holds only ", tinymodel.ContextSize), "", endless(t, "--prompt", strings.Repeat("x", tinymodel.ContextSize))...)
 	fail(t, "the context holds only 5", "", endless(t, "--context-size", "5")...)
 	fail(t, "the prompt: the text is not valid UTF-8", "", endless(t, "--prompt", "\xff")...)
 	fail(t, "absent.gguf: no such file", "", "run", "--model", "absent.gguf")
@@ -137,5 +171,5 @@ func TestAnInterruptStopsCleanly(t *testing.T) {
 	defer cancel()
 	var stderr strings.Builder
 	assert.Equal(t, exitInterrupted, execute(ctx, endless(t), nil, interrupter(cancel), &stderr))
-	assert.Regexp(t, `^\d tokens, .*\nwasmsample: interrupted\n$`, stderr.String())
+	assert.Regexp(t, `^decoding on .*\n\d tokens, .*\nwasmsample: interrupted\n$`, stderr.String())
 }

@@ -88,6 +88,7 @@ func TestRunFollowsItsManifest(t *testing.T) {
 	}
 	path := testenv.File(t, "m.yaml", forcing("97"))
 	_, stdout, await := background(t, "run", "--watch", "--model", testenv.TinyModel(t, nil), "--threads", "1", "-f", path)
+	await("decoding on")
 	_, err := stdout.ReadByte() // the run now waits for its reader
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(path, forcing("98"), 0o644))

@@ -120,12 +120,13 @@ func (f *serveFlags) loadModel(cmd *cobra.Command, o *server.Options) (release f
 		o.Tenancy.Manifests.Vocab, o.Tenancy.Manifests.CanRewind = r, true
 		return func() {}, nil
 	}
-	model, path, err := f.load(cmd)
+	model, path, err := f.loadSilently(cmd)
 	if err != nil && !cmd.Flags().Changed("model") {
 		return nil, fmt.Errorf("%w; with --no-model the playground works without one", err)
 	} else if err != nil {
 		return nil, err
 	}
+	o.Logger.Info("decoding", "device", model.Device())
 	session := llama.SessionOptions{ContextSize: cmp.Or(f.contextSize, min(defaultServedContext, model.ContextSize())), Threads: f.threads}
 	batcher, err := model.NewBatcher(f.slots, session)
 	if err != nil {
@@ -137,7 +138,7 @@ func (f *serveFlags) loadModel(cmd *cobra.Command, o *server.Options) (release f
 	o.Model, o.Decoder, o.ModelName = model, batcher, strings.ReplaceAll(cmp.Or(f.alias, strings.TrimSuffix(filepath.Base(f.model), ".gguf")), ":", "-")
 	o.Schedule = schedule.Options{Slots: f.slots, ContextSize: session.ContextSize, VocabSize: model.Size(), Queue: f.queue}
 	surroundings := &o.Tenancy.Manifests
-	surroundings.Vocab, surroundings.ContextSize, surroundings.CanRewind = model, session.ContextSize, model.CanRewind()
+	surroundings.Vocab, surroundings.ContextSize, surroundings.CanRewind = model, session.ContextSize, true
 
 	var embedder *llama.Embedder // made on first use, since most servers never need its memory
 	session.ContextSize = min(session.ContextSize, maxEmbeddingTokens)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -19,9 +20,10 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/wasmsample/wasmsample/internal/testenv"
+	"github.com/wasmsample/wasmsample/internal/tinymodel"
 )
 
-// A served is a server in a process of its own, on the tiny model.
+// A served is a server in a process of its own, by default on the tiny model.
 type served struct {
 	cmd          *exec.Cmd
 	address, key string
@@ -33,7 +35,10 @@ func serve(t *testing.T, database, key string, args ...string) served {
 	self, err := os.Executable()
 	require.NoError(t, err)
 	s := served{address: testenv.FreeAddress(t), key: key}
-	s.cmd = exec.Command(self, append([]string{"serve", "--model", testenv.TinyModel(t, nil), "--threads=1", "--database", database, "--listen", s.address}, args...)...)
+	if !slices.Contains(args, "--model") {
+		args = append(args, "--model", testenv.TinyModel(t, nil))
+	}
+	s.cmd = exec.Command(self, append([]string{"serve", "--threads=1", "--database", database, "--listen", s.address}, args...)...)
 	s.cmd.Args[0], s.cmd.Env = "wasmsample", append(os.Environ(), "WASMSAMPLE_CACHE="+t.TempDir())
 	s.kill = testenv.Listening(t, s.cmd, s.address)
 	s.ok(t, "GET /readyz", "")
@@ -82,6 +87,22 @@ func TestServeWritesWhatRunDoes(t *testing.T) {
 	want := succeed(t, "", "run", "--model", testenv.TinyModel(t, nil), "--manifest", manifest, "--prompt", "hello", "--seed", "5").stdout
 	assert.Equal(t, strings.TrimSpace(want), s.ok(t, "POST /v1/chat/completions", `{"messages": [{"role": "user", "content": "hello"}], "seed": 5}`).Get("choices.0.message.content").Str)
 	assert.NotEmpty(t, s.ok(t, "POST /v1/embeddings", `{"input": "hello"}`).Get("data.0.embedding").Array())
+}
+
+func TestAHybridModelKeepsItsPromptCache(t *testing.T) {
+	model := testenv.RandomModel(t, tinymodel.Model{Architecture: tinymodel.Hybrid, Layers: 2, Width: 64, Words: 100})
+	s := serve(t, filepath.Join(t.TempDir(), "server.db"), "", "--model", model)
+	complete := func(prompt string, reuse bool) (text string, cached int64) {
+		answer := s.ok(t, "POST /v1/completions", fmt.Sprintf(`{"prompt": %q, "temperature": 0, "max_tokens": 20, "cache_prompt": %t}`, prompt, reuse))
+		return answer.Get("choices.0.text").Str, answer.Get("usage.prompt_tokens_details.cached_tokens").Int()
+	}
+	prompt := strings.Repeat("0123456789", 70)
+	edited := prompt[:697] + "xyz"
+	want, _ := complete(edited, false)
+	complete(prompt, false)
+	got, cached := complete(edited, true)
+	assert.Equal(t, want, got)
+	assert.Greater(t, cached, int64(690))
 }
 
 func TestServeListensWiderOnlyWithAKey(t *testing.T) {

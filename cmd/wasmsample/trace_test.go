@@ -46,6 +46,19 @@ func TestTraceOfTheRecordingPicksWhatSampleDoes(t *testing.T) {
 	assert.Regexp(t, `wasm mirostat .* fuel [\d,]+  mu [\d.]+\n`, succeed(t, "", append([]string{"trace", "-n", "1"}, args...)...).stdout)
 }
 
+// The record was made by the release that wrote version 1, from a random model, with these stages.
+// Some of its rows leave one candidate, and some of its tokens were taken back.
+func TestARecordOfVersionOneReplaysToItsOwnTokens(t *testing.T) {
+	const stages = `{wasm: ban_phrases, params: {phrases: ["265 294"]}}, {KIND: top_n_sigma, params: {n: 0}},
+		{native: min_p, params: {p: 0.1}}, {KIND: top_n_sigma, params: {n: 1.5}}, {native: min_p, params: {p: 0.5}}, {native: dist}`
+	const want = "285 263 298 265 299 263 287 295 288 292 285 263 287 298 279 263 287 295 275 287 298 279 294 294"
+	for _, kind := range []string{"native", "wasm"} {
+		got := succeed(t, "", "sample", "--text", "--logits", "testdata/version1.logits", "-f", manifestOf(t, strings.ReplaceAll(stages, "KIND", kind)))
+		assert.Equal(t, want, strings.TrimSpace(got.stdout))
+		assert.NotContains(t, got.stderr, "note:")
+	}
+}
+
 func TestARecordReplaysToTheSameTokens(t *testing.T) {
 	model := testenv.TinyModel(t, gguf.Metadata{"general.sampling.top_k": uint32(5)})
 	for name, test := range map[string]struct{ chain, run []string }{

@@ -37,7 +37,12 @@ func versionCommand() *cobra.Command {
 				cmd.Println("llama.cpp: no;", llama.ErrUnavailable)
 				return
 			}
-			cmd.Println("llama.cpp: yes")
+			cmd.Println("llama.cpp: yes,", llama.Version())
+			cpu, err := llama.CPU()
+			if err != nil {
+				cpu = "none; " + err.Error()
+			}
+			cmd.Println("processor:", cpu)
 			cmd.Println("GPUs:", cmp.Or(strings.Join(llama.Devices(), ", "), "none"))
 		},
 	}

@@ -21,6 +21,18 @@ static void log_errors(enum ggml_log_level level, const char *text, void *contex
     if (level == GGML_LOG_LEVEL_ERROR) fputs(text, stderr);
 }
 
+static void decode(struct llama_context *context, struct llama_batch_ext *batch,
+                   const llama_token *tokens, int count) {
+    llama_pos position = llama_memory_seq_pos_max(llama_get_memory(context), 0) + 1;
+    llama_batch_ext_clear(batch);
+    for (int i = 0; i < count; i++, position++) {
+        int32_t index = llama_batch_ext_add_token(batch, 0, tokens[i]);
+        llama_batch_ext_set_pos(batch, index, &position);
+        llama_batch_ext_set_output_logits(batch, index, i == count - 1);
+    }
+    require(llama_process(context, LLAMA_PROCESS_TYPE_DECODE, batch) == 0, "cannot decode");
+}
+
 int main(int argc, char **argv) {
     require(argc == 6, "usage: generate MODEL MANIFEST PROMPT SEED TOKENS");
     const char *text = argv[3];
@@ -50,8 +62,9 @@ int main(int argc, char **argv) {
     struct llama_sampler *samplers = llama_sampler_chain_init(llama_sampler_chain_default_params());
     llama_sampler_chain_add(samplers, ours);
 
+    struct llama_batch_ext *batch = llama_batch_ext_init(context);
     for (long left = strtol(argv[5], NULL, 10); left > 0; left--, length = 1) {
-        require(llama_decode(context, llama_batch_get_one(prompt, length)) == 0, "cannot decode");
+        decode(context, batch, prompt, length);
         prompt[0] = llama_sampler_sample(samplers, context, -1);
         require(wasmsample_llama_sampler_check(ours) == 0, "a stage failed");
         if (llama_vocab_is_eog(vocab, prompt[0])) {
@@ -63,6 +76,7 @@ int main(int argc, char **argv) {
     }
     putchar('\n');
 
+    llama_batch_ext_free(batch);
     llama_sampler_free(samplers);
     wasmsample_manifest_free(manifest);
     llama_free(context);

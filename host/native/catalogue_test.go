@@ -165,7 +165,7 @@ func TestASeedPicksTheSameTokensOnEveryMachine(t *testing.T) {
 		t.Helper()
 		require.NoError(t, binary.Write(sum, binary.LittleEndian, w.play(t, build(), 0, 100)))
 	})
-	assert.Equal(t, uint32(0xdeacb13f), sum.Sum32())
+	assert.Equal(t, uint32(0xe1c8cf37), sum.Sum32())
 }
 
 func TestExtremeRowsGiveALiveToken(t *testing.T) {

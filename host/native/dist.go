@@ -24,11 +24,11 @@ type dist struct {
 func (*dist) Name() string { return "dist" }
 
 func (s *dist) Apply(_ context.Context, c *host.Candidates) error {
-	draw(c, &s.state)
+	c.Draw(s.state.Float64()) // even for one candidate, as llama.cpp's does
 	return c.Err()
 }
 
-// draw leaves the stream alone when there is one candidate, as llama.cpp does.
+// draw leaves the stream alone when there is one candidate, as llama.cpp's mirostat and adaptive_p do.
 func draw(c *host.Candidates, random *host.Random) {
 	if c.Len() == 1 {
 		c.SelectBest()

@@ -167,7 +167,11 @@ func TestGuidanceNeedsASoundNegativeRow(t *testing.T) {
 func TestDistDrawsAsLlamaCppDoes(t *testing.T) {
 	chain := newChain(t, host.Env{}, 42, stages{dist})
 	for _, want := range (tokens{796, 183, 779, 596, 445, 99}) {
-		next(t, chain, []float32{5}) // one candidate must not use up the stream
+		assert.Equal(t, want, next(t, chain, make([]float32, 1000)))
+	}
+	require.NoError(t, chain.Reset(t.Context()))
+	for _, want := range (tokens{183, 596, 99}) {
+		next(t, chain, []float32{5}) // one candidate uses up a number too
 		assert.Equal(t, want, next(t, chain, make([]float32, 1000)))
 	}
 }

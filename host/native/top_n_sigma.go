@@ -4,7 +4,7 @@ import "github.com/wasmsample/wasmsample/host"
 
 // topNSigma follows Tang et al., arXiv:2411.07641.
 type topNSigma struct {
-	_ struct{} `doc:"Sorts the candidates, and bans those more than n standard deviations of the logits below the best."`
+	_ struct{} `doc:"Bans the candidates that are more than n standard deviations of the logits below the best."`
 	N float32  `param:"n" doc:"how many deviations; 0 or less keeps all"`
 }
 
@@ -13,7 +13,7 @@ func (s *topNSigma) newStage(int64) host.Stage { return stateless{formula: s} }
 
 func (s *topNSigma) apply(c *host.Candidates) error {
 	if s.N > 0 && c.Len() > 1 {
-		c.BanBelow(c.Max() - float32(s.N*c.Deviation()))
+		c.MaskBelow(c.Max() - float32(s.N*c.Deviation()))
 	}
 	return nil
 }

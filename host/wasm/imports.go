@@ -48,6 +48,7 @@ var imports = map[string]hostImport{
 	"sort":       {signature{}, operation(sortCandidates, sorting)},
 	"keep_above": {signature{types{f32}, nil}, operation(keepAbove, glance)},
 	"keep_top":   {signature{types{i32}, nil}, operation(keepTop, ranking)},
+	"mask_below": {signature{types{f32}, nil}, operation(maskBelow, pass)},
 	"ban_below":  {signature{types{f32}, nil}, operation(banBelow, pass)},
 	"bias":       {signature{types{i32, f32}, nil}, operation(bias, glance)},
 	"mask":       {signature{types{i32}, nil}, operation(mask, pass)},

@@ -132,6 +132,7 @@ func sortCandidates(_ *instance, c *host.Candidates, _ stack) error {
 
 var (
 	keepAbove = atFloor((*host.Candidates).KeepAbove)
+	maskBelow = atFloor((*host.Candidates).MaskBelow)
 	banBelow  = atFloor((*host.Candidates).BanBelow)
 )
 

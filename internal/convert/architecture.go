@@ -12,10 +12,10 @@ import (
 
 // config is config.json, for both architectures.
 type config struct {
-	ModelType string `json:"model_type"`
-	VocabSize uint32 `json:"vocab_size"`
-	BOS       any    `json:"bos_token_id"`
-	EOS       any    `json:"eos_token_id"`
+	ModelType string   `json:"model_type"`
+	VocabSize uint32   `json:"vocab_size"`
+	BOS       tokenIDs `json:"bos_token_id"`
+	EOS       tokenIDs `json:"eos_token_id"`
 
 	Layers         uint32  `json:"num_hidden_layers"`
 	Context        uint32  `json:"max_position_embeddings"`
@@ -27,11 +27,8 @@ type config struct {
 	Epsilon        float32 `json:"rms_norm_eps"`
 	Activation     string  `json:"hidden_act"`
 	RopeTheta      float32 `json:"rope_theta"`
-	RopeScaling    any     `json:"rope_scaling"`
-	RopeParameters struct {
-		Theta float32 `json:"rope_theta"`
-		Type  string  `json:"rope_type"`
-	} `json:"rope_parameters"`
+	RopeScaling    rope    `json:"rope_scaling"`
+	RopeParameters rope    `json:"rope_parameters"`
 
 	GPTLayers       uint32  `json:"n_layer"`
 	GPTContext      uint32  `json:"n_positions"`
@@ -41,7 +38,17 @@ type config struct {
 	GPTEpsilon      float32 `json:"layer_norm_epsilon"`
 	GPTActivation   string  `json:"activation_function"`
 	GPTScaleByLayer bool    `json:"scale_attn_by_inverse_layer_idx"`
+	GPTScaled       *bool   `json:"scale_attn_weights"`
 }
+
+// rope is rope_scaling until transformers 4, and rope_parameters from 5.
+type rope struct {
+	Theta   float32 `json:"rope_theta"`
+	Type    string  `json:"rope_type"`
+	OldType string  `json:"type"`
+}
+
+func (r rope) isScaled() bool { return cmp.Or(r.Type, r.OldType, "default") != "default" }
 
 type architecture struct {
 	settings gguf.Metadata
@@ -49,6 +56,8 @@ type architecture struct {
 	names map[string]string
 	// rearrange adapts a matrix, known by llama.cpp's name.
 	rearrange func(name string, t gguf.Tensor) gguf.Tensor
+	// needSixteenBits lists the matrices that eight bits would spoil.
+	needSixteenBits []string
 }
 
 func (c config) architecture() (architecture, error) {
@@ -64,7 +73,7 @@ func (c config) architecture() (architecture, error) {
 var errSizes = errors.New("the number of layers, heads or dimensions is missing or not consistent")
 
 func (c config) llama() (architecture, error) {
-	if c.RopeScaling != nil || cmp.Or(c.RopeParameters.Type, "default") != "default" || cmp.Or(c.Activation, "silu") != "silu" {
+	if c.RopeScaling.isScaled() || c.RopeParameters.isScaled() || cmp.Or(c.Activation, "silu") != "silu" {
 		return architecture{}, unsupported("scaled rotary embeddings and activations other than silu cannot be converted")
 	}
 	if c.Layers == 0 || c.Heads == 0 || c.Width < c.Heads {
@@ -76,7 +85,7 @@ func (c config) llama() (architecture, error) {
 			"block_count": c.Layers, "context_length": c.Context, "embedding_length": c.Width, "feed_forward_length": c.FeedForward,
 			"attention.head_count": c.Heads, "attention.head_count_kv": cmp.Or(c.KeyValueHeads, c.Heads),
 			"attention.key_length": headWidth, "attention.value_length": headWidth, "rope.dimension_count": headWidth,
-			"attention.layer_norm_rms_epsilon": cmp.Or(c.Epsilon, 1e-6), "rope.freq_base": cmp.Or(c.RopeTheta, c.RopeParameters.Theta, 10000),
+			"attention.layer_norm_rms_epsilon": cmp.Or(c.Epsilon, 1e-6), "rope.freq_base": cmp.Or(c.RopeParameters.Theta, c.RopeScaling.Theta, c.RopeTheta, 10000),
 		},
 		names: map[string]string{
 			"embed_tokens": "token_embd", "norm": "output_norm", "lm_head": "output",
@@ -107,8 +116,8 @@ func rowLength(shape []int) int {
 }
 
 func (c config) gpt2() (architecture, error) {
-	if c.GPTScaleByLayer || cmp.Or(c.GPTActivation, "gelu_new") != "gelu_new" {
-		return architecture{}, unsupported("attention scaled by layer and activations other than gelu_new cannot be converted")
+	if c.GPTScaleByLayer || c.GPTScaled != nil && !*c.GPTScaled || cmp.Or(c.GPTActivation, "gelu_new") != "gelu_new" {
+		return architecture{}, unsupported("attention that is unscaled or scaled by layer, and activations other than gelu_new, cannot be converted")
 	}
 	if c.GPTLayers == 0 || c.GPTHeads == 0 || c.GPTWidth < c.GPTHeads {
 		return architecture{}, errSizes
@@ -124,6 +133,9 @@ func (c config) gpt2() (architecture, error) {
 			"ln_1": "attn_norm", "ln_2": "ffn_norm",
 			"attn.c_attn": "attn_qkv", "attn.c_proj": "attn_output", "mlp.c_fc": "ffn_up", "mlp.c_proj": "ffn_down",
 		},
+		// A few of the last layer's outputs are hundreds of times the others. With these two in eight
+		// bits, one best token in six changes.
+		needSixteenBits: []string{"token_embd.weight", "output.weight"},
 		rearrange: func(_ string, t gguf.Tensor) gguf.Tensor {
 			if len(t.Shape) != 2 || !strings.HasPrefix(t.Name, "blk.") {
 				return t

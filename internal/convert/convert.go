@@ -5,12 +5,11 @@ package convert
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"path"
+	"maps"
 	"slices"
 	"strings"
 
@@ -24,53 +23,51 @@ func unsupported(format string, args ...any) error {
 	return fmt.Errorf("%s; %w", fmt.Sprintf(format, args...), ErrUnsupported)
 }
 
-// Sources picks, from a repository's files, those that a conversion reads. The weights are empty
-// if it is no checkpoint.
-func Sources(files []string) (settings, weights []string) {
-	for _, name := range files {
-		if isWeights, _ := path.Match("model*.safetensors", name); isWeights {
-			weights = append(weights, name)
-		} else if slices.Contains([]string{"config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja"}, name) {
-			settings = append(settings, name)
-		}
-	}
-	return settings, weights
-}
-
 // A Plan is a checkpoint's settings, understood. Making one needs none of the weights, so an
 // unsupported model is refused before they are downloaded.
 type Plan struct {
+	// Weights names the files that Write reads.
+	Weights []string
+
 	checkpoint fs.FS
 	metadata   gguf.Metadata
 	architecture
 }
 
-// NewPlan reads a checkpoint's settings.
-func NewPlan(checkpoint fs.FS) (*Plan, error) {
+// NewPlan reads the files that [Settings] returned.
+func NewPlan(checkpoint fs.FS, settings []string) (*Plan, error) {
 	var c config
-	if err := readJSON(checkpoint, "config.json", &c); err != nil {
+	if err := readJSON(checkpoint, configFile, &c); err != nil {
 		return nil, err
 	}
 	architecture, err := c.architecture()
 	if err != nil {
-		return nil, fmt.Errorf("config.json: %w", err)
+		return nil, fmt.Errorf("%s: %w", configFile, err)
 	}
-	metadata, err := tokenizerMetadata(checkpoint, c)
+	generation, err := readGeneration(checkpoint, c)
 	if err != nil {
 		return nil, err
 	}
-	const allFloat32 = 0
-	metadata["general.architecture"], metadata["general.file_type"] = c.ModelType, uint32(allFloat32)
+	metadata, err := tokenizerMetadata(checkpoint, c, generation)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(metadata, generation.metadata())
+	metadata["general.architecture"] = c.ModelType
 	for key, value := range architecture.settings {
 		metadata[c.ModelType+"."+key] = value
 	}
-	return &Plan{checkpoint, metadata, architecture}, nil
+	weights := []string{weightsFile}
+	if slices.Contains(settings, indexFile) {
+		weights, err = readShardNames(checkpoint)
+	}
+	return &Plan{weights, checkpoint, metadata, architecture}, err
 }
 
-// Write converts the given files of weights.
-func (p *Plan) Write(ctx context.Context, w io.Writer, weights []string) error {
+// Write converts the weights, with the matrices as the given type.
+func (p *Plan) Write(ctx context.Context, w io.Writer, matrices gguf.Type) error {
 	var converted []gguf.Tensor
-	for _, name := range weights {
+	for _, name := range p.Weights {
 		file, err := p.checkpoint.Open(name)
 		if err != nil {
 			return err
@@ -91,10 +88,28 @@ func (p *Plan) Write(ctx context.Context, w io.Writer, weights []string) error {
 			if tensor, err = p.translate(tensor); err != nil {
 				return fmt.Errorf("%s: %w", name, err)
 			}
+			tensor.Type = p.storedType(tensor, matrices)
 			converted = append(converted, tensor)
 		}
 	}
-	return gguf.Write(cancellableWriter{ctx, w}, p.metadata, converted)
+	metadata := maps.Clone(p.metadata)
+	metadata["general.file_type"] = matrices.FileType()
+	if matrices == gguf.Q8 {
+		metadata["general.quantization_version"] = uint32(2)
+	}
+	return gguf.Write(cancellableWriter{ctx, w}, metadata, converted)
+}
+
+// storedType leaves vectors and the table of positions exact. They are small, and are added or
+// multiplied one value at a time, so their errors would not average out.
+func (p *Plan) storedType(t gguf.Tensor, matrices gguf.Type) gguf.Type {
+	switch {
+	case len(t.Shape) != 2 || t.Name == "position_embd.weight" || !matrices.Fits(t.Shape[1]):
+		return gguf.F32
+	case matrices == gguf.Q8 && slices.Contains(p.needSixteenBits, t.Name):
+		return gguf.F16
+	}
+	return matrices
 }
 
 type cancellableWriter struct {
@@ -107,15 +122,4 @@ func (w cancellableWriter) Write(p []byte) (int, error) {
 		return 0, err
 	}
 	return w.Writer.Write(p)
-}
-
-func readJSON(checkpoint fs.FS, name string, into any) error {
-	text, err := fs.ReadFile(checkpoint, name)
-	if err != nil {
-		return err
-	}
-	if err := json.Unmarshal(text, into); err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	return nil
 }

@@ -4,11 +4,14 @@ import (
 	"bytes"
 	"io"
 	"math"
+	"strings"
 	"testing"
 	"testing/fstest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/wasmsample/wasmsample/internal/gguf"
 )
 
 func safetensors(header, data string) []byte {
@@ -17,6 +20,11 @@ func safetensors(header, data string) []byte {
 
 // The norm holds 1.5 and -2, in bfloat16.
 var norm = safetensors(`{"__metadata__": {}, "model.norm.weight": {"dtype": "BF16", "shape": [2], "data_offsets": [0, 4]}}`, "\xc0\x3f\x00\xc0")
+
+// matrix is one row of 32 equal values, in bfloat16.
+func matrix(value string) []byte {
+	return safetensors(`{"lm_head.weight": {"dtype": "BF16", "shape": [1, 32], "data_offsets": [0, 64]}}`, strings.Repeat(value, 32))
+}
 
 const smallConfig = `{"model_type": "llama", "vocab_size": 2, "num_hidden_layers": 1, "num_attention_heads": 1, "hidden_size": 2`
 
@@ -29,14 +37,14 @@ func convert(t *testing.T, name string, content []byte, w io.Writer) error {
 		"model.safetensors": {Data: norm},
 	}
 	checkpoint[name] = &fstest.MapFile{Data: content}
-	plan, err := NewPlan(checkpoint)
+	plan, err := NewPlan(checkpoint, nil)
 	if err != nil {
 		return err
 	}
-	return plan.Write(t.Context(), w, []string{"model.safetensors"})
+	return plan.Write(t.Context(), w, gguf.Q8)
 }
 
-func TestWeightsBecomeFloat32(t *testing.T) {
+func TestVectorsStayFloat32(t *testing.T) {
 	var file bytes.Buffer
 	require.NoError(t, convert(t, "model.safetensors", norm, &file))
 	assert.Contains(t, file.String(), "output_norm.weight")
@@ -46,7 +54,12 @@ func TestWeightsBecomeFloat32(t *testing.T) {
 func TestWhatWouldComeOutWrongIsRefused(t *testing.T) {
 	for _, test := range []struct{ file, content, want string }{
 		{"config.json", `{"model_type": "qwen2"}`, `only llama and gpt2 models can be converted, and this is "qwen2"`},
-		{"config.json", smallConfig + `, "rope_scaling": {}}`, "scaled rotary embeddings"},
+		{"config.json", smallConfig + `, "rope_scaling": {"type": "linear"}}`, "scaled rotary embeddings"},
+		{"config.json", smallConfig + `, "rope_parameters": {"rope_type": "llama3"}}`, "scaled rotary embeddings"},
+		{"config.json", smallConfig + `, "head_dim": "2"}`, "config.json: head_dim cannot be this string"},
+		{"generation_config.json", "{\n\"top_k\": 1,\n}", "generation_config.json:3: invalid character"},
+		{"model.safetensors", string(matrix("\x80\x7f")), "the weight +Inf cannot be stored as Q8_0"},
+		{"model.safetensors", string(matrix("\xc0\x7f")), "the weight NaN cannot be stored as Q8_0"},
 		{"config.json", smallConfig + `, "vocab_size": 1}`, "token 1 is beyond vocab_size"},
 		{"config.json", `{"model_type": "gpt2"}`, "missing or not consistent"},
 		{"tokenizer.json", `{"pre_tokenizer": {"type": "Metaspace"}}`, "only the tokenizers of GPT-2 and SmolLM"},
@@ -60,6 +73,7 @@ func TestWhatWouldComeOutWrongIsRefused(t *testing.T) {
 
 func FuzzSafetensors(f *testing.F) {
 	f.Add(norm)
+	f.Add(matrix("\xc0\x3f"))
 	f.Add(safetensors(`{"layers.0.self_attn.q_proj.weight": {"dtype": "F16", "shape": [2, 1], "data_offsets": [0, 4]}}`, "abcd"))
 	f.Fuzz(func(t *testing.T, content []byte) {
 		var file bytes.Buffer

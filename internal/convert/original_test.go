@@ -2,7 +2,9 @@ package convert_test
 
 import (
 	"encoding/json"
+	"math"
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -10,7 +12,6 @@ import (
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/testenv"
-	"github.com/wasmsample/wasmsample/llama"
 )
 
 // The files in testdata are what transformers computes; scripts/original_logits.py writes them.
@@ -28,9 +29,7 @@ func TestConvertedModelsMatchTheOriginals(t *testing.T) {
 			require.NoError(t, json.Unmarshal(text, &original))
 			require.NotEmpty(t, original.Logits)
 
-			model, err := llama.Load(t.Context(), testenv.Model(t, "hf:"+original.Model), llama.Options{})
-			require.NoError(t, err)
-			defer model.Close()
+			model := load(t, testenv.Model(t, "hf:"+original.Model+":F32"))
 			tokens, err := model.RawPrompt(original.Text)
 			require.NoError(t, err)
 			require.Equal(t, original.Tokens, tokens)
@@ -40,17 +39,37 @@ func TestConvertedModelsMatchTheOriginals(t *testing.T) {
 				assert.Equal(t, original.ChatTokens, chat)
 			}
 
-			session, err := model.NewSession(llama.SessionOptions{ContextSize: 256})
-			require.NoError(t, err)
-			defer session.Close()
-			logits, err := session.Decode(t.Context(), tokens)
-			require.NoError(t, err)
+			logits := logitsAfter(t, model, tokens...)
 			var worst float32
 			for id, want := range original.Logits {
 				worst = max(worst, want-logits[id], logits[id]-want)
 			}
 			t.Log("greatest difference:", worst)
 			assert.Less(t, worst, float32(0.1)) // llama.cpp keeps attention's cache in float16
+
+			divergence := klDivergence(logits, logitsAfter(t, load(t, testenv.Model(t, "hf:"+original.Model)), tokens...))
+			t.Log("KL divergence of the default type:", divergence)
+			assert.Positive(t, divergence)
+			assert.Less(t, divergence, 0.02)
 		})
 	}
+}
+
+func klDivergence(exact, rounded []float32) (divergence float64) {
+	softmax := func(logits []float32) []float64 {
+		p, top, sum := make([]float64, len(logits)), slices.Max(logits), 0.0
+		for i, logit := range logits {
+			p[i] = math.Exp(float64(logit - top))
+			sum += p[i]
+		}
+		for i := range p {
+			p[i] /= sum
+		}
+		return p
+	}
+	q := softmax(rounded)
+	for i, p := range softmax(exact) {
+		divergence += p * math.Log(p/q[i])
+	}
+	return divergence
 }

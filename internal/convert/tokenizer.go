@@ -1,11 +1,11 @@
 package convert
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"slices"
 	"strings"
 
@@ -23,17 +23,18 @@ const (
 const maxVocabSize = 1 << 22
 
 type tokenizer struct {
-	Normalizer    any  `json:"normalizer"`
-	PreTokenizer  step `json:"pre_tokenizer"`
-	PostProcessor step `json:"post_processor"`
+	Normalizer    any           `json:"normalizer"`
+	PreTokenizer  step          `json:"pre_tokenizer"`
+	PostProcessor postProcessor `json:"post_processor"`
 	AddedTokens   []struct {
 		ID      uint32 `json:"id"`
 		Content string `json:"content"`
 		Special bool   `json:"special"`
 	} `json:"added_tokens"`
 	Model struct {
-		Vocab  any   `json:"vocab"`
-		Merges []any `json:"merges"` // each "a b" or ["a", "b"]
+		Vocab        any   `json:"vocab"`
+		Merges       []any `json:"merges"` // each "a b" or ["a", "b"]
+		IgnoreMerges bool  `json:"ignore_merges"`
 	} `json:"model"`
 }
 
@@ -56,39 +57,53 @@ func (s step) llamaName() string {
 	return ""
 }
 
-func tokenizerMetadata(checkpoint fs.FS, c config) (gguf.Metadata, error) {
+func tokenizerMetadata(checkpoint fs.FS, c config, g generation) (gguf.Metadata, error) {
 	var t tokenizer
-	if err := readJSON(checkpoint, "tokenizer.json", &t); errors.Is(err, fs.ErrNotExist) {
-		return nil, unsupported("there is no tokenizer.json")
+	if err := readJSON(checkpoint, tokenizerFile, &t); errors.Is(err, fs.ErrNotExist) {
+		return nil, unsupported("there is no %s", tokenizerFile)
 	} else if err != nil {
 		return nil, err
 	}
 	_, hasVocab := t.Model.Vocab.(map[string]any)
-	addsNothing := t.PostProcessor.Type == "" || t.PostProcessor.Type == "ByteLevel"
-	if t.PreTokenizer.llamaName() == "" || t.Normalizer != nil || !addsNothing || !hasVocab || t.Model.Merges == nil {
-		return nil, unsupported("tokenizer.json: only the tokenizers of GPT-2 and SmolLM can be converted")
+	if t.PreTokenizer.llamaName() == "" || t.Normalizer != nil || !hasVocab || t.Model.Merges == nil || t.Model.IgnoreMerges {
+		return nil, unsupported("%s: only the tokenizers of GPT-2 and SmolLM can be converted", tokenizerFile)
 	}
 	if c.VocabSize > maxVocabSize {
-		return nil, fmt.Errorf("config.json: vocab_size is over the limit of %d", maxVocabSize)
+		return nil, fmt.Errorf("%s: vocab_size is over the limit of %d", configFile, maxVocabSize)
 	}
 	metadata, err := t.metadata(c, t.PreTokenizer.llamaName())
-	template, templateErr := chatTemplate(checkpoint)
+	if err != nil {
+		return nil, err
+	}
+	var named tokenizerConfig
+	if err := readOptionalJSON(checkpoint, tokenizerConfigFile, &named); err != nil {
+		return nil, err
+	}
+	marked, err := markers(metadata["tokenizer.ggml.tokens"].([]string), t.PostProcessor, named, c, g)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(metadata, marked)
+	template, err := named.chatTemplate(checkpoint)
 	if template != "" {
 		metadata["tokenizer.chat_template"] = template
 	}
-	return metadata, cmp.Or(err, templateErr)
+	return metadata, err
 }
 
 // WriteVocab writes a GGUF file with only a byte-level BPE tokenizer, for benchmarks. The caller
 // vouches for its size, its end of text, and llama.cpp's name for how it splits text.
-func WriteVocab(w io.Writer, checkpoint fs.FS, size int, end float64, splitter string) error {
+func WriteVocab(w io.Writer, checkpoint fs.FS, size int, end uint32, splitter string) error {
 	var t tokenizer
-	if err := readJSON(checkpoint, "tokenizer.json", &t); err != nil {
+	if err := readJSON(checkpoint, tokenizerFile, &t); err != nil {
 		return err
 	}
-	metadata, err := t.metadata(config{VocabSize: uint32(size), EOS: end}, splitter)
-	metadata["general.architecture"] = "llama"
-	return cmp.Or(err, gguf.Write(w, metadata, nil))
+	metadata, err := t.metadata(config{VocabSize: uint32(size)}, splitter)
+	if err != nil {
+		return err
+	}
+	metadata["general.architecture"], metadata["tokenizer.ggml.eos_token_id"], metadata["tokenizer.ggml.add_bos_token"] = "llama", end, false
+	return gguf.Write(w, metadata, nil)
 }
 
 func (t *tokenizer) metadata(c config, splitter string) (gguf.Metadata, error) {
@@ -121,30 +136,8 @@ func (t *tokenizer) metadata(c config, splitter string) (gguf.Metadata, error) {
 		}
 	}
 
-	metadata := gguf.Metadata{
-		"tokenizer.ggml.model": "gpt2", "tokenizer.ggml.pre": splitter, "tokenizer.ggml.add_bos_token": false,
+	return gguf.Metadata{
+		"tokenizer.ggml.model": "gpt2", "tokenizer.ggml.pre": splitter,
 		"tokenizer.ggml.tokens": texts, "tokenizer.ggml.token_type": kinds, "tokenizer.ggml.merges": merges,
-	}
-	for name, value := range map[string]any{"bos": c.BOS, "eos": c.EOS} {
-		if list, ok := value.([]any); ok && len(list) > 0 {
-			value = list[0]
-		}
-		if id, ok := value.(float64); ok {
-			metadata["tokenizer.ggml."+name+"_token_id"] = uint32(id)
-		}
-	}
-	return metadata, err
-}
-
-func chatTemplate(checkpoint fs.FS) (string, error) {
-	if text, err := fs.ReadFile(checkpoint, "chat_template.jinja"); !errors.Is(err, fs.ErrNotExist) {
-		return string(text), err
-	}
-	var settings struct {
-		Template string `json:"chat_template"`
-	}
-	if err := readJSON(checkpoint, "tokenizer_config.json", &settings); !errors.Is(err, fs.ErrNotExist) {
-		return settings.Template, err
-	}
-	return "", nil
+	}, err
 }

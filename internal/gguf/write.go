@@ -9,17 +9,8 @@ import (
 	"slices"
 )
 
-// Metadata values are uint32, float32, bool, string, []int32 or []string.
+// Metadata values are uint32, int32, float32, bool, string, []int32 or []string.
 type Metadata map[string]any
-
-// A Tensor is stored as float32. That loses nothing of any checkpoint, and a llama.cpp built for
-// all x86 machines decodes it twice as fast as float16.
-type Tensor struct {
-	Name  string
-	Shape []int // outermost first, as in PyTorch
-	// Values is called once, when the tensor is written, so that one at a time is in memory.
-	Values func() ([]float32, error)
-}
 
 const alignment = 32
 
@@ -42,6 +33,8 @@ func Write(w io.Writer, metadata Metadata, tensors []Tensor) error {
 		switch value := metadata[key].(type) {
 		case uint32:
 			b = put(b, key, typeUint32, value)
+		case int32:
+			b = put(b, key, typeInt32, value)
 		case float32:
 			b = put(b, key, typeFloat32, value)
 		case bool:
@@ -65,9 +58,8 @@ func Write(w io.Writer, metadata Metadata, tensors []Tensor) error {
 		for _, size := range slices.Backward(t.Shape) {
 			b = put(b, uint64(size))
 		}
-		const float32Tensor, width = uint32(0), 4
-		b = put(b, float32Tensor, uint64(offset))
-		offset = aligned(offset + t.count()*width)
+		b = put(b, t.Type, uint64(offset))
+		offset = aligned(offset + t.size())
 	}
 	for i := 0; ; i++ {
 		if _, err := w.Write(append(b, make([]byte, aligned(len(b))-len(b))...)); err != nil || i == len(tensors) {
@@ -92,23 +84,4 @@ func put(b []byte, values ...any) []byte {
 		}
 	}
 	return b
-}
-
-func (t Tensor) count() int {
-	n := 1
-	for _, size := range t.Shape {
-		n *= size
-	}
-	return n
-}
-
-func (t Tensor) appendData(b []byte) ([]byte, error) {
-	values, err := t.Values()
-	if err != nil {
-		return nil, err
-	}
-	if len(values) != t.count() {
-		return nil, fmt.Errorf("%d values do not make the shape %v", len(values), t.Shape)
-	}
-	return put(b, values), nil
 }

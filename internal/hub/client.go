@@ -68,10 +68,10 @@ func seconds(name string) time.Duration {
 	return 10 * time.Second
 }
 
-// request returns a response that succeeded, or for HEAD one that redirects to another host.
+// request returns a response that succeeded, or for HEAD a redirect that describes the file.
 func (c *Client) request(ctx context.Context, method, path string, offset int64) (*http.Response, error) {
 	if c.offline {
-		return nil, errors.New("it is not in the cache, and HF_HUB_OFFLINE is set")
+		return nil, errors.New("HF_HUB_OFFLINE is set, so only the cache is used")
 	}
 	request, err := http.NewRequestWithContext(ctx, method, c.endpoint+(&url.URL{Path: path}).EscapedPath(), nil)
 	if err != nil {
@@ -85,18 +85,7 @@ func (c *Client) request(ctx context.Context, method, path string, offset int64)
 	if offset > 0 {
 		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
 	}
-	client := http.Client{CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		if len(via) >= 10 {
-			return errors.New("too many redirects")
-		}
-		if next.URL.Host != request.URL.Host {
-			if method == http.MethodHead { // the hub's own answer has the digest; its storage does not
-				return http.ErrUseLastResponse
-			}
-			next.Header.Del("Authorization")
-		}
-		return nil
-	}}
+	client := http.Client{CheckRedirect: checkRedirect}
 	response, err := client.Do(request)
 	if err != nil {
 		if failure, ok := errors.AsType[*url.Error](err); ok {
@@ -115,5 +104,37 @@ func (c *Client) request(ctx context.Context, method, path string, offset int64)
 	return nil, errors.New(answer)
 }
 
-// Offline reports whether the hub may not be asked.
-func (c *Client) Offline() bool { return c.offline }
+// hubHosts are names of the hub itself, to which a mirror may send a request on.
+var hubHosts = []string{"huggingface.co", "hf.co"}
+
+// checkRedirect keeps the token with the endpoint. It stops a HEAD request at the hub's last word on
+// a file, since storage has digests of its own, even where it shares the hub's host.
+func checkRedirect(next *http.Request, via []*http.Request) error {
+	if len(via) >= 10 {
+		return errors.New("too many redirects")
+	}
+	first := via[0]
+	isEndpoint := next.URL.Host == first.URL.Host
+	if !isEndpoint || first.URL.Scheme == "https" && next.URL.Scheme != "https" {
+		next.Header.Del("Authorization")
+	}
+	said := next.Response.Header
+	isDescribed := said.Get(linkedDigest) != "" && said.Get(linkedSize) != ""
+	leavesHub := !isEndpoint && !slices.Contains(hubHosts, next.URL.Host)
+	// With the digest known, storage may give the size.
+	if first.Method == http.MethodHead && (isDescribed || leavesHub && firstHeader(next.Response, linkedDigest) == "") {
+		return http.ErrUseLastResponse
+	}
+	return nil
+}
+
+// The hub describes a file in these headers when it redirects to its content.
+const linkedDigest, linkedSize = "X-Linked-Etag", "X-Linked-Size"
+
+// firstHeader returns a header from the earliest response to have it, among a response and the redirects before it.
+func firstHeader(response *http.Response, name string) (value string) {
+	for ; response != nil; response = response.Request.Response {
+		value = cmp.Or(response.Header.Get(name), value)
+	}
+	return value
+}

@@ -75,9 +75,12 @@ func (c *Client) describe(ctx context.Context, snapshot Snapshot, name string) (
 		return b, err
 	}
 	defer response.Body.Close()
-	header := response.Header
-	b.digest = strings.Trim(strings.TrimPrefix(cmp.Or(header.Get("X-Linked-Etag"), header.Get("Etag")), "W/"), `"`)
-	b.size, err = strconv.ParseInt(cmp.Or(header.Get("X-Linked-Size"), header.Get("Content-Length")), 10, 64)
+	digest, size := firstHeader(response, linkedDigest), firstHeader(response, linkedSize)
+	if response.StatusCode == http.StatusOK { // a redirect's own headers are about its own body
+		digest, size = cmp.Or(digest, response.Header.Get("Etag")), cmp.Or(size, response.Header.Get("Content-Length"))
+	}
+	b.digest = strings.Trim(strings.TrimPrefix(digest, "W/"), `"`)
+	b.size, err = strconv.ParseInt(size, 10, 64)
 	if err != nil || b.size < 0 || !digestHex.MatchString(b.digest) {
 		return b, errors.New("the hub did not give the file's size and digest")
 	}

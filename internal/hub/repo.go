@@ -100,6 +100,9 @@ func (c *Client) Download(ctx context.Context, snapshot Snapshot, files []string
 			return fmt.Errorf("downloading %q: %w", name, err)
 		}
 	}
+	if ref, _ := os.ReadFile(c.path(snapshot.Repo, "refs", "main")); string(ref) == snapshot.Commit {
+		return nil // the cache may be read-only
+	}
 	if err := os.MkdirAll(c.path(snapshot.Repo, "refs"), 0o755); err != nil {
 		return err
 	}

@@ -18,13 +18,16 @@ import (
 // docs/tracing.md has the format.
 const (
 	recordMagic   = "\x89wasmsample record "
-	recordVersion = 1
+	recordVersion = 2
 	maxRunBytes   = 64 << 20
 )
 
 // A Run is what it takes, besides the rows and the stages, to pick the same tokens again. It is a
 // [host.Vocab] that cannot tokenize.
 type Run struct {
+	// Version is that of the record that was read. All have one layout, but version 1 has other rules for picking.
+	Version int `json:"-"`
+
 	Model       string       `json:"model"`
 	Seed        int64        `json:"seed"`
 	Prompt      []host.Token `json:"prompt"`
@@ -144,14 +147,15 @@ func readRecord(r *bufio.Reader, emit func(Row) bool) error {
 func readRun(r *bufio.Reader) (run *Run, rest io.Reader, err error) {
 	line, _ := r.ReadSlice('\n') // one that is cut short fails the checks
 	written, isRecord := strings.CutPrefix(strings.TrimSuffix(string(line), "\n"), recordMagic)
-	switch version, err := strconv.Atoi(written); {
+	version, err := strconv.Atoi(written)
+	switch {
 	case !isRecord || err != nil || version < 1:
 		return nil, nil, errors.New("it is not a file of logits, or was changed as if it were text")
 	case version > recordVersion:
-		return nil, nil, fmt.Errorf("it is a record of version %d, and this release knows only %d", version, recordVersion)
+		return nil, nil, fmt.Errorf("it is a record of version %d, and this release knows only those up to %d", version, recordVersion)
 	}
 	decoder := json.NewDecoder(io.LimitReader(r, maxRunBytes))
-	run = new(Run)
+	run = &Run{Version: version}
 	if err := decoder.Decode(run); err != nil {
 		return nil, nil, fmt.Errorf("the record's header is truncated, over %d MiB or not valid: %w", maxRunBytes>>20, err)
 	}

@@ -31,7 +31,8 @@ func TestARecordOfVersionOne(t *testing.T) {
 		recorder, err := logits.NewRecorder(&again, run, testenv.Vocab{"</s>", "\xe2"})
 		require.NoError(t, err)
 		require.NoError(t, recorder.Write(was.Pick, row.Logits, was.Negative))
-		assert.Equal(t, versionOne, again.String())
+		assert.Equal(t, 1, run.Version)
+		assert.Equal(t, strings.Replace(versionOne, "record 1", "record 2", 1), again.String())
 	}
 	assert.Equal(t, 1, rows)
 }
@@ -42,7 +43,7 @@ func TestADamagedRecord(t *testing.T) {
 		require.Error(t, err, end)
 	}
 	for change, want := range map[[2]string]string{
-		{"record 1", "record 2"}: "a record of version 2", {"\n", "\r\n"}: "changed as if it were text", {"[1]", "[2]"}: "a token outside it", {"7", `"7"`}: "not valid",
+		{"record 1", "record 3"}: "a record of version 3", {"\n", "\r\n"}: "changed as if it were text", {"[1]", "[2]"}: "a token outside it", {"7", `"7"`}: "not valid",
 	} {
 		_, err := read(strings.ReplaceAll(versionOne, change[0], change[1]))
 		require.ErrorContains(t, err, want)

@@ -27,21 +27,22 @@ var commit = strings.Repeat("c0", 20)
 type mockHub struct {
 	files []string
 	cache string
+	mux   *http.ServeMux
 
 	mu        sync.Mutex
 	downloads []string // each file's name, with the range that was asked for
 	token     string
+	listings  int
 	// once, if set, answers the next download.
 	once func(w http.ResponseWriter, content string)
 }
 
 func newHub(t *testing.T, files ...string) *mockHub {
 	t.Helper()
-	h := &mockHub{files: files, cache: t.TempDir()}
-	mux := http.NewServeMux()
-	mux.HandleFunc("/api/models/me/model/revision/main", h.list)
-	mux.HandleFunc("/me/model/resolve/"+commit+"/{file...}", h.serve)
-	server := httptest.NewServer(mux)
+	h := &mockHub{files: files, cache: t.TempDir(), mux: http.NewServeMux()}
+	h.mux.HandleFunc("/api/models/me/model/revision/main", h.list)
+	h.mux.HandleFunc("/me/model/resolve/"+commit+"/{file...}", h.serve)
+	server := httptest.NewServer(h.mux)
 	t.Cleanup(server.Close)
 	for _, setting := range os.Environ() {
 		if name, _, _ := strings.Cut(setting, "="); strings.HasPrefix(name, "HF_") || strings.HasPrefix(name, "HUGGINGFACE_") {
@@ -55,6 +56,9 @@ func newHub(t *testing.T, files ...string) *mockHub {
 }
 
 func (h *mockHub) list(w http.ResponseWriter, _ *http.Request) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.listings++
 	var siblings []map[string]string
 	for _, name := range h.files {
 		siblings = append(siblings, map[string]string{"rfilename": name})
@@ -153,11 +157,16 @@ func TestNamesThatCannotBeResolved(t *testing.T) {
 		{"me/model", "write hf:me/model", nil},
 		{"hf:me", "the form is hf:owner/name", nil},
 		{"hf:../model", "the form is hf:owner/name", nil},
+		{"me/model:Q4_K_M", "write hf:me/model:Q4_K_M", nil},
+		{"hf:me/model:Q4_KM", `unknown quantisation "Q4_KM"; did you mean "Q4_K_M"? (known: Q4_K_M, Q8_0)`, []string{"m-Q4_K_M.gguf", "m-Q8_0.gguf"}},
+		{"hf:me/model:F16", `unknown quantisation "F16"`, []string{"m-BF16.gguf", "mmproj-F16.gguf"}},
+		{"hf:me/model:Q4_K_M", "(known: F16, F32, Q8_0)", []string{"config.json", "model.safetensors"}},
+		{"hf:me/model/m-Q8_0.gguf:Q8_0", "not both", []string{"m-Q8_0.gguf"}},
 		{"hf:me/other", "answered 404 Not Found; check the name", nil},
 		{"hf:me/model", "neither a GGUF file nor a safetensors checkpoint", []string{"README.md"}},
 		{"hf:me/model/modle.gguf", `did you mean "model.gguf"?`, []string{"model.gguf"}},
 		{"hf:me/model", `part "m-00002-of-00002.gguf" of the model is missing`, []string{"m-00001-of-00002.gguf"}},
-		{"hf:me/model", "config.json: invalid character", []string{"config.json", "model.safetensors"}},
+		{"hf:me/model", "config.json:1: invalid character", []string{"config.json", "model.safetensors"}},
 	} {
 		h := newHub(t, test.files...)
 		_, err := resolve(t, test.name)
@@ -167,4 +176,110 @@ func TestNamesThatCannotBeResolved(t *testing.T) {
 	t.Setenv("HF_HUB_OFFLINE", "1")
 	_, err := resolve(t, "hf:me/other")
 	require.ErrorContains(t, err, "HF_HUB_OFFLINE is set")
+}
+
+func TestTheModelIsChosenByItsQuantisation(t *testing.T) {
+	helpers := []string{
+		"eagle3-m-Q4_K_M.gguf", "dflash-m-Q4_K_M.gguf", "mtp-m-Q4_K_M.gguf", "dspark-m-Q4_K_M.gguf", "mmproj-m-Q4_K_M.gguf",
+		"A-EAGLE3-Q4_K_M.gguf", "A-DFlash-Q4_K_M.gguf", "MTP/a-Q4_K_M.gguf", "a-mtp-Q4_K_M.gguf", "a.mmproj-f16.gguf",
+		"imatrix.gguf", "imatrix_unsloth.gguf", "a-imatrix.gguf", "a.imatrix.gguf", "imatrix-Q4_K_M.gguf",
+	}
+	for _, test := range []struct{ quantisation, files, want string }{
+		{"", "z-Q2_K.gguf", "z-Q2_K.gguf"},
+		{"", "z-BF16.gguf z-F16.gguf z-IQ2_XS.gguf", "z-F16.gguf"},
+		{"", "z-IQ4_0.gguf z-Q4_0_4_4.gguf z-q4_0.gguf", "z-q4_0.gguf"},
+		{"", "z-MTP-Q4_K_M.gguf z-MTP-Q8_0.gguf", "z-MTP-Q4_K_M.gguf"},
+		{"", "b-Q4_K_M-MTP.gguf z-Q8_0.gguf", "z-Q8_0.gguf"},
+		{"", "z-Q4_K_M-imatrix.gguf", "z-Q4_K_M-imatrix.gguf"},
+		{"", "smtp-helper-Q8_0.gguf", "smtp-helper-Q8_0.gguf"},
+		{":Q4_K_M", "z-Q4_K_S.gguf z.Q4_K_M.gguf z-Q8_0.gguf", "z.Q4_K_M.gguf"},
+		{":q4_k_m", "z-UD-Q4_K_M.gguf zz_Q4_K_M.gguf", "zz_Q4_K_M.gguf"},
+		{":Q4_K_XL", "z-Q4_K_M.gguf z-UD-Q4_K_XL.gguf", "z-UD-Q4_K_XL.gguf"},
+		{":Q2_K", "z-Q2_K_L.gguf z.Q2_K.gguf", "z.Q2_K.gguf"},
+		{":F16", "z-bf16.gguf z-fp16.gguf", "z-fp16.gguf"},
+		{":Q8_0", "z-F16-Q4_0.gguf Q8_0/z-00001-of-00002.gguf Q8_0/z-00002-of-00002.gguf", "Q8_0/z-00001-of-00002.gguf"},
+		{"/mtp-m-Q4_K_M.gguf", "z-Q4_K_M.gguf", "mtp-m-Q4_K_M.gguf"},
+	} {
+		newHub(t, append(strings.Fields(test.files), helpers...)...)
+		got, err := resolve(t, "hf:me/model"+test.quantisation)
+		require.NoError(t, err, test)
+		assert.Equal(t, test.want, got)
+	}
+	newHub(t, helpers...)
+	_, err := resolve(t, "hf:me/model")
+	require.ErrorContains(t, err, "and no model")
+}
+
+func TestWhatWasDownloadedBeforeDoesNotChangeTheChoice(t *testing.T) {
+	for _, forgetListing := range []bool{false, true} { // as when another client filled the cache
+		h := newHub(t, "m-Q2_K.gguf", "m-Q4_K_M.gguf")
+		_, err := resolve(t, "hf:me/model:Q2_K")
+		require.NoError(t, err)
+		if forgetListing {
+			t.Setenv("WASMSAMPLE_CACHE", t.TempDir())
+		}
+		got, err := resolve(t, "hf:me/model")
+		require.NoError(t, err)
+		assert.Equal(t, "m-Q4_K_M.gguf", got)
+
+		listings := h.listings
+		for _, name := range []string{"hf:me/model", "hf:me/model:q2_k", "hf:me/model/m-Q2_K.gguf"} {
+			_, err = resolve(t, name)
+			require.NoError(t, err)
+		}
+		assert.Equal(t, listings, h.listings, "the hub is not asked again")
+		assert.Len(t, h.downloads, 2)
+	}
+}
+
+func TestAnotherClientsDownloadServesOffline(t *testing.T) {
+	newHub(t, "m-Q2_K.gguf", "m-Q4_K_M.gguf")
+	_, err := resolve(t, "hf:me/model:Q2_K")
+	require.NoError(t, err)
+	t.Setenv("WASMSAMPLE_CACHE", t.TempDir())
+	t.Setenv("HF_HUB_OFFLINE", "1")
+	got, err := resolve(t, "hf:me/model")
+	require.NoError(t, err)
+	assert.Equal(t, "m-Q2_K.gguf", got)
+	_, err = resolve(t, "hf:me/model:Q4_K_M")
+	require.ErrorContains(t, err, "HF_HUB_OFFLINE is set")
+}
+
+func TestARedirectKeepsTheHubsDigest(t *testing.T) {
+	const content = "model.gguf"
+	for _, withSize := range []bool{true, false} {
+		for _, elsewhere := range []bool{true, false} {
+			for served, want := range map[string]string{content: "", "MODEL.GGUF": "its digest is not the one"} {
+				// Storage vouches for whatever it serves, with a digest of the same form.
+				storage := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+					assert.Equal(t, elsewhere, r.Header.Get("Authorization") == "")
+					w.Header().Set("Etag", fmt.Sprintf(`"%x"`, sha256.Sum256([]byte(served))))
+					http.ServeContent(w, r, "", time.Time{}, strings.NewReader(served))
+				})
+				h, target := newHub(t, content), "/storage"
+				t.Setenv("HF_TOKEN", "secret")
+				h.mux.Handle(target, storage)
+				if elsewhere {
+					other := httptest.NewServer(storage)
+					t.Cleanup(other.Close)
+					target = other.URL
+				}
+				h.mux.Handle("/me/model/resolve/"+commit+"/"+content, http.RedirectHandler("/renamed", http.StatusTemporaryRedirect))
+				h.mux.HandleFunc("/renamed", func(w http.ResponseWriter, r *http.Request) {
+					w.Header().Set("X-Linked-Etag", fmt.Sprintf(`"%x"`, sha256.Sum256([]byte(content))))
+					if withSize {
+						w.Header().Set("X-Linked-Size", fmt.Sprint(len(content)))
+					}
+					http.Redirect(w, r, target, http.StatusFound)
+				})
+				got, err := resolve(t, "hf:me/model")
+				if want != "" {
+					require.ErrorContains(t, err, want)
+					continue
+				}
+				require.NoError(t, err)
+				assert.Equal(t, content, got)
+			}
+		}
+	}
 }

@@ -6,8 +6,11 @@ import (
 )
 
 var llamaCpp = source{"llama.cpp", "llama.cpp", map[string]float64{
-	"temperature": 0.8, "top_k": 40, "top_p": 0.95, "min_p": 0.05,
+	"temperature": 0.8, "top_k": 40, "top_p": 0.95, "min_p": 0.05, "dry_penalty_last_n": llamaDRYRange,
 }, arrangeLlamaCpp}
+
+// llamaDRYRange is the default of llama.cpp's tools. That of the dry stage is the whole history.
+const llamaDRYRange = 64
 
 const llamaOrder = "penalties;dry;top_n_sigma;top_k;typ_p;top_p;min_p;xtc;temperature"
 

@@ -208,8 +208,8 @@ func TestFlags(t *testing.T) {
 		"sampler-seq=ai":                   "infill; dist",
 		"sampler-seq=e logit-bias=3+1 logit-bias=3+0.5 logit-bias=4-inf ignore-eos=true frequency-penalty=1 repeat-last-n=-1": `logit_bias {bias: {"3": 1.5, "4": false}}; ` +
 			"penalties {ignore_eos: true}; penalties {last_n: -1, frequency: 1}; dist",
-		`sampler-seq=d dry-multiplier=1 dry-sequence-breaker=\n`:   `dry {multiplier: 1, base: 1.75, allowed_length: 2, last_n: -1, breakers: ["\n"]}; dist`,
-		"sampler-seq=d dry-multiplier=1 dry-sequence-breaker=none": "dry {multiplier: 1, base: 1.75, allowed_length: 2, last_n: -1, breakers: []}; dist",
+		`sampler-seq=d dry-multiplier=1 dry-sequence-breaker=\n`:   `dry {multiplier: 1, base: 1.75, allowed_length: 2, last_n: 64, breakers: ["\n"]}; dist`,
+		"sampler-seq=d dry-multiplier=1 dry-sequence-breaker=none": "dry {multiplier: 1, base: 1.75, allowed_length: 2, last_n: 64, breakers: []}; dist",
 		"mirostat=1 mirostat-lr=0.2 dynatemp-range=1":              "temperature {t: 0.8}; mirostat {version: 1, tau: 5, eta: 0.2}",
 	} {
 		var arguments preset.Arguments

@@ -61,7 +61,8 @@ func (d Defaults) Chain(fields map[string]any) ([]byte, error) {
 // Additions returns a manifest with only the stages that the fields switch on, to go before another
 // chain, or nil if there are none.
 func Additions(fields map[string]any) ([]byte, error) {
-	p, err := buildRequest(settingsOf(fields), &source{title: llamaCpp.title, arrange: arrangeLlamaCpp})
+	defaults := map[string]float64{"dry_penalty_last_n": llamaDRYRange}
+	p, err := buildRequest(settingsOf(fields), &source{title: llamaCpp.title, defaults: defaults, arrange: arrangeLlamaCpp})
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,9 @@ import (
 	"unsafe"
 )
 
+// longestHistory is more tokens than any test or benchmark accepts.
+const longestHistory = 1 << 14
+
 // A Vocab is a model's vocabulary, as llama.cpp's samplers take it.
 type Vocab struct{ model *C.struct_llama_model }
 
@@ -49,6 +52,10 @@ func newSampler(stage Stage, vocab *Vocab, vocabSize C.int32_t, seed C.uint32_t)
 		return C.float(whole(name))
 	}
 	minKeep := C.size_t(whole("min_keep"))
+	lastN := whole("last_n")
+	if lastN < 0 { // llama.cpp has no value for the whole history
+		lastN = longestHistory
+	}
 	switch stage.Name {
 	case "greedy":
 		return C.llama_sampler_init_greedy()
@@ -71,14 +78,13 @@ func newSampler(stage Stage, vocab *Vocab, vocabSize C.int32_t, seed C.uint32_t)
 	case "infill":
 		return C.llama_sampler_init_infill(vocab.handle())
 	case "dry":
-		const contextSize = 1 << 14
 		var breakers []*C.char
 		for _, text := range stage.Params["breakers"].([]string) {
 			breakers = append(breakers, C.CString(text))
 			defer C.free(unsafe.Pointer(breakers[len(breakers)-1]))
 		}
-		return C.llama_sampler_init_dry(vocab.handle(), contextSize, number("multiplier"), number("base"),
-			whole("allowed_length"), whole("last_n"), unsafe.SliceData(breakers), C.size_t(len(breakers)))
+		return C.llama_sampler_init_dry(vocab.handle(), number("multiplier"), number("base"),
+			whole("allowed_length"), lastN, unsafe.SliceData(breakers), C.size_t(len(breakers)))
 	case "grammar":
 		text, root := C.CString(stage.Params["gbnf"].(string)), C.CString("root")
 		defer C.free(unsafe.Pointer(text))
@@ -87,7 +93,7 @@ func newSampler(stage Stage, vocab *Vocab, vocabSize C.int32_t, seed C.uint32_t)
 	case "xtc":
 		return C.llama_sampler_init_xtc(number("probability"), number("threshold"), minKeep, seed)
 	case "penalties":
-		return C.llama_sampler_init_penalties(whole("last_n"), number("repeat"), number("frequency"), number("presence"))
+		return C.llama_sampler_init_penalties(vocabSize, lastN, number("repeat"), number("frequency"), number("presence"))
 	case "mirostat":
 		if whole("version") == 1 {
 			return C.llama_sampler_init_mirostat(vocabSize, seed, number("tau"), number("eta"), whole("m"))

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmsample/wasmsample/internal/models"
+	"github.com/wasmsample/wasmsample/internal/reference"
 	"github.com/wasmsample/wasmsample/internal/toolchain"
 	"github.com/wasmsample/wasmsample/llama"
 )
@@ -31,7 +32,7 @@ func Missing(tb testing.TB, what string) {
 func NeedLlama(tb testing.TB) {
 	tb.Helper()
 	if !llama.Available {
-		Missing(tb, "llama.cpp (`make build` fetches it)")
+		Missing(tb, "llama.cpp (`make build` compiles it)")
 	}
 }
 
@@ -41,6 +42,17 @@ func Tool(tb testing.TB, name string) string {
 	path, err := exec.LookPath(name)
 	if err != nil {
 		Missing(tb, name+" on PATH")
+	}
+	return path
+}
+
+// LlamaTool returns the path of one of llama.cpp's programs, of the release that the test is linked to.
+func LlamaTool(tb testing.TB, name string) string {
+	tb.Helper()
+	NeedLlama(tb)
+	path, err := reference.Tool(name)
+	if err != nil {
+		Missing(tb, "a program: "+err.Error())
 	}
 	return path
 }

@@ -67,7 +67,10 @@ func (c *Candidates) KeepAbove(floor float32) { hostKeepAbove(floor) }
 // KeepTop sorts the candidates and keeps the first k. It does nothing for k ≤ 0.
 func (c *Candidates) KeepTop(k int) { hostKeepTop(int32(max(0, min(k, math.MaxInt32)))) }
 
-// BanBelow sorts the candidates and bans those under floor, but never the best. Len stays as it is.
+// MaskBelow bans the candidates under floor, but never the best. Len and the order stay as they are.
+func (c *Candidates) MaskBelow(floor float32) { hostMaskBelow(floor) }
+
+// BanBelow is MaskBelow, and then Sort.
 func (c *Candidates) BanBelow(floor float32) { hostBanBelow(floor) }
 
 // Mask bans each token whose bit is 0. Token i is bit i%8 of byte i/8, and each must have one.

@@ -63,6 +63,7 @@ func hostSoftmax()                { operation((*plainRow).softmax) }
 func hostSort()                   { operation((*plainRow).sort) }
 func hostKeepAbove(logit float32) { operation(func(r *plainRow) { r.keepAbove(logit) }) }
 func hostKeepTop(k int32)         { operation(func(r *plainRow) { r.keepTop(int(k)) }) }
+func hostMaskBelow(logit float32) { operation(func(r *plainRow) { r.maskBelow(logit) }) }
 func hostBanBelow(logit float32)  { operation(func(r *plainRow) { r.banBelow(logit) }) }
 func hostSelect(id int32)         { operation(func(r *plainRow) { r.choose(id) }) }
 

@@ -163,19 +163,28 @@ func (r *plainRow) keepAbove(floor float32) {
 }
 
 func (r *plainRow) keepTop(k int) {
-	if k > 0 {
-		r.sort()
-		k = min(k, len(r.records)+r.omitted)
-		r.records = r.records[:min(k, len(r.records))]
-		r.omitted = k - len(r.records)
+	if k <= 0 {
+		return
 	}
+	length := len(r.records) + r.omitted
+	if k < length && !r.sorted { // the runtime then searches for the best, and omits the banned
+		r.keepAbove(-math.MaxFloat32)
+	}
+	r.sort()
+	k = min(k, length)
+	r.records = r.records[:min(k, len(r.records))]
+	r.omitted = k - len(r.records)
+}
+
+func (r *plainRow) maskBelow(floor float32) {
+	length := len(r.records) + r.omitted
+	r.keepAbove(max(floor, -math.MaxFloat32))
+	r.omitted = length - len(r.records)
 }
 
 func (r *plainRow) banBelow(floor float32) {
-	length := len(r.records) + r.omitted
-	r.keepAbove(max(floor, -math.MaxFloat32))
+	r.maskBelow(floor)
 	r.sort()
-	r.omitted = length - len(r.records)
 }
 
 func (r *plainRow) edit(logit func(Record) float32) {

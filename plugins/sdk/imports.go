@@ -36,6 +36,9 @@ func hostKeepAbove(logit float32)
 //go:wasmimport wasmsample keep_top
 func hostKeepTop(k int32)
 
+//go:wasmimport wasmsample mask_below
+func hostMaskBelow(logit float32)
+
 //go:wasmimport wasmsample ban_below
 func hostBanBelow(logit float32)
 

@@ -93,10 +93,10 @@ static const char *apply(ws_candidates *c) {
     }
     if (!(variance < FLT_MAX)) variance = wide_variance(c, top);
     float floor = top - n * (float)sqrt(variance);
-    ws_ban_below(isnan(floor) ? top : floor); // an infinite n times no spread
+    ws_mask_below(isnan(floor) ? top : floor); // an infinite n times no spread
     return NULL;
 }
 
-WS_SAMPLER(.name = "top_n_sigma", .version = "1", .apply = apply,
+WS_SAMPLER(.name = "top_n_sigma", .version = "2", .apply = apply,
            .description = "Bans the candidates more than n standard deviations below the best.",
            WS_PARAMS(WS_PARAM(n, "how many deviations; 0 or less keeps all")))

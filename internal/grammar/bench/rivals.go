@@ -46,12 +46,16 @@ func convertSchemas(ctx context.Context, jobs []job) (map[string]string, error) 
 	if err != nil {
 		return nil, err
 	}
+	program, err := reference.Tool("llama-server")
+	if err != nil {
+		return nil, err
+	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
 	address := listener.Addr().(*net.TCPAddr)
-	server := exec.CommandContext(ctx, "llama-server", "--model", model, "--host", "127.0.0.1", "--port", fmt.Sprint(address.Port), "--no-warmup")
+	server := exec.CommandContext(ctx, program, "--model", model, "--host", "127.0.0.1", "--port", fmt.Sprint(address.Port), "--no-warmup")
 	if err := errors.Join(listener.Close(), server.Start()); err != nil {
 		return nil, err
 	}

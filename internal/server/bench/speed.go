@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/wasmsample/wasmsample/internal/reference"
 )
 
 var threads = strconv.Itoa(min(runtime.NumCPU(), 8))
@@ -59,8 +61,12 @@ func (b *bench) speed(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	program, err := reference.Tool("llama-server")
+	if err != nil {
+		return err
+	}
 	theirs, err := start(ctx, "/health", func(port string) *exec.Cmd {
-		return exec.CommandContext(ctx, "llama-server", "--host", "127.0.0.1", "--port", port, "--model", b.model, "--threads", threads,
+		return exec.CommandContext(ctx, program, "--host", "127.0.0.1", "--port", port, "--model", b.model, "--threads", threads,
 			"--parallel", "8", "--ctx-size", "8192", "--kv-unified", "--cache-ram", "0")
 	})
 	if err != nil {

@@ -120,7 +120,12 @@ impl Candidates {
         unsafe { imports::keep_top(k.try_into().unwrap_or(i32::MAX)) }
     }
 
-    /// Sorts the candidates and bans those under `floor`, but never the best. `len` stays as it is.
+    /// Bans the candidates under `floor`, but never the best. `len` and the order stay as they are.
+    pub fn mask_below(&mut self, floor: f32) {
+        unsafe { imports::mask_below(floor) }
+    }
+
+    /// Does `mask_below`, and then `sort`.
     pub fn ban_below(&mut self, floor: f32) {
         unsafe { imports::ban_below(floor) }
     }

@@ -15,6 +15,7 @@ unsafe extern "C" {
     pub fn sort();
     pub fn keep_above(logit: f32);
     pub fn keep_top(k: i32);
+    pub fn mask_below(logit: f32);
     pub fn ban_below(logit: f32);
     pub fn bias(id: Token, delta: f32);
     pub fn select(id: Token);

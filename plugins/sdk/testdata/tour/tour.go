@@ -21,6 +21,7 @@ var Moves = []struct {
 	{"sort", func(c *sdk.Candidates, _ int) { c.Sort() }},
 	{"keep top", func(c *sdk.Candidates, depth int) { c.KeepTop(depth) }},
 	{"keep above", func(c *sdk.Candidates, _ int) { c.KeepAbove(c.Max() - 2.5) }},
+	{"mask below", func(c *sdk.Candidates, _ int) { c.MaskBelow(c.Max() - 1.5) }},
 	{"ban below", func(c *sdk.Candidates, _ int) { c.BanBelow(c.Max() - 1.5) }},
 	{"mask", func(c *sdk.Candidates, _ int) { c.Mask([]byte{0b10110111, 0b10}) }},
 	{"bias by stats", func(c *sdk.Candidates, _ int) { c.Bias(0, float32(c.Stats().Entropy+c.Stats().LogSumExp)+0.123) }},

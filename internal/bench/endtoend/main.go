@@ -1,0 +1,148 @@
+// Endtoend prints tokens a second, decoding included, for `wasmsample run` beside llama-completion,
+// and beside another build of wasmsample.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"regexp"
+	"runtime"
+	"slices"
+	"strconv"
+
+	"github.com/wasmsample/wasmsample/internal/models"
+	"github.com/wasmsample/wasmsample/internal/reference"
+)
+
+const tokens = 256
+
+// The least ratios that are wanted.
+const (
+	targetOverLlamaCpp = 1
+	targetOverBaseline = 2.2
+)
+
+// A side is a command, and the way to read its speed from what it reports.
+type side struct {
+	command []string
+	read    func(report []byte) (perSecond float64, ok bool)
+}
+
+type contest struct {
+	name, rivalName string
+	ours, rival     side
+	target          float64
+}
+
+func main() {
+	log.SetFlags(0)
+	program := flag.String("program", "bin/wasmsample", "the wasmsample to time")
+	model := flag.String("model", models.Default, "a GGUF file or hf:owner/name")
+	baseline := flag.String("baseline", "", "another build of wasmsample; both then run with their own defaults")
+	rounds := flag.Int("rounds", 9, "times to measure each side")
+	flag.Parse()
+	contests, err := plan(*program, *model, *baseline)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println("| chain | tokens/s | beside | its tokens/s | ratio (quartiles) | target |\n|---|--:|---|--:|--:|--:|")
+	for _, c := range contests {
+		if err := c.run(max(*rounds, 1)); err != nil {
+			log.Fatal(err)
+		}
+	}
+}
+
+func plan(program, model, baseline string) ([]contest, error) {
+	path, err := models.Resolve(context.Background(), model, os.Stderr)
+	if err != nil {
+		return nil, err
+	}
+	completion, err := reference.Tool("llama-completion")
+	if err != nil {
+		return nil, err
+	}
+	length := []string{"--seed", "1", "-n", fmt.Sprint(tokens), "--ignore-eos"}
+	shared := slices.Concat(length, []string{"--model", path, "--prompt", "Once upon a time", "--threads", fmt.Sprint(runtime.NumCPU())})
+	ours := func(flags ...string) side {
+		return side{slices.Concat([]string{program, "run", "--raw", "--context-size", "512"}, shared, flags), readOurs}
+	}
+	theirs := func(flags ...string) side {
+		return side{slices.Concat([]string{completion, "--no-conversation", "--ctx-size", "512"}, shared, flags), readTheirs}
+	}
+	contests := []contest{
+		{"default", "`llama-completion`", ours(), theirs(), targetOverLlamaCpp},
+		{"default, `--backend-sampling`", "`llama-completion`", ours("--backend-sampling"), theirs(), targetOverLlamaCpp},
+		{"temperature, mirostat", "`llama-completion`", ours("--mirostat", "2"), theirs("--mirostat", "2"), targetOverLlamaCpp},
+	}
+	if baseline != "" {
+		byDefault := func(program string) side { return side{append([]string{program, "run"}, length...), readOurs} }
+		contests = append(contests, contest{"default", "the baseline", byDefault(program), byDefault(baseline), targetOverBaseline})
+	}
+	return contests, nil
+}
+
+func (c contest) run(rounds int) error {
+	var speeds [2][]float64
+	var ratios []float64
+	for round := range rounds {
+		for turn := range 2 {
+			which := (round + turn) % 2 // each goes first in turn
+			speed, err := []side{c.ours, c.rival}[which].measure()
+			if err != nil {
+				return err
+			}
+			speeds[which] = append(speeds[which], speed)
+		}
+		ratios = append(ratios, speeds[0][round]/speeds[1][round])
+	}
+	verdict := "met"
+	if quantile(ratios, 0.5) < c.target {
+		verdict = "missed"
+	}
+	fmt.Printf("| %s | %.1f | %s | %.1f | %.2f (%.2f to %.2f) | %v, %s |\n", c.name, quantile(speeds[0], 0.5), c.rivalName,
+		quantile(speeds[1], 0.5), quantile(ratios, 0.5), quantile(ratios, 0.25), quantile(ratios, 0.75), c.target, verdict)
+	return nil
+}
+
+func quantile(values []float64, share float64) float64 {
+	return slices.Sorted(slices.Values(values))[int(share*float64(len(values)-1)+0.5)]
+}
+
+func (s side) measure() (float64, error) {
+	report, err := exec.Command(s.command[0], s.command[1:]...).CombinedOutput()
+	if err != nil {
+		return 0, fmt.Errorf("%s: %w\n%s", s.command[0], err, report)
+	}
+	speed, ok := s.read(report)
+	if !ok {
+		return 0, fmt.Errorf("%s gave no speed:\n%s", s.command[0], report)
+	}
+	return speed, nil
+}
+
+func number(report []byte, pattern string) (float64, bool) {
+	match := regexp.MustCompile(pattern).FindSubmatch(report)
+	if match == nil {
+		return 0, false
+	}
+	x, err := strconv.ParseFloat(string(match[1]), 64)
+	return x, err == nil
+}
+
+// Both sides count decodes after the prompt, of which there is one fewer than there are tokens.
+
+func readOurs(report []byte) (float64, bool) {
+	speed, ok := number(report, `([\d.]+) tokens/s`)
+	return speed * (tokens - 1) / tokens, ok
+}
+
+func readTheirs(report []byte) (float64, bool) {
+	sampling, hasSampling := number(report, ` sampling time = +([\d.]+) ms`)
+	decoding, hasDecoding := number(report, `: +eval time = +([\d.]+) ms`)
+	return 1000 * (tokens - 1) / (sampling + decoding), hasSampling && hasDecoding
+}

@@ -1,0 +1,136 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+)
+
+const clients = 4
+
+// embeddingTolerance is for the elements of a vector of length 1.
+const embeddingTolerance = 0.01
+
+// served is what one server answered.
+type served struct {
+	texts           [clients]string
+	embedding       []float32
+	tokensPerSecond float64
+}
+
+// Each client has a prompt of another length, so that their positions differ within a batch.
+func clientPrompt(client int) string { return runPrompt[7*client:] }
+
+func (c checker) checkServer(ctx context.Context, model string) (string, error) {
+	want, err := c.serve(ctx, model, noLayers)
+	if err != nil {
+		return "", fmt.Errorf("on the CPU: %w", err)
+	}
+	got, err := c.serve(ctx, model, allLayers)
+	if err != nil {
+		return "", err
+	}
+	for client, text := range got.texts {
+		if err := checkGreedyText(ctx, model, clientPrompt(client), text); err != nil {
+			return "", fmt.Errorf("client %d: %w", client+1, err)
+		}
+	}
+	difference := greatestDifference(want.embedding, got.embedding)
+	if !(difference <= embeddingTolerance) {
+		return "", fmt.Errorf("an embedding is %.3g from the CPU's, where %v is allowed", difference, embeddingTolerance)
+	}
+	return fmt.Sprintf("the CPU's picks for %d clients at once, an embedding within %.4f; GPU: %.1f tokens/s; CPU: %.1f tokens/s",
+		clients, difference, got.tokensPerSecond, want.tokensPerSecond), nil
+}
+
+func (c checker) serve(ctx context.Context, model string, gpuLayers int) (s served, err error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	cmd := c.command(ctx, "serve", model, gpuLayers, "--listen", "127.0.0.1:0", "--parallel", fmt.Sprint(clients))
+	log, err := cmd.StderrPipe()
+	if err != nil {
+		return s, err
+	}
+	if err := cmd.Start(); err != nil {
+		return s, err
+	}
+	defer func() {
+		stop()
+		_ = cmd.Wait() // it reports the kill
+	}()
+	url, err := awaitListening(log, gpuLayers)
+	if err != nil {
+		return s, err
+	}
+	go io.Copy(io.Discard, log) //nolint:errcheck // it ends with the server
+
+	// The first round compiles kernels, and the second also reuses the prompts.
+	for range 2 {
+		start := time.Now()
+		if s.texts, err = completeAll(ctx, url); err != nil {
+			return s, err
+		}
+		s.tokensPerSecond = clients * answerLength / time.Since(start).Seconds()
+	}
+	var answer struct {
+		Data [1]struct{ Embedding [width]float32 }
+	}
+	err = post(ctx, url+"/v1/embeddings", map[string]any{"input": runPrompt}, &answer)
+	s.embedding = answer.Data[0].Embedding[:]
+	return s, err
+}
+
+func awaitListening(log io.Reader, gpuLayers int) (url string, err error) {
+	var said string
+	for lines := bufio.NewScanner(log); lines.Scan(); {
+		said += lines.Text() + "\n"
+		var entry struct{ URL string }
+		if json.Unmarshal(lines.Bytes(), &entry) == nil && entry.URL != "" {
+			return entry.URL, checkDevice(said, gpuLayers)
+		}
+	}
+	return "", fmt.Errorf("the server did not start: %s", said)
+}
+
+func completeAll(ctx context.Context, url string) (texts [clients]string, err error) {
+	var failures [clients]error
+	var running sync.WaitGroup
+	for client := range clients {
+		running.Go(func() {
+			var answer struct{ Choices [1]struct{ Text string } }
+			request := map[string]any{"prompt": clientPrompt(client), "max_tokens": answerLength, "temperature": 0}
+			failures[client] = post(ctx, url+"/v1/completions", request, &answer)
+			texts[client] = answer.Choices[0].Text
+		})
+	}
+	running.Wait()
+	return texts, errors.Join(failures[:]...)
+}
+
+func post(ctx context.Context, url string, fields map[string]any, answer any) error {
+	body, err := json.Marshal(fields)
+	if err != nil {
+		return err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		problem, _ := io.ReadAll(response.Body)
+		return fmt.Errorf("%s: %s", response.Status, problem)
+	}
+	return json.NewDecoder(response.Body).Decode(answer)
+}

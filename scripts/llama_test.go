@@ -1,0 +1,60 @@
+//go:build unix
+
+// Package scripts_test tests the scripts that find and fetch llama.cpp.
+package scripts_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/wasmsample/wasmsample/internal/testenv"
+)
+
+// script runs one at the top of the checkout, with an empty cache and none of with-llama.sh's settings.
+func script(t *testing.T, settings []string, command ...string) (output string, err error) {
+	t.Helper()
+	cmd := exec.Command("sh", command...)
+	cmd.Dir = ".."
+	cmd.Env = append(os.Environ(), "WASMSAMPLE_CACHE="+t.TempDir(), "WASMSAMPLE_GPU=none", "CGO_CPPFLAGS=", "CGO_LDFLAGS=", "GOFLAGS=", "LLAMA_LIBDIR=")
+	cmd.Env = append(cmd.Env, settings...)
+	text, err := cmd.CombinedOutput()
+	return string(text), err
+}
+
+func TestAChangedLibraryIsNoticed(t *testing.T) {
+	testenv.NeedLlama(t)
+	libdir, own := os.Getenv("LLAMA_LIBDIR"), t.TempDir()
+	include, err := exec.Command(testenv.Tool(t, "pkg-config"), "--variable=includedir", "llama").Output()
+	require.NoError(t, err)
+	realInclude := strings.TrimSpace(string(include))
+	use := func(version, header string) string {
+		pc := fmt.Sprintf("libdir=%s\nName: llama\nDescription:\nVersion: %s\nLibs: -L${libdir} -lggml -lggml-base -lllama\nCflags: -I%s -I%s\n", libdir, version, own, realInclude)
+		require.NoError(t, os.WriteFile(filepath.Join(own, "llama.pc"), []byte(pc), 0o644))
+		require.NoError(t, os.WriteFile(filepath.Join(own, "llama.h"), []byte("#include_next <llama.h>\n"+header), 0o644))
+		output, err := script(t, []string{"PKG_CONFIG_PATH=" + own}, "scripts/with-llama.sh", "sh", "-c", `echo "using [$LLAMA_LIBDIR]"`)
+		require.NoError(t, err, output)
+		return output
+	}
+	assert.Contains(t, use("1.0.0", ""), "using ["+libdir+"]")
+	// Go's cache has the bindings by now, and only the header differs.
+	assert.Regexp(t, `(?s)do not compile against it.*using \[]`, use("1.0.0", "#define llama_process no_such_function"))
+	assert.Regexp(t, `(?s)its version is 0.0.9222, and 1.0 is needed.*using \[]`, use("0.0.9222", ""))
+}
+
+func TestAnArchiveWithAnotherHashIsNotUnpacked(t *testing.T) {
+	testenv.Tool(t, "curl")
+	cache := t.TempDir()
+	settings := []string{"WASMSAMPLE_CACHE=" + cache, "WASMSAMPLE_LLAMA_URL=file://" + testenv.File(t, "other.tar.gz", "other")}
+	output, err := script(t, settings, "scripts/build-llama.sh", "source")
+	require.Error(t, err)
+	assert.Contains(t, output, "was expected. It is not used.")
+	left, _ := filepath.Glob(filepath.Join(cache, "*", "*"))
+	assert.Empty(t, left)
+}
