@@ -147,8 +147,8 @@ show_progress() {
 		printf '%s\n' "$line" >>"$prefix/build.log"
 		case $line in \[???%\]*) percent=${line%%%*} percent=$((${percent#?})) ;; *) continue ;; esac
 		if [ -t 2 ]; then
-			printf '\r  %d%%' $percent >&2
-		elif [ $percent -ge $((shown + 10)) ]; then
+			printf '\r  %d%%' "$percent" >&2
+		elif [ "$percent" -ge $((shown + 10)) ]; then
 			say "  $percent%"
 			shown=$percent
 		fi

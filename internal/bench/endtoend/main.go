@@ -9,10 +9,10 @@ import (
 	"log"
 	"os"
 	"os/exec"
-	"regexp"
 	"runtime"
 	"slices"
-	"strconv"
+	"strings"
+	"time"
 
 	"github.com/wasmsample/wasmsample/internal/models"
 	"github.com/wasmsample/wasmsample/internal/reference"
@@ -26,11 +26,8 @@ const (
 	targetOverBaseline = 2.2
 )
 
-// A side is a command, and the way to read its speed from what it reports.
-type side struct {
-	command []string
-	read    func(report []byte) (perSecond float64, ok bool)
-}
+// A side is a command that streams its tokens, and nothing else, to standard output.
+type side []string
 
 type contest struct {
 	name, rivalName string
@@ -69,10 +66,10 @@ func plan(program, model, baseline string) ([]contest, error) {
 	length := []string{"--seed", "1", "-n", fmt.Sprint(tokens), "--ignore-eos"}
 	shared := slices.Concat(length, []string{"--model", path, "--prompt", "Once upon a time", "--threads", fmt.Sprint(runtime.NumCPU())})
 	ours := func(flags ...string) side {
-		return side{slices.Concat([]string{program, "run", "--raw", "--context-size", "512"}, shared, flags), readOurs}
+		return slices.Concat([]string{program, "run", "--raw", "--context-size", "512"}, shared, flags)
 	}
 	theirs := func(flags ...string) side {
-		return side{slices.Concat([]string{completion, "--no-conversation", "--ctx-size", "512"}, shared, flags), readTheirs}
+		return slices.Concat([]string{completion, "--no-conversation", "--no-display-prompt", "--ctx-size", "512"}, shared, flags)
 	}
 	contests := []contest{
 		{"default", "`llama-completion`", ours(), theirs(), targetOverLlamaCpp},
@@ -80,7 +77,7 @@ func plan(program, model, baseline string) ([]contest, error) {
 		{"temperature, mirostat", "`llama-completion`", ours("--mirostat", "2"), theirs("--mirostat", "2"), targetOverLlamaCpp},
 	}
 	if baseline != "" {
-		byDefault := func(program string) side { return side{append([]string{program, "run"}, length...), readOurs} }
+		byDefault := func(program string) side { return append([]string{program, "run"}, length...) }
 		contests = append(contests, contest{"default", "the baseline", byDefault(program), byDefault(baseline), targetOverBaseline})
 	}
 	return contests, nil
@@ -113,36 +110,32 @@ func quantile(values []float64, share float64) float64 {
 	return slices.Sorted(slices.Values(values))[int(share*float64(len(values)-1)+0.5)]
 }
 
-func (s side) measure() (float64, error) {
-	report, err := exec.Command(s.command[0], s.command[1:]...).CombinedOutput()
-	if err != nil {
-		return 0, fmt.Errorf("%s: %w\n%s", s.command[0], err, report)
+// measure times both programs alike, from the first of their text to the last, since each reports
+// its own speed by other rules.
+func (s side) measure() (perSecond float64, err error) {
+	var text arrivals
+	var report strings.Builder
+	cmd := exec.Command(s[0], s[1:]...)
+	cmd.Stdout, cmd.Stderr = &text, &report
+	if err := cmd.Run(); err != nil {
+		return 0, fmt.Errorf("%s: %w\n%s", s[0], err, &report)
 	}
-	speed, ok := s.read(report)
-	if !ok {
-		return 0, fmt.Errorf("%s gave no speed:\n%s", s.command[0], report)
+	if text.writes < tokens/2 {
+		return 0, fmt.Errorf("%s did not stream %d tokens:\n%s", s[0], tokens, &report)
 	}
-	return speed, nil
+	return (tokens - 1) / text.last.Sub(text.first).Seconds(), nil
 }
 
-func number(report []byte, pattern string) (float64, bool) {
-	match := regexp.MustCompile(pattern).FindSubmatch(report)
-	if match == nil {
-		return 0, false
+type arrivals struct {
+	first, last time.Time
+	writes      int
+}
+
+func (a *arrivals) Write(p []byte) (int, error) {
+	a.last = time.Now()
+	if a.writes == 0 {
+		a.first = a.last
 	}
-	x, err := strconv.ParseFloat(string(match[1]), 64)
-	return x, err == nil
-}
-
-// Both sides count decodes after the prompt, of which there is one fewer than there are tokens.
-
-func readOurs(report []byte) (float64, bool) {
-	speed, ok := number(report, `([\d.]+) tokens/s`)
-	return speed * (tokens - 1) / tokens, ok
-}
-
-func readTheirs(report []byte) (float64, bool) {
-	sampling, hasSampling := number(report, ` sampling time = +([\d.]+) ms`)
-	decoding, hasDecoding := number(report, `: +eval time = +([\d.]+) ms`)
-	return 1000 * (tokens - 1) / (sampling + decoding), hasSampling && hasDecoding
+	a.writes++
+	return len(p), nil
 }
