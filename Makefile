@@ -46,7 +46,7 @@ precision: ## measure the KL divergence of Q8_0 and F16 from F32; takes MODEL=, 
 llama-tools: ## compile llama-completion, llama-server and others, for tests and benchmarks
 	@prefix=$$(scripts/build-llama.sh tools) && echo "$$prefix/bin"
 
-gpu-check: build ## hold a GPU's results to the CPU's, and time both
+gpu-check: build ## compare a GPU's results with the CPU's, and time both
 	@scripts/with-llama.sh go run ./internal/gpucheck bin/wasmsample
 
 gpu-kit: ## pack that check for a machine with neither Go nor a network (Linux)

@@ -83,12 +83,17 @@ func (b *Batcher) check(parts []Part) error {
 	return nil
 }
 
-// requestPromptCheckpoint passes over a part that only catches up after a rewind.
+// requestPromptCheckpoint acts on the part in which a prompt's tail begins, unless that part only
+// catches up after a rewind.
 func (b *Batcher) requestPromptCheckpoint(part Part) {
+	if !b.decoder.model.hasRecurrentState || part.Logits == nil && part.Remaining == 0 {
+		return
+	}
 	s := &b.decoder.sequences[part.Sequence]
-	tail := s.length + len(part.Tokens) - promptTail
+	end := s.length + len(part.Tokens)
+	tail := end + part.Remaining - promptTail
 	isCatchingUp := slices.ContainsFunc(s.checkpoints.requested, func(length int) bool { return length >= tail })
-	if b.decoder.model.hasRecurrentState && part.Logits != nil && tail >= s.length && !isCatchingUp {
+	if s.length <= tail && tail < end && !isCatchingUp {
 		s.checkpoints.request(tail)
 	}
 }
@@ -100,7 +105,7 @@ func (b *Batcher) decodeToCheckpoints(parts []Part) (rest []Part, err error) {
 		count := b.decoder.checkpoint(part.Sequence, len(part.Tokens))
 		outputs := 0
 		if count < len(part.Tokens) {
-			rest = append(rest, Part{part.Sequence, part.Tokens[count:], part.Logits})
+			rest = append(rest, Part{Sequence: part.Sequence, Tokens: part.Tokens[count:], Logits: part.Logits})
 		} else if part.Logits != nil {
 			outputs = 1
 		}

@@ -53,6 +53,8 @@ type Part struct {
 	Tokens   []host.Token
 	// Logits, if not nil, is filled with those for the next token.
 	Logits []float32
+	// Remaining counts the tokens of a prompt that later batches will add.
+	Remaining int
 }
 
 // A Message is one turn of a chat. Name may be empty.

@@ -10,12 +10,15 @@ import "C"
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/gguf"
 	"github.com/wasmsample/wasmsample/internal/llamavocab"
 )
 
@@ -25,6 +28,7 @@ type Model struct {
 	model       *C.struct_llama_model
 	vocab       *C.struct_llama_vocab
 	words       llamavocab.Vocab
+	moreEnds    []host.Token
 	contextSize int
 	sessions    atomic.Int64
 	vocabOnly   bool
@@ -75,6 +79,11 @@ func Load(ctx context.Context, path string, options Options) (*Model, error) {
 	if m.words, err = llamavocab.At(unsafe.Pointer(m.vocab)); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), m.Close())
 	}
+	if list := m.metadata(gguf.MoreEndsKey); list != "" {
+		if err := json.Unmarshal([]byte(list), &m.moreEnds); err != nil {
+			return nil, errors.Join(fmt.Errorf("%s: %s: %w", path, gguf.MoreEndsKey, err), m.Close())
+		}
+	}
 	for _, adapter := range options.Adapters {
 		if err := m.loadAdapter(adapter); err != nil {
 			return nil, errors.Join(err, m.Close())
@@ -85,7 +94,7 @@ func Load(ctx context.Context, path string, options Options) (*Model, error) {
 
 // metadata returns one of the file's settings that is not a list, as text.
 func (m *Model) metadata(key string) string {
-	cKey, value := C.CString(key), make([]byte, 256)
+	cKey, value := C.CString(key), make([]byte, 4096)
 	defer C.free(unsafe.Pointer(cKey))
 	n := C.llama_model_meta_val_str(m.model, cKey, (*C.char)(unsafe.Pointer(&value[0])), C.size_t(len(value)))
 	return string(value[:max(0, min(int(n), len(value)-1))])

@@ -2,7 +2,11 @@
 
 package llama
 
-import "github.com/wasmsample/wasmsample/host"
+import (
+	"slices"
+
+	"github.com/wasmsample/wasmsample/host"
+)
 
 // Size implements [host.Vocab].
 func (m *Model) Size() int { return m.words.Size() }
@@ -11,7 +15,12 @@ func (m *Model) Size() int { return m.words.Size() }
 func (m *Model) Piece(token host.Token) string { return m.words.Piece(token) }
 
 // Flags implements [host.Vocab].
-func (m *Model) Flags(token host.Token) host.TokenFlags { return m.words.Flags(token) }
+func (m *Model) Flags(token host.Token) host.TokenFlags {
+	if m.words.Has(token) && slices.Contains(m.moreEnds, token) {
+		return m.words.Flags(token) | host.EndsGeneration
+	}
+	return m.words.Flags(token)
+}
 
 // EndOfTurn implements [host.TurnEnder].
 func (m *Model) EndOfTurn() host.Token { return m.words.EndOfTurn() }

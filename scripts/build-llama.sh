@@ -41,25 +41,19 @@ require() {
 	[ -z "$missing" ] || fail "Compiling llama.cpp needs these programs:$missing. On Debian or Ubuntu: apt install build-essential cmake curl pkg-config"
 }
 
-# lock waits for any other build in this cache. The link's target is its owner's process id.
+# lock waits for any other build in this cache. The system releases it when this script ends.
 lock() {
 	[ -z "${locked:-}" ] || return 0
-	mkdir -p "$root"
-	waiting=
-	until ln -s $$ "$root/lock" 2>/dev/null; do
-		[ -w "$root" ] || fail "Cannot write to $root; set WASMSAMPLE_CACHE to another folder."
-		owner=$(readlink "$root/lock") || continue
-		if ! kill -0 "$owner" 2>/dev/null; then
-			rm -f "$root/lock"
-			continue
-		fi
-		[ -n "$waiting" ] || say "Waiting for process $owner, which holds $root/lock."
-		waiting=yes
-		sleep 1
-	done
+	mkdir -p "$root" && [ -w "$root" ] || fail "Cannot write to $root; set WASMSAMPLE_CACHE to another folder."
+	exec 9>"$root/lock"
+	if ! has flock; then # as on macOS
+		perl -e 'open(my $lock, ">&=", 9) or die $!; flock($lock, 2) or die $!'
+	elif ! flock -n 9; then
+		say "Waiting for another build in $root."
+		flock 9
+	fi
 	locked=yes
-	trap 'rm -f "$root/lock"' EXIT
-	trap 'exit 130' HUP INT TERM
+	trap 'exit 130' HUP INT TERM # so that an interruption is not noted as a failure
 }
 
 download() {
@@ -95,7 +89,7 @@ preprocesses() {
 has_vulkan_toolkit() {
 	has glslc && preprocesses '#include <vulkan/vulkan_core.h>' || return 1
 	preprocesses '#include <spirv/unified1/spirv.hpp>' '#include <vulkan/vulkan_core.h>' '#if !VK_EXT_layer_settings' '#error' '#endif' && return
-	say "Vulkan is not used: llama.cpp needs the SPIR-V headers, and Vulkan's from 1.3.272 on (docs/gpus.md)."
+	[ "$kind" = find ] || say "Vulkan is not used: it needs the SPIR-V headers, and Vulkan's from 1.3.272 on. WASMSAMPLE_GPU=none hides this note."
 	return 1
 }
 
@@ -122,10 +116,16 @@ cpu_features() {
 
 # choose GPU sets options and prefix. The prefix's name changes with whatever would change the code.
 choose() {
-	options='-DGGML_METAL=OFF' target=$1
+	options='-DGGML_METAL=OFF' target=$1 library_path=$origin
 	case $1 in
 	none) target=cpu toolkit= ;;
-	cuda) options="$options -DGGML_CUDA=ON" toolkit=$(nvcc --version 2>&1; nvidia-smi --query-gpu=compute_cap --format=csv 2>&1) || : ;;
+	cuda)
+		has nvcc || fail "A build for CUDA needs nvcc on PATH."
+		# The toolkit's libraries are often where the system's loader does not look.
+		cuda=$(dirname "$(dirname "$(readlink -f "$(command -v nvcc)")")")
+		options="$options -DGGML_CUDA=ON" library_path="$origin;$cuda/lib64;$cuda/lib"
+		toolkit="$cuda $(nvcc --version; nvidia-smi --query-gpu=compute_cap --format=csv 2>&1)" || :
+		;;
 	vulkan) options="$options -DGGML_VULKAN=ON" toolkit="${VULKAN_SDK:-} $(glslc --version 2>&1)" || : ;;
 	metal) options='-DGGML_METAL=ON' toolkit= ;;
 	*) fail "WASMSAMPLE_GPU is \"$1\"; it must be auto, none, cuda, metal or vulkan." ;;
@@ -165,19 +165,36 @@ compile() {
 	mkdir -p "$prefix"
 	# shellcheck disable=SC2086 # both are lists of options
 	cmake -S "$root/source" -B "$prefix/build" -G 'Unix Makefiles' -DCMAKE_BUILD_TYPE=Release -DBUILD_SHARED_LIBS=ON \
-		-DCMAKE_INSTALL_PREFIX="$prefix" -DCMAKE_INSTALL_LIBDIR=lib -DCMAKE_INSTALL_RPATH="$origin" \
+		-DCMAKE_INSTALL_PREFIX="$prefix" -DCMAKE_INSTALL_LIBDIR=lib -DCMAKE_INSTALL_RPATH="$library_path" \
 		-DLLAMA_BUILD_COMMON="$with_tools" -DLLAMA_BUILD_TOOLS="$with_tools" -DLLAMA_BUILD_SERVER="$with_tools" \
 		-DLLAMA_BUILD_APP=OFF -DLLAMA_BUILD_EXAMPLES=OFF -DLLAMA_BUILD_TESTS=OFF -DLLAMA_ALL_WARNINGS=OFF \
 		-DLLAMA_OPENSSL=OFF -DLLAMA_USE_PREBUILT_UI=OFF -DLLAMA_BUILD_COMMIT=$commit \
 		$options ${CMAKE_ARGS:-} >"$prefix/build.log" 2>&1 || return
 	rm -f "$prefix/.compiled"
-	{ cmake --build "$prefix/build" ${1:+--target} "$@" 2>&1 && touch "$prefix/.compiled"; } | show_progress
+	{ cmake --build "$prefix/build" ${1:+--target} "$@" 2>&1 9>&- && touch "$prefix/.compiled"; } | show_progress
 	[ -e "$prefix/.compiled" ]
+}
+
+install_libraries() {
+	cmake --install "$prefix/build" --strip || return
+	cp "$root/source/LICENSE" "$prefix/"
+	# llama.cpp writes absolute paths here, which break on a space or when the cache is moved.
+	pc=$prefix/lib/pkgconfig/llama.pc
+	# shellcheck disable=SC2016 # pkg-config expands them
+	settings=$(printf '%s\n' 'libdir=${pcfiledir}/..' 'includedir=${pcfiledir}/../../include' && grep '^[A-Z]' "$pc")
+	echo "$settings" >"$pc"
+}
+
+# A build is of no use if a library that it needs, such as a GPU's driver, cannot be loaded.
+try_libraries() {
+	echo '#include <llama.h>
+int main(void) { return !llama_version(); }' |
+		${CC:-cc} -x c - -o "$prefix/build/try" -I"$prefix/include" -L"$prefix/lib" -Wl,-rpath,"$prefix/lib" -lllama && "$prefix/build/try"
 }
 
 report_failure() {
 	tail -n 15 "$prefix/build.log" >&2
-	say "llama.cpp did not compile. The whole log is $prefix/build.log."
+	say "The build of llama.cpp failed. The whole log is $prefix/build.log."
 }
 
 build_libraries() {
@@ -190,12 +207,11 @@ build_libraries() {
 	*) duration='10 CPU minutes or more' ;;
 	esac
 	say "Compiling llama.cpp $release ($target) into $prefix. This happens once, and takes $duration."
-	if ! { compile OFF && cmake --install "$prefix/build" --strip >>"$prefix/build.log" 2>&1; }; then
+	if ! { compile OFF && { install_libraries && try_libraries; } >>"$prefix/build.log" 2>&1; }; then
 		touch "$prefix/.failed"
 		report_failure
 		return 1
 	fi
-	cp "$root/source/LICENSE" "$prefix/"
 	touch "$prefix/.complete"
 }
 

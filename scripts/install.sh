@@ -25,6 +25,7 @@ carry_openmp() {
 }
 
 if [ -z "${LLAMA_CACHED:-}" ] || [ "$(uname)" != Linux ]; then
+	[ -z "${LLAMA_LIBDIR:-}" ] || echo "The installed program needs the llama.cpp in $LLAMA_LIBDIR to stay there." >&2
 	build
 	exit
 fi

@@ -33,9 +33,9 @@ func TestAChangedLibraryIsNoticed(t *testing.T) {
 	libdir, own := os.Getenv("LLAMA_LIBDIR"), t.TempDir()
 	include, err := exec.Command(testenv.Tool(t, "pkg-config"), "--variable=includedir", "llama").Output()
 	require.NoError(t, err)
-	realInclude := strings.TrimSpace(string(include))
+	realInclude, escapedLibdir := strings.TrimSpace(string(include)), strings.ReplaceAll(libdir, " ", `\ `)
 	use := func(version, header string) string {
-		pc := fmt.Sprintf("libdir=%s\nName: llama\nDescription:\nVersion: %s\nLibs: -L${libdir} -lggml -lggml-base -lllama\nCflags: -I%s -I%s\n", libdir, version, own, realInclude)
+		pc := fmt.Sprintf("libdir=%s\nName: llama\nDescription:\nVersion: %s\nLibs: -L${libdir} -lggml -lggml-base -lllama\nCflags: -I%s -I%s\n", escapedLibdir, version, own, realInclude)
 		require.NoError(t, os.WriteFile(filepath.Join(own, "llama.pc"), []byte(pc), 0o644))
 		require.NoError(t, os.WriteFile(filepath.Join(own, "llama.h"), []byte("#include_next <llama.h>\n"+header), 0o644))
 		output, err := script(t, []string{"PKG_CONFIG_PATH=" + own}, "scripts/with-llama.sh", "sh", "-c", `echo "using [$LLAMA_LIBDIR]"`)
@@ -48,6 +48,20 @@ func TestAChangedLibraryIsNoticed(t *testing.T) {
 	assert.Regexp(t, `(?s)its version is 0.0.9222, and 1.0 is needed.*using \[]`, use("0.0.9222", ""))
 }
 
+func TestACacheCanBeMovedToAPathWithASpace(t *testing.T) {
+	cached := os.Getenv("LLAMA_CACHED")
+	if cached == "" {
+		testenv.Missing(t, "the llama.cpp that `make build` compiles")
+	}
+	moved := filepath.Join(t.TempDir(), "my cache")
+	require.NoError(t, os.Mkdir(moved, 0o755))
+	require.NoError(t, exec.Command("cp", "-RP", cached+"/lib", cached+"/include", moved).Run())
+	output, err := script(t, []string{"PKG_CONFIG_PATH=" + moved + "/lib/pkgconfig"},
+		"scripts/with-llama.sh", "sh", "-c", `echo "using [$LLAMA_LIBDIR]" && go test -run TestVocab ./llama`)
+	require.NoError(t, err, output)
+	assert.Contains(t, output, "using ["+moved+"/lib]")
+}
+
 func TestAnArchiveWithAnotherHashIsNotUnpacked(t *testing.T) {
 	testenv.Tool(t, "curl")
 	cache := t.TempDir()
@@ -56,5 +70,6 @@ func TestAnArchiveWithAnotherHashIsNotUnpacked(t *testing.T) {
 	require.Error(t, err)
 	assert.Contains(t, output, "was expected. It is not used.")
 	left, _ := filepath.Glob(filepath.Join(cache, "*", "*"))
-	assert.Empty(t, left)
+	require.Len(t, left, 1)
+	assert.Equal(t, "lock", filepath.Base(left[0]))
 }

@@ -34,6 +34,8 @@ fingerprint() {
 # Exports the settings for the llama.cpp that pkg-config finds, if the bindings compile against it.
 use_found() {
 	libdir=$("$pkg_config" --variable=libdir llama 2>/dev/null) || return 1
+	libdir=$(echo "$libdir" | sed 's/\\ / /g') # pkg-config escapes spaces
+	if [ -d "$libdir" ]; then libdir=$(cd "$libdir" && pwd); fi
 	if ! "$pkg_config" --atleast-version=$least_release llama; then
 		say "The llama.cpp in $libdir is not used: its version is $("$pkg_config" --modversion llama), and $least_release is needed."
 		return 1
@@ -63,7 +65,7 @@ if ! { { [ "$mode" != --portable ] && use_found; } || use_cached; }; then
 	if [ $kind = find ]; then
 		say "Going on without llama.cpp; 'make build' compiles it."
 	else
-		say "llama.cpp is not available. Mend the above, or install llama.cpp $least_release where pkg-config finds it (docs/install.md)."
+		say "llama.cpp is not available. Fix the problem above, or install llama.cpp $least_release where pkg-config finds it (docs/install.md)."
 		# Whoever named a GPU wants a model decoded on it.
 		if [ "$mode" = --portable ] || [ "${WASMSAMPLE_GPU:-auto}" != auto ] || [ "${CI:-}" = true ]; then exit 1; fi
 		say "Going on without it: everything but decoding a model will work."

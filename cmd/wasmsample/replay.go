@@ -122,6 +122,12 @@ func (r *replay) start(cmd *cobra.Command, p plan, options manifest.Options, fir
 		r.adopt(run, &options)
 	}
 	if r.manifest == "" {
+		// When version 1 was written, this flag's default was the whole history.
+		if dryRange := cmd.Flag("dry-penalty-last-n"); run.Version == 1 && !dryRange.Changed {
+			if err := dryRange.Value.Set("-1"); err != nil {
+				return err
+			}
+		}
 		if p, err = r.planOver(cmd, run.Settings); err != nil {
 			return err
 		}

@@ -96,13 +96,16 @@ func TestAHybridModelKeepsItsPromptCache(t *testing.T) {
 		answer := s.ok(t, "POST /v1/completions", fmt.Sprintf(`{"prompt": %q, "temperature": 0, "max_tokens": 20, "cache_prompt": %t}`, prompt, reuse))
 		return answer.Get("choices.0.text").Str, answer.Get("usage.prompt_tokens_details.cached_tokens").Int()
 	}
-	prompt := strings.Repeat("0123456789", 70)
-	edited := prompt[:697] + "xyz"
-	want, _ := complete(edited, false)
-	complete(prompt, false)
-	got, cached := complete(edited, true)
-	assert.Equal(t, want, got)
-	assert.Greater(t, cached, int64(690))
+	// A token is a byte, after one that begins the sequence. These lengths lie around the end of a batch.
+	for _, length := range []int{300, 511, 512, 514, 519, 520, 1027} {
+		prompt := strings.Repeat("0123456789", 103)[:length]
+		edited := prompt[:length-7] + "xyz"
+		want, _ := complete(edited, false)
+		complete(prompt, false)
+		got, cached := complete(edited, true)
+		assert.Equal(t, want, got, length)
+		assert.GreaterOrEqual(t, cached, int64(1+length-8), length)
+	}
 }
 
 func TestServeListensWiderOnlyWithAKey(t *testing.T) {

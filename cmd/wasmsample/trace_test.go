@@ -12,6 +12,7 @@ import (
 
 	"github.com/wasmsample/wasmsample/internal/gguf"
 	"github.com/wasmsample/wasmsample/internal/testenv"
+	"github.com/wasmsample/wasmsample/internal/tinymodel"
 )
 
 // column returns one field of each line of JSON.
@@ -57,6 +58,18 @@ func TestARecordOfVersionOneReplaysToItsOwnTokens(t *testing.T) {
 		assert.Equal(t, want, strings.TrimSpace(got.stdout))
 		assert.NotContains(t, got.stderr, "note:")
 	}
+}
+
+func TestDRYsFlagsKeepTheirDefaultForARecordOfVersionOne(t *testing.T) {
+	file, model := filepath.Join(t.TempDir(), "run.logits"), testenv.RandomModel(t, tinymodel.Model{Architecture: tinymodel.Attention, Layers: 1, Width: 32, Words: 40})
+	flags := []string{"--model", model, "--top-k", "1", "--dry-multiplier", "5"}
+	want := succeed(t, "", append([]string{"run", "-n", "200", "--record", file, "--dry-penalty-last-n", "-1"}, flags...)...).stdout
+	replay := func(version string) outcome {
+		record := strings.Replace(read(t, file), "record 2", "record "+version, 1)
+		return succeed(t, record, append([]string{"sample", "--text", "--logits", "-"}, flags...)...)
+	}
+	assert.Equal(t, outcome{stdout: want}, replay("1"))
+	assert.Contains(t, replay("2").stderr, "the run picked another token")
 }
 
 func TestARecordReplaysToTheSameTokens(t *testing.T) {

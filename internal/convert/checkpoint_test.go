@@ -170,19 +170,15 @@ func TestAPostProcessorsTokenBeginsAPrompt(t *testing.T) {
 }
 
 func TestGenerationConfigGivesTheEndsAndTheSettings(t *testing.T) {
-	const settings = `{"eos_token_id": [5, 4, 6], "do_sample": true, "temperature": 0.6, "top_k": 20, "top_p": 0.9, "repetition_penalty": 1.1}`
+	const settings = `{"eos_token_id": [5, 4, 6, 3], "do_sample": true, "temperature": 0.6, "top_k": 20, "top_p": 0.9, "repetition_penalty": 1.1}`
 	path := resolve(t, asTransformers5Saves().with("generation_config.json", settings).save(t))
 	defaults, err := preset.ReadDefaults(path)
 	require.NoError(t, err)
 	assert.Equal(t, preset.Defaults{"temperature": 0.6, "top_k": 20.0, "top_p": 0.9, "repetition_penalty": 1.1}, defaults)
 	model := load(t, path)
 	for token := range host.Token(vocabSize) {
-		assert.Equal(t, token >= 4, model.Flags(token)&host.EndsGeneration != 0, token)
+		assert.Equal(t, token >= 3, model.Flags(token)&host.EndsGeneration != 0, token)
 	}
-
-	tooMany := asTransformers5Saves().with("generation_config.json", `{"eos_token_id": [3, 4, 5, 6]}`)
-	_, err = models.Resolve(t.Context(), tooMany.save(t), io.Discard)
-	require.ErrorContains(t, err, "at most 3 tokens that end generation")
 }
 
 func TestEachTypeIsWhatLlamaCppsQuantiserMakes(t *testing.T) {

@@ -81,7 +81,7 @@ func (p postProcessor) added() (before, after []int32, err error) {
 	return before, after, nil
 }
 
-// endKeys are the only places in a GGUF file for tokens that end generation. That for the end of a
+// endKeys are llama.cpp's places for tokens that end generation. That for the end of a
 // turn is last, since llama.cpp finds it by name where it is not given.
 var endKeys = []string{"eos", "eom", "eot"}
 
@@ -112,11 +112,14 @@ func markers(texts []string, post postProcessor, named tokenizerConfig, c config
 		if isOutside(id) || slices.Contains(ends, id) {
 			continue
 		}
-		if len(ends) == len(endKeys) {
-			return nil, unsupported("%s: a GGUF file holds at most %d tokens that end generation", generationFile, len(endKeys))
+		if len(ends) < len(endKeys) {
+			metadata[fmt.Sprintf("tokenizer.ggml.%s_token_id", endKeys[len(ends)])] = uint32(id)
 		}
-		metadata[fmt.Sprintf("tokenizer.ggml.%s_token_id", endKeys[len(ends)])] = uint32(id)
 		ends = append(ends, id)
+	}
+	if len(ends) > len(endKeys) {
+		list, _ := json.Marshal(ends[len(endKeys):]) // numbers cannot fail
+		metadata[gguf.MoreEndsKey] = string(list)
 	}
 	return metadata, nil
 }

@@ -12,6 +12,10 @@ import (
 // Metadata values are uint32, int32, float32, bool, string, []int32 or []string.
 type Metadata map[string]any
 
+// MoreEndsKey is our own, for the tokens that end generation beyond the three that llama.cpp has keys
+// for. Its value is a JSON list in a string, since llama.cpp's API returns no lists of numbers.
+const MoreEndsKey = "wasmsample.more_end_token_ids"
+
 const alignment = 32
 
 // The format's codes for the types of metadata.

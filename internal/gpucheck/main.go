@@ -1,4 +1,4 @@
-// Gpucheck holds what a GPU decodes to what the CPU does, and times both. It makes its own models,
+// Gpucheck compares what a GPU decodes with what the CPU does, and times both. It makes its own models,
 // and uses no network. Its argument is the wasmsample program, on the same llama.cpp.
 package main
 

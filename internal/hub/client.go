@@ -71,7 +71,7 @@ func seconds(name string) time.Duration {
 // request returns a response that succeeded, or for HEAD a redirect that describes the file.
 func (c *Client) request(ctx context.Context, method, path string, offset int64) (*http.Response, error) {
 	if c.offline {
-		return nil, errors.New("HF_HUB_OFFLINE is set, so only the cache is used")
+		return nil, errors.New("it is not in the cache, and HF_HUB_OFFLINE is set")
 	}
 	request, err := http.NewRequestWithContext(ctx, method, c.endpoint+(&url.URL{Path: path}).EscapedPath(), nil)
 	if err != nil {

@@ -41,7 +41,21 @@ func (c *Client) path(repo string, parts ...string) string {
 // Cached lists the files of a repository's main branch that are already downloaded.
 func (c *Client) Cached(repo string) (snapshot Snapshot, ok bool) {
 	ref, _ := os.ReadFile(c.path(repo, "refs", "main"))
-	commit := strings.TrimSpace(string(ref))
+	return c.cachedAt(repo, strings.TrimSpace(string(ref)))
+}
+
+// CachedCommits is [Client.Cached] for each commit that anything was downloaded from.
+func (c *Client) CachedCommits(repo string) (snapshots []Snapshot) {
+	entries, _ := os.ReadDir(c.path(repo, "snapshots")) // there may be none
+	for _, entry := range entries {
+		if snapshot, ok := c.cachedAt(repo, entry.Name()); ok {
+			snapshots = append(snapshots, snapshot)
+		}
+	}
+	return snapshots
+}
+
+func (c *Client) cachedAt(repo, commit string) (snapshot Snapshot, ok bool) {
 	if !ValidRepo(repo) || !commitHash.MatchString(commit) {
 		return Snapshot{}, false
 	}

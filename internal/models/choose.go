@@ -24,8 +24,13 @@ type choice struct {
 
 // choose picks among the files of a repository or a folder. The wanted file and quantisation may be empty.
 func choose(files []string, file, quantisation string) (choice, error) {
-	ggufs := slices.DeleteFunc(slices.Sorted(slices.Values(files)), func(name string) bool { return !strings.EqualFold(path.Ext(name), ".gguf") })
+	ggufs := slices.DeleteFunc(slices.Sorted(slices.Values(files)), func(name string) bool {
+		return !strings.EqualFold(path.Ext(name), ".gguf") || strings.HasPrefix(path.Base(name), ".") // macOS leaves ._ files
+	})
 	models := slices.DeleteFunc(slices.Clone(ggufs), isHelper)
+	if certain := slices.DeleteFunc(slices.Clone(models), possibleDraft.MatchString); len(certain) > 0 || convert.Settings(files) != nil {
+		models = certain
+	}
 	switch {
 	case file == "model.safetensors":
 		return chooseCheckpoint(files, nil, quantisation)
@@ -74,11 +79,11 @@ func chooseCheckpoint(files, models []string, quantisation string) (choice, erro
 }
 
 var (
-	// helperName matches multimodal projectors and drafts for speculative decoding. MTP in capitals is
-	// a draft only at the start of a name, since whole models that have such a head also carry it.
-	helperName = regexp.MustCompile(`(?i:mmproj|(^|[-_./])(eagle3|dflash|dspark)|(^|/)(mtp|imatrix)[-_./])|[-_.]mtp-`)
-	// doubtfulName matches what may be a model, but is not the one to prefer.
-	doubtfulName = regexp.MustCompile(`(?i)imatrix|[-_.](mtp|draft)[-_.]`)
+	// helperName matches multimodal projectors, importance matrices, and drafts for speculative decoding.
+	helperName = regexp.MustCompile(`(?i:mmproj|(^|[-_./])(eagle3|dflash|dspark)|(^|/)(mtp|imatrix)[-_./]|(f16|f32)[-_.]imatrix|\.imatrix\.gguf$)|[-_.]mtp-`)
+	// possibleDraft also matches whole models, such as those that have an MTP head. They are taken for
+	// drafts if there is any other model.
+	possibleDraft = regexp.MustCompile(`(?i)(^|[-_./])(mtp|draft)[-_.]`)
 
 	quantisationName = regexp.MustCompile(`(?i)(?:^|[-_./])((?:UD-)?(?:[IT]?Q\d(?:_[A-Z0-9]{1,3})*|BF16|FP?16|FP?32|[MN][XV]FP4(?:_MOE)?))(?:[-./]|$)`)
 	splitName        = regexp.MustCompile(`^(.*)-\d{5}-of-(\d{5})\.gguf$`)
@@ -116,16 +121,13 @@ func best(models []string, quantisation string) string {
 	if quantisation != "" {
 		wanted = []string{canonical(quantisation)}
 	}
-	isDoubtful := doubtfulName.MatchString
-	for _, group := range [][]string{slices.DeleteFunc(slices.Clone(models), isDoubtful), models} {
-		for _, each := range wanted {
-			if name := find(group, each); name != "" {
-				return name
-			}
+	for _, each := range wanted {
+		if name := find(models, each); name != "" {
+			return name
 		}
-		if quantisation == "" && len(group) > 0 {
-			return group[0]
-		}
+	}
+	if quantisation == "" && len(models) > 0 {
+		return models[0]
 	}
 	return ""
 }

@@ -33,15 +33,18 @@ type mockHub struct {
 	downloads []string // each file's name, with the range that was asked for
 	token     string
 	listings  int
+	commit    string
+	// contents replace those of some files.
+	contents map[string]string
 	// once, if set, answers the next download.
 	once func(w http.ResponseWriter, content string)
 }
 
 func newHub(t *testing.T, files ...string) *mockHub {
 	t.Helper()
-	h := &mockHub{files: files, cache: t.TempDir(), mux: http.NewServeMux()}
+	h := &mockHub{files: files, commit: commit, cache: t.TempDir(), mux: http.NewServeMux()}
 	h.mux.HandleFunc("/api/models/me/model/revision/main", h.list)
-	h.mux.HandleFunc("/me/model/resolve/"+commit+"/{file...}", h.serve)
+	h.mux.HandleFunc("/me/model/resolve/{commit}/{file...}", h.serve)
 	server := httptest.NewServer(h.mux)
 	t.Cleanup(server.Close)
 	for _, setting := range os.Environ() {
@@ -63,13 +66,13 @@ func (h *mockHub) list(w http.ResponseWriter, _ *http.Request) {
 	for _, name := range h.files {
 		siblings = append(siblings, map[string]string{"rfilename": name})
 	}
-	_ = json.NewEncoder(w).Encode(map[string]any{"sha": commit, "siblings": siblings})
+	_ = json.NewEncoder(w).Encode(map[string]any{"sha": h.commit, "siblings": siblings})
 }
 
 func (h *mockHub) serve(w http.ResponseWriter, r *http.Request) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	content := r.PathValue("file")
+	content := cmp.Or(h.contents[r.PathValue("file")], r.PathValue("file"))
 	h.token = r.Header.Get("Authorization")
 	w.Header().Set("X-Linked-Etag", fmt.Sprintf(`"%x"`, sha256.Sum256([]byte(content))))
 	if r.Method == http.MethodGet {
@@ -183,6 +186,7 @@ func TestTheModelIsChosenByItsQuantisation(t *testing.T) {
 		"eagle3-m-Q4_K_M.gguf", "dflash-m-Q4_K_M.gguf", "mtp-m-Q4_K_M.gguf", "dspark-m-Q4_K_M.gguf", "mmproj-m-Q4_K_M.gguf",
 		"A-EAGLE3-Q4_K_M.gguf", "A-DFlash-Q4_K_M.gguf", "MTP/a-Q4_K_M.gguf", "a-mtp-Q4_K_M.gguf", "a.mmproj-f16.gguf",
 		"imatrix.gguf", "imatrix_unsloth.gguf", "a-imatrix.gguf", "a.imatrix.gguf", "imatrix-Q4_K_M.gguf",
+		"a-Q8_0.imatrix.gguf", "a-BF16-imatrix.gguf",
 	}
 	for _, test := range []struct{ quantisation, files, want string }{
 		{"", "z-Q2_K.gguf", "z-Q2_K.gguf"},
@@ -191,6 +195,7 @@ func TestTheModelIsChosenByItsQuantisation(t *testing.T) {
 		{"", "z-MTP-Q4_K_M.gguf z-MTP-Q8_0.gguf", "z-MTP-Q4_K_M.gguf"},
 		{"", "b-Q4_K_M-MTP.gguf z-Q8_0.gguf", "z-Q8_0.gguf"},
 		{"", "z-Q4_K_M-imatrix.gguf", "z-Q4_K_M-imatrix.gguf"},
+		{"", "._z-Q4_K_M.gguf a-draft-Q4_K_M.gguf a-mtp.gguf z-Q2_K.gguf", "z-Q2_K.gguf"},
 		{"", "smtp-helper-Q8_0.gguf", "smtp-helper-Q8_0.gguf"},
 		{":Q4_K_M", "z-Q4_K_S.gguf z.Q4_K_M.gguf z-Q8_0.gguf", "z.Q4_K_M.gguf"},
 		{":q4_k_m", "z-UD-Q4_K_M.gguf zz_Q4_K_M.gguf", "zz_Q4_K_M.gguf"},
@@ -229,6 +234,42 @@ func TestWhatWasDownloadedBeforeDoesNotChangeTheChoice(t *testing.T) {
 		}
 		assert.Equal(t, listings, h.listings, "the hub is not asked again")
 		assert.Len(t, h.downloads, 2)
+	}
+}
+
+func TestADownloadSurvivesAnotherFromALaterCommit(t *testing.T) {
+	h := newHub(t, "m-Q4_K_M.gguf", "m-Q8_0.gguf")
+	_, err := resolve(t, "hf:me/model:Q4_K_M")
+	require.NoError(t, err)
+	h.commit = strings.Repeat("d1", 20)
+	_, err = resolve(t, "hf:me/model:Q8_0")
+	require.NoError(t, err)
+	t.Setenv("HF_HUB_OFFLINE", "1")
+	for _, name := range []string{"hf:me/model:Q4_K_M", "hf:me/model"} {
+		got, err := resolve(t, name)
+		require.NoError(t, err)
+		assert.Equal(t, "m-Q4_K_M.gguf", got)
+	}
+}
+
+func TestAConversionFromPartOfTheSettingsIsMadeAgain(t *testing.T) {
+	h := newHub(t, "config.json", "tokenizer.json", "model.safetensors", "generation_config.json", "m-draft-Q8_0.gguf")
+	h.contents = map[string]string{
+		"config.json":            `{"model_type": "llama", "vocab_size": 1, "num_hidden_layers": 1, "num_attention_heads": 1, "hidden_size": 2}`,
+		"tokenizer.json":         `{"pre_tokenizer": {"type": "ByteLevel"}, "model": {"vocab": {"a": 0}, "merges": []}}`,
+		"model.safetensors":      "\x02\x00\x00\x00\x00\x00\x00\x00{}",
+		"generation_config.json": `{"top_k": 7}`,
+	}
+	_, err := resolve(t, "hf:me/model")
+	require.NoError(t, err)
+	// This is the cache that another client, or an earlier release, leaves.
+	require.NoError(t, os.Remove(filepath.Join(h.cache, "hub", "models--me--model", "snapshots", commit, "generation_config.json")))
+	t.Setenv("WASMSAMPLE_CACHE", t.TempDir())
+	for _, offline := range []bool{true, false} {
+		t.Setenv("HF_HUB_OFFLINE", fmt.Sprint(offline))
+		got, err := resolve(t, "hf:me/model")
+		require.NoError(t, err)
+		assert.Equal(t, !offline, strings.Contains(got, "general.sampling.top_k"))
 	}
 }
 

@@ -2,6 +2,7 @@ package models
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -37,8 +38,13 @@ func resolveOnHub(ctx context.Context, reference, quantisation string, progress 
 		return "", err
 	}
 	cached, isCached := r.client.Cached(r.repo)
-	if isCached {
-		if path, ok := r.findDownloaded(cached, recallListing(cached)); ok {
+	listing := recallListing(cached)
+	candidates := []hub.Snapshot{cached}
+	if listing != nil { // downloading another file may have moved main on
+		candidates = append(candidates, r.client.CachedCommits(r.repo)...)
+	}
+	for _, snapshot := range candidates {
+		if path, ok := r.findDownloaded(snapshot, recallListing(snapshot)); ok {
 			return path, nil
 		}
 	}
@@ -49,12 +55,12 @@ func resolveOnHub(ctx context.Context, reference, quantisation string, progress 
 			return "", err
 		}
 		if file == "" && quantisation == "" {
-			fmt.Fprintf(progress, "note: choosing among the downloaded files of %s: %v\n", r.repo, err)
+			fmt.Fprintf(progress, "note: the hub cannot be asked, so the choice is among the downloaded files of %s\n", r.repo)
 		}
 		return r.fetch(ctx, cached)
 	}
 	// What another client downloaded from an earlier commit is kept, as our own download would be.
-	if isCached && recallListing(cached) == nil {
+	if isCached && listing == nil {
 		if path, ok := r.findDownloaded(cached, latest.Files); ok {
 			rememberListing(cached, latest.Files)
 			return path, nil
@@ -65,9 +71,9 @@ func resolveOnHub(ctx context.Context, reference, quantisation string, progress 
 }
 
 // findDownloaded returns the model that would be chosen from a listing, if the caches have it ready.
-// A file that is asked for by name needs no listing.
+// A GGUF file that is asked for by name needs no listing.
 func (r remote) findDownloaded(cached hub.Snapshot, listing []string) (path string, ok bool) {
-	if listing == nil && r.file != "" {
+	if listing == nil && strings.EqualFold(filepath.Ext(r.file), ".gguf") {
 		listing = cached.Files
 	}
 	chosen, err := choose(listing, r.file, r.quantisation)
@@ -75,7 +81,7 @@ func (r remote) findDownloaded(cached hub.Snapshot, listing []string) (path stri
 		return "", false
 	}
 	if chosen.parts == nil {
-		path, err = convertedPath(snapshotName(cached), chosen.matrices)
+		path, err = convertedPath(conversionName(cached, chosen), chosen.matrices)
 		return path, err == nil && exists(path)
 	}
 	isMissing := func(part string) bool { return !slices.Contains(cached.Files, part) }
@@ -106,12 +112,17 @@ func (r remote) fetch(ctx context.Context, snapshot hub.Snapshot) (string, error
 	if err := r.client.Download(ctx, snapshot, plan.Weights); err != nil {
 		return "", err
 	}
-	return convertOnce(ctx, plan, snapshotName(snapshot), chosen.matrices, r.progress)
+	return convertOnce(ctx, plan, conversionName(snapshot, chosen), chosen.matrices, r.progress)
 }
 
-// snapshotName has the commit in it, so that a new upload is converted anew.
+// conversionName changes with the commit, and with the files of settings. So a conversion that was
+// made offline, from some of them, is made again once the hub lists more.
+func conversionName(snapshot hub.Snapshot, chosen choice) string {
+	return fmt.Sprintf("%s-%.2x", snapshotName(snapshot), sha256.Sum256([]byte(strings.Join(chosen.settings, " "))))
+}
+
 func snapshotName(snapshot hub.Snapshot) string {
-	return strings.ReplaceAll(snapshot.Repo, "/", "--") + "-" + snapshot.Commit[:12]
+	return fmt.Sprintf("%s-%.12s", strings.ReplaceAll(snapshot.Repo, "/", "--"), snapshot.Commit)
 }
 
 // recallListing returns the files that the hub listed for a snapshot, or nil.

@@ -102,7 +102,7 @@ func (s *Scheduler) gather() (b batch) {
 	for i, q := range b.members {
 		count := min(left(q), room/(len(b.members)-i))
 		q.slot.tokens = append(q.slot.tokens, q.tokens[q.decoded:][:count]...)
-		part := llama.Part{Sequence: q.slot.index, Tokens: q.slot.tokens[q.decoded:]}
+		part := llama.Part{Sequence: q.slot.index, Tokens: q.slot.tokens[q.decoded:], Remaining: left(q) - count}
 		if q.decoded, room = q.decoded+count, room-count; left(q) == 0 {
 			part.Logits = q.logits
 		}
