@@ -59,7 +59,7 @@ grammar-bench: ## time grammars beside llama.cpp and llguidance, which it instal
 server-bench: build ## time the server beside llama-server, and with many and hostile tenants; it needs wat2wasm
 	@scripts/with-llama.sh go run ./internal/server/bench $(ARGS)
 
-parity: ## compare 100,000 draws of each class of chain with llama.cpp's; it takes half an hour
+parity: ## compare 100,000 draws of each class of chain with llama.cpp's; it takes 20 minutes
 	@scripts/with-llama.sh --install go test ./internal/parity -v -timeout 2h -draws 100000
 
 docs: ## regenerate the reference pages and the manifest's schema

@@ -204,6 +204,7 @@ build_libraries() {
 	[ ! -e "$prefix/.complete" ] || return 0
 	case $target in
 	cpu) duration='about 4 CPU minutes' ;;
+	*cuda) duration='45 CPU minutes or more' ;;
 	*) duration='10 CPU minutes or more' ;;
 	esac
 	say "Compiling llama.cpp $release ($target) into $prefix. This happens once, and takes $duration."

@@ -17,7 +17,7 @@ type records = []host.Record
 // follow keeps up with llama.cpp's selector after it has picked.
 func (s *sides) follow(selector reference.Stage, pick host.Token) {
 	list := s.theirs.Candidates()
-	if len(list) > 1 {
+	if len(list) > 1 || selector.Name == "dist" {
 		s.random.Float64()
 	}
 	if selector.Name == "mirostat" {
@@ -44,7 +44,7 @@ func (e episode) examine(t *testing.T, index int) (worst cause, inheritable bool
 	before, _ := e.ourOutput(t, s, index, 0)
 	flagged, inheritable := false, true
 	for i, stage := range e.stages {
-		d := difference{stage: stage, before: before, mu: s.mu, u: new(s.random).Float64(), input: make([]float32, len(e.rows[0]))}
+		d := difference{stage: stage, before: before, mu: s.mu, u: new(s.random).Float64(), input: slices.Repeat([]float32{banned}, len(e.rows[0]))}
 		for _, r := range before {
 			d.input[r.ID] = r.Logit
 		}
@@ -63,6 +63,10 @@ func (e episode) examine(t *testing.T, index int) (worst cause, inheritable bool
 		inheritable = inheritable && (why != unexplained || stage.Name == "xtc" || i == len(e.stages)-1)
 		worst, story = max(worst, why), append(story, fmt.Sprintf("%s %d→%d/%d: %d", stage.Name, len(before), len(d.ours), len(d.theirs), why))
 		before, flagged = d.ours, s.theirs.Sorted() || stale && stage.Name == "logit_bias"
+		// Where the banned stand among the others decides how llama.cpp's sort breaks a tie.
+		if why == none && len(d.ours) == len(d.theirs) {
+			before = slices.Clone(d.theirs)
+		}
 	}
 	return worst, inheritable, story
 }
