@@ -69,7 +69,17 @@ func (c checker) serve(ctx context.Context, model string, gpuLayers int) (s serv
 	if err != nil {
 		return s, err
 	}
-	go io.Copy(io.Discard, log) //nolint:errcheck // it ends with the server
+	laterLog := make(chan []byte, 1)
+	go func() {
+		said, _ := io.ReadAll(log) // which ends with the server
+		laterLog <- said
+	}()
+	defer func() {
+		if err != nil {
+			stop()
+			err = fmt.Errorf("%w\nthe server's log:\n%s", err, <-laterLog)
+		}
+	}()
 
 	// The first round compiles kernels, and the second also reuses the prompts.
 	for range 2 {
