@@ -13,6 +13,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"unsafe"
 
@@ -123,6 +124,9 @@ func wasmsampleLlamaApply(handle C.wasmsample_chain, array *C.llama_token_data_a
 func (s *sequence) unlessFailed(work func() error) error {
 	if s.failure == nil {
 		s.failure = safely(work)
+		if s.failure != nil { // a program that never checks would take it for a normal end
+			slog.Error("a wasmsample sampler failed, and ends its text", "error", s.failure.Error())
+		}
 	}
 	return s.failure
 }

@@ -1,6 +1,7 @@
 # Two replicas on one PostgreSQL. Push the image of the Containerfile, put its name below, and run:
-#   kubectl create secret generic wasmsample --from-literal=database=postgres://…
+#   kubectl create secret generic wasmsample --from-literal=database=postgres://… --from-literal=secret-key="$(openssl rand -hex 32)"
 #   kubectl apply --filename deploy/kubernetes.yaml
+# Keep a copy of that key: no backup of the database can be served without it.
 # The pods start only once that database has a key; `wasmsample tenant admin-key` makes one.
 apiVersion: apps/v1
 kind: Deployment
@@ -33,6 +34,9 @@ spec:
             - name: WASMSAMPLE_DATABASE
               valueFrom:
                 secretKeyRef: {name: wasmsample, key: database}
+            - name: WASMSAMPLE_SECRET_KEY
+              valueFrom:
+                secretKeyRef: {name: wasmsample, key: secret-key}
           ports:
             - {name: http, containerPort: 8080}
           # The first start downloads the model.

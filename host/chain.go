@@ -23,6 +23,8 @@ type Chain struct {
 	env        Env
 	seed       int64
 	links      []link
+	outer      *Chain // of which it is a stage, or nil
+	suppressed []Token
 	layout     *layout
 	failure    error
 	closed     bool
@@ -44,7 +46,11 @@ type layout struct{ _ byte }
 // NewChain returns an empty chain. Build its stages with [Chain.Seed], which resolves
 // [RandomSeed]. If env knows the vocabulary's size, tokens and rows are checked against it.
 func NewChain(env Env, seed int64) *Chain {
-	return &Chain{env: env, seed: resolveSeed(seed), layout: new(layout), epoch: time.Now()}
+	ch := &Chain{env: env, seed: resolveSeed(seed), layout: new(layout), epoch: time.Now()}
+	if vocab, ok := env.Vocab.(Suppressor); ok {
+		ch.suppressed = vocab.Suppressed()
+	}
+	return ch
 }
 
 // Name implements [Stage].
@@ -53,10 +59,14 @@ func (ch *Chain) Name() string { return "chain" }
 // Seed returns the seed in use. Giving it to a new chain repeats this one.
 func (ch *Chain) Seed() int64 { return ch.seed }
 
+// Suppressed returns the tokens that it bans because its vocabulary is a [Suppressor]. They are read-only.
+func (ch *Chain) Suppressed() []Token { return ch.suppressed }
+
 // Len returns the number of stages.
 func (ch *Chain) Len() int { return len(ch.links) }
 
-// Add appends a stage. The chain then owns it, and closes it on Close.
+// Add appends a stage. The chain then owns it, and closes it on Close. A [Drawer] gets a random
+// stream that no other stage has.
 func (ch *Chain) Add(stage Stage) error {
 	switch {
 	case ch.closed:
@@ -66,8 +76,16 @@ func (ch *Chain) Add(stage Stage) error {
 	case ch.isWithin(stage):
 		return errors.New("cannot add a chain to itself")
 	}
+	ch.separateStreams(stage)
+	setOuter(stage, ch)
 	ch.links, ch.layout = append(ch.links, link{stage: stage}), new(layout)
 	return nil
+}
+
+func setOuter(stage Stage, outer *Chain) {
+	if inner, ok := stage.(*Chain); ok {
+		inner.outer = outer
+	}
 }
 
 func (ch *Chain) isWithin(stage Stage) bool {
@@ -87,6 +105,7 @@ func (ch *Chain) Get(index int) (Stage, error) {
 func (ch *Chain) Remove(index int) (Stage, error) {
 	stage, err := ch.Get(index)
 	if err == nil {
+		setOuter(stage, nil)
 		ch.links, ch.layout = slices.Delete(ch.links, index, index+1), new(layout)
 	}
 	return stage, err
@@ -99,7 +118,7 @@ func (ch *Chain) Sample(ctx context.Context, logits []float32) (Token, error) {
 	return ch.sample(ctx, logits, nil)
 }
 
-func (ch *Chain) sample(ctx context.Context, logits []float32, bans []Token) (Token, error) {
+func (ch *Chain) sample(ctx context.Context, logits []float32, takenBack []Token) (Token, error) {
 	if ch.tracer != nil {
 		ch.tracer.done = 0
 	}
@@ -113,15 +132,7 @@ func (ch *Chain) sample(ctx context.Context, logits []float32, bans []Token) (To
 	if err := ch.candidates.Reset(logits); err != nil {
 		return noToken, err
 	}
-	if len(bans) > 0 {
-		for _, id := range bans {
-			ch.candidates.SetLogit(id, banned)
-		}
-		if err := ch.candidates.Err(); err != nil {
-			return noToken, err
-		}
-	}
-	if err := ch.apply(ctx, &ch.candidates, start); err != nil {
+	if err := ch.apply(ctx, &ch.candidates, takenBack, start); err != nil {
 		return noToken, err
 	}
 	token, ok := ch.candidates.Selected()
@@ -176,15 +187,31 @@ func (ch *Chain) Apply(ctx context.Context, c *Candidates) error {
 	if err := errors.Join(ch.ready(ctx), c.Err()); err != nil {
 		return err
 	}
-	return ch.apply(ctx, c, time.Since(ch.epoch))
+	return ch.apply(ctx, c, nil, time.Since(ch.epoch))
 }
 
-func (ch *Chain) apply(ctx context.Context, c *Candidates, start time.Duration) error {
+func (c *Candidates) ban(lists ...[]Token) error {
+	for _, list := range lists {
+		for _, id := range list {
+			if c.Logit(id) != banned { // so that a chain within another keeps a selection
+				c.SetLogit(id, banned)
+			}
+		}
+	}
+	return c.Err()
+}
+
+func (ch *Chain) apply(ctx context.Context, c *Candidates, takenBack []Token, start time.Duration) error {
 	t := ch.tracer
 	if t != nil {
 		indexed := time.Since(ch.epoch) - start
-		t.begin(ch, c)
+		t.begin(ch, c, takenBack)
 		ctx, start = t.within(ctx), time.Since(ch.epoch)-indexed
+	}
+	if len(ch.suppressed)+len(takenBack) > 0 {
+		if err := c.ban(ch.suppressed, takenBack); err != nil {
+			return err
+		}
 	}
 	for i := range ch.links {
 		l := &ch.links[i]
@@ -285,6 +312,7 @@ func (ch *Chain) Fork(ctx context.Context) (*Chain, error) {
 		if err != nil {
 			return nil, errors.Join(ch.blame(i, err), clone.Close())
 		}
+		setOuter(stage, clone)
 		clone.links = append(clone.links, link{stage: stage})
 	}
 	return clone, nil

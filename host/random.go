@@ -21,18 +21,23 @@ const mtWords = 624
 // Random is the stream that a stage draws from: MT19937, read as llama.cpp reads it through
 // libstdc++. Assigning a Random copies the stream. The zero value is that of seed 0.
 type Random struct {
-	seed  int64
-	next  int // the word to draw, which is 0 only before seeding
-	words [mtWords]uint32
+	stream Stream // if it was started from one
+	seed   int64
+	next   int // the word to draw, which is 0 only before seeding
+	words  [mtWords]uint32
 }
 
 // NewRandom starts a stream. Seeds from 0 to 2³²-2 give llama.cpp's streams, [RandomSeed] gives
-// one of those at random, and every other seed gives a stream of its own.
+// one of those at random, and every other seed gives a stream of its own. A stage uses
+// [Stream.Start], or it would draw the same numbers as dist.
 func NewRandom(seed int64) Random {
 	r := Random{seed: resolveSeed(seed)}
 	r.Reset()
 	return r
 }
+
+// Stream returns the one that it was started from, or else the zero value.
+func (r *Random) Stream() Stream { return r.stream }
 
 // Reset goes back to the start of the stream.
 func (r *Random) Reset() {

@@ -40,7 +40,18 @@ type Leader struct {
 	ID   Token
 	Text string    // as [Vocab.Piece] gives it, if the chain has a vocabulary
 	P    []float64 // after each step; it is 0 only where the token is cut or banned
+	// Withheld says why no stage was offered the token. It is empty if they were.
+	Withheld Withheld
 }
+
+// Withheld is a reason for which a token of the row is banned before the first stage.
+type Withheld string
+
+// The reasons: a [Rewinder] took the token back from this place, or a [Suppressor] lists it.
+const (
+	TakenBack  Withheld = "taken back"
+	Suppressed Withheld = "suppressed"
+)
 
 // A Fueled stage counts its work, as a plugin does.
 type Fueled interface {
@@ -54,6 +65,8 @@ type tracer struct {
 	done   int     // how many the last Sample reached
 	stage  int     // the one being called
 	layout *layout
+	// takenBack are banned after the row is noted, so that its probabilities are the model's.
+	takenBack []Token
 }
 
 type point struct {
@@ -93,14 +106,14 @@ func (t *tracer) within(ctx context.Context) context.Context {
 	return context.WithValue(ctx, tracerKey{}, t)
 }
 
-func (t *tracer) begin(ch *Chain, c *Candidates) {
+func (t *tracer) begin(ch *Chain, c *Candidates, takenBack []Token) {
 	if t.layout != ch.layout {
 		t.layout, t.points = ch.layout, make([]point, len(ch.links)+1)
 	}
 	for i, l := range ch.links {
 		t.points[i+1].fuelBefore, t.points[i+1].gauges = fuelOf(l.stage), map[string]float64{}
 	}
-	t.done = 0
+	t.done, t.takenBack = 0, append(t.takenBack[:0], takenBack...)
 	t.note(c, 0)
 }
 
@@ -135,7 +148,15 @@ func (ch *Chain) Trace(leaders int) Trace {
 	if token, ok := t.points[t.done-1].candidates.Selected(); ok && t.done == len(t.points) {
 		trace.Token, ids[token] = token, true
 	}
-	var scratch Candidates
+	var scratch, offered Candidates
+	offered.CopyFrom(&t.points[0].candidates)
+	if offered.ban(ch.suppressed, t.takenBack) != nil {
+		return trace
+	}
+	before, logSumBefore := &offered, offered.Stats().LogSumExp
+	scratch.CopyFrom(&offered)
+	scratch.KeepAbove(lowest)
+	countBefore := scratch.Len()
 	logSums := make([]float64, t.done)
 	for i := range t.done {
 		p := &t.points[i]
@@ -146,11 +167,14 @@ func (ch *Chain) Trace(leaders int) Trace {
 		stats := scratch.Stats()
 		scratch.KeepAbove(lowest)
 		step := Step{Name: "logits", In: scratch.Len(), Out: scratch.Len(), Kept: 1, Entropy: max(0, stats.Entropy), Elapsed: p.elapsed}
-		if logSums[i] = stats.LogSumExp; i > 0 {
+		logSums[i] = stats.LogSumExp
+		if i > 0 {
 			ch.describe(&step, i-1, p)
-			if step.In = trace.Steps[i-1].Out; step.In != step.Out {
-				step.Kept = massOf(scratch.Records(), &t.points[i-1].candidates, logSums[i-1])
+			step.In = countBefore
+			if step.In != step.Out {
+				step.Kept = massOf(scratch.Records(), before, logSumBefore)
 			}
+			before, logSumBefore, countBefore = &p.candidates, stats.LogSumExp, step.Out
 		}
 		trace.Steps = append(trace.Steps, step)
 	}
@@ -186,6 +210,11 @@ func (ch *Chain) follow(id Token, logSums []float64) Leader {
 	leader := Leader{ID: id, P: make([]float64, len(logSums))}
 	if ch.env.Vocab != nil && int(id) < ch.env.Vocab.Size() {
 		leader.Text = ch.env.Vocab.Piece(id)
+	}
+	if slices.Contains(ch.tracer.takenBack, id) {
+		leader.Withheld = TakenBack
+	} else if slices.Contains(ch.suppressed, id) {
+		leader.Withheld = Suppressed
 	}
 	for i, logSum := range logSums {
 		if logit := ch.tracer.points[i].candidates.Logit(id); logit != banned {

@@ -25,6 +25,13 @@ type TurnEnder interface {
 	EndOfTurn() Token
 }
 
+// A Suppressor is a [Vocab] whose model must never generate some tokens. A [Chain] bans them before
+// its first stage.
+type Suppressor interface {
+	// Suppressed returns those tokens. The list is read-only, and never changes.
+	Suppressed() []Token
+}
+
 // TokenFlags mark the tokens that are not ordinary text.
 type TokenFlags uint32
 

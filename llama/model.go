@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"unsafe"
 
@@ -29,6 +30,7 @@ type Model struct {
 	vocab       *C.struct_llama_vocab
 	words       llamavocab.Vocab
 	moreEnds    []host.Token
+	markers     func() *markers
 	contextSize int
 	sessions    atomic.Int64
 	vocabOnly   bool
@@ -49,6 +51,7 @@ func Load(ctx context.Context, path string, options Options) (*Model, error) {
 		return nil, err
 	}
 	m := &Model{vocabOnly: options.VocabOnly, placement: newPlacement(options)}
+	m.markers = sync.OnceValue(m.findMarkers)
 	params := C.llama_model_default_params()
 	params.vocab_only = C.bool(options.VocabOnly)
 	params.devices, params.n_gpu_layers = m.placement.list, C.int32_t(m.placement.gpuLayers)

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/ardanlabs/jinja"
@@ -34,48 +33,19 @@ func (m *Model) ChatPrompt(message string) ([]host.Token, error) {
 	return m.Chat([]Message{{Role: "user", Content: message}})
 }
 
-// placeholder stands around the number of a text that is tokenized apart.
-const placeholder = "\ue000"
-
 // Chat puts messages through the model's chat template, up to the start of the answer. They stay
 // text: the name of a special token in one is not read as that token.
 func (m *Model) Chat(messages []Message) ([]host.Token, error) {
-	apart := map[string][]host.Token{}
-	var rendered []any
-	var last string
-	for _, message := range messages {
-		fields := map[string]any{}
-		for name, text := range map[string]string{"role": message.Role, "name": message.Name, "content": message.Content} {
-			plain, err := m.Tokenize(text, false)
-			if err != nil {
-				return nil, err
-			}
-			// The rest is tokenized whole, since a token can span the template and a message.
-			if parsed, _ := m.Tokenize(text, true); !slices.Equal(plain, parsed) || strings.Contains(text, placeholder) {
-				number := strconv.Itoa(len(apart))
-				apart[number], text = plain, placeholder+number+placeholder
-			}
-			if text != "" || name == "content" {
-				fields[name] = text
-			}
-		}
-		if rendered = append(rendered, fields); message.Role == "user" {
-			last = fields["content"].(string)
-		}
+	if m.model == nil {
+		return nil, errors.New("the model is closed")
 	}
-	text, err := m.render(rendered, last)
+	text, err := m.renderAsText(messages)
 	if err != nil {
 		return nil, err
 	}
-	var tokens []host.Token
-	for i, part := range strings.Split(text, placeholder) {
-		more, isApart := apart[part]
-		if i%2 == 0 || !isApart {
-			if more, err = m.Tokenize(part, true); err != nil {
-				return nil, err
-			}
-		}
-		tokens = append(tokens, more...)
+	tokens, err := m.tokenizeParts(m.markers().split(text))
+	if err != nil {
+		return nil, err
 	}
 	bos := host.Token(C.llama_vocab_bos(m.vocab))
 	if bool(C.llama_vocab_get_add_bos(m.vocab)) && (len(tokens) == 0 || tokens[0] != bos) {
@@ -84,11 +54,61 @@ func (m *Model) Chat(messages []Message) ([]host.Token, error) {
 	return tokens, nil
 }
 
-// render fails if the text lacks one message that no template should leave out.
-func (m *Model) render(messages []any, message string) (text string, err error) {
-	source := C.llama_model_chat_template(m.model, nil)
-	if source == nil {
+// renderAsText returns a prompt whose only markers are the template's. It escapes as few messages as
+// that takes, since a template may look for markers, as when it drops the thoughts of earlier answers.
+func (m *Model) renderAsText(messages []Message) (string, error) {
+	markers := m.markers()
+	escaped, exceptAnswers := make([]Message, len(messages)), make([]Message, len(messages))
+	for i, message := range messages {
+		fields := []*string{&message.Name, &message.Content}
+		if !slices.Contains([]string{"system", "user", "assistant"}, message.Role) {
+			fields = append(fields, &message.Role)
+		}
+		for _, field := range fields {
+			var err error
+			if *field, err = markers.escape(*field); err != nil {
+				return "", err
+			}
+		}
+		escaped[i], exceptAnswers[i] = message, message
+		if message.Role == "assistant" {
+			exceptAnswers[i].Content = messages[i].Content
+		}
+	}
+	safe, err := m.render(escaped)
+	if err != nil {
+		return "", err
+	}
+	for _, fewer := range [][]Message{messages, exceptAnswers} {
+		if slices.Equal(fewer, escaped) {
+			break
+		}
+		if text, err := m.render(fewer); err == nil && slices.Equal(markers.in(text), markers.in(safe)) {
+			return text, nil
+		}
+	}
+	return safe, nil
+}
+
+func (m *Model) chatTemplate() string { return C.GoString(C.llama_model_chat_template(m.model, nil)) }
+
+// render fails if the text lacks the user's last message, which no template should leave out.
+func (m *Model) render(messages []Message) (text string, err error) {
+	source := m.chatTemplate()
+	if source == "" {
 		return "", ErrNoChatTemplate
+	}
+	var list []any
+	var last string
+	for _, message := range messages {
+		fields := map[string]any{"role": message.Role, "content": message.Content}
+		if message.Name != "" {
+			fields["name"] = message.Name
+		}
+		if message.Role == "user" {
+			last = message.Content
+		}
+		list = append(list, fields)
 	}
 	defer func() {
 		if r := recover(); r != nil { // the template comes from the model's file
@@ -98,17 +118,17 @@ func (m *Model) render(messages []any, message string) (text string, err error) 
 			err = fmt.Errorf("the model's chat template failed: %.300q", err.Error())
 		}
 	}()
-	template, err := jinja.Compile(C.GoString(source))
+	template, err := jinja.Compile(source)
 	if err != nil {
 		return "", err
 	}
 	text, err = template.Render(map[string]any{
-		"messages":              messages,
+		"messages":              list,
 		"add_generation_prompt": true,
 		"bos_token":             m.Piece(host.Token(C.llama_vocab_bos(m.vocab))),
 		"eos_token":             m.Piece(host.Token(C.llama_vocab_eos(m.vocab))),
 	})
-	if err == nil && !strings.Contains(text, strings.TrimSpace(message)) {
+	if err == nil && !strings.Contains(text, strings.TrimSpace(last)) {
 		err = errors.New("it left out the message")
 	}
 	return text, err

@@ -33,6 +33,7 @@ type Model struct{ absentModel }
 type absentModel interface {
 	host.Vocab
 	host.TurnEnder
+	host.Suppressor
 	io.Closer
 	ContextSize() int
 	Device() string

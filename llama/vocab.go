@@ -25,6 +25,9 @@ func (m *Model) Flags(token host.Token) host.TokenFlags {
 // EndOfTurn implements [host.TurnEnder].
 func (m *Model) EndOfTurn() host.Token { return m.words.EndOfTurn() }
 
+// Suppressed implements [host.Suppressor].
+func (m *Model) Suppressed() []host.Token { return m.words.Suppressed() }
+
 // Tokenize implements [host.Vocab].
 func (m *Model) Tokenize(text string, special bool) ([]host.Token, error) {
 	return m.words.Tokenize(text, special)

@@ -45,6 +45,23 @@ type prepared struct {
 	identity string
 	spec     stageSpec
 	schema   json.RawMessage // of its parameters, or nil
+	// streamName is what its random stream is keyed by.
+	streamName string
+	// isCallers is set for one of [Options.Stages], which knows its stream only by a seed.
+	isCallers bool
+}
+
+// newStage makes one that draws from that occurrence of its stream.
+func (p prepared) newStage(ctx context.Context, seed int64, occurrence int) (host.Stage, error) {
+	stream := host.Stream{Seed: seed, Name: p.streamName, Occurrence: occurrence}
+	if p.isCallers {
+		return p.factory(ctx, stream.OwnSeed())
+	}
+	stage, err := p.factory(ctx, seed)
+	if drawer, ok := stage.(host.Drawer); ok && occurrence > 0 {
+		*drawer.Random() = stream.Start()
+	}
+	return stage, err
 }
 
 func (b *builder) build(ctx context.Context) (*Recipe, error) {
@@ -128,8 +145,9 @@ func (b *builder) prepare(ctx context.Context, spec stageSpec) (stage prepared, 
 		return b.preparePlugin(ctx, spec)
 	}
 	stage.factory, stage.role, err = b.prepareNative(ctx, spec)
+	stage.streamName = spec.name
 	if own, ok := b.options.Stages[spec.name]; ok {
-		stage.schema = own.Params
+		stage.schema, stage.isCallers = own.Params, true
 	}
 	return stage, err
 }

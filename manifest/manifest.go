@@ -25,6 +25,8 @@ type Options struct {
 
 	// CacheDir keeps plugins' machine code between processes. Nobody else may be able to write there.
 	CacheDir string
+	// CacheBytes is as in [wasm.Options].
+	CacheBytes int64
 	// Reuse lists open recipes whose machine code is shared where a plugin and its limits are the same.
 	// Loading a Go plugin again takes a tenth of a second even from CacheDir.
 	Reuse []*Recipe
@@ -53,7 +55,8 @@ type Options struct {
 
 // A Stage is one of the caller's own, for a manifest to name.
 type Stage struct {
-	// Prepare is called once for each use of the stage in a manifest.
+	// Prepare is called once for each use of the stage in a manifest. Its factory gets a seed of the
+	// stage's own, for [host.NewRandom].
 	Prepare func(ctx context.Context, params host.Params, env host.Env) (host.Factory, error)
 	// Params is an optional JSON Schema, by which parameters are validated and given their
 	// defaults first, as a plugin's are.

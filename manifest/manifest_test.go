@@ -122,7 +122,7 @@ func laughs() string {
 var mistakes = map[string]string{
 	"":                                                               "m.yaml: the manifest is empty",
 	"stages: [\n":                                                    "m.yaml:1: not valid YAML or JSON",
-	"stages:\n\t- native: dist":                                      `m.yaml:2: not valid YAML or JSON: found character that cannot start any token, at or after "\t- native: dist"`,
+	"stages:\n\t- native: dist":                                      `m.yaml:2: not valid YAML or JSON: found character that cannot start any token, on or after that line, which has a "\t"`,
 	"- native: dist":                                                 "m.yaml:1: a manifest must be a map",
 	"version: 2\nstages: [{native: dist}]":                           `m.yaml:1: version "2" is not supported`,
 	"seed: 1\nstagse: []":                                            `m.yaml:2: unknown key "stagse"; did you mean "stages"?`,

@@ -40,6 +40,7 @@ func (b *builder) preparePlugin(ctx context.Context, spec stageSpec) (stage prep
 		stage.role = mayKeep // it may only watch
 	}
 	stage.identity, stage.spec.sha256, stage.schema = fmt.Sprint(key, spec.skip), key.sha256, module.Describe().Params
+	stage.streamName = module.Describe().Name
 	if stage.factory, err = module.Prepare(ctx, spec.params, b.recipe.env); spec.skip {
 		stage.factory = skipping(stage.factory, b.options.Logger)
 	}
@@ -72,7 +73,7 @@ func (b *builder) module(ctx context.Context, key moduleKey, code []byte) (modul
 	if module := b.recipe.modules[key]; module != nil {
 		return module, nil
 	}
-	switch options := (wasm.Options{CacheDir: b.options.CacheDir, Limits: key.limits, Precompile: b.options.Precompile}); {
+	switch options := (wasm.Options{CacheDir: b.options.CacheDir, CacheBytes: b.options.CacheBytes, Limits: key.limits, Precompile: b.options.Precompile}); {
 	case b.reuse(key):
 		return b.recipe.modules[key], nil
 	case int64(len(code)) <= key.limits.ModuleSize && contract.IsExtism(code):

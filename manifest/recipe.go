@@ -32,12 +32,12 @@ type moduleKey struct {
 // Seed returns the manifest's seed, or [host.RandomSeed] if it has none.
 func (r *Recipe) Seed() int64 { return r.seed }
 
-// NewChain builds the chain for one sequence; close it when that ends. Every stage gets the seed,
-// which is [Recipe.Seed] to follow the manifest, or [host.RandomSeed] for a random one.
+// NewChain builds the chain for one sequence; close it when that ends. The seed is
+// [Recipe.Seed] to follow the manifest, or [host.RandomSeed] for a random one.
 func (r *Recipe) NewChain(ctx context.Context, seed int64) (*host.Chain, error) {
 	chain := host.NewChain(r.env, seed)
-	for i, prepared := range r.stages {
-		stage, err := prepared.factory(ctx, chain.Seed())
+	for i, occurrence := range r.occurrences(nil) {
+		stage, err := r.stages[i].newStage(ctx, chain.Seed(), occurrence)
 		if err == nil {
 			err = chain.Add(stage)
 		}
@@ -46,6 +46,24 @@ func (r *Recipe) NewChain(ctx context.Context, seed int64) (*host.Chain, error) 
 		}
 	}
 	return chain, nil
+}
+
+// occurrences numbers the stages of each name from 0, but for those whose numbers are fixed, by index.
+func (r *Recipe) occurrences(fixed map[int]int) []int {
+	taken := map[host.Stream]bool{}
+	for i, occurrence := range fixed {
+		taken[host.Stream{Name: r.stages[i].streamName, Occurrence: occurrence}] = true
+	}
+	numbers := make([]int, len(r.stages))
+	for i, stage := range r.stages {
+		occurrence, isFixed := fixed[i]
+		stream := host.Stream{Name: stage.streamName, Occurrence: occurrence}
+		for !isFixed && taken[stream] {
+			stream.Occurrence++
+		}
+		numbers[i], taken[stream] = stream.Occurrence, true
+	}
+	return numbers
 }
 
 // CheckSelects returns [host.ErrNoSelection], with its line, if the stages do not end with a

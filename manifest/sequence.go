@@ -17,6 +17,8 @@ type Sequence struct {
 	from    *Recipe  // whose stages it has
 	tried   *Recipe  // the last that it was to move to
 	names   []string // of its stages
+	// occurrences are those of its stages' random streams.
+	occurrences []int
 }
 
 // NewSequence is [Recipe.NewChain] on the current recipe.
@@ -30,7 +32,7 @@ func (w *Watcher) NewSequence(ctx context.Context, seed int64) (*Sequence, error
 	if err != nil {
 		return nil, err
 	}
-	return &Sequence{chain, w, r.Recipe, r.Recipe, namesOf(chain)}, nil
+	return &Sequence{chain, w, r.Recipe, r.Recipe, namesOf(chain), r.occurrences(nil)}, nil
 }
 
 func namesOf(chain *host.Chain) []string {
@@ -61,7 +63,14 @@ func (s *Sequence) Update(ctx context.Context, prompt, generated []host.Token) (
 		return false, errors.New("the sequence is closed, or its stages are no longer those of its recipe")
 	}
 	kept := match(s.from.stages, r.stages)
-	stages, err := s.startChanged(ctx, r.Recipe, kept, prompt, generated)
+	fixed := map[int]int{}
+	for i, old := range kept {
+		if old >= 0 {
+			fixed[i] = s.occurrences[old]
+		}
+	}
+	occurrences := r.occurrences(fixed)
+	stages, err := s.startChanged(ctx, r.Recipe, kept, occurrences, prompt, generated)
 	if ctx.Err() == nil {
 		s.tried = r.Recipe
 	}
@@ -81,7 +90,7 @@ func (s *Sequence) Update(ctx context.Context, prompt, generated []host.Token) (
 	for _, stage := range stages {
 		errs = append(errs, s.Add(stage))
 	}
-	s.from, s.names = r.Recipe, namesOf(s.Chain)
+	s.from, s.names, s.occurrences = r.Recipe, namesOf(s.Chain), occurrences
 	return true, errors.Join(errs...)
 }
 
@@ -102,14 +111,14 @@ func match(old, next []prepared) (kept []int) {
 }
 
 // startChanged returns a recipe's stages, with a stand-in for each that is kept.
-func (s *Sequence) startChanged(ctx context.Context, r *Recipe, kept []int, prompt, generated []host.Token) ([]host.Stage, error) {
+func (s *Sequence) startChanged(ctx context.Context, r *Recipe, kept, occurrences []int, prompt, generated []host.Token) ([]host.Stage, error) {
 	changed := host.NewChain(r.env, s.Seed())
 	defer changed.Close() // it is empty by then, unless something failed
 	for i, prepared := range r.stages {
 		stage := host.Func("kept", nil) // so that an error counts the stages as the manifest does
 		if kept[i] < 0 {
 			var err error
-			if stage, err = prepared.factory(ctx, s.Seed()); err != nil {
+			if stage, err = prepared.newStage(ctx, s.Seed(), occurrences[i]); err != nil {
 				return nil, fmt.Errorf("stage %d: %w", i+1, err)
 			}
 		}
@@ -119,6 +128,9 @@ func (s *Sequence) startChanged(ctx context.Context, r *Recipe, kept []int, prom
 	for i := 0; i < len(generated) && err == nil; i++ {
 		err = changed.Accept(ctx, generated[i])
 		changed.TakeBack() // it is too late for that
+	}
+	if err == nil {
+		err = changed.Skipped()
 	}
 	if err != nil {
 		return nil, err

@@ -56,6 +56,13 @@ func (s *skippable) Close() error      { return s.plugin.Close() }
 func (s *skippable) FuelUsed() int64   { return s.plugin.Usage().Fuel }
 func (s *skippable) Usage() wasm.Usage { return s.plugin.Usage() }
 
+func (s *skippable) Random() *host.Random {
+	if drawer, ok := s.plugin.(host.Drawer); ok {
+		return drawer.Random()
+	}
+	return nil
+}
+
 func (s *skippable) RewindDepth() int {
 	if rewinder, ok := s.plugin.(host.Rewinder); ok {
 		return rewinder.RewindDepth()

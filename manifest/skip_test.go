@@ -93,3 +93,23 @@ func TestAPinIsCheckedBeforeCompiling(t *testing.T) {
 		require.ErrorContains(t, err, want)
 	}
 }
+
+func TestAnUpdateThatWouldBeSkippedFailsItsTrial(t *testing.T) {
+	text := "stages: [{wasm: min_p, on_fault: skip}, {native: dist}]"
+	w := watchText(t, &text, manifest.Options{VocabSize: 100})
+	text = "stages: [{wasm: min_p, on_fault: skip, limits: {fuel: 10}}, {native: dist}]"
+	require.ErrorContains(t, w.Reload(t.Context()), "fuel")
+}
+
+func TestAStageThatWouldBeSkippedOnTheHistoryIsNotMovedTo(t *testing.T) {
+	options := serving(testenv.Guest{Bodies: map[string]string{"accept": "(if (i32.and (local.get $source) (local.get $token)) (then unreachable))"}}.Code(t))
+	options.VocabSize = 2
+	text := "stages: [{native: dist}]"
+	w := watchText(t, &text, options)
+	s := newSequence(t, w)
+	text = "stages: [{wasm: p.wasm, on_fault: skip}, {native: dist}]"
+	require.NoError(t, w.Reload(t.Context()))
+	_, err := s.Update(t.Context(), []host.Token{1}, nil)
+	require.ErrorContains(t, err, "unreachable")
+	assert.Equal(t, 1, s.Len())
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/source"
+	"github.com/wasmsample/wasmsample/internal/trial"
 	"github.com/wasmsample/wasmsample/internal/yamldoc"
 )
 
@@ -131,12 +133,26 @@ func (w *Watcher) load(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := recipe.smokeTest(ctx); err != nil {
+	if err := recipe.try(ctx); err != nil {
 		return errors.Join(err, recipe.Close())
 	}
 	next := &revision{Recipe: recipe}
 	next.users.Store(1)
 	return w.current.Swap(next).release()
+}
+
+func (r *Recipe) try(ctx context.Context) error {
+	if err := r.CheckSelects(); err != nil {
+		return err
+	}
+	chain, err := r.NewChain(ctx, 0)
+	if err == nil {
+		err = errors.Join(trial.Run(ctx, chain, r.env, true), chain.Close())
+	}
+	if err != nil {
+		return fmt.Errorf("%s: it fails a trial run: %w", r.path, err)
+	}
+	return nil
 }
 
 // hold returns the current revision, which stays open until release.

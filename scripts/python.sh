@@ -23,9 +23,9 @@ pip install --no-deps compressed-tensors==0.20.1 xgrammar==0.2.9
 cd python
 "$env/bin/mypy" --cache-dir "$env/mypy"
 tests() { "$env/bin/pytest" --quiet -rs -p no:cacheprovider "$@"; }
-tests --ignore tests/test_vllm.py
+tests --ignore-glob 'tests/test_vllm*.py'
 # The last with both of vLLM's model runners, and the newest.
 for release in 0.33.0 0.35.0; do
 	[ -d "$env/vllm-$release" ] || pip install --no-deps --target "$env/vllm-$release" "vllm==$release"
-	PYTHONPATH=$env/vllm-$release tests tests/test_vllm.py
+	PYTHONPATH=$env/vllm-$release tests tests/test_vllm*.py
 done

@@ -7,6 +7,14 @@ manifest=$1
 shift
 wasmsample=bin/wasmsample
 
+# A manifest among the flags takes the place of the default one.
+previous=''
+for flag; do
+	case $previous in -f | --manifest) manifest=$flag ;; esac
+	case $flag in --manifest=*) manifest=${flag#*=} ;; esac
+	previous=$flag
+done
+
 if [ -n "${MODEL:-}" ]; then
 	exec $wasmsample run --manifest "$manifest" --model "$MODEL" "$@"
 fi

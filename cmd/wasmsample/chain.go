@@ -48,7 +48,7 @@ func (f samplingFlag) Type() string {
 func (f *chainFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.VarP(nameFlag{&f.manifest}, "manifest", "f", "`FILE` that lists the stages, or another program's preset (default: llama.cpp's chain, by the sampling flags)")
-	flags.VarP(&f.seed, "seed", "s", "seed for every stage; -1 is random (default: that of a recorded run, or the manifest's, or else random)")
+	flags.VarP(&f.seed, "seed", "s", "seed from which each stage gets its random stream; -1 is random (default: that of a recorded run, or the manifest's, or else random)")
 	flags.BoolVar(&f.watch, "watch", false, "when the manifest or a plugin changes, move to the new one between two tokens")
 	f.sandbox.add(cmd)
 	f.grammar.add(cmd)

@@ -51,7 +51,7 @@ func compareCommand() *cobra.Command {
 	flags.StringArrayVarP(&f.prompts, "prompt", "p", nil, "`TEXT` to answer; may be repeated (default: three built in)")
 	flags.Var(nameFlag{&f.promptsFile}, "prompts", "`FILE` with a prompt on each line; - is standard input")
 	flags.BoolVar(&f.raw, "raw", false, "continue the prompts as they are, without the chat template")
-	flags.VarP(countFlag{&f.firstSeed, 0, math.MaxInt32}, "seed", "s", "the first seed; the others count up from it")
+	flags.VarP(countFlag{&f.firstSeed, 0, math.MaxInt32}, "seed", "s", "the first seed; the others count up from it, through all the prompts")
 	flags.Var(countFlag{&f.seeds, 1, 10000}, "seeds", "texts for each prompt; diversity takes two")
 	flags.VarP(countFlag{&f.maxTokens, 1, math.MaxInt32}, "max-tokens", "n", "most tokens in a text")
 	flags.BoolVar(&f.asJSON, "json", false, "print the figures and the texts as JSON")
@@ -113,10 +113,7 @@ func (f *compareFlags) readPrompts(cmd *cobra.Command) ([]string, error) {
 }
 
 func (f *compareFlags) trial(model *llama.Model, prompts []string) (trial compare.Trial, contextSize int, err error) {
-	trial = compare.Trial{Vocab: model, MaxTokens: f.maxTokens}
-	for i := range f.seeds {
-		trial.Seeds = append(trial.Seeds, int64(f.firstSeed+i))
-	}
+	trial = compare.Trial{Vocab: model, MaxTokens: f.maxTokens, TextsEach: f.seeds, FirstSeed: int64(f.firstSeed)}
 	for i, text := range prompts {
 		size := 0
 		tokens, _, err := generate.Prompt(model, text, f.raw)
@@ -149,11 +146,29 @@ func (f *compareFlags) compare(cmd *cobra.Command, trial compare.Trial, plans []
 	bar := progressbar.NewOptions(each*len(plans), progressbar.OptionSetWriter(output), progressbar.OptionShowCount(),
 		progressbar.OptionClearOnFinish(), progressbar.OptionSetRenderBlankState(true))
 	trial.Progress = func() { _ = bar.Add(1) } // it is only a picture
-	results, err := trial.Run(cmd.Context(), entrants)
-	if _ = bar.Finish(); err != nil {
+	results := trial.Run(cmd.Context(), entrants)
+	_ = bar.Finish() // likewise
+	if err := f.print(cmd, results); err != nil {
 		return err
-	} else if f.asJSON {
+	}
+	return errors.Join(cmd.Context().Err(), describeFailures(results))
+}
+
+func (f *compareFlags) print(cmd *cobra.Command, results []compare.Result) error {
+	if f.asJSON {
 		return json.NewEncoder(cmd.OutOrStdout()).Encode(map[string]any{"model": f.model, "prompts": f.prompts, "results": results})
 	}
 	return compare.WriteTable(cmd.OutOrStdout(), results)
+}
+
+func describeFailures(results []compare.Result) error {
+	var errs []error
+	for _, r := range results {
+		if len(r.Failures) > 0 {
+			first := r.Failures[0]
+			errs = append(errs, fmt.Errorf("%s: %d of %d texts failed, and are not in its figures; the first, on prompt %d with seed %d: %s",
+				r.Name, len(r.Failures), len(r.Failures)+len(r.Texts), first.Prompt+1, first.Seed, first.Error))
+		}
+	}
+	return errors.Join(errs...)
 }

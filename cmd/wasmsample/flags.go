@@ -11,6 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/seed"
 	"github.com/wasmsample/wasmsample/internal/yamldoc"
@@ -49,6 +52,48 @@ func (f nameFlag) Set(text string) error {
 	return nil
 }
 
+// onceFlag refuses a second, different value, where taking the last would drop a model or a file in silence.
+type onceFlag struct {
+	pflag.Value
+	given *string
+}
+
+var errRepeated = errors.New("it takes one value, and was given two")
+
+func (f *onceFlag) Set(text string) error {
+	if f.given != nil && *f.given != text {
+		return errRepeated
+	}
+	f.given = &text
+	return f.Value.Set(text)
+}
+
+// refuseRepeatedNames covers each flag that takes one name or text. A later number still overrides an earlier one.
+func refuseRepeatedNames(cmd *cobra.Command) {
+	for _, flags := range []*pflag.FlagSet{cmd.Flags(), cmd.PersistentFlags()} {
+		flags.VisitAll(func(flag *pflag.Flag) {
+			if _, isName := flag.Value.(nameFlag); isName || flag.Value.Type() == "string" {
+				flag.Value = &onceFlag{Value: flag.Value}
+			}
+		})
+	}
+	for _, child := range cmd.Commands() {
+		refuseRepeatedNames(child)
+	}
+}
+
+// explainFlagError leaves out a value that may hold a password or a secret parameter.
+func explainFlagError(_ *cobra.Command, err error) error {
+	bad, ok := errors.AsType[*pflag.InvalidValueError](err)
+	if !ok {
+		return err
+	}
+	if _, isParams := bad.GetFlag().Value.(*paramsFlag); isParams || errors.Is(err, errRepeated) {
+		return fmt.Errorf("--%s: %w", bad.GetFlag().Name, bad.Unwrap())
+	}
+	return err
+}
+
 // countFlag is a decimal number within bounds.
 type countFlag struct {
 	value       *int
@@ -67,15 +112,18 @@ func (f countFlag) Set(text string) error {
 	return nil
 }
 
-// timeFlag refuses a negative duration.
+// timeFlag refuses a negative duration, and also takes whole days.
 type timeFlag struct{ value *time.Duration }
 
 func (timeFlag) Type() string     { return "TIME" }
 func (f timeFlag) String() string { return f.value.String() }
 
 func (f timeFlag) Set(text string) (err error) {
+	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
+		text = fmt.Sprint(24*days, "h")
+	}
 	if *f.value, err = time.ParseDuration(text); err != nil || *f.value < 0 {
-		return errors.New("it must be a time, such as 30s")
+		return errors.New("it must be a time, such as 30s, 12h or 90d")
 	}
 	return nil
 }
@@ -124,7 +172,7 @@ func (*paramsFlag) Type() string   { return "MAP" }
 func (*paramsFlag) String() string { return "" }
 
 func (f *paramsFlag) Set(text string) error {
-	doc := &yamldoc.Source{Path: "--params", Kind: "map"}
+	doc := &yamldoc.Source{Path: "its value", Kind: "map"}
 	root, err := doc.Root([]byte(text))
 	if err != nil {
 		return err

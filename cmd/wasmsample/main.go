@@ -82,7 +82,7 @@ func exactly(wanted ...string) cobra.PositionalArgs {
 
 func rootCommand() *cobra.Command {
 	root := group("wasmsample", "Sample tokens from a language model through native and WebAssembly stages",
-		runCommand(), serveCommand(), tenantCommand(), sampleCommand(), traceCommand(), compareCommand(),
+		runCommand(), serveCommand(), tenantCommand(), backupCommand(), resetSecretKeyCommand(), sampleCommand(), traceCommand(), compareCommand(),
 		benchCommand(), manifestCommand(), grammarCommand(), pluginCommand(), watermarkCommand(), stagesCommand(), versionCommand())
 	root.Version = version()
 	root.Flags().Bool("version", false, "print the version") // declared here to leave -v to --verbose
@@ -116,6 +116,8 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	refuseUnknownTopics(root)
+	refuseRepeatedNames(root)
+	root.SetFlagErrorFunc(explainFlagError)
 
 	cmd, err := root.ExecuteContextC(ctx)
 	switch _, failed := errors.AsType[failure](err); {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -33,7 +34,10 @@ func write(t *testing.T, path, content string) {
 }
 
 func sampleWith(more ...string) []string {
-	return append([]string{"sample", "--logits", "-", "--seed", "1", "-f", "m.yaml"}, more...)
+	if !slices.Contains(more, "-f") {
+		more = append(more, "-f", "m.yaml")
+	}
+	return append([]string{"sample", "--logits", "-", "--seed", "1"}, more...)
 }
 
 func TestPublishingThroughARealRegistry(t *testing.T) {

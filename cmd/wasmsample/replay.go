@@ -12,6 +12,7 @@ import (
 	"github.com/wasmsample/wasmsample/internal/generate"
 	"github.com/wasmsample/wasmsample/internal/logits"
 	"github.com/wasmsample/wasmsample/internal/recording"
+	"github.com/wasmsample/wasmsample/llama"
 	"github.com/wasmsample/wasmsample/manifest"
 )
 
@@ -105,10 +106,20 @@ func (r *replay) rows(cmd *cobra.Command) iter.Seq2[logits.Row, error] {
 	}
 }
 
+// A recordedModel suppresses the tokens that a run did, which for a record of version 1 is none.
+type recordedModel struct {
+	*llama.Model
+	run *logits.Run
+}
+
+func (m recordedModel) Suppressed() []host.Token { return m.run.Suppressed() }
+
 // adopt takes from a record whatever the flags leave open.
 func (r *replay) adopt(run *logits.Run, options *manifest.Options) {
 	if options.ContextSize, options.CanRewind = run.ContextSize, true; options.Vocab == nil {
 		options.Vocab = run
+	} else if model, ok := options.Vocab.(*llama.Model); ok {
+		options.Vocab = recordedModel{model, run}
 	}
 	if r.seed.value = cmp.Or(r.seed.value, &run.Seed); r.history == nil {
 		r.history = run.Prompt

@@ -35,6 +35,7 @@ type serveFlags struct {
 	noAuth, noModel                       bool
 	slots, queue, cacheMiB                int
 	readTimeout, drainDelay, drainTimeout time.Duration
+	auditRetention                        time.Duration
 }
 
 func serveCommand() *cobra.Command {
@@ -65,6 +66,7 @@ func serveCommand() *cobra.Command {
 	flags.Var(timeFlag{&f.readTimeout}, "read-timeout", "how long a client has for its headers, and for each 2 MiB of its body; it has thrice that to take a write")
 	flags.Var(timeFlag{&f.drainDelay}, "drain-delay", "how long after SIGTERM to take new requests, while not ready")
 	flags.Var(timeFlag{&f.drainTimeout}, "drain-timeout", "how long then to let requests finish")
+	flags.Var(timeFlag{&f.auditRetention}, "audit-retention", "how long to keep each event of the audit trail, such as 90d (default: for ever)")
 	return cmd
 }
 
@@ -75,7 +77,7 @@ func (f *serveFlags) run(cmd *cobra.Command) error {
 	}
 	o := server.Options{AnyHost: f.noAuth, ReadTimeout: cmp.Or(f.readTimeout, 24*time.Hour), Logger: slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))}
 	var err error
-	if o.Store, err = f.database.open(ctx, true); err != nil {
+	if o.Store, err = f.database.openToServe(ctx); err != nil {
 		return err
 	}
 	defer o.Store.Close()
@@ -84,17 +86,16 @@ func (f *serveFlags) run(cmd *cobra.Command) error {
 		return about("--listen", err)
 	}
 	keyless := address.IP.IsLoopback() || f.noAuth
-	if unclaimed, err := o.Store.IsUnclaimed(ctx); err != nil {
+	if err := f.checkKeys(ctx, &o, keyless); err != nil {
 		return err
-	} else if unclaimed && !keyless {
-		return fmt.Errorf("there is no key, so anyone who reaches %s could use the server; make one with `wasmsample tenant create NAME`, or give --no-auth", f.listen)
 	}
 	listener, err := net.ListenTCP("tcp", address) // a port that is taken is reported before a model is loaded
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
-	o.Tenancy = tenancy.Options{Manifests: f.sandbox.options(), CacheBytes: int64(f.cacheMiB) << 20, Keyless: keyless}
+	o.Tenancy = tenancy.Options{Manifests: f.sandbox.options(), CacheBytes: int64(f.cacheMiB) << 20, Keyless: keyless, AuditRetention: f.auditRetention}
+	o.Tenancy.Manifests.CacheBytes = o.Tenancy.CacheBytes
 	release, err := f.loadModel(cmd, &o)
 	if err != nil {
 		return err
@@ -110,6 +111,23 @@ func (f *serveFlags) run(cmd *cobra.Command) error {
 	}
 	o.Logger.Info("listening", "url", "http://"+listener.Addr().String(), "model", o.ModelName, "parallel", f.slots, "context_size", o.Schedule.ContextSize)
 	return s.Serve(ctx, listener, f.drainDelay, f.drainTimeout)
+}
+
+func (f *serveFlags) checkKeys(ctx context.Context, o *server.Options, keyless bool) error {
+	unclaimed, err := o.Store.IsUnclaimed(ctx)
+	switch {
+	case err != nil:
+		return err
+	case unclaimed && !keyless:
+		return fmt.Errorf("there is no key, so anyone who reaches %s could use the server; make one with `wasmsample tenant create NAME`, or give --no-auth", f.listen)
+	case unclaimed:
+		return nil
+	}
+	note, err := adoptionNote(ctx, o.Store)
+	if note != "" {
+		o.Logger.Warn(note)
+	}
+	return err
 }
 
 func (f *serveFlags) loadModel(cmd *cobra.Command, o *server.Options) (release func(), err error) {

@@ -160,6 +160,8 @@ func TestAKillLosesNoAcknowledgedUpload(t *testing.T) {
 func TestTwoReplicasBehindAProxy(t *testing.T) {
 	haproxy, database := testenv.Tool(t, "haproxy"), testenv.Postgres(t)
 	key := newTenant(t, database)
+	fail(t, "give it to every replica as $WASMSAMPLE_SECRET_KEY", "", "serve", "--database", database)
+	t.Setenv("WASMSAMPLE_SECRET_KEY", "a key that is long enough to be one")
 	a, b := serve(t, database, key, "--alias=a", "--drain-delay=2s"), serve(t, database, key, "--alias=b")
 	proxy := served{address: testenv.FreeAddress(t), key: key}
 	testenv.Listening(t, exec.Command(haproxy, "-db", "-f", testenv.File(t, "haproxy.cfg", strings.NewReplacer(

@@ -6,9 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,32 +13,10 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/wasmsample/wasmsample/internal/store"
 	"github.com/wasmsample/wasmsample/internal/suggest"
 )
-
-type databaseFlag struct{ value string }
-
-func (f *databaseFlag) add(flags *pflag.FlagSet) {
-	flags.Var(nameFlag{&f.value}, "database", "`FILE` for SQLite, or a postgres:// URL (default: $WASMSAMPLE_DATABASE, or wasmsample/server.db in the user's configuration folder)")
-}
-
-func (f *databaseFlag) open(ctx context.Context, mayCreate bool) (*store.Store, error) {
-	database := cmp.Or(f.value, os.Getenv("WASMSAMPLE_DATABASE"))
-	if database == "" {
-		dir, err := os.UserConfigDir()
-		if err != nil {
-			return nil, fmt.Errorf("%w; give --database", err)
-		}
-		database = filepath.Join(dir, "wasmsample", "server.db")
-	}
-	if _, err := os.Stat(database); !mayCreate && errors.Is(err, fs.ErrNotExist) && !strings.Contains(database, "://") {
-		return nil, fmt.Errorf("%s: there is no such database; `tenant create` and `serve` make one", database)
-	}
-	return store.Open(ctx, database)
-}
 
 // quotaFlag holds changes by their names in JSON.
 type quotaFlag map[string]float64
@@ -84,12 +59,12 @@ func tenantCommand() *cobra.Command {
 	var scopes []string
 	command := func(use, short string, arguments cobra.PositionalArgs, run tenantWork) *cobra.Command {
 		return &cobra.Command{Use: use, Short: short, Args: arguments, RunE: work(func(cmd *cobra.Command, args []string) error {
-			s, err := database.open(cmd.Context(), cmd.Name() == "create" || cmd.Name() == "admin-key")
+			s, err := database.openToManage(cmd.Context(), cmd.Name() == "create" || cmd.Name() == "admin-key")
 			if err != nil {
 				return err
 			}
 			defer s.Close()
-			c := store.Change{Actor: "command line"}
+			c := store.Change{Actor: commandLine}
 			if len(args) > 0 && cmd.Name() != "create" && cmd.Name() != "revoke" {
 				if c.Tenant, err = s.Tenant(cmd.Context(), args[0]); err != nil {
 					return err
@@ -111,7 +86,7 @@ func tenantCommand() *cobra.Command {
 			return nil, err
 		}
 		_, key, err := s.CreateTenant(cmd.Context(), c.Actor, args[0], given)
-		return nil, printKey(cmd, key, err)
+		return nil, printKey(cmd, s, key, err)
 	})
 	update := command("update NAME", "Change a tenant's quotas", named, func(cmd *cobra.Command, s *store.Store, c store.Change, _ []string) (any, error) {
 		return s.UpdateQuotas(cmd.Context(), c, quotas.apply)
@@ -121,18 +96,27 @@ func tenantCommand() *cobra.Command {
 	}
 	newKey := func(cmd *cobra.Command, s *store.Store, c store.Change, _ []string) (any, error) {
 		key, err := s.CreateKey(cmd.Context(), c, scopes)
-		return nil, printKey(cmd, key, err)
+		return nil, printKey(cmd, s, key, err)
 	}
 	key, adminKey := command("key NAME", "Print a new key for a tenant", named, newKey), command("admin-key", "Print a new key for the operator", cobra.NoArgs, newKey)
 	key.Flags().StringSliceVar(&scopes, "scope", nil, "`SCOPE` inference or manage (default: both)")
 	adminKey.Flags().StringSliceVar(&scopes, "scope", nil, "`SCOPE` admin or metrics (default: both)")
 
-	cmd := group("tenant", "Manage a server's tenants and keys, in its database", create, update, key, adminKey,
+	var month string
+	usage := command("usage", "Print each tenant's tokens by day, deleted tenants included", cobra.NoArgs, func(cmd *cobra.Command, s *store.Store, _ store.Change, _ []string) (any, error) {
+		return s.MonthlyTokens(cmd.Context(), month)
+	})
+	usage.Flags().Var(nameFlag{&month}, "month", "`MONTH` to print, as in 2026-01 (default: this one, in UTC)")
+
+	cmd := group("tenant", "Manage a server's tenants and keys, in its database", create, update, key, adminKey, usage,
+		command("adopt NAME", "Give a tenant the plugins and chains that were stored before there were keys", named, func(cmd *cobra.Command, s *store.Store, c store.Change, _ []string) (any, error) {
+			return s.Adopt(cmd.Context(), c)
+		}),
 		command("list", "Print the tenants, and the ids of the operator's keys", cobra.NoArgs, listTenants),
 		command("show NAME", "Print a tenant's quotas, usage and keys' ids", named, func(cmd *cobra.Command, s *store.Store, c store.Change, _ []string) (any, error) {
 			return s.Report(cmd.Context(), c.Tenant)
 		}),
-		command("delete NAME", "Delete a tenant, with its keys, plugins and chains", named, func(cmd *cobra.Command, s *store.Store, c store.Change, _ []string) (any, error) {
+		command("delete NAME", "Delete a tenant, with its keys, plugins and chains; its usage is kept", named, func(cmd *cobra.Command, s *store.Store, c store.Change, _ []string) (any, error) {
 			return nil, s.DeleteTenant(cmd.Context(), c)
 		}),
 		command("revoke KEY_ID", "Revoke a key", exactly("a key's id, as `tenant show` prints it"), revokeKey),
@@ -143,12 +127,27 @@ func tenantCommand() *cobra.Command {
 	return cmd
 }
 
-func printKey(cmd *cobra.Command, key store.Key, err error) error {
-	if err == nil {
-		cmd.PrintErrf("%s has the scopes %s, and is shown only this once:\n", key.ID, strings.Join(key.Scopes, " and "))
-		cmd.Println(key.Secret)
+func printKey(cmd *cobra.Command, s *store.Store, key store.Key, err error) error {
+	if err != nil {
+		return err
+	}
+	cmd.PrintErrf("%s has the scopes %s, and is shown only this once:\n", key.ID, strings.Join(key.Scopes, " and "))
+	cmd.Println(key.Secret)
+	note, err := adoptionNote(cmd.Context(), s)
+	if note != "" {
+		cmd.PrintErrln("note:", note)
 	}
 	return err
+}
+
+// adoptionNote is empty unless the database has things that no key reaches.
+func adoptionNote(ctx context.Context, s *store.Store) (string, error) {
+	left, err := s.LocalBelongings(ctx)
+	if err != nil || left.IsEmpty() {
+		return "", err
+	}
+	return fmt.Sprintf("no key reaches what was stored before there were keys (plugins: %d, chains: %d); `wasmsample tenant adopt NAME` gives it to a tenant",
+		len(left.Plugins), len(left.Chains)), nil
 }
 
 func listTenants(cmd *cobra.Command, s *store.Store, _ store.Change, _ []string) (any, error) {

@@ -116,9 +116,32 @@ func TestCompare(t *testing.T) {
 	assert.Zero(t, results.Get("0.diversity.mean").Float())
 	assert.Greater(t, results.Get("1.diversity.mean").Float(), 0.9)
 	assert.Greater(t, results.Get("1.surprisal_bits.mean").Float(), results.Get("0.surprisal_bits.mean").Float())
-	assert.Equal(t, "[5,6,5,6]", results.Get("1.texts.#.seed").Raw)
-	assert.Equal(t, succeed(t, "", append([]string{"run", "-f", hot, "-p", "two", "--seed", "6"}, shared...)...).stdout, results.Get("1.texts.3.text").Str+"\n")
+	assert.Equal(t, "[5,6,7,8]", results.Get("1.texts.#.seed").Raw)
+	assert.Equal(t, succeed(t, "", append([]string{"run", "-f", hot, "-p", "two", "--seed", "8"}, shared...)...).stdout, results.Get("1.texts.3.text").Str+"\n")
 	assert.Regexp(t, `^manifest +diversity.*\n.*m\.yaml +0\.0 ± 0\.0 .*\n.*\n$`, succeed(t, "one", args...).stdout)
 	fail(t, "stdin: it has no prompts", "\n \n", args...)
 	fail(t, `did you mean "greedy"`, "", "compare", greedy, manifestOf(t, "{native: gredy}"), "--model", "absent.gguf")
+}
+
+func TestCompareKeepsWhatAFaultLeaves(t *testing.T) {
+	faulty := manifestOf(t, "{wasm: min_p, limits: {fuel: 10}}, {native: dist}")
+	o := invoke(t.Context(), "", "compare", faulty, manifestOf(t, "{native: dist}"), "--model", testenv.TinyModel(t, nil), "-n", "4", "--seeds", "2", "--json")
+	assert.Equal(t, exitFailure, o.code)
+	assert.Contains(t, o.stderr, "6 of 6 texts failed")
+	assert.Equal(t, "[0,6,6]", gjson.Get(o.stdout, "[results.0.texts.#,results.0.failures.#,results.1.tokens.count]").Raw)
+}
+
+func TestAModelsSuppressedTokensAreNeverPicked(t *testing.T) {
+	first := func(args ...string) gjson.Result {
+		return gjson.Parse(succeed(t, "", append([]string{"trace", "--json", "--temp", "0", "-n", "1"}, args...)...).stdout)
+	}
+	best := first("--model", testenv.TinyModel(t, nil))
+	model := testenv.TinyModel(t, gguf.Metadata{"tokenizer.ggml.suppress_tokens": []int32{int32(best.Get("token").Int())}})
+	record := filepath.Join(t.TempDir(), "run.logits")
+	for _, got := range []gjson.Result{first("--model", model, "--record", record), first("--logits", record), first("--logits", record, "--model", model)} {
+		assert.Equal(t, best.Get("leaders.1.id").Int(), got.Get("token").Int())
+		assert.Equal(t, "suppressed", got.Get("leaders.0.withheld").Str)
+	}
+	greedy := []string{"run", "--model", model, "--top-k", "1", "-n", "8"}
+	assert.Equal(t, succeed(t, "", greedy...).stdout, succeed(t, "", append(greedy, "--backend-sampling")...).stdout)
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/wasmsample/wasmsample/abi"
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/wasm"
+	"github.com/wasmsample/wasmsample/internal/cachedir"
 	"github.com/wasmsample/wasmsample/internal/contract"
 	"github.com/wasmsample/wasmsample/internal/params"
 )
@@ -50,8 +51,11 @@ func Compile(ctx context.Context, code []byte, options wasm.Options) (wasm.Plugi
 	}
 	config := wazero.NewRuntimeConfig().WithCloseOnContextDone(true).WithDebugInfoEnabled(false)
 	if options.CacheDir != "" {
+		dir := filepath.Join(options.CacheDir, fmt.Sprintf("extism-%x", sha256.Sum256(code)))
 		// A cache that cannot be used only makes compiling slow.
-		if cache, err := wazero.NewCompilationCacheWithDir(filepath.Join(options.CacheDir, fmt.Sprintf("extism-%x", sha256.Sum256(code)))); err == nil {
+		if cache, err := wazero.NewCompilationCacheWithDir(dir); err == nil {
+			cachedir.MarkUsed(dir)
+			defer cachedir.PruneCompiled(options.CacheDir, options.CacheBytes)
 			m.cache, config = cache, config.WithCompilationCache(cache)
 		}
 	}
@@ -115,9 +119,10 @@ func (m *module) Describe() wasm.Description {
 
 // settings are what all stages from one factory share.
 type settings struct {
-	module *module
-	config map[string]string
-	env    host.Env
+	module  *module
+	config  map[string]string
+	secrets params.Secrets
+	env     host.Env
 }
 
 func (m *module) Prepare(ctx context.Context, given host.Params, env host.Env) (host.Factory, error) {
@@ -125,7 +130,7 @@ func (m *module) Prepare(ctx context.Context, given host.Params, env host.Env) (
 	if err != nil {
 		return nil, err
 	}
-	s := &settings{module: m, config: map[string]string{}, env: env}
+	s := &settings{module: m, config: map[string]string{}, secrets: m.about.Schema.Secrets(values), env: env}
 	for name, value := range values {
 		text, isText := value.(string)
 		if !isText {

@@ -101,7 +101,7 @@ func TestItDrawsFromTheHostsStream(t *testing.T) {
 		(i32.store (i32.const 4) (i32.wrap_i64 (i64.rem_u (call $random) (i64.const 3))))`, ""), "trusted: true", true)
 	require.NoError(t, err)
 	for range 2 {
-		random := host.NewRandom(7)
+		random := host.Stream{Seed: 7, Name: "test"}.Start()
 		for range 20 {
 			token, err := chain.Sample(t.Context(), row)
 			require.NoError(t, err)

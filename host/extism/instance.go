@@ -93,7 +93,7 @@ func (in *instance) call(ctx context.Context, export string, input []byte) (outp
 	case err != nil && (limited.Err() != nil || strings.Contains(err.Error(), "wasm stack trace")):
 		return nil, in.stopped(ctx, limited, export, err)
 	case err != nil:
-		err = errors.New(contract.Summary(err))
+		err = errors.New(in.stage.secrets.Censor(contract.Summary(err)))
 	case status != 0:
 		err = fmt.Errorf("failed with status %d", int32(status))
 	default:
@@ -114,7 +114,7 @@ func (in *instance) stopped(ctx, limited context.Context, export string, err err
 	case limited.Err() != nil:
 		return in.overLimit(export, name, fmt.Errorf("it ran past the %s limit of %v", name, limit))
 	}
-	return in.fail(export, wasm.Trapped, errors.New(contract.Summary(err)))
+	return in.fail(export, wasm.Trapped, errors.New(in.stage.secrets.Censor(contract.Summary(err))))
 }
 
 // fail marks the instance as broken.
@@ -148,7 +148,7 @@ func (in *instance) log(line []byte) {
 	if s.env.Logger == nil || s.logged > s.module.limits.Log {
 		return
 	}
-	text := contract.Printable(line)
+	text := s.secrets.Censor(contract.Printable(line))
 	if s.logged += int64(lineBytes + len(text)); s.logged > s.module.limits.Log {
 		s.env.Logger.Warn("the rest of this sequence's log is dropped, being over the log limit", "plugin", s.module.name)
 	} else {

@@ -43,7 +43,7 @@ func (s *settings) newStage(ctx context.Context, seed int64) (host.Stage, error)
 	if err := s.module.hold(false); err != nil {
 		return nil, err
 	}
-	st := &stage{settings: s, random: host.NewRandom(seed)}
+	st := &stage{settings: s, random: host.Stream{Seed: seed, Name: s.module.name}.Start()}
 	if err := errors.Join(st.restart(ctx, nil), s.module.release()); err != nil {
 		return nil, err
 	}
@@ -75,6 +75,8 @@ func (s *stage) restart(ctx context.Context, state []byte) error {
 }
 
 func (s *stage) Name() string { return "wasm " + s.module.name }
+
+func (s *stage) Random() *host.Random { return &s.random }
 
 func (s *stage) Usage() wasm.Usage {
 	usage := wasm.Usage{State: s.stateSize}

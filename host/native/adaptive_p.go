@@ -17,7 +17,7 @@ type adaptivePConfig struct {
 
 func (c *adaptivePConfig) newStage(seed int64) host.Stage {
 	s := &adaptiveP{adaptivePConfig: c}
-	s.state.random = host.NewRandom(seed)
+	s.state.random = host.Stream{Seed: seed, Name: s.Name()}.Start()
 	s.forget()
 	return s
 }
@@ -35,7 +35,8 @@ type adaptivePState struct {
 	pickP float32
 }
 
-func (*adaptiveP) Name() string { return "adaptive_p" }
+func (*adaptiveP) Name() string           { return "adaptive_p" }
+func (s *adaptiveP) Random() *host.Random { return &s.state.random }
 
 func (s *adaptiveP) Apply(ctx context.Context, c *host.Candidates) error {
 	if s.Target < 0 || c.Err() != nil {

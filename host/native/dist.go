@@ -13,7 +13,7 @@ type distConfig struct {
 
 func (*distConfig) newStage(seed int64) host.Stage {
 	s := new(dist)
-	s.state = host.NewRandom(seed)
+	s.state = host.Stream{Seed: seed, Name: s.Name()}.Start()
 	return s
 }
 
@@ -21,7 +21,8 @@ type dist struct {
 	plainState[host.Random]
 }
 
-func (*dist) Name() string { return "dist" }
+func (*dist) Name() string           { return "dist" }
+func (s *dist) Random() *host.Random { return &s.state }
 
 func (s *dist) Apply(_ context.Context, c *host.Candidates) error {
 	c.Draw(s.state.Float64()) // even for one candidate, as llama.cpp's does

@@ -2,12 +2,13 @@ package native
 
 import (
 	"context"
+	"slices"
 
 	"github.com/wasmsample/wasmsample/host"
 )
 
 type minTokensConfig struct {
-	_      struct{} `doc:"Bans the end of the text until n tokens have been generated. Put it before any cut."`
+	_      struct{} `doc:"Bans the end of the text until n tokens have been generated, or a grammar allows nothing else. Put it before any cut."`
 	N      int      `param:"n" min:"0" doc:"how many tokens, not counting the prompt"`
 	Tokens []any    `param:"tokens" default:"[\"<eos>\"]" doc:"what to ban until then"`
 
@@ -30,11 +31,22 @@ func (*minTokens) Name() string { return "min_tokens" }
 
 func (s *minTokens) Apply(_ context.Context, c *host.Candidates) error {
 	if s.state < s.N {
-		for _, token := range s.held {
-			c.SetLogit(token, banned)
-		}
+		holdBack(c, s.held)
 	}
 	return c.Err()
+}
+
+// holdBack bans tokens that would end the text, unless earlier bans have left no other, as a finished
+// grammar does. After a cut it bans them whatever is left, since the model could have gone on.
+func holdBack(c *host.Candidates, held []host.Token) {
+	isOther := func(r host.Record) bool { return !contains(held, r.ID) }
+	endsBest := slices.ContainsFunc(held, func(token host.Token) bool { return c.Logit(token) == c.Max() })
+	if endsBest && c.Len() == c.VocabSize() && !slices.ContainsFunc(c.Top(len(held)+1), isOther) {
+		return
+	}
+	for _, token := range held {
+		c.SetLogit(token, banned)
+	}
 }
 
 func (s *minTokens) Accept(context.Context, host.Token) error {

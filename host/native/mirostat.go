@@ -19,7 +19,7 @@ type mirostatConfig struct {
 
 func (c *mirostatConfig) newStage(seed int64) host.Stage {
 	s := &mirostat{mirostatConfig: c}
-	s.state = mirostatState{random: host.NewRandom(seed), mu: 2 * c.Tau}
+	s.state = mirostatState{random: host.Stream{Seed: seed, Name: s.Name()}.Start(), mu: 2 * c.Tau}
 	return s
 }
 
@@ -34,7 +34,8 @@ type mirostatState struct {
 	mu     float32 // the greatest surprise allowed, in bits
 }
 
-func (*mirostat) Name() string { return "mirostat" }
+func (*mirostat) Name() string           { return "mirostat" }
+func (s *mirostat) Random() *host.Random { return &s.state.random }
 
 func (s *mirostat) Apply(ctx context.Context, c *host.Candidates) error {
 	if err := c.Err(); err != nil {

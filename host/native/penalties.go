@@ -17,7 +17,7 @@ type penaltiesConfig struct {
 	Presence        float32 `param:"presence" enough:"" default:"0" doc:"subtracted once from a seen token"`
 	IncludePrompt   bool    `param:"include_prompt" default:"true" doc:"whether prompt tokens count"`
 	PenalizeNewline bool    `param:"penalize_newline" default:"true" doc:"whether the newline token is penalised"`
-	IgnoreEOS       bool    `param:"ignore_eos" enough:"" default:"false" doc:"ban the tokens that end generation"`
+	IgnoreEOS       bool    `param:"ignore_eos" enough:"" default:"false" doc:"ban the tokens that end generation, unless a grammar allows no other"`
 
 	newlines, endings []host.Token
 }
@@ -54,9 +54,7 @@ type penalties struct {
 func (*penalties) Name() string { return "penalties" }
 
 func (s *penalties) Apply(_ context.Context, c *host.Candidates) error {
-	for _, token := range s.endings {
-		c.SetLogit(token, banned)
-	}
+	holdBack(c, s.endings)
 	if s.Repeat == 1 && s.Frequency == 0 && s.Presence == 0 {
 		return c.Err()
 	}

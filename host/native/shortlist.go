@@ -12,7 +12,7 @@ func Shortlist(chain *host.Chain) int {
 	if chain.RewindDepth() > 0 {
 		return 0
 	}
-	lowered := 0
+	lowered := len(chain.Suppressed())
 	for i := range chain.Len() {
 		stage, _ := chain.Get(i)
 		var known any = stage

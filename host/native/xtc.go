@@ -33,7 +33,7 @@ func (c *xtcConfig) prepare(env host.Env) (err error) {
 
 func (c *xtcConfig) newStage(seed int64) host.Stage {
 	s := &xtc{xtcConfig: c}
-	s.state = host.NewRandom(seed)
+	s.state = host.Stream{Seed: seed, Name: s.Name()}.Start()
 	return s
 }
 
@@ -43,7 +43,8 @@ type xtc struct {
 	removed []host.Record // scratch
 }
 
-func (*xtc) Name() string { return "xtc" }
+func (*xtc) Name() string           { return "xtc" }
+func (s *xtc) Random() *host.Random { return &s.state }
 
 func (s *xtc) Apply(_ context.Context, c *host.Candidates) error {
 	if s.Probability == 0 || s.Threshold > 0.5 || c.Len() < 2 || s.state.Float32() > s.Probability {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/tetratelabs/wazero"
 
+	"github.com/wasmsample/wasmsample/internal/cachedir"
 	"github.com/wasmsample/wasmsample/internal/contract"
 	"github.com/wasmsample/wasmsample/internal/meter"
 )
@@ -26,7 +27,9 @@ type Options struct {
 	// CacheDir keeps machine code between processes. That code is trusted, so nobody else may
 	// be able to write there. If it is empty or unusable, each process compiles afresh.
 	CacheDir string
-	Limits   Limits
+	// CacheBytes bounds that machine code, of which what was used longest ago goes first. 0 is 1 GiB.
+	CacheBytes int64
+	Limits     Limits
 	// Precompile, if set, gets each module that is not yet in the cache, with options that name a
 	// cache. It should call [Precompile] in a process that it can kill, as package apart does, since
 	// compiling cannot be interrupted. Only a module for which it succeeds is compiled in this process.
@@ -88,6 +91,7 @@ func compile(ctx context.Context, code []byte, options Options) (*machineCode, e
 		c, err = translate(ctx, metered.Code, wazero.NewRuntimeConfig(), "")
 	} else if err == nil && dir != "" && !cached {
 		_ = os.WriteFile(filepath.Join(dir, marker()), nil, 0o600) // without it, the next load is slow
+		cachedir.PruneCompiled(options.CacheDir, options.CacheBytes)
 	}
 	if err == nil {
 		c.limits, c.pages, c.hostBytes = options.Limits, metered.MemoryPages, metered.HostBytes
@@ -121,6 +125,7 @@ func cacheFor(root string, metered []byte) (dir string, filled bool) {
 	if dir = filepath.Join(root, hex.EncodeToString(digest[:])); root == "" || os.MkdirAll(dir, 0o700) != nil {
 		return "", false
 	}
+	cachedir.MarkUsed(dir)
 	_, err := os.Stat(filepath.Join(dir, marker()))
 	return dir, err == nil
 }

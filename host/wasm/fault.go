@@ -91,6 +91,7 @@ func (in *instance) stopped(ctx context.Context, call string, err error) error {
 		if fault.Panic = in.message; in.message == "" {
 			fault.Panic = in.output.panicText()
 		}
+		fault.Panic = in.secrets.Censor(fault.Panic)
 	}
 	return fault
 }

@@ -272,8 +272,8 @@ func gauge(in *instance, s stack) error {
 		return err
 	}
 	ctx, value := in.context.Context, api.DecodeF64(s[2])
-	if host.Gauge(ctx, string(name), value); in.mayLog(ctx, slog.LevelDebug, name) {
-		in.env.Logger.DebugContext(ctx, "plugin gauge", "plugin", in.module.name, "name", contract.Printable(name), "value", value)
+	if host.Gauge(ctx, in.secrets.Censor(string(name)), value); in.mayLog(ctx, slog.LevelDebug, name) {
+		in.env.Logger.DebugContext(ctx, "plugin gauge", "plugin", in.module.name, "name", in.shown(name), "value", value)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package wasm_test
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"strings"
 	"testing"
@@ -61,7 +62,7 @@ func TestImportsThatRead(t *testing.T) {
 			want: "4 | 2 | 0 | 5",
 		},
 		"softmax":    {apply: `(call $load @scratch (i32.const 0)) (call $softmax) (call $show_f32 (f32.load offset=20 @scratch))`, want: "0.643"},
-		"random_u32": {apply: `(call $show_i32 (i32.eq (call $random_u32) (i32.const 1608637542)))`, want: "1"},
+		"random_u32": {apply: `(call $show_i32 (i32.eq (call $random_u32) (i32.const ` + fmt.Sprint(new(host.Stream{Seed: 42, Name: "test"}.Start()).Uint32()) + `)))`, want: "1"},
 		"param_number": {
 			texts: []string{"n", "on", "list", "map.k", "list.0", "absent"},
 			apply: `(call $show (call $param_number @text0)) (call $show (call $param_number @text1)) (call $show (call $param_number @text2))

@@ -175,7 +175,7 @@ func (in *instance) callForStatus(ctx context.Context, f function, args ...uint3
 		return err
 	}
 	if err = fmt.Errorf("failed with status %d", status); in.message != "" {
-		err = fmt.Errorf("%s (status %d)", in.message, status)
+		err = fmt.Errorf("%s (status %d)", in.secrets.Censor(in.message), status)
 	}
 	if in.missedVocab {
 		err = fmt.Errorf("%w; it %w", err, host.ErrNoVocab)

@@ -20,7 +20,7 @@ import (
 var errModuleClosed = errors.New("the module is closed")
 
 // A Plugin is a [Module], or a compiled plugin of another kind, such as package extism makes.
-// The stages that it prepares implement [host.Primer], [host.Snapshotter] and [Meter].
+// The stages that it prepares implement [host.Primer], [host.Snapshotter], [host.Drawer] and [Meter].
 type Plugin interface {
 	Describe() Description
 	Prepare(ctx context.Context, given host.Params, env host.Env) (host.Factory, error)
@@ -157,7 +157,7 @@ func (m *Module) settings(given host.Params, env host.Env) (*settings, error) {
 	if err == nil && m.about.Rewind > 0 && !env.CanRewind {
 		err = fmt.Errorf("it %w", host.ErrCannotRewind)
 	}
-	return &settings{module: m, params: values, env: env}, err
+	return &settings{module: m, params: values, secrets: m.about.Schema.Secrets(values), env: env}, err
 }
 
 // Share returns a second Module with the same machine code. Each is closed on its own.

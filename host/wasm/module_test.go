@@ -1,11 +1,13 @@
 package wasm_test
 
 import (
+	"context"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -135,4 +137,37 @@ func TestStagesOutliveTheirModule(t *testing.T) {
 
 	require.EqualError(t, clone.Apply(t.Context(), row(t)), "the stage is closed")
 	require.EqualError(t, clone.Reset(t.Context()), "the stage is closed")
+}
+
+func TestTheCacheDropsWhatWasUsedLongestAgo(t *testing.T) {
+	root := t.TempDir()
+	require.NoError(t, os.Mkdir(filepath.Join(root, "notes"), 0o700))
+	use := func(body string, limit int64) (cached bool) {
+		cached = true
+		module, err := wasm.Compile(t.Context(), testenv.Applying(body).Code(t), wasm.Options{
+			CacheDir: root, CacheBytes: limit,
+			Precompile: func(ctx context.Context, code []byte, options wasm.Options) error {
+				cached = false
+				return wasm.Precompile(ctx, code, options)
+			},
+		})
+		require.NoError(t, err)
+		require.NoError(t, module.Close())
+		time.Sleep(20 * time.Millisecond) // a file's time is coarse
+		return cached
+	}
+	use("(call $sort)", 0)
+	var each int64
+	require.NoError(t, filepath.Walk(root, func(_ string, file os.FileInfo, err error) error {
+		if err == nil && !file.IsDir() {
+			each += file.Size()
+		}
+		return err
+	}))
+	use("(call $softmax)", 0)
+	use("(call $sort)", 0)
+	use("(call $sort) (call $sort)", each*5/2)
+	assert.True(t, use("(call $sort)", 0))
+	assert.False(t, use("(call $softmax)", 0))
+	assert.DirExists(t, filepath.Join(root, "notes"))
 }

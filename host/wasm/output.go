@@ -51,6 +51,9 @@ func (o *output) panicText() string {
 	return contract.Printable(text[bytes.LastIndexByte(text, '\n')+1:])
 }
 
+// shown is what may be shown of a guest's text.
+func (in *instance) shown(text []byte) string { return in.secrets.Censor(contract.Printable(text)) }
+
 func (in *instance) flushOutput(ctx context.Context, level slog.Level) {
 	for line := range bytes.Lines(in.output.text) {
 		in.log(ctx, level, bytes.TrimRight(line, "\r\n"))
@@ -78,7 +81,7 @@ func (in *instance) log(ctx context.Context, level slog.Level, text []byte) {
 			o.held = append(o.held, string(text))
 		}
 	case in.mayLog(ctx, level, text):
-		in.env.Logger.Log(ctx, level, "plugin log", "plugin", in.module.name, "text", contract.Printable(text))
+		in.env.Logger.Log(ctx, level, "plugin log", "plugin", in.module.name, "text", in.shown(text))
 	}
 }
 

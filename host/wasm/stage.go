@@ -8,16 +8,18 @@ import (
 
 	"github.com/wasmsample/wasmsample/abi"
 	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/params"
 )
 
 var errStageClosed = errors.New("the stage is closed")
 
 // settings are what all stages from one factory share.
 type settings struct {
-	module *Module
-	params map[string]any
-	env    host.Env
-	stock  *stock // nil if no instance is started ahead
+	module  *Module
+	params  map[string]any
+	secrets params.Secrets
+	env     host.Env
+	stock   *stock // nil if no instance is started ahead
 }
 
 // A stage is a plugin in one sequence.
@@ -45,7 +47,7 @@ func (s *settings) newStage(ctx context.Context, seed int64) (host.Stage, error)
 	if err := s.module.hold(); err != nil {
 		return nil, err
 	}
-	st := &stage{sequence: sequence{random: host.NewRandom(seed)}}
+	st := &stage{sequence: sequence{random: host.Stream{Seed: seed, Name: s.module.name}.Start()}}
 	if err := errors.Join(st.restart(ctx, s, nil), s.module.release()); err != nil {
 		return nil, err
 	}
@@ -81,6 +83,8 @@ func (s *stage) restart(ctx context.Context, settings *settings, state []byte) (
 }
 
 func (s *stage) Name() string { return "wasm " + s.instance.module.name }
+
+func (s *stage) Random() *host.Random { return &s.random }
 
 func (s *stage) Apply(ctx context.Context, c *host.Candidates) error {
 	if err := cmp.Or(s.instance.fault, c.Err()); err != nil {

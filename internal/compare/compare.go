@@ -30,34 +30,41 @@ type Decoder interface {
 // A Trial is what every entrant gets.
 type Trial struct {
 	// Open returns an empty sequence of the model.
-	Open      func() (Decoder, error)
-	Vocab     host.Vocab
-	Prompts   [][]host.Token
-	Seeds     []int64
+	Open    func() (Decoder, error)
+	Vocab   host.Vocab
+	Prompts [][]host.Token
+	// TextsEach is how many answer each prompt. Their seeds count up from FirstSeed, through all the prompts.
+	TextsEach int
+	FirstSeed int64
 	MaxTokens int
 	// Progress is called after each text.
 	Progress func()
 }
 
-// Run has the entrants take turns, so that a change in the machine's speed falls on all alike.
-func (t Trial) Run(ctx context.Context, entrants []Entrant) ([]Result, error) {
+// Run has the entrants take turns, so that a change in the machine's speed falls on all alike. A text that
+// fails is noted, and left out of the figures. If ctx ends, the results are those of the texts so far.
+func (t Trial) Run(ctx context.Context, entrants []Entrant) []Result {
 	results := make([]Result, len(entrants))
-	for prompt := range t.Prompts {
-		for _, seed := range t.Seeds {
-			for i, entrant := range entrants {
-				text := Text{Prompt: prompt, Seed: seed}
-				if err := t.write(ctx, entrant.Recipe, &text); err != nil {
-					return nil, fmt.Errorf("%s, on prompt %d with seed %d: %w", entrant.Name, prompt+1, seed, err)
-				}
-				results[i].Name, results[i].Texts = entrant.Name, append(results[i].Texts, text)
-				t.Progress()
+	for i, entrant := range entrants {
+		results[i] = Result{Name: entrant.Name, Texts: []Text{}}
+	}
+	// Each prompt has seeds of its own, or its texts would draw the same numbers as another's.
+	for n := 0; n < len(t.Prompts)*t.TextsEach && ctx.Err() == nil; n++ {
+		for i, entrant := range entrants {
+			text := Text{Prompt: n / t.TextsEach, Seed: t.FirstSeed + int64(n)}
+			switch err := t.write(ctx, entrant.Recipe, &text); {
+			case err == nil:
+				results[i].Texts = append(results[i].Texts, text)
+			case ctx.Err() == nil:
+				results[i].Failures = append(results[i].Failures, Failure{text.Prompt, text.Seed, err.Error()})
 			}
+			t.Progress()
 		}
 	}
 	for i := range results {
 		results[i].measure()
 	}
-	return results, nil
+	return results
 }
 
 func (t Trial) write(ctx context.Context, recipe *manifest.Recipe, text *Text) error {
@@ -91,6 +98,9 @@ func (t Trial) write(ctx context.Context, recipe *manifest.Recipe, text *Text) e
 		text.sampling += timing.Elapsed
 	}
 	text.Text = output.String()
+	if err := chain.Skipped(); err != nil {
+		text.Skipped = err.Error()
+	}
 	return nil
 }
 

@@ -12,10 +12,19 @@ type Text struct {
 	Prompt int    `json:"prompt"`
 	Seed   int64  `json:"seed"`
 	Text   string `json:"text"`
+	// Skipped is the fault of each stage that stepped aside.
+	Skipped string `json:"skipped,omitempty"`
 
 	tokens     []host.Token
 	surprisals []float64 // in bits
 	sampling   time.Duration
+}
+
+// A Failure is a text that could not be finished.
+type Failure struct {
+	Prompt int    `json:"prompt"`
+	Seed   int64  `json:"seed"`
+	Error  string `json:"error"`
 }
 
 // A Figure is over the texts that are long enough to have it. Spread is their standard deviation.
@@ -27,13 +36,14 @@ type Figure struct {
 
 // A Result is one manifest's. docs/tracing.md defines the figures.
 type Result struct {
-	Name       string `json:"manifest"`
-	Diversity  Figure `json:"diversity"`
-	Repetition Figure `json:"repetition"`
-	Surprisal  Figure `json:"surprisal_bits"`
-	Cost       Figure `json:"us_per_token"`
-	Length     Figure `json:"tokens"`
-	Texts      []Text `json:"texts"`
+	Name       string    `json:"manifest"`
+	Diversity  Figure    `json:"diversity"`
+	Repetition Figure    `json:"repetition"`
+	Surprisal  Figure    `json:"surprisal_bits"`
+	Cost       Figure    `json:"us_per_token"`
+	Length     Figure    `json:"tokens"`
+	Texts      []Text    `json:"texts"`
+	Failures   []Failure `json:"failures,omitempty"`
 }
 
 // figure leaves out NaN, which is what a text that is too short gives.

@@ -2,6 +2,7 @@ package conform
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -25,7 +26,7 @@ func (s *suite) checkLike() (string, error) {
 		return "", failing("give the plugin's parameters the names that `wasmsample stages "+s.Like+"` shows, and their values with --params", "%s: %v", s.Like, err)
 	}
 	want, wantErr := s.begin(twin, s.script.prompt, nil)
-	got, err := s.begin(s.factory, s.script.prompt, nil)
+	got, err := s.begin(s.drawingAsTwin, s.script.prompt, nil)
 	if err := cmp.Or(wantErr, err); err != nil {
 		return "", err
 	}
@@ -51,6 +52,15 @@ func (s *suite) checkLike() (string, error) {
 		}
 	}
 	return fmt.Sprintf("the same candidates, order and logits for %d tokens", scriptLength), slight
+}
+
+// drawingAsTwin gives the plugin the native stage's random stream, which it has otherwise only under that name.
+func (s *suite) drawingAsTwin(ctx context.Context, seed int64) (host.Stage, error) {
+	stage, err := s.factory(ctx, seed)
+	if drawer, ok := stage.(host.Drawer); ok {
+		*drawer.Random() = host.Stream{Seed: seed, Name: s.Like}.Start()
+	}
+	return stage, err
 }
 
 // sharedParams returns the plugin's values, defaults included, of the parameters that the native stage has.

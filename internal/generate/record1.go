@@ -8,12 +8,16 @@ import (
 
 // FollowRecord1 makes a chain pick as it did when records of version 1 were written, so that they
 // replay to their own tokens. They were made by the rules of llama.cpp b9222, in which dist drew no
-// number for a single candidate, and top_n_sigma sorted. The chain must not have been primed.
+// number for a single candidate, and top_n_sigma sorted. Every stage drew from the chain's seed. The
+// chain must not have been primed.
 func FollowRecord1(chain *host.Chain) error {
 	for range chain.Len() {
 		stage, err := chain.Remove(0)
 		if err != nil {
 			return err
+		}
+		if drawer, ok := stage.(host.Drawer); ok {
+			*drawer.Random() = host.NewRandom(chain.Seed())
 		}
 		if name := stage.Name(); name == "dist" || name == "top_n_sigma" || name == "wasm top_n_sigma" {
 			stage = record1Stage{stage}

@@ -22,9 +22,14 @@ func NewTextWriter(output io.Writer, vocab host.Vocab) *TextWriter {
 	return &TextWriter{transform.NewWriter(output, unicode.UTF8.NewDecoder()), vocab}
 }
 
-// WriteToken writes a token's text. Control tokens have none, and nor has the end.
+// HasText is false for a control token, and for one that ends generation.
+func HasText(vocab host.Vocab, token host.Token) bool {
+	return vocab.Flags(token)&(host.Control|host.EndsGeneration) == 0
+}
+
+// WriteToken writes a token's text, if it has any.
 func (w *TextWriter) WriteToken(token host.Token) error {
-	if w.vocab.Flags(token)&(host.Control|host.EndsGeneration) != 0 {
+	if !HasText(w.vocab, token) {
 		return nil
 	}
 	_, err := io.WriteString(w.output, w.vocab.Piece(token))

@@ -25,6 +25,20 @@ func (g *Grammar) Mask(s State) (allowed []byte, err error) {
 	return allowed, err
 }
 
+// MustEnd reports whether the text is whole, and only a token that ends generation may come next.
+func (g *Grammar) MustEnd(s State) bool {
+	allowed, err := g.Mask(s)
+	if err != nil || !s.CanEnd() {
+		return false
+	}
+	for i, bits := range allowed {
+		if bits&^g.index.endings[i] != 0 {
+			return false
+		}
+	}
+	return true
+}
+
 // Accept returns the state after a token, and refuses one that is not in the mask.
 func (g *Grammar) Accept(s State, token host.Token) (State, error) {
 	if token < 0 || int(token) >= len(g.index.pieces) {

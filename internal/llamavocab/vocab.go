@@ -10,6 +10,7 @@ import "C"
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"unicode/utf8"
 	"unsafe"
 
@@ -79,6 +80,23 @@ func (v Vocab) EndOfTurn() host.Token {
 		return token
 	}
 	return v.EndOfSequence()
+}
+
+// Suppressed implements [host.Suppressor].
+func (v Vocab) Suppressed() []host.Token {
+	if v.vocab == nil {
+		return nil
+	}
+	var count C.int32_t
+	tokens := C.llama_vocab_get_suppress_tokens(v.vocab, &count)
+	return slices.Clone(unsafe.Slice((*host.Token)(tokens), count))
+}
+
+// IsAdded reports whether the tokenizer looks for a token's text before it splits the rest. Unless it is a
+// control token, it does so even when it is asked to read no special tokens.
+func (v Vocab) IsAdded(token host.Token) bool {
+	const added = C.LLAMA_TOKEN_ATTR_CONTROL | C.LLAMA_TOKEN_ATTR_USER_DEFINED | C.LLAMA_TOKEN_ATTR_UNKNOWN
+	return v.Has(token) && C.llama_vocab_get_attr(v.vocab, C.llama_token(token))&added != 0
 }
 
 // Tokenize implements [host.Vocab].

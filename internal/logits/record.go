@@ -40,6 +40,7 @@ type Run struct {
 	Pieces    [][]byte                       `json:"pieces"`
 	Special   map[host.Token]host.TokenFlags `json:"flags"`
 	TurnEnder host.Token                     `json:"end_of_turn"`
+	Banned    []host.Token                   `json:"suppressed,omitempty"`
 }
 
 // Size implements [host.Vocab].
@@ -53,6 +54,9 @@ func (r *Run) Flags(token host.Token) host.TokenFlags { return r.Special[token] 
 
 // EndOfTurn implements [host.TurnEnder].
 func (r *Run) EndOfTurn() host.Token { return r.TurnEnder }
+
+// Suppressed implements [host.Suppressor].
+func (r *Run) Suppressed() []host.Token { return r.Banned }
 
 // Tokenize always fails.
 func (*Run) Tokenize(string, bool) ([]host.Token, error) { return nil, host.ErrNoVocab }
@@ -95,6 +99,9 @@ func NewRecorder(w io.Writer, run Run, vocab host.Vocab) (*Recorder, error) {
 	run.Special, run.TurnEnder = map[host.Token]host.TokenFlags{}, -1
 	if ender, ok := vocab.(host.TurnEnder); ok {
 		run.TurnEnder = ender.EndOfTurn()
+	}
+	if suppressor, ok := vocab.(host.Suppressor); ok {
+		run.Banned = suppressor.Suppressed()
 	}
 	for token := range host.Token(vocab.Size()) {
 		if run.Pieces = append(run.Pieces, []byte(vocab.Piece(token))); vocab.Flags(token) != 0 {
@@ -161,7 +168,7 @@ func readRun(r *bufio.Reader) (run *Run, rest io.Reader, err error) {
 	}
 	isToken := func(token host.Token) bool { return token >= 0 && int(token) < run.Size() }
 	if run.Size() == 0 || run.Size() > MaxRowLength || run.ContextSize < 0 || run.TurnEnder != -1 && !isToken(run.TurnEnder) ||
-		slices.ContainsFunc(run.Prompt, func(token host.Token) bool { return !isToken(token) }) {
+		slices.ContainsFunc(slices.Concat(run.Prompt, run.Banned), func(token host.Token) bool { return !isToken(token) }) {
 		return nil, nil, errors.New("the record's header has no vocabulary, or a token outside it")
 	}
 	rest = io.MultiReader(decoder.Buffered(), r)

@@ -252,7 +252,8 @@ func TestADownloadSurvivesAnotherFromALaterCommit(t *testing.T) {
 	}
 }
 
-func TestAConversionFromPartOfTheSettingsIsMadeAgain(t *testing.T) {
+func newHubWithACheckpoint(t *testing.T) *mockHub {
+	t.Helper()
 	h := newHub(t, "config.json", "tokenizer.json", "model.safetensors", "generation_config.json", "m-draft-Q8_0.gguf")
 	h.contents = map[string]string{
 		"config.json":            `{"model_type": "llama", "vocab_size": 1, "num_hidden_layers": 1, "num_attention_heads": 1, "hidden_size": 2}`,
@@ -260,6 +261,26 @@ func TestAConversionFromPartOfTheSettingsIsMadeAgain(t *testing.T) {
 		"model.safetensors":      "\x02\x00\x00\x00\x00\x00\x00\x00{}",
 		"generation_config.json": `{"top_k": 7}`,
 	}
+	return h
+}
+
+func TestADamagedConversionIsMadeAgain(t *testing.T) {
+	newHubWithACheckpoint(t)
+	path, err := models.Resolve(t.Context(), "hf:me/model", io.Discard)
+	require.NoError(t, err)
+	want, err := resolve(t, "hf:me/model")
+	require.NoError(t, err)
+	t.Setenv("HF_HUB_OFFLINE", "1")
+	for _, damaged := range []string{"", want[:len(want)/2], want[:len(want)-1] + "\x01"} {
+		require.NoError(t, os.WriteFile(path, []byte(damaged), 0o644))
+		got, err := resolve(t, "hf:me/model")
+		require.NoError(t, err)
+		assert.Equal(t, want, got)
+	}
+}
+
+func TestAConversionFromPartOfTheSettingsIsMadeAgain(t *testing.T) {
+	h := newHubWithACheckpoint(t)
 	_, err := resolve(t, "hf:me/model")
 	require.NoError(t, err)
 	// This is the cache that another client, or an earlier release, leaves.

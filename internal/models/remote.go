@@ -82,7 +82,7 @@ func (r remote) findDownloaded(cached hub.Snapshot, listing []string) (path stri
 	}
 	if chosen.parts == nil {
 		path, err = convertedPath(conversionName(cached, chosen), chosen.matrices)
-		return path, err == nil && exists(path)
+		return path, err == nil && isIntact(path)
 	}
 	isMissing := func(part string) bool { return !slices.Contains(cached.Files, part) }
 	return filepath.Join(cached.Dir, chosen.parts[0]), !slices.ContainsFunc(chosen.parts, isMissing)

@@ -4,10 +4,12 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"encoding/binary"
+	"fmt"
 	"maps"
 	"net/http"
-	"strings"
+	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/wasmsample/wasmsample/internal/problem"
 )
@@ -91,13 +93,39 @@ func (a *Answer) logprobs(scores []Logprob) any {
 	}
 	tokens, own, offsets, tops := []string{}, []float64{}, []int{}, []map[string]float64{}
 	for _, score := range scores {
-		top := map[string]float64{}
-		for _, other := range append(score.Top, score) {
-			top[strings.ToValidUTF8(other.Token, "\ufffd")] = other.Logprob
-		}
-		tokens, own, offsets, tops = append(tokens, score.Token), append(own, score.Logprob), append(offsets, score.offset), append(tops, top)
+		tokens, own = append(tokens, spell(score.Token)), append(own, score.Logprob)
+		offsets, tops = append(offsets, score.offset), append(tops, alternatives(score))
 	}
 	return Object{"tokens": tokens, "token_logprobs": own, "text_offset": offsets, "top_logprobs": tops}
+}
+
+// alternatives maps the best tokens, and the one picked, by their texts. One whose text is taken goes by its id.
+func alternatives(score Logprob) map[string]float64 {
+	list := score.Top
+	if !slices.ContainsFunc(list, func(other Logprob) bool { return other.id == score.id }) {
+		list = append(slices.Clone(list), score)
+	}
+	top := map[string]float64{}
+	for _, other := range list {
+		name := spell(other.Token)
+		if _, isTaken := top[name]; isTaken {
+			name = fmt.Sprint("token_id:", other.id)
+		}
+		top[name] = other.Logprob
+	}
+	return top
+}
+
+// spell writes a token that is part of a character as OpenAI does, since JSON would make all such alike.
+func spell(piece string) string {
+	if utf8.ValidString(piece) {
+		return piece
+	}
+	spelled := "bytes:"
+	for _, b := range []byte(piece) {
+		spelled += fmt.Sprintf(`\x%02x`, b)
+	}
+	return spelled
 }
 
 // Chunk is one event of a stream.

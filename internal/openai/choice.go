@@ -32,6 +32,7 @@ type Logprob struct {
 	Top     []Logprob `json:"top_logprobs,omitzero"`
 	// Its place in the text, in bytes and in characters.
 	start, offset int
+	id            host.Token
 }
 
 // A Choice turns tokens into deltas. It holds back what could be the start of a stop string.
@@ -42,6 +43,7 @@ type Choice struct {
 	writer  *generate.TextWriter
 	text    strings.Builder
 	sent    int
+	stops   []stopMatcher
 	// Tokens counts those that have settled.
 	Tokens int
 
@@ -54,6 +56,9 @@ type Choice struct {
 func NewChoice(r *Request, vocab host.Vocab, send func(Delta)) *Choice {
 	c := &Choice{request: r, vocab: vocab, send: send}
 	c.writer = generate.NewTextWriter(&c.text, vocab)
+	for _, stop := range r.Stops {
+		c.stops = append(c.stops, stopMatcher{stop: stop})
+	}
 	return c
 }
 
@@ -64,7 +69,7 @@ func (c *Choice) Sampled(index int, logits []float32, token host.Token) {
 	}
 	total := c.scorer.Stats().LogSumExp
 	score := func(token host.Token) Logprob {
-		l := Logprob{Token: c.vocab.Piece(token), Logprob: min(0, max(-9999, float64(logits[token])-total)), Bytes: []int{}}
+		l := Logprob{Token: c.vocab.Piece(token), Logprob: min(0, max(-9999, float64(logits[token])-total)), Bytes: []int{}, id: token}
 		for _, b := range []byte(l.Token) {
 			l.Bytes = append(l.Bytes, int(b))
 		}
@@ -72,6 +77,9 @@ func (c *Choice) Sampled(index int, logits []float32, token host.Token) {
 	}
 	own := score(token)
 	own.Top = []Logprob{}
+	if !generate.HasText(c.vocab, token) { // so that the entries add up to the text
+		own.Token, own.Bytes = "", []int{}
+	}
 	for _, r := range c.scorer.Top(c.request.Logprobs) {
 		own.Top = append(own.Top, score(r.ID))
 	}
@@ -88,28 +96,27 @@ func (c *Choice) Add(token host.Token) error {
 		own := &c.logprobs[c.Tokens-1]
 		own.start, own.offset = c.text.Len(), before.offset+utf8.RuneCountInString(c.text.String()[before.start:])
 	}
+	before := c.text.Len()
 	if err := c.writer.WriteToken(token); err != nil {
 		return err
 	}
-	held := c.text.String()[c.sent:]
-	stop, safe := len(held), len(held)
-	for _, s := range c.request.Stops {
-		if i := strings.Index(held, s); i >= 0 {
-			stop = min(stop, i)
+	stop, safe := noMatch, c.text.Len()
+	for i := range c.stops {
+		matcher := &c.stops[i]
+		if generate.HasText(c.vocab, token) {
+			stop = min(stop, matcher.addText(c.text.String()[before:], before))
+		} else {
+			stop = min(stop, matcher.addControl(c.vocab.Piece(token), before))
 		}
-		for i := max(0, len(held)-len(s)); i < safe; i++ {
-			if strings.HasPrefix(s, held[i:]) {
-				safe = i
-			}
-		}
+		safe = min(safe, matcher.heldFrom())
 	}
-	if stop < len(held) {
+	if stop != noMatch {
 		safe = stop
 	}
-	if safe > 0 {
-		c.send(c.release(safe))
+	if safe > c.sent {
+		c.send(c.release(safe - c.sent))
 	}
-	if stop < len(held) {
+	if stop != noMatch {
 		c.sent, c.told = c.text.Len(), c.Tokens
 		return ErrStopped
 	}
@@ -126,9 +133,13 @@ func (c *Choice) release(length int) Delta {
 	return d
 }
 
-// Finish gives what was held back for a stop string that never came.
+// Finish gives what was held back for a stop string that never came, and the scores of the last
+// tokens, which may have added no text.
 func (c *Choice) Finish(stop generate.Stop) Delta {
 	d := c.release(c.text.Len() - c.sent)
+	if scored := min(c.Tokens, len(c.logprobs)); c.told < scored {
+		d.Logprobs = append(d.Logprobs, c.logprobs[c.told:scored]...)
+	}
 	if d.Finish = "stop"; slices.Contains([]generate.Stop{generate.TokenLimit, generate.ContextFull}, stop) {
 		d.Finish = "length"
 	}

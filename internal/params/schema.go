@@ -35,7 +35,8 @@ type Schema struct {
 	whole      *jsonschema.Resolved
 	properties map[string]*jsonschema.Resolved
 	open       bool // names other than the properties are allowed
-	size       int  // in JSON values, if it came from a plugin
+	hasSecrets bool
+	size       int // in JSON values, if it came from a plugin
 }
 
 // A plugin's schema is applied by the host, where nothing meters it. At worst each part of it is
@@ -64,7 +65,10 @@ func sizeOf(value any) int {
 }
 
 // hasPattern looks for regular expressions, of which a short one can take gigabytes.
-func hasPattern(s *jsonschema.Schema) bool {
+func hasPattern(s *jsonschema.Schema) bool { return s.Pattern != "" || s.PatternProperties != nil }
+
+// anyPart reports whether a schema, or one within it, passes a test.
+func anyPart(s *jsonschema.Schema, test func(*jsonschema.Schema) bool) bool {
 	if s == nil {
 		return false
 	}
@@ -81,11 +85,11 @@ func hasPattern(s *jsonschema.Schema) bool {
 		case map[string]*jsonschema.Schema:
 			children = slices.Collect(maps.Values(value))
 		}
-		if slices.ContainsFunc(children, hasPattern) {
+		if slices.ContainsFunc(children, func(child *jsonschema.Schema) bool { return anyPart(child, test) }) {
 			return true
 		}
 	}
-	return s.Pattern != "" || s.PatternProperties != nil
+	return test(s)
 }
 
 // Parse reads a JSON Schema for an object.
@@ -105,7 +109,7 @@ func Parse(text []byte) (*Schema, error) {
 	if err := json.Unmarshal(text, root); err != nil {
 		return nil, err
 	}
-	if hasPattern(root) {
+	if anyPart(root, hasPattern) {
 		return nil, errors.New("pattern and patternProperties are not supported; check such a text in the plugin")
 	}
 	schema, err := compile(root)
@@ -144,7 +148,7 @@ func compile(root *jsonschema.Schema) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Schema{whole: whole, properties: map[string]*jsonschema.Resolved{}}
+	s := &Schema{whole: whole, properties: map[string]*jsonschema.Resolved{}, hasSecrets: anyPart(root, isWriteOnly)}
 	for name, property := range root.Properties {
 		if s.properties[name], err = property.Resolve(&jsonschema.ResolveOptions{ValidateDefaults: true}); err != nil {
 			return nil, fmt.Errorf("%q: %w", name, err)
@@ -168,10 +172,13 @@ func Alternatives(s *jsonschema.Schema) (names []string) {
 	return names
 }
 
-// Validate checks parameters, and returns a copy with defaults that holds only JSON's types.
+// Validate checks parameters, and returns a copy with defaults that holds only JSON's types. An
+// error never shows a secret.
 func (s *Schema) Validate(given map[string]any) (map[string]any, error) {
 	normalized, err := normalize(given, nil)
-	if err != nil {
+	if bad, ok := errors.AsType[*Error](err); ok && s.IsSecret(bad.Path[0]) {
+		return nil, Errorf(bad.Path[:1], "holds what JSON cannot") // the path could show a key
+	} else if err != nil {
 		return nil, err
 	}
 	values := normalized.(map[string]any)
@@ -189,16 +196,10 @@ func (s *Schema) Validate(given map[string]any) (map[string]any, error) {
 			if s.open {
 				continue
 			}
-			return nil, &Error{[]string{name}, errors.New(suggest.Unknown("parameter", name, names))}
+			return nil, s.explainUnknown(name, names)
 		}
 		if err := property.Validate(finite(values[name])); err != nil {
-			if err := explainList(name, property.Schema(), values[name]); err != nil {
-				return nil, err
-			}
-			if wanted := Describe(property.Schema()); wanted != "" {
-				return nil, Errorf([]string{name}, "must be %s, but is %s", wanted, Show(values[name]))
-			}
-			return nil, Errorf([]string{name}, "is not valid: %q", err)
+			return nil, s.explainValue(name, values[name], err)
 		}
 	}
 	if one := Alternatives(s.whole.Schema()); one != nil && !slices.ContainsFunc(one, func(name string) bool { return values[name] != nil }) {
@@ -217,10 +218,41 @@ func (s *Schema) Validate(given map[string]any) (map[string]any, error) {
 			return nil, Errorf([]string{name}, "is required")
 		}
 	}
-	if err = errors.Join(err, s.whole.Validate(finite(values))); err != nil {
+	err = errors.Join(err, s.whole.Validate(finite(values)))
+	if err != nil && s.hasSecrets {
+		return nil, errors.New("the parameters do not meet the stage's schema; the reason could show a secret one")
+	} else if err != nil {
 		return nil, fmt.Errorf("the parameters are not valid: %q", err.Error()) // it can quote a plugin
 	}
 	return values, nil
+}
+
+// explainUnknown leaves out a name that could be part of a secret, as in `{key:value}` or `{key: a,b}`.
+func (s *Schema) explainUnknown(name string, known []string) error {
+	isSlip := suggest.Typo(name, known) != "" && !strings.ContainsAny(name, ":= ")
+	if s.hasSecrets && !isSlip {
+		return &Error{[]string{name}, fmt.Errorf("a parameter is unknown, and is not shown in case it is part of a secret; "+
+			"check the spaces and quotes (known: %s)", strings.Join(known, ", "))}
+	}
+	return &Error{[]string{name}, errors.New(suggest.Unknown("parameter", name, known))}
+}
+
+func (s *Schema) explainValue(name string, value any, cause error) error {
+	property := s.properties[name].Schema()
+	wanted := Describe(property)
+	switch {
+	case s.IsSecret(name) && wanted == "":
+		return Errorf([]string{name}, "does not meet its schema; its value is secret")
+	case s.IsSecret(name):
+		return Errorf([]string{name}, "must be %s; its value is secret", wanted)
+	}
+	if err := explainList(name, property, value); err != nil {
+		return err
+	}
+	if wanted != "" {
+		return Errorf([]string{name}, "must be %s, but is %s", wanted, Show(value))
+	}
+	return Errorf([]string{name}, "is not valid: %q", cause)
 }
 
 // explainList names what is wrong within a list, if it can.

@@ -182,8 +182,10 @@ func (d dice) randomChain(p pool, cutFirst bool) (names []string) {
 		return append(names, "temperature", oneOf(d, "dist", "mirostat 1", "mirostat 2", "adaptive_p"))
 	}
 	for range d.IntN(4) {
-		// llama.cpp's infill compares every pair of candidates.
-		if name := oneOf(d, filters...); name != "infill" || p.ourVocab != nil && slices.Contains(names, "top_k") {
+		switch name := oneOf(d, filters...); {
+		case name == "xtc" && slices.Contains(names, name): // a second one has a stream of its own here
+		case name == "infill" && (p.ourVocab == nil || !slices.Contains(names, "top_k")): // llama.cpp's compares every pair of candidates
+		default:
 			names = append(names, name)
 		}
 	}

@@ -9,6 +9,7 @@ export interface Schema {
   maximum?: number;
   writeOnly?: boolean;
   properties?: Record<string, Schema>;
+  additionalProperties?: Schema | boolean;
   required?: string[];
 }
 
@@ -28,6 +29,7 @@ export interface Leader {
   id: number;
   text: string;
   p: number[];
+  withheld?: string;
 }
 
 export interface Token {

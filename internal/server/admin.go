@@ -58,6 +58,14 @@ func (s *Server) deleteTenant(x *exchange, c store.Change) (any, error) {
 	return deleted(x.name(), s.Store.DeleteTenant(x.Context(), c))
 }
 
+func (s *Server) adopt(x *exchange, c store.Change) (any, error) {
+	return s.Store.Adopt(x.Context(), c)
+}
+
+func (s *Server) monthlyTokens(x *exchange) (any, error) {
+	return list(s.Store.MonthlyTokens(x.Context(), x.URL.Query().Get("month")))
+}
+
 func (s *Server) createKey(x *exchange, c store.Change) (any, error) {
 	var body struct {
 		Scopes []string `json:"scopes"`

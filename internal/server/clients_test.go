@@ -36,7 +36,7 @@ func TestOpenAIsGoClient(t *testing.T) {
 	require.NoError(t, stream.Err())
 	for _, got := range []*openai.ChatCompletion{whole, &joined.ChatCompletion} {
 		assert.Equal(t, "hello stop", got.Choices[1].Message.Content+" "+got.Choices[1].FinishReason)
-		assert.Len(t, got.Choices[1].Logprobs.Content, 5)
+		assert.Len(t, got.Choices[1].Logprobs.Content, 6)
 		assert.EqualValues(t, 6+2*6, got.Usage.TotalTokens)
 	}
 

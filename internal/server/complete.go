@@ -29,6 +29,8 @@ type completion struct {
 	sampler *tenancy.Sampler
 	start   time.Time
 	news    chan struct{}
+	// admit checks the quota again when the first choice leaves the queue. Its answer holds for them all.
+	admit func() error
 
 	mu     sync.Mutex
 	deltas []openai.Delta
@@ -36,7 +38,7 @@ type completion struct {
 }
 
 func (s *Server) answer(x *exchange, parse func([]byte) (*openai.Request, error)) (any, error) {
-	c := &completion{Server: s, caller: &x.caller, start: time.Now(), news: make(chan struct{}, 1)}
+	c := &completion{Server: s, caller: &x.caller, start: time.Now(), news: make(chan struct{}, 1), admit: sync.OnceValue(x.caller.CheckTokens)}
 	body, err := x.body(maxBodyBytes)
 	if err == nil {
 		c.request, err = parse(body)
@@ -162,7 +164,10 @@ func (c *completion) choose(ctx context.Context, index int, sequence *schedule.S
 		sequence.DecodeAfresh()
 	}
 	// Only now are plugins started, so that a long queue holds none of their memory.
-	if err := cmp.Or(sequence.Wait(ctx), c.caller.CheckTokens()); err != nil {
+	if err := sequence.Wait(ctx); err != nil {
+		return err
+	}
+	if err := c.admit(); err != nil {
 		return err
 	}
 	tenant := c.caller.Tenant.Name
@@ -188,7 +193,9 @@ func (c *completion) choose(ctx context.Context, index int, sequence *schedule.S
 			return nil
 		},
 	})
-	c.count(index, len(prompt), sequence.Reused(), choice.Tokens, result.TakenBack)
+	if !isOurFailure(ctx, err) || c.request.Stream && choice.Tokens > 0 {
+		c.count(index, len(prompt), sequence.Reused(), choice.Tokens, result.TakenBack)
+	}
 	sequence.Close() // before the client hears, whose next request may want the slot
 	if errors.Is(err, openai.ErrStopped) {
 		result.Stop = ""
@@ -214,6 +221,17 @@ func (c *completion) count(index, prompt, cached, generated, takenBack int) {
 	if c.usage.Completion += generated; index%c.request.N == 0 {
 		c.usage.Prompt, c.usage.Cached = c.usage.Prompt+prompt, c.usage.Cached+cached
 	}
+}
+
+// isOurFailure reports whether the server cut a choice short, which the tenant pays for only if it got text.
+func isOurFailure(ctx context.Context, err error) bool {
+	_, isModels := errors.AsType[modelFailure](err)
+	if ctx.Err() == nil {
+		return isModels
+	}
+	cause := context.Cause(ctx)
+	_, isModels = errors.AsType[modelFailure](cause)
+	return err != nil && (isModels || errors.Is(cause, errShuttingDown))
 }
 
 // samplerFailure is not a 5xx, which a client would retry.

@@ -60,6 +60,7 @@ func (s *Server) serve(r route) http.Handler {
 		}
 		var answer any
 		err := s.admit(x, r.scope)
+		defer s.tenants.Dismiss(&x.caller)
 		if err == nil {
 			answer, err = r.handle(x)
 		}

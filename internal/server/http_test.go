@@ -136,7 +136,7 @@ func TestMetricsAndLogs(t *testing.T) {
 	release()
 	<-running
 	for _, want := range []string{
-		`tokens_total\{kind="completion",tenant="acme"} 3`, `stage_seconds_count\{stage="upload:p",tenant="acme"} 4`,
+		`tokens_total\{kind="completion",tenant="acme"} 3`, `stage_seconds_count\{stage="upload:p",tenant="acme"} 5`,
 		`plugin_fuel_total\{stage="upload:p",tenant="acme"} [1-9]\d*`, `plugin_faults_total\{cause="trap",stage="upload:bad",tenant="acme"} 1`,
 		`requests_total\{route="POST /v1/completions",status="422",tenant="acme"} 1`, `sequences\{state="(running|waiting)",tenant="acme"} 1`,
 		`queue_seconds_count\{tenant="acme"} [23]`, `first_token_seconds_count\{tenant="acme"} 1`,

@@ -48,8 +48,19 @@ func (m *metrics) Fault(tenant, stage, cause string) {
 	m.faults.WithLabelValues(tenant, stage, cause).Inc()
 }
 
-func (m *metrics) serve(x *exchange) (any, error) {
-	promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{}).ServeHTTP(x.w, x.Request)
+func (m *metrics) forget(tenant string) {
+	labels := prometheus.Labels{"tenant": tenant}
+	for _, counters := range []*prometheus.CounterVec{m.requests, m.tokens, m.fuel, m.faults} {
+		counters.DeletePartialMatch(labels)
+	}
+	for _, histograms := range []*prometheus.HistogramVec{m.stages, m.queued, m.firstToken} {
+		histograms.DeletePartialMatch(labels)
+	}
+}
+
+func (s *Server) serveMetrics(x *exchange) (any, error) {
+	s.tenants.ForgetDeleted(x.Context())
+	promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{}).ServeHTTP(x.w, x.Request)
 	return nil, nil
 }
 

@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"net/http"
+	"sync"
 
 	"github.com/wasmsample/wasmsample/internal/openai"
 	"github.com/wasmsample/wasmsample/internal/problem"
@@ -67,10 +68,12 @@ func (s *Server) embed(x *exchange) (any, error) {
 	}
 	defer sequences[0].Close()
 	ctx, vectors, total := x.Context(), make([][]float32, len(inputs)), 0
+	admit := sync.OnceValue(x.caller.CheckTokens) // as for a completion
 	for i, tokens := range inputs {
-		if err := x.caller.CheckTokens(); err != nil {
-			return nil, err
-		} else if err := sequences[0].Run(ctx, func() (err error) {
+		if err := sequences[0].Run(ctx, func() (err error) {
+			if err := admit(); err != nil {
+				return err
+			}
 			vectors[i], err = s.Embed(ctx, tokens)
 			return err
 		}); err != nil {

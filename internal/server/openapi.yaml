@@ -126,7 +126,10 @@ paths:
       security: *admin
       requestBody: {required: true, content: {application/json: {schema: {type: object, properties: {quotas: *quotas}}}}}
       responses: *ok
-    delete: {summary: Delete it and all that it has, security: *admin, responses: *ok}
+    delete: {summary: Delete it and all that it has but its usage and audit trail, security: *admin, responses: *ok}
+  /admin/tenants/{name}/adopt:
+    parameters: *name
+    post: {summary: Give it the plugins and chains that were stored before there were keys, security: *admin, responses: *ok}
   /admin/tenants/{name}/keys:
     parameters: *name
     post:
@@ -147,6 +150,12 @@ paths:
   /admin/keys/{id}:
     parameters: [{name: id, in: path, required: true, schema: {type: string}}]
     delete: {summary: Revoke one, security: *admin, responses: *ok}
+  /admin/usage:
+    get:
+      summary: Each tenant's tokens on each day of a month, deleted tenants included
+      security: *admin
+      parameters: [{name: month, in: query, description: "As in 2026-01; by default this one", schema: {type: string}}]
+      responses: *ok
   /admin/audit:
     get: {summary: The last hundred changes of all, security: *admin, parameters: *before, responses: *ok}
 components:

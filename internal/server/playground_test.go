@@ -91,7 +91,7 @@ func TestPlaygroundUnderATenantsKey(t *testing.T) {
 	assert.NotContains(t, b.eval("JSON.stringify(sessionStorage)"), "sesame")
 
 	b.click(".keep")
-	b.sees("#manifest", `wasm: "./My Sampler.wasm"\n    params: {token: 4, secret: sesame}`)
+	b.sees("#manifest", `wasm: "./My Sampler.wasm"\n    params: {token: 4, secret: null}`)
 	b.click("#activate")
 	b.fill("#chain-name", "mine"+kb.Enter+kb.Enter)
 	b.sees("#export-status", "revision 1")
@@ -175,5 +175,24 @@ func TestPlaygroundOnTheRecordingInANarrowDarkWindow(t *testing.T) {
 		b.choose("add", kind)
 		name := strings.TrimPrefix(kind, "wasm ")
 		b.sees(".picture:has(.error), .inspector:has(.verdict:not(:empty)) thead", "model.*"+kind+"|"+name+`: .*(is required|vocabulary)`)
+	}
+}
+
+func TestPlaygroundKeepsNothingOfATenantWhoseKeyIsRevoked(t *testing.T) {
+	operator := start(t).operator()
+	next := operator.tenant("next", "")
+	b := next.browse()
+	for name, notice := range map[string]func(){"reloads": func() { b.do(chromedp.Reload()) }, "generates": func() { b.click("#run") }} {
+		b.fill("#key", operator.tenant(name, "").key+kb.Enter)
+		b.fill("#prompt", "private")
+		b.choose("load", "Greedy")
+		operator.ok("DELETE /admin/tenants/"+name, "")
+		notice()
+		b.fill("#key", next.key+kb.Enter)
+		b.sees("#source", "as next")
+		b.sees("#prompt", "^Describe a lighthouse")
+		b.sees(".stages h3", `^top_k\|`)
+		assert.NotContains(t, b.eval("JSON.stringify(sessionStorage)"), "private")
+		b.click("#sign-out")
 	}
 }

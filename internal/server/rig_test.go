@@ -154,7 +154,7 @@ func start(t *testing.T, adjust ...func(*Options)) client {
 
 func over(t *testing.T, database string) func(*Options) {
 	t.Helper()
-	s, err := store.Open(t.Context(), database)
+	s, err := store.Open(t.Context(), database, store.Options{SecretKey: "a key that is long enough to be one"})
 	require.NoError(t, err)
 	t.Cleanup(func() { s.Close() })
 	return func(o *Options) { o.Store = s }
@@ -287,11 +287,11 @@ func favouring(t *testing.T, more string) string {
 	}.Code(t))
 }
 
-// afterTheTrial is a plugin that does something once it has seen a token, which the trial of a revision does not reach.
+// afterTheTrial is a plugin that does something once it has seen a prompt other than that of a revision's trial.
 func afterTheTrial(t *testing.T, body string) string {
 	t.Helper()
 	return string(testenv.Guest{More: `(global $begun (mut i32) (i32.const 0))`, Bodies: map[string]string{
-		"accept": `(global.set $begun (i32.const 1))`, "apply": `(if (global.get $begun) (then ` + body + `))`,
+		"accept": `(if (i32.and (local.get $source) (i32.ne (local.get $token) (i32.const 0))) (then (global.set $begun (i32.const 1))))`, "apply": `(if (global.get $begun) (then ` + body + `))`,
 	}}.Code(t))
 }
 

@@ -29,7 +29,7 @@ func (s *Server) routes() []route {
 		{"GET /healthz", "", healthy},
 		{"GET /readyz", "", s.ready},
 		{"GET /openapi.json", "", describeRoutes},
-		{"GET /metrics", store.ScopeMetrics, s.metrics.serve},
+		{"GET /metrics", store.ScopeMetrics, s.serveMetrics},
 
 		{"GET /v1/models", inference, s.withModel(s.listModels)},
 		{"GET /v1/models/{model}", inference, s.withModel(s.getModel)},
@@ -60,11 +60,13 @@ func (s *Server) routes() []route {
 		{"GET /admin/tenants/{name}", admin, s.onTenant(s.getTenant)},
 		{"PATCH /admin/tenants/{name}", admin, s.onTenant(s.updateTenant)},
 		{"DELETE /admin/tenants/{name}", admin, s.onTenant(s.deleteTenant)},
+		{"POST /admin/tenants/{name}/adopt", admin, s.onTenant(s.adopt)},
 		{"POST /admin/tenants/{name}/keys", admin, s.onTenant(s.createKey)},
 		{"DELETE /admin/tenants/{name}/keys/{id}", admin, s.onTenant(s.revokeKey)},
 		{"GET /admin/keys", admin, s.listOwnKeys},
 		{"POST /admin/keys", admin, onOperator(s.createKey)},
 		{"DELETE /admin/keys/{id}", admin, onOperator(s.revokeKey)},
+		{"GET /admin/usage", admin, s.monthlyTokens},
 		{"GET /admin/audit", admin, s.audit},
 	}
 }
@@ -72,6 +74,7 @@ func (s *Server) routes() []route {
 // queryParameter has the one that a route takes, if any.
 var queryParameter = map[string]string{
 	"DELETE /v1/plugins/{name}": "sha256", "POST /v1/chains/{name}/revisions": "activate", "GET /v1/audit": "before", "GET /admin/audit": "before",
+	"GET /admin/usage": "month",
 }
 
 func (s *Server) router() http.Handler {

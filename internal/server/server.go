@@ -68,10 +68,25 @@ type Server struct {
 func New(options Options) *Server {
 	s := &Server{Options: options, scheduler: schedule.New(options.Decoder, options.Schedule), started: time.Now()}
 	s.metrics, s.rows = newMetrics(s), newRowCache(options.Schedule.VocabSize)
-	options.Tenancy.Observer, options.Tenancy.Logger = s.metrics, s.Logger
+	options.Tenancy.Observer, options.Tenancy.Logger = observer{s.metrics, s.rows}, s.Logger
 	s.tenants = tenancy.New(options.Store, options.Tenancy)
 	s.Handler = s.router()
 	return s
+}
+
+// An observer is what the server keeps of each tenant.
+type observer struct {
+	*metrics
+	rows *rowCache
+}
+
+func (o observer) Forget(id, name string) {
+	o.forget(name)
+	for _, key := range o.rows.Keys() {
+		if key.tenant == id {
+			o.rows.Remove(key)
+		}
+	}
 }
 
 // WarmUp decodes a token, which pages the weights in before a client has to wait for that.
@@ -94,6 +109,8 @@ func (s *Server) Close() {
 	s.tenants.Close()
 }
 
+var errShuttingDown = problem.New(http.StatusServiceUnavailable, "shutting_down", "the server is shutting down")
+
 // Serve answers until ctx ends. It is then no longer ready, but takes requests for the delay, so that
 // a balancer can notice. It then lets those under way finish, for as long as the timeout.
 func (s *Server) Serve(ctx context.Context, listener net.Listener, delay, timeout time.Duration) error {
@@ -114,7 +131,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, delay, timeou
 	s.Logger.Info("draining")
 	time.Sleep(delay)
 	defer time.AfterFunc(timeout, func() {
-		cut(problem.New(http.StatusServiceUnavailable, "shutting_down", "the server is shutting down"))
+		cut(errShuttingDown)
 	}).Stop()
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout+2*time.Second) // to tell those that are cut
 	defer cancel()

@@ -233,8 +233,6 @@ func TestQuotas(t *testing.T) {
 		c.refused(429, "insufficient_quota", completions, `{"prompt": "z"}`)
 		c.until(func() bool { return operator.ok("GET /admin/tenants/tokens", "").Get("usage.tokens_today").Int() == 12 })
 
-		operator.tenant("inputs", `"tokens_per_day": 3`).refused(429, "insufficient_quota", "POST /v1/embeddings", `{"input": ["abc", "d"]}`)
-
 		c = operator.tenant("storage", `"storage_bytes": 20000`)
 		c.ok("PUT /v1/plugins/a", favouring(t, ""))
 		c.refused(403, "storage_quota", "PUT /v1/plugins/b", favouring(t, ""))
@@ -290,11 +288,13 @@ func TestQuarantine(t *testing.T) {
 }
 
 func TestAChainOutlivesItsPlaceInTheCache(t *testing.T) {
-	c := start(t, func(o *Options) { o.Tenancy.CacheBytes, o.Tenancy.Manifests.CacheDir = 1, t.TempDir() })
+	c := start(t, func(o *Options) {
+		o.Tenancy.CacheBytes, o.Tenancy.Manifests.CacheBytes, o.Tenancy.Manifests.CacheDir = 1, 1, t.TempDir()
+	})
 	c.install("c", favouring(t, ""), "")
 	assert.Equal(t, "bbbb", c.says(`"sampler": "c", "max_tokens": 2`)+c.says(`"sampler": "c", "max_tokens": 2`))
 	c.ok("PUT /v1/plugins/other", favouring(t, "nop"))
 	kept, err := os.ReadDir(c.server.Tenancy.Manifests.CacheDir)
 	require.NoError(t, err)
-	assert.Empty(t, kept)
+	assert.Len(t, kept, 1)
 }

@@ -136,6 +136,9 @@ func (t traceRun) generate(ctx context.Context, job generate.Job, sequence *sche
 	if err := sequence.Wait(ctx); err != nil {
 		return result, err
 	}
+	if err := t.caller.CheckTokens(); err != nil {
+		return result, err
+	}
 	if job.Chain, err = t.sampler.NewChain(ctx, seed); err != nil {
 		return result, samplerFailure(ctx, err)
 	}

@@ -92,3 +92,9 @@ func (s *Store) Audit(ctx context.Context, tenant string, before time.Time) ([]E
 	return all(ctx, s.db, func(e *Event) []any { return []any{&e.At, &e.Tenant, &e.Actor, &e.Action, &e.Subject} },
 		`SELECT at, tenant_name, actor, action, subject FROM audit WHERE at < $1 `+filter+` ORDER BY at DESC LIMIT 100`, args...)
 }
+
+// PruneAudit deletes the events before a time.
+func (s *Store) PruneAudit(ctx context.Context, before time.Time) error {
+	_, err := s.db.ExecContext(ctx, `DELETE FROM audit WHERE at < $1`, before.UnixNano())
+	return err
+}

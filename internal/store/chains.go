@@ -75,11 +75,6 @@ func (s *Store) Revision(ctx context.Context, tenant, chain string, number int64
 		`SELECT chain, number, created, shown`+ofRevision, tenant, chain, number))("revision", fmt.Sprint(chain, "@", number))
 }
 
-// Manifest returns a revision's, with its secrets.
-func (s *Store) Manifest(ctx context.Context, tenant, chain string, number int64) (string, error) {
-	return first(all(ctx, s.db, itself[string], `SELECT manifest`+ofRevision, tenant, chain, number))("revision", fmt.Sprint(chain, "@", number))
-}
-
 // A Draft is a revision to add.
 type Draft struct {
 	Chain           string
@@ -93,6 +88,10 @@ type Draft struct {
 // AddRevision makes the chain too, if it is new.
 func (s *Store) AddRevision(ctx context.Context, c Change, d Draft) (r Revision, err error) {
 	tenant := c.Tenant.ID
+	stored, err := s.storedManifest(d)
+	if err != nil {
+		return r, err
+	}
 	err = s.change(ctx, c, "revision.create", func(tx *sql.Tx) (string, error) {
 		for _, p := range d.Uploads { // one may have been deleted since it was compiled
 			if _, err := first(all(ctx, tx, itself[int64], `SELECT size FROM plugins WHERE tenant = $1 AND name = $2 AND digest = $3`, tenant, p.Name, p.SHA256))("plugin", p.Name); err != nil {
@@ -112,7 +111,7 @@ func (s *Store) AddRevision(ctx context.Context, c Change, d Draft) (r Revision,
 			ON CONFLICT (tenant, chain) DO UPDATE SET number = last_revisions.number + 1 RETURNING number`, tenant, d.Chain).Scan(&r.Number)
 		if err == nil {
 			_, err = tx.ExecContext(ctx, `INSERT INTO revisions VALUES ($1, $2, $3, $4, $5, $6, $7)`,
-				tenant, d.Chain, r.Number, string(d.Manifest), string(d.Shown), len(d.Manifest)+len(d.Shown), r.Created)
+				tenant, d.Chain, r.Number, stored, string(d.Shown), len(d.Manifest)+len(d.Shown), r.Created)
 		}
 		if err == nil && d.Activate {
 			_, err = editHistory(ctx, tx, tenant, d.Chain, func(history []Split) ([]Split, error) { return append(history, Split{{r.Number, 1}}), nil })

@@ -28,54 +28,121 @@ import (
 var migrations embed.FS
 
 // A Store is safe for concurrent use, also by several processes.
-type Store struct{ db *sql.DB }
+type Store struct {
+	db   *sql.DB
+	path string     // of a SQLite file, or empty for PostgreSQL
+	key  *secretKey // may be nil with [Options.NoSecrets]
+}
 
-// Open takes a postgres:// URL or the path of a SQLite file, and brings the schema up to date.
-func Open(ctx context.Context, database string) (*Store, error) {
-	if strings.HasPrefix(database, "postgres://") || strings.HasPrefix(database, "postgresql://") {
-		locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 120))
-		if err != nil {
-			return nil, err
-		}
-		return open(ctx, "the database", "pgx", database, goose.DialectPostgres, goose.WithSessionLocker(locker)) // its URL may hold a password
-	} else if strings.Contains(database, "://") {
-		return nil, errors.New("the database must be the path of a SQLite file, or a postgres:// URL")
-	}
-	path, err := filepath.Abs(database)
-	if err := errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
+// Options say how secret parameters are encrypted.
+type Options struct {
+	// SecretKey is the value of [KeyVariable]. If it is empty, SQLite has a [KeyFile], which is made on first use.
+	SecretKey string
+	// NoSecrets is for a caller that neither reads nor stores manifests, and so needs no key.
+	NoSecrets bool
+}
+
+func isPostgres(database string) bool {
+	return strings.HasPrefix(database, "postgres://") || strings.HasPrefix(database, "postgresql://")
+}
+
+// Open takes a postgres:// URL or the path of a SQLite file, and brings the schema up to date. If the
+// secret key is missing or wrong, it changes nothing.
+func Open(ctx context.Context, database string, options Options) (*Store, error) {
+	s, err := connect(database)
+	if err != nil {
 		return nil, err
 	}
-	turn := flock.New(path + ".lock") // two processes must not migrate at once
+	if err := s.prepare(ctx, options); err != nil {
+		if s.path == "" {
+			database = "the database" // its URL may hold a password
+		}
+		return nil, errors.Join(fmt.Errorf("%s: %w", database, err), s.Close())
+	}
+	return s, nil
+}
+
+// connect touches no file yet.
+func connect(database string) (s *Store, err error) {
+	s = new(Store)
+	driver, address := "pgx", database
+	if !isPostgres(database) {
+		if strings.Contains(database, "://") {
+			return nil, errors.New("the database must be the path of a SQLite file, or a postgres:// URL")
+		}
+		if s.path, err = filepath.Abs(database); err != nil {
+			return nil, err
+		}
+		const settings = "_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(ON)"
+		driver, address = "sqlite", (&url.URL{Scheme: "file", Path: filepath.ToSlash(s.path), RawQuery: settings}).String()
+	}
+	if s.db, err = sql.Open(driver, address); err != nil {
+		return nil, fmt.Errorf("the database: %w", err)
+	}
+	s.db.SetMaxOpenConns(8)
+	s.db.SetMaxIdleConns(8)
+	return s, nil
+}
+
+func (s *Store) prepare(ctx context.Context, options Options) error {
+	if s.path != "" {
+		turn, err := claimFile(ctx, s.path)
+		if err != nil {
+			return err
+		}
+		defer turn.Close()
+	}
+	if err := s.findKey(ctx, options); err != nil {
+		return err
+	}
+	if err := s.migrate(ctx); err != nil {
+		return err
+	}
+	if s.key != nil {
+		if err := s.sealStored(ctx); err != nil {
+			return err
+		}
+	}
+	return s.scrub(ctx)
+}
+
+// claimFile makes a SQLite file if need be, and keeps other processes from migrating it until the lock is closed.
+func claimFile(ctx context.Context, path string) (*flock.Flock, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	turn := flock.New(path + ".lock")
 	if _, err := turn.TryLockContext(ctx, 10*time.Millisecond); err != nil {
 		return nil, err
 	}
-	defer turn.Close()
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) { // it will hold secrets
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) { // SQLite would let others read it
 		if err := os.WriteFile(path, nil, 0o600); err != nil {
-			return nil, err
+			return nil, errors.Join(err, turn.Close())
 		}
 	}
-	address := url.URL{Scheme: "file", Path: filepath.ToSlash(path),
-		RawQuery: "_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(ON)"}
-	return open(ctx, database, "sqlite", address.String(), goose.DialectSQLite3)
+	return turn, nil
 }
 
-func open(ctx context.Context, name, driver, address string, dialect goose.Dialect, options ...goose.ProviderOption) (*Store, error) {
-	db, err := sql.Open(driver, address)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+func (s *Store) hasTable(ctx context.Context, name string) (exists bool, err error) {
+	query := `SELECT COUNT(*) > 0 FROM sqlite_schema WHERE name = $1`
+	if s.path == "" {
+		query = `SELECT to_regclass($1) IS NOT NULL`
 	}
-	db.SetMaxOpenConns(8)
-	db.SetMaxIdleConns(8)
-	if err := migrate(ctx, db, dialect, options); err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", name, err), db.Close())
-	}
-	return &Store{db}, nil
+	err = s.db.QueryRowContext(ctx, query, name).Scan(&exists)
+	return exists, err
 }
 
-func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, options []goose.ProviderOption) error {
+func (s *Store) migrate(ctx context.Context) error {
+	dialect, options := goose.DialectSQLite3, []goose.ProviderOption{}
+	if s.path == "" {
+		locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 120))
+		if err != nil {
+			return err
+		}
+		dialect, options = goose.DialectPostgres, append(options, goose.WithSessionLocker(locker))
+	}
 	files, _ := fs.Sub(migrations, "migrations") // the name is sound
-	provider, err := goose.NewProvider(dialect, db, files, options...)
+	provider, err := goose.NewProvider(dialect, s.db, files, options...)
 	if err != nil {
 		return err
 	}

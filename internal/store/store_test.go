@@ -21,9 +21,11 @@ func onEach(t *testing.T, test func(t *testing.T, database string)) {
 	t.Run("postgres", func(t *testing.T) { test(t, testenv.Postgres(t)) })
 }
 
+var withKey = Options{SecretKey: "a key that is long enough to be one"}
+
 func opened(t *testing.T, database string) *Store {
 	t.Helper()
-	s, err := Open(t.Context(), database)
+	s, err := Open(t.Context(), database, withKey)
 	require.NoError(t, err)
 	t.Cleanup(func() { s.Close() })
 	return s
@@ -35,7 +37,7 @@ func TestReplicasStartAndWriteAtOnce(t *testing.T) {
 		var running sync.WaitGroup
 		for range 4 {
 			running.Go(func() {
-				s, err := Open(t.Context(), database)
+				s, err := Open(t.Context(), database, withKey)
 				if !assert.NoError(t, err) { //nolint:testifylint // it is on another goroutine
 					return
 				}
@@ -69,7 +71,7 @@ func TestALaterReleasesDatabaseIsRefused(t *testing.T) {
 		t.Helper()
 		_, err := opened(t, database).db.Exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (999, true)`)
 		require.NoError(t, err)
-		_, err = Open(t.Context(), database)
+		_, err = Open(t.Context(), database, withKey)
 		assert.ErrorContains(t, err, "a later release has brought it to version 999")
 	})
 }
@@ -80,7 +82,7 @@ func TestWhatIsNoDatabase(t *testing.T) {
 		notes: notes + ": ", "mysql://x": "or a postgres:// URL", "postgres://u:sesame@%": "the database: ",
 		fmt.Sprintf("postgres://u:sesame@%s/x", testenv.FreeAddress(t)): "refused",
 	} {
-		_, err := Open(t.Context(), database)
+		_, err := Open(t.Context(), database, withKey)
 		require.ErrorContains(t, err, want)
 		assert.NotContains(t, err.Error(), "sesame")
 	}

@@ -6,11 +6,8 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"errors"
-	"maps"
 	"net/http"
 	"regexp"
-	"slices"
-	"time"
 
 	"github.com/wasmsample/wasmsample/internal/problem"
 )
@@ -95,50 +92,20 @@ func (s *Store) UpdateQuotas(ctx context.Context, c Change, edit func(*Quotas) e
 	return t, err
 }
 
-// DeleteTenant removes all that it has, but its audit trail.
+// DeleteTenant removes all that it has, but its audit trail and its counts of tokens.
 func (s *Store) DeleteTenant(ctx context.Context, c Change) error {
 	return s.change(ctx, c, "tenant.delete", func(tx *sql.Tx) (string, error) {
-		return c.Tenant.Name, touch(ctx, tx, "tenant", c.Tenant.Name, `DELETE FROM tenants WHERE id = $1`, c.Tenant.ID)
+		if err := touch(ctx, tx, "tenant", c.Tenant.Name, `DELETE FROM tenants WHERE id = $1`, c.Tenant.ID); err != nil {
+			return "", err
+		}
+		_, err := tx.ExecContext(ctx, `INSERT INTO deleted_tenants VALUES ($1, $2, $3)`, c.Tenant.ID, c.Tenant.Name, now())
+		return c.Tenant.Name, err
 	})
 }
 
-// Day is that by which tokens are counted, in UTC.
-func Day(t time.Time) string { return t.UTC().Format(time.DateOnly) }
-
-// Usage is what a tenant has used of two quotas.
-type Usage struct {
-	TokensToday  int64 `json:"tokens_today"`
-	StorageBytes int64 `json:"storage_bytes"`
-}
-
-// Usage returns a tenant's.
-func (s *Store) Usage(ctx context.Context, tenant string) (u Usage, err error) {
-	if u.TokensToday, err = s.TokensToday(ctx, tenant); err == nil {
-		u.StorageBytes, err = storage(ctx, s.db, tenant)
-	}
-	return u, err
-}
-
-// TokensToday is the part of [Store.Usage] that is cheap to find.
-func (s *Store) TokensToday(ctx context.Context, tenant string) (int64, error) {
-	counts, err := all(ctx, s.db, itself[int64], `SELECT tokens FROM daily_tokens WHERE tenant = $1 AND day = $2`, tenant, Day(time.Now()))
-	return append(counts, 0)[0], err
-}
-
-// AddTokens adds to today's counts, by tenant. It passes over one that has been deleted.
-func (s *Store) AddTokens(ctx context.Context, counts map[string]int64) error {
-	tx, err := s.db.BeginTx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	defer tx.Rollback()                                       //nolint:errcheck // it fails after a commit
-	for _, tenant := range slices.Sorted(maps.Keys(counts)) { // in order, so that two replicas cannot deadlock
-		if _, err := tx.ExecContext(ctx, `INSERT INTO daily_tokens SELECT id, CAST($2 AS TEXT), CAST($3 AS BIGINT) FROM tenants WHERE id = $1
-			ON CONFLICT (tenant, day) DO UPDATE SET tokens = daily_tokens.tokens + excluded.tokens`, tenant, Day(time.Now()), counts[tenant]); err != nil {
-			return err
-		}
-	}
-	return tx.Commit()
+// DeletedTenants lists their ids.
+func (s *Store) DeletedTenants(ctx context.Context) ([]string, error) {
+	return all(ctx, s.db, itself[string], `SELECT id FROM deleted_tenants`)
 }
 
 // A Report is all that an operator sees of a tenant.

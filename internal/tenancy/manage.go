@@ -9,7 +9,6 @@ import (
 	"maps"
 	"math/rand/v2"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,13 +16,13 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/wasm"
 	"github.com/wasmsample/wasmsample/internal/bundled"
-	"github.com/wasmsample/wasmsample/internal/cachedir"
 	"github.com/wasmsample/wasmsample/internal/contract"
 	"github.com/wasmsample/wasmsample/internal/describe"
+	"github.com/wasmsample/wasmsample/internal/params"
 	"github.com/wasmsample/wasmsample/internal/problem"
 	"github.com/wasmsample/wasmsample/internal/source"
 	"github.com/wasmsample/wasmsample/internal/store"
-	"github.com/wasmsample/wasmsample/internal/synthetic"
+	"github.com/wasmsample/wasmsample/internal/trial"
 	"github.com/wasmsample/wasmsample/manifest"
 )
 
@@ -35,8 +34,7 @@ func (s *Service) Upload(ctx context.Context, c *Caller, name string, code []byt
 	about := describe.NewPlugin(code, nil)
 	if err := s.compile(ctx, c, true, func() error {
 		given := s.options.Manifests
-		defer cachedir.Prune(given.CacheDir, s.options.CacheBytes) // or uploading and deleting would fill the disk
-		module, err := wasm.Compile(ctx, code, wasm.Options{CacheDir: given.CacheDir, Precompile: given.Precompile, Limits: s.ceilings(c)})
+		module, err := wasm.Compile(ctx, code, wasm.Options{CacheDir: given.CacheDir, CacheBytes: given.CacheBytes, Precompile: given.Precompile, Limits: s.ceilings(c)})
 		if err == nil {
 			about.Learn(module.Describe())
 			return module.Close()
@@ -67,33 +65,31 @@ type document struct {
 	Hidden []string `json:"hidden,omitempty"`
 }
 
-// isSecret looks for writeOnly at any depth of a parameter's schema.
-var isSecret = regexp.MustCompile(`"writeOnly":true`).Match
-
-func (d document) withoutSecrets() document {
+func (d document) withoutSecrets() (document, error) {
 	d.Stages = slices.Clone(d.Stages)
 	for i, stage := range d.Stages {
-		var schema struct {
-			WriteOnly            bool
-			Properties           map[string]any
-			AdditionalProperties any
+		if stage.Schema == nil {
+			continue
 		}
-		_ = json.Unmarshal(stage.Schema, &schema) // it may have none
+		schema, err := params.Parse(stage.Schema)
+		if err != nil {
+			return document{}, err
+		}
 		d.Stages[i].Params = maps.Clone(stage.Params)
 		for _, name := range slices.Sorted(maps.Keys(stage.Params)) {
-			if own, _ := json.Marshal(cmp.Or(schema.Properties[name], schema.AdditionalProperties)); schema.WriteOnly || isSecret(own) {
+			if schema.IsSecret(name) {
 				delete(d.Stages[i].Params, name)
 				d.Hidden = append(d.Hidden, "stages."+strconv.Itoa(i)+".params."+name)
 			}
 		}
 	}
-	return d
+	return d, nil
 }
 
 // AddRevision stores a manifest with its plugins pinned and its defaults filled in, if that form of
-// it gets through a token.
+// it passes a trial.
 func (s *Service) AddRevision(ctx context.Context, c *Caller, chain string, text []byte, activate bool) (store.Revision, error) {
-	l, err := s.load(ctx, c, text)
+	l, err := s.load(ctx, c, text, false)
 	if err != nil {
 		return store.Revision{}, err
 	}
@@ -116,13 +112,17 @@ func (s *Service) AddRevision(ctx context.Context, c *Caller, chain string, text
 			d.Stages[i].Wasm = named + "@" + stage.SHA256
 		}
 	}
-	if draft.Manifest, err = json.Marshal(d); err == nil {
-		draft.Shown, err = json.Marshal(d.withoutSecrets())
-	}
-	if err == nil {
-		err = s.try(ctx, c, draft.Manifest)
-	}
+	shown, err := d.withoutSecrets()
 	if err != nil {
+		return store.Revision{}, err
+	}
+	if draft.Shown, err = json.Marshal(shown); err != nil {
+		return store.Revision{}, err
+	}
+	if draft.Manifest, err = json.Marshal(d); err != nil {
+		return store.Revision{}, err
+	}
+	if err := s.try(ctx, c, draft.Manifest); err != nil {
 		return store.Revision{}, err
 	}
 	return s.Store.AddRevision(ctx, c.Change, draft)
@@ -137,10 +137,7 @@ func (s *Service) try(ctx context.Context, c *Caller, text []byte) error {
 	chain, err := sampler.NewChain(ctx, 0)
 	if err == nil {
 		defer chain.Close()
-		var token host.Token
-		if token, err = chain.Sample(ctx, synthetic.Zipf(rand.New(rand.NewPCG(1, 1)), s.options.Manifests.Vocab.Size())); err == nil {
-			err = chain.Accept(ctx, token)
-		}
+		err = trial.Run(ctx, chain, host.Env{Vocab: s.options.Manifests.Vocab}, false)
 	}
 	if err != nil && ctx.Err() == nil {
 		return problem.New(http.StatusBadRequest, "invalid_manifest", "the manifest fails a trial on made-up logits: %v", err)

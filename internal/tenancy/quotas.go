@@ -28,6 +28,7 @@ type account struct {
 	uploading, loading allowance
 	compileTurn        chan struct{}
 	used, saved        atomic.Int64 // tokens, since the process started
+	requestsUnderWay   int          // under the service's lock
 
 	mu     sync.Mutex
 	faults map[string][]time.Time // by digest

@@ -45,9 +45,10 @@ func (s *Service) ceilings(c *Caller) wasm.Limits {
 }
 
 type recipeKey struct {
-	tenant   string
-	text     [sha256.Size]byte
-	ceilings wasm.Limits
+	tenant    string
+	text      [sha256.Size]byte
+	ceilings  wasm.Limits
+	maxStages int
 }
 
 // A loaded recipe is closed once it is out of the cache and has no users.
@@ -106,6 +107,16 @@ func (r *recipes) of(tenant string) (own []*manifest.Recipe) {
 	return own
 }
 
+func (r *recipes) forget(tenant string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for key := range r.entries {
+		if key.tenant == tenant {
+			r.evict(key)
+		}
+	}
+}
+
 func (r *recipes) byAge() []recipeKey {
 	return slices.SortedFunc(maps.Keys(r.entries), func(a, b recipeKey) int { return r.entries[a].used.Compare(r.entries[b].used) })
 }
@@ -160,15 +171,19 @@ func (s *Service) compile(ctx context.Context, c *Caller, isUpload bool, work fu
 	return work()
 }
 
-// load returns a recipe that the caller must release.
-func (s *Service) load(ctx context.Context, c *Caller, text []byte) (l *loaded, err error) {
-	key := recipeKey{c.Tenant.ID, sha256.Sum256(text), s.ceilings(c)}
+// load returns a recipe that the caller must release. The number of stages is not limited again for a
+// revision, which the tenant may have adopted from the local user.
+func (s *Service) load(ctx context.Context, c *Caller, text []byte, isStored bool) (l *loaded, err error) {
+	key := recipeKey{tenant: c.Tenant.ID, text: sha256.Sum256(text), ceilings: s.ceilings(c)}
+	if !c.IsLocal() && !isStored {
+		key.maxStages = maxStages
+	}
 	if l = s.recipes.take(key, c.uploads); l != nil {
 		return l, nil
 	}
 	err = s.compile(ctx, c, false, func() error {
 		if l = s.recipes.take(key, c.uploads); l == nil {
-			if l, err = s.parse(ctx, c, text); err == nil {
+			if l, err = s.parse(ctx, c, text, key.maxStages); err == nil {
 				s.recipes.add(key, l)
 			}
 		}
@@ -180,15 +195,13 @@ func (s *Service) load(ctx context.Context, c *Caller, text []byte) (l *loaded, 
 // A storeFailure is no fault of the manifest's.
 type storeFailure struct{ error }
 
-func (s *Service) parse(ctx context.Context, c *Caller, text []byte) (*loaded, error) {
+func (s *Service) parse(ctx context.Context, c *Caller, text []byte, mostStages int) (*loaded, error) {
 	l, given := &loaded{floating: map[string]string{}, bytes: 64<<10 + moduleFactor*int64(len(text))}, s.options.Manifests
 	options := manifest.Options{
-		Vocab: given.Vocab, ContextSize: given.ContextSize, CanRewind: given.CanRewind, CacheDir: given.CacheDir, Precompile: given.Precompile,
+		Vocab: given.Vocab, ContextSize: given.ContextSize, CanRewind: given.CanRewind, MaxStages: mostStages,
+		CacheDir: given.CacheDir, CacheBytes: given.CacheBytes, Precompile: given.Precompile,
 		Reuse: s.recipes.of(c.Tenant.ID), Ceilings: s.ceilings(c), Logger: slog.New(slog.DiscardHandler), // a plugin could write a prompt there
 		Resolve: func(ctx context.Context, reference string) ([]byte, error) { return s.resolve(ctx, c, l, reference) },
-	}
-	if !c.IsLocal() {
-		options.MaxStages = maxStages
 	}
 	recipe, err := manifest.Parse(ctx, "manifest", text, options)
 	if err != nil {

@@ -45,7 +45,7 @@ func (s *Service) Sampler(ctx context.Context, c *Caller, m Manifests) (*Sampler
 		if text == nil && i < 2 {
 			continue
 		}
-		l, err := s.load(ctx, c, text)
+		l, err := s.load(ctx, c, text, m.IsStored && i == 2)
 		if err != nil {
 			sampler.Close()
 			return nil, err
@@ -82,13 +82,16 @@ func (s *Sampler) quarantine(stage manifest.Resolved) error {
 		"upload:%s kept faulting, and is in quarantine; upload a new version and store a revision with it, or POST /v1/plugins/%[1]s/release", name)
 }
 
-// A benched stage stands for one that may be skipped, and is in quarantine.
-type benched struct {
+// A quarantinedStage does nothing, in place of one that may be skipped.
+type quarantinedStage struct {
 	host.Stage
 	reason error
 }
 
-func (b benched) Skipped() error { return b.reason }
+func (s quarantinedStage) Skipped() error { return s.reason }
+
+// Clone keeps the reason, since a rewind replaces the stage by its clone.
+func (s quarantinedStage) Clone(context.Context) (host.Stage, error) { return s, nil }
 
 func labelOf(stage manifest.Resolved) string {
 	name, _, _ := strings.Cut(stage.Native+stage.Wasm, "@")
@@ -130,7 +133,7 @@ func (s *Sampler) NewChain(ctx context.Context, seed int64) (*host.Chain, error)
 			stage, _ := part.Remove(0) // it has as many
 			if reason := s.quarantine(about); reason != nil {
 				_ = stage.Close() // it never ran
-				stages = append(stages, benched{host.Func(labelOf(about), func(context.Context, *host.Candidates) error { return nil }), reason})
+				stages = append(stages, quarantinedStage{host.Func(labelOf(about), func(context.Context, *host.Candidates) error { return nil }), reason})
 			} else if l != s.last() && !slices.Contains(goesFirst, about.Native) {
 				late = append(late, s.watch(stage, about))
 			} else {

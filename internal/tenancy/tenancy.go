@@ -4,6 +4,7 @@
 package tenancy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -23,12 +24,14 @@ const freshFor = time.Second
 type Options struct {
 	// Manifests are the surroundings of every chain. No file, registry or Extism plugin is reached through them.
 	Manifests manifest.Options
-	// CacheBytes bounds the estimated size of the chains that stay compiled, and the machine code on disk.
+	// CacheBytes bounds the estimated size of the chains that stay compiled.
 	CacheBytes int64
 	// Keyless lets a request with no key in, until the first key is made.
-	Keyless  bool
-	Observer Observer
-	Logger   *slog.Logger
+	Keyless bool
+	// AuditRetention is how long an event stays in the audit trail. 0 is for ever.
+	AuditRetention time.Duration
+	Observer       Observer
+	Logger         *slog.Logger
 }
 
 // An Observer is told of stages' work, by the names of a tenant and a stage.
@@ -37,6 +40,8 @@ type Observer interface {
 	Stage(tenant, stage string) func(seconds float64)
 	Fuel(tenant, stage string, fuel int64)
 	Fault(tenant, stage, cause string)
+	// Forget is called once a deleted tenant has no more requests.
+	Forget(id, name string)
 }
 
 // A Service is safe for concurrent use.
@@ -63,21 +68,13 @@ func New(s *store.Store, options Options) *Service {
 		Store: s, options: options, recipes: recipes{limit: options.CacheBytes, entries: map[recipeKey]*loaded{}},
 		compiling: make(chan struct{}, 2), callers: map[string]remembered{}, accounts: map[string]*account{},
 	}
-	done, stopped := make(chan struct{}), make(chan struct{})
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { service.keepUp(ctx) })
 	service.stop = func() {
-		close(done)
-		<-stopped
+		cancel()
+		running.Wait()
 	}
-	go func() {
-		defer close(stopped)
-		for running := true; running; service.saveTokens() {
-			select {
-			case <-done:
-				running = false
-			case <-time.After(freshFor / 2):
-			}
-		}
-	}()
 	return service
 }
 
@@ -102,8 +99,33 @@ type Caller struct {
 func (c *Caller) IsLocal() bool { return c.Tenant.ID == store.LocalID }
 
 // Authenticate takes a key's secret, which may be empty. A request that changes something should ask
-// afresh, so that it builds on one that another replica has just acknowledged.
+// afresh, so that it builds on one that another replica has just acknowledged. Call [Service.Dismiss]
+// when the request has ended.
 func (s *Service) Authenticate(ctx context.Context, secret string, afresh bool) (Caller, error) {
+	c, err := s.identify(ctx, secret, afresh)
+	if err != nil {
+		return Caller{}, err
+	}
+	if c.account != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		c.account = cmp.Or(s.accounts[c.Tenant.ID], c.account) // it may just have been forgotten
+		s.accounts[c.Tenant.ID] = c.account
+		c.account.requestsUnderWay++
+	}
+	return c, nil
+}
+
+// Dismiss ends a request, whether or not it was authenticated.
+func (s *Service) Dismiss(c *Caller) {
+	if c.account != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		c.account.requestsUnderWay--
+	}
+}
+
+func (s *Service) identify(ctx context.Context, secret string, afresh bool) (Caller, error) {
 	// A client library insists on some key, so without tenants any will do.
 	if s.options.Keyless {
 		if c, err := s.remember(ctx, "", afresh, s.local); err != nil || c.IsLocal() {
@@ -158,8 +180,8 @@ func (s *Service) readTenant(ctx context.Context, c *Caller) (err error) {
 		s.accounts[c.Tenant.ID] = newAccount()
 	}
 	c.account = s.accounts[c.Tenant.ID]
-	s.mu.Unlock()
 	c.account.follow(c.Tenant)
+	s.mu.Unlock()
 	saved := c.account.saved.Load()
 	if c.tokensToday, err = s.TokensToday(ctx, c.Tenant.ID); err == nil {
 		c.tokensToday -= saved
@@ -175,9 +197,12 @@ func (s *Service) Changed() {
 	s.callers = map[string]remembered{}
 }
 
-// NameOf returns that of a tenant which has made a request.
+// NameOf returns that of a tenant which has made a request, or "" once it is forgotten.
 func (s *Service) NameOf(id string) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return *s.accounts[id].name.Load()
+	if a := s.accounts[id]; a != nil {
+		return *a.name.Load()
+	}
+	return ""
 }

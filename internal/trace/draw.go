@@ -74,7 +74,9 @@ func (p Pen) Draw(w io.Writer, t Token) error {
 	for _, l := range t.Leaders {
 		last, text := l.P[len(l.P)-1], label(l.ID, l.Text)
 		after := fmt.Sprintf("%s %6s%8s", p.bar(last, accent), percent(last), "")
-		if stage := t.cutBy(l); stage != "" {
+		if l.Withheld != "" {
+			after, text = p.paint(dim, fmt.Sprintf("%-*s", barWidth+15, l.Withheld)), p.paint(dim, text)
+		} else if stage := t.cutBy(l); stage != "" {
 			after, text = p.paint(dim, fmt.Sprintf("cut by %-*.*s", barWidth+8, barWidth+8, contract.Printable(stage))), p.paint(dim, text)
 		} else if l.ID == t.Token {
 			text = p.paint(bold, text+"  <- picked")

@@ -45,6 +45,8 @@ type Leader struct {
 	ID   host.Token `json:"id"`
 	Text string     `json:"text"`
 	P    []float64  `json:"p"`
+
+	Withheld host.Withheld `json:"withheld,omitempty"`
 }
 
 // Of describes the token that a tracing chain has just picked. The vocabulary may be nil.

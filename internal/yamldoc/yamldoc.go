@@ -49,6 +49,7 @@ func (e *Error) Unwrap() error { return e.Cause }
 
 var (
 	yamlPrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	oddBlank   = regexp.MustCompile(`[\t\p{Cf}]|[^\P{Zs} ]`)
 	jsonEscape = regexp.MustCompile(`\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\.`)
 )
 
@@ -79,14 +80,20 @@ func (s *Source) Root(text []byte) (*yaml.Node, error) {
 	}
 }
 
-// syntaxError quotes the line, which shows up a tab or a space that only looks like one.
+// syntaxError never quotes the text, which may hold a secret. It does name a tab, or a space that only looks like one.
 func (s *Source) syntaxError(text []byte, err error) error {
 	place, cause := s.Path, yamlPrefix.ReplaceAllString(err.Error(), "")
+	if strings.Contains(cause, "anchor '") {
+		cause = "a value that starts with * names no anchor; if it is a text, put it in quotes"
+	}
 	if match := yamlPrefix.FindStringSubmatch(err.Error()); match != nil && match[1] != "" {
 		place += ":" + match[1]
-		lines := bytes.Split(text, []byte("\n"))
+		cause += ", on or after that line"
+		lines := strings.Split(string(text), "\n")
 		if line, _ := strconv.Atoi(match[1]); 0 < line && line <= len(lines) {
-			cause += fmt.Sprintf(", at or after %.60q", bytes.TrimSuffix(lines[line-1], []byte("\r")))
+			if blank := oddBlank.FindString(lines[line-1]); blank != "" {
+				cause += fmt.Sprintf(", which has a %+q", blank)
+			}
 		}
 	}
 	return fmt.Errorf("%s: not valid YAML or JSON: %s", place, cause)
@@ -222,7 +229,7 @@ func (s *Source) scalar(node *yaml.Node) (value any, err error) {
 		return node.Value, nil
 	}
 	if err := node.Decode(&value); err != nil {
-		return nil, s.ErrorAt(node, "%.60q is not a valid %s", node.Value, node.ShortTag())
+		return nil, s.ErrorAt(node, "the value is not a valid %s", node.ShortTag())
 	}
 	return value, nil
 }

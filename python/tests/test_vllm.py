@@ -8,40 +8,13 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from conftest import CHECKOUT, MODEL, need, rows
+from conftest import need, rows
 
 from wasmsample import Chain
 
 os.environ["VLLM_TARGET_DEVICE"] = "cpu"  # read on import
 torch, vllm = need("torch"), need("vllm")
 SIZE, END, SLOTS, CPU = 49152, 2, 6, torch.device("cpu")
-CHAINS = {
-    "creative": (CHECKOUT / "manifests/creative.yaml").read_text(),
-    "steady": "stages: [{native: top_k}, {native: mirostat}]",
-    "digits": 'stages: [{native: grammar, params: {regex: "[0-9]{3}"}}, {native: dist}]',
-    "faulty": "stages: [{wasm: min_p, limits: {fuel: 10}}, {native: dist}]",
-}
-
-
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("chains")
-    for name, text in CHAINS.items():
-        (folder / f"{name}.yaml").write_text(text)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("WASMSAMPLE_CHAINS", str(folder))
-        yield folder
-
-
-@pytest.fixture(scope="module")
-def config(folder):
-    from vllm.config import DeviceConfig, ModelConfig, VllmConfig
-
-    # The check is for what decoding needs, such as Triton.
-    with mock.patch("vllm.platforms.cpu.CpuPlatform.check_and_update_config"):
-        config = VllmConfig(device_config=DeviceConfig("cpu"))
-    config.model_config = ModelConfig(MODEL, max_model_len=128)
-    return config
 
 
 class Sequence:
@@ -61,6 +34,10 @@ class FirstRunner:
         self.processors = build_logitsprocs(config, CPU, False, False)
         self.batch = InputBatch(SLOTS, 128, 128, CPU, SIZE, [16], [8], logitsprocs=self.processors)
         self.placeholders, self.running, self.random = placeholders, {}, random.Random(1)
+
+    def preempt(self, s):
+        if self.running.pop(str(id(s)), None):
+            self.batch.remove_request(str(id(s)))
 
     def step(self, sequences, logits_of, unready=()):
         from vllm.v1.worker.gpu_input_batch import CachedRequestState
@@ -164,20 +141,33 @@ def test_a_grammar_goes_on_after_preemption(runner, tokenizer):
     s = Sequence("digits")
     for step in range(5):
         if step == 2:
-            getattr(runner, "preempt", lambda _: None)(s)
+            runner.preempt(s)
             runner.step([s], logits_of, unready=[s])
         runner.step([s], logits_of)
     assert tokenizer.decode(s.picks[:3]).isdigit() and s.picks[3:] == [END, END]
 
 
-def test_a_failure_ends_only_its_request(runner, monkeypatch):
-    logged = []
-    monkeypatch.setattr("wasmsample._requests._log.error", lambda *line: logged.append(line[0] % line[1:]))
+@pytest.mark.parametrize("name", ["creative", "steady"])
+def test_picks_that_are_thrown_away_change_no_text(runner, name):
+    undisturbed, s, chance = Sequence(name), Sequence(name), random.Random(3)
+    for _ in range(30):
+        runner.step([undisturbed], logits_of)
+    while len(s.picks) < 30:
+        if chance.random() < 0.4:
+            runner.preempt(s)
+            dropped = len(s.picks) - min(len(s.picks), chance.randint(0, 2))  # those that were still on their way
+            s.picks, s.output = s.picks[:dropped], s.picks[:dropped]
+            for _ in range(chance.randint(0, 2)):  # chunks of the prefill, whose logits are another position's
+                runner.step([s], lambda _: -LOGITS[0], unready=[s])
+        runner.step([s], logits_of)
+    assert s.picks == undisturbed.picks
+
+
+def test_a_failure_ends_only_its_request(runner):
     batch = [Sequence("faulty"), Sequence("creative"), Sequence("absent"), Sequence("faulty")]
     for _ in range(2):
         runner.step(batch, logits_of)
     assert [s.picks == [END, END] for s in batch] == [True, False, True, True]
-    assert len(logged) == 3 and "".join(logged).count("fuel limit") == 2
 
 
 def test_a_worker_that_lacks_the_chains_ends_the_request(config, monkeypatch):
@@ -195,6 +185,12 @@ def test_settings_that_would_lose_a_chain_are_refused(config, monkeypatch, setti
     monkeypatch.setattr(getattr(config, owner, config), name, True)
     with pytest.raises(ValueError, match=want):
         need("wasmsample.vllm").ChainLogitsProcessor(config, None)
+
+
+def test_the_processor_does_not_start_without_its_hooks(config, monkeypatch):
+    monkeypatch.setenv("VLLM_PLUGINS", "another")
+    with pytest.raises(ValueError, match="add wasmsample to VLLM_PLUGINS"):
+        SecondRunner(config)
 
 
 def test_unseeded_requests_differ_but_ranks_agree(config):

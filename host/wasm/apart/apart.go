@@ -36,8 +36,9 @@ type Compiler struct {
 
 type job struct {
 	Compiler
-	CacheDir string
-	Limits   wasm.Limits
+	CacheDir   string
+	CacheBytes int64
+	Limits     wasm.Limits
 }
 
 // Precompile is for [wasm.Options].
@@ -47,7 +48,7 @@ func (c Compiler) Precompile(ctx context.Context, code []byte, options wasm.Opti
 	if err != nil {
 		return err
 	}
-	description, err := json.Marshal(job{c, options.CacheDir, options.Limits})
+	description, err := json.Marshal(job{c, options.CacheDir, options.CacheBytes, options.Limits})
 	if err != nil {
 		return err
 	}
@@ -106,7 +107,7 @@ func (j job) compile() error {
 	}
 	// A worker's panic cannot be recovered, which is no matter here.
 	ctx := experimental.WithCompilationWorkers(context.Background(), min(runtime.GOMAXPROCS(0), 4))
-	return wasm.Precompile(ctx, code, wasm.Options{CacheDir: j.CacheDir, Limits: j.Limits})
+	return wasm.Precompile(ctx, code, wasm.Options{CacheDir: j.CacheDir, CacheBytes: j.CacheBytes, Limits: j.Limits})
 }
 
 // watch returns when a limit is passed. It keeps the time too, in case the parent has been killed.

@@ -1,4 +1,5 @@
 /** @import { Token } from "../types" */
+import { find } from "./dom.js";
 
 export class Refusal extends Error {
   /**
@@ -20,8 +21,15 @@ async function request(path, options) {
   const headers = new Headers({ Authorization: `Bearer ${sessionStorage.getItem("key") ?? ""}` });
   const response = await fetch(`v1/${path}`, { ...options, headers }).catch(lost);
   if (response.ok) return response;
+  if (response.status === 401 && !find("main", HTMLElement).hidden) leave();
   const body = await response.json().catch(() => null); // a proxy may answer in HTML
   throw new Refusal(body?.error?.message ?? `The server answered ${response.status}.`, response.status);
+}
+
+/** Leaves nothing of a tenant in the tab, when it signs out or its key stops working. */
+export function leave() {
+  sessionStorage.clear();
+  location.reload();
 }
 
 /** @returns {never} */

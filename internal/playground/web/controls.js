@@ -1,5 +1,6 @@
 /** @import { Schema } from "../types" */
 import { el } from "./dom.js";
+import { isSecret } from "./secrets.js";
 
 /**
  * The useful part of a range that a schema leaves open or wide. Any valid value can still be typed.
@@ -60,9 +61,10 @@ function numberInputs(schema, value, set, usual) {
 /**
  * @param {unknown} value
  * @param {Setter} set
+ * @param {HTMLInputElement | HTMLTextAreaElement} box
  */
-export function jsonInput(value, set) {
-  const box = el("textarea", { rows: 1, spellcheck: false, placeholder: "JSON", value: JSON.stringify(value) ?? "" });
+export function jsonInput(value, set, box = el("textarea", { rows: 1 })) {
+  Object.assign(box, { spellcheck: false, placeholder: "JSON", value: JSON.stringify(value) ?? "" });
   const problem = el("small", { className: "error", role: "alert" });
   box.oninput = () => {
     try {
@@ -75,6 +77,25 @@ export function jsonInput(value, set) {
     box.ariaInvalid = String(problem.textContent !== "");
   };
   return [box, problem];
+}
+
+/**
+ * @param {unknown} value
+ * @param {Setter} set
+ * @param {HTMLInputElement | HTMLTextAreaElement} box
+ */
+function textInput(value, set, box) {
+  return [Object.assign(box, { value: value ?? "", spellcheck: false, oninput: () => set(box.value || undefined) })];
+}
+
+/**
+ * @param {Schema} schema
+ * @param {unknown} value
+ * @param {Setter} set
+ */
+function secretInput(schema, value, set) {
+  const box = el("input", { type: "password", autocomplete: "off" });
+  return schema.type === "string" ? textInput(value, set, box) : jsonInput(value, set, box);
 }
 
 /**
@@ -101,11 +122,7 @@ function inputs(schema, value, set, usual) {
     box.onchange = () => set(box.checked);
     return [box];
   }
-  if (schema.type === "string") {
-    const box = schema.writeOnly ? el("input", { type: "password", autocomplete: "off" }) : el("textarea", { rows: 1 });
-    Object.assign(box, { value: value ?? "", spellcheck: false, oninput: () => set(box.value || undefined) });
-    return [box];
-  }
+  if (schema.type === "string") return textInput(value, set, el("textarea", { rows: 1 }));
   const isNumber = schema.type === "number" || schema.type === "integer";
   return isNumber ? numberInputs(schema, value, set, usual) : jsonInput(value, set);
 }
@@ -131,7 +148,7 @@ export function controls(stage, schema, params, changed) {
       else params[name] = value;
       changed();
     };
-    const made = inputs(property, given ?? property.default, set, usual);
+    const made = (isSecret(schema, name) ? secretInput : inputs)(property, given ?? property.default, set, usual);
     for (const input of made.filter((input) => !input.role)) input.ariaLabel = `${stage} ${name}`;
     const row = el("label", { className: "control", title: property.description ?? "" }, el("span", {}, name), ...made);
     const differs = given !== undefined && JSON.stringify(given) !== JSON.stringify(property.default);

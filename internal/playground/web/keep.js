@@ -2,6 +2,7 @@
 /** @import { Catalogue } from "./catalogue.js" */
 import { call } from "./api.js";
 import { find, messageOf } from "./dom.js";
+import { isSecret } from "./secrets.js";
 
 const dialog = find("#export", HTMLDialogElement);
 const text = find("#manifest", HTMLTextAreaElement);
@@ -25,6 +26,7 @@ function flow(value) {
 
 /**
  * Outside a server an upload is a file, and a bundled plugin has no pin. The numbers on screen are spelled out.
+ * A secret becomes null, so that the copy is refused until it is filled in.
  * @param {Stage} stage
  * @param {Kind} kind
  */
@@ -32,10 +34,12 @@ function portable(stage, { schema, file }) {
   const numbers = Object.entries(schema?.properties ?? {}).filter(
     ([, property]) => typeof property.default === "number",
   );
+  /** @type {Record<string, unknown>} */
   const params = {
     ...Object.fromEntries(numbers.map(([name, property]) => [name, property.default])),
     ...stage.params,
   };
+  for (const name of Object.keys(params)) if (isSecret(schema, name)) params[name] = null;
   const [, scheme, name] = stage.wasm?.match(/^(upload|bundled):([^@]*)/) ?? [];
   const source = { bundled: { wasm: name, sha256: undefined }, upload: { wasm: `./${file ?? `${name}.wasm`}` } }[
     scheme
@@ -52,7 +56,11 @@ function spellOut(catalogue, { seed, stages }) {
     const keys = Object.entries(portable(stage, catalogue.kindOf(stage))).filter(([, value]) => value !== undefined);
     return `  - ${keys.map(([key, value]) => `${key}: ${flow(value)}`).join("\n    ")}\n`;
   });
-  return `version: 1\n${seed === undefined ? "" : `seed: ${seed}\n`}stages:\n${items.join("")}`;
+  const hasSecrets = stages.some((stage) =>
+    Object.keys(stage.params ?? {}).some((name) => isSecret(catalogue.kindOf(stage).schema, name)),
+  );
+  const note = hasSecrets ? "# Secret parameters are not shown. Put each in place of its null.\n" : "";
+  return `${note}version: 1\n${seed === undefined ? "" : `seed: ${seed}\n`}stages:\n${items.join("")}`;
 }
 
 /** @param {() => Promise<string>} work */

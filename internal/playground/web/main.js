@@ -1,5 +1,5 @@
 /** @import { Session } from "../types" */
-import { call, Refusal } from "./api.js";
+import { call, leave, Refusal } from "./api.js";
 import { Catalogue } from "./catalogue.js";
 import { find, messageOf } from "./dom.js";
 import { Workbench } from "./workbench.js";
@@ -22,7 +22,7 @@ function turnAway(error) {
   find(`${view} .error`, HTMLElement).textContent = firstVisit ? "" : reason;
   showOnly(find(view, HTMLElement));
   if (!needsKey) return;
-  sessionStorage.removeItem("key");
+  sessionStorage.clear(); // the work too, since the next to sign in may be another tenant
   key.select();
 }
 
@@ -50,10 +50,7 @@ signIn.onsubmit = (event) => {
   sessionStorage.setItem("key", encodeURIComponent(key.value.trim())); // a header takes only some characters
   start();
 };
-signOut.onclick = () => {
-  sessionStorage.clear();
-  location.reload();
-};
+signOut.onclick = leave;
 find("#unreachable button", HTMLElement).onclick = start;
 
 const root = document.documentElement;

@@ -18,7 +18,7 @@ function bar(share, text) {
 function leaderRow(token, leader) {
   const cutAt = leader.p.indexOf(0);
   const cells = leader.p.map((p, i) =>
-    p > 0 ? bar(p, percent(p)) : el("td", { className: "gone" }, i === cutAt ? "cut" : ""),
+    p > 0 ? bar(p, percent(p)) : el("td", { className: "gone" }, i === cutAt ? (leader.withheld ?? "cut") : ""),
   );
   const picked = leader.id === token.token;
   const name = el("th", { scope: "row", title: `token ${leader.id}` }, el("bdi", {}, spell(leader.text, leader.id)));

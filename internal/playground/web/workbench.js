@@ -4,6 +4,7 @@ import { examples } from "./catalogue.js";
 import { find } from "./dom.js";
 import { keep } from "./keep.js";
 import { Lane } from "./lane.js";
+import { isSecret } from "./secrets.js";
 
 const form = find("#ask", HTMLFormElement);
 const prompt = find("#prompt", HTMLTextAreaElement);
@@ -42,8 +43,8 @@ export class Workbench {
   remember() {
     const chains = structuredClone(this.lanes.map((lane) => lane.editor.entries));
     for (const { stage } of chains.flat()) {
-      for (const [name, schema] of Object.entries(this.catalogue.kindOf(stage).schema?.properties ?? {})) {
-        if (JSON.stringify(schema).includes('"writeOnly":true')) delete stage.params?.[name];
+      for (const name of Object.keys(stage.params ?? {})) {
+        if (isSecret(this.catalogue.kindOf(stage).schema, name)) delete stage.params?.[name];
       }
     }
     const values = [prompt, seed, length].map((input) => input.value);

@@ -34,7 +34,7 @@ assert pet.kind in ("cat", "dog")
 
 text = client.completions.create(model="parrot", prompt=["ab<s>", "c<s>"], logprobs=1)
 assert [choice.text for choice in text.choices] == ["ab", "c"]
-assert text.choices[0].logprobs.text_offset == [0, 1]
+assert text.choices[0].logprobs.text_offset == [0, 1, 2]
 
 lenient = openai.OpenAI(base_url=sys.argv[1], api_key=sys.argv[2])  # it asks for base64
 assert lenient.embeddings.create(model="parrot", input="abc").data[0].embedding == [3, 0.5]

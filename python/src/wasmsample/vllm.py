@@ -8,21 +8,23 @@ from __future__ import annotations
 
 import importlib
 import random
+import uuid
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import torch
 
+from . import _vllm_hooks as hooks
 from ._manifest import Manifest, open_for_model
-from ._requests import Request, allowed, steer
+from ._requests import Request, steer
+from ._vllm_hooks import Failure, allowed
 
 if TYPE_CHECKING:
     from vllm import SamplingParams
     from vllm.config import VllmConfig
     from vllm.v1.sample.logits_processor import BatchUpdate
     from vllm.v1.worker.gpu.sample.logits_processor import LogitsContext, LogitsProcRequestState
-
-_ARGUMENT = "wasmsample"
 
 
 def _interfaces() -> list[type]:
@@ -37,10 +39,12 @@ def _interfaces() -> list[type]:
 
 
 class _Chains:
-    """The operator's manifests, opened for one model."""
+    """The operator's manifests, opened for one model, and the requests that use them."""
 
     def __init__(self, config: VllmConfig) -> None:
         self.manifests: dict[str, Manifest] = {}
+        self._requests: dict[str, Request] = {}
+        hooks.workers[id(config)] = self
         model = config.model_config
         # Every rank of a tensor-parallel model samples, and all must draw the same seeds.
         self._seeds = random.Random(f"{model.seed} {config.parallel_config.data_parallel_rank}")
@@ -50,8 +54,11 @@ class _Chains:
             raise ValueError("wasmsample cannot run with speculative decoding; unset WASMSAMPLE_CHAINS")
         if getattr(config.parallel_config, "enable_batch_sharded_sampling", False):
             raise ValueError("wasmsample cannot run with batch-sharded sampling, which moves a request between ranks")
+        from vllm import envs
         from vllm.tokenizers import cached_tokenizer_from_config
 
+        if envs.VLLM_PLUGINS is not None and hooks.PLUGIN not in envs.VLLM_PLUGINS:
+            raise ValueError(f"add {hooks.PLUGIN} to VLLM_PLUGINS, or a chain's failure would look like a normal stop")
         ends = model.try_get_generation_config().get("eos_token_id")
         ends = [ends] if isinstance(ends, int) else ends or []
         tokenizer = cached_tokenizer_from_config(model)
@@ -62,12 +69,24 @@ class _Chains:
                 raise ValueError(f"{path}: its last stage must select the token, as dist does")
 
     def request(self, params: SamplingParams) -> Request | None:
-        if (name := (params.extra_args or {}).get(_ARGUMENT)) is None:
+        """Returns the same for a request that comes back."""
+        if (name := hooks.chain_of(params)) is None:
             return None
-        seed = self._seeds.getrandbits(31) if params.seed is None else params.seed
-        # With ignore_eos, or a model that has no end token, only max_tokens can stop a request that has failed.
-        ends = sorted(params.all_stop_token_ids, key=lambda token: (token != params.eos_token_id, token)) or [0]
-        return Request(str(name), self.manifests.get(str(name)), seed, ends)
+        request_id = params.extra_args.setdefault(hooks.REQUEST_ID, uuid.uuid4().hex)
+        if request_id not in self._requests:
+            seed = self._seeds.getrandbits(31) if params.seed is None else params.seed
+            self._requests[request_id] = Request(self.manifests.get(str(name)), seed, hooks.end_token(params))
+        return self._requests[request_id]
+
+    def names(self) -> list[str]:
+        return list(self.manifests)
+
+    def failure_of(self, request_id: str) -> Failure | None:
+        request = self._requests.get(request_id)
+        return None if request is None else request.failure
+
+    def keep_only(self, request_ids: Collection[str]) -> None:
+        self._requests = {key: request for key, request in self._requests.items() if key in request_ids}
 
 
 @dataclass(eq=False)
@@ -75,10 +94,11 @@ class _Entry:
     request: Request
     prompt: list[int]
     output: list[int]  # vLLM's own, which it appends to
+    is_new: bool = True
 
 
 class _MovingBatch:
-    """For the first runner, in which a request's row changes."""
+    """For the first runner, in which a request's row changes. It does not say which rows are still in prefill."""
 
     def __init__(self, chains: _Chains) -> None:
         self.chains = chains
@@ -90,12 +110,7 @@ class _MovingBatch:
         for row, params, prompt, output in update.added:
             self.rows.pop(row, None)
             if (request := self.chains.request(params)) is not None:
-                # One that sits out a step is removed too, and comes back with the same params. Kept with those,
-                # its chain lasts exactly as long as vLLM's own record of it. Requests for n > 1 can share them.
-                kept = vars(params).setdefault("_wasmsample", [])
-                if (entry := self._find(kept, output)) is None:
-                    kept.append(entry := _Entry(request, prompt or [], output))
-                entry.output, self.rows[row] = output, entry
+                self.rows[row] = _Entry(request, prompt or [], output)
         for source, target, direction in update.moved:
             moved, displaced = self.rows.pop(source, None), self.rows.pop(target, None)
             if moved is not None:
@@ -103,18 +118,15 @@ class _MovingBatch:
             if displaced is not None and direction.name == "SWAP":
                 self.rows[source] = displaced
 
-    def _find(self, kept: list[_Entry], output: list[int]) -> _Entry | None:
-        """With asynchronous scheduling, a request comes back with a new list of the same tokens."""
-        same_list = (entry for entry in kept if entry.output is output)
-        same_tokens = (entry for entry in kept if entry.request.has_made(output) and entry not in self.rows.values())
-        return next(same_list, None) or next(same_tokens, None)
-
     def requests(self) -> dict[int, Request]:
         for entry in self.rows.values():
-            if entry.request.is_next(len(entry.output)):
+            is_decoding = not entry.is_new and len(entry.output) == entry.request.position + 1
+            if is_decoding:
                 entry.request.advance(entry.output[-1])
             else:
-                entry.request.start(entry.prompt, entry.output)
+                entry.request.resume(entry.prompt, entry.output)
+            entry.request.prepare(may_be_prefill=not is_decoding)
+            entry.is_new = False
         return {row: entry.request for row, entry in self.rows.items()}
 
 
@@ -124,6 +136,12 @@ class _Slots:
     def __init__(self, chains: _Chains, states: LogitsProcRequestState) -> None:
         self.chains, self.states = chains, states
         self.slots: dict[int, Request | None] = {}
+        self.unsampled: set[int] = set()  # slots, since they were filled
+
+    def add(self, slot: int, params: SamplingParams) -> bool:
+        self.slots[slot] = self.chains.request(params)
+        self.unsampled.add(slot)
+        return self.slots[slot] is not None
 
     def requests(self, context: LogitsContext) -> dict[int, Request]:
         requests, last_tokens, states = {}, None, self.states
@@ -132,12 +150,13 @@ class _Slots:
             if request is None or length < states.prefill_len.np[slot]:  # its pick would be thrown away
                 continue
             prompt_length = int(states.prompt_len.np[slot])
-            if request.is_next(length - prompt_length):
+            if slot not in self.unsampled and length - prompt_length == request.position + 1:
                 last_tokens = last_tokens or context.input_ids.tolist()
                 request.advance(last_tokens[row])
             else:
                 tokens = states.all_token_ids.gpu[slot, :length].tolist()
-                request.start(tokens[:prompt_length], tokens[prompt_length:])
+                request.resume(tokens[:prompt_length], tokens[prompt_length:])
+            self.unsampled.discard(slot)
             requests[row] = request
         return requests
 
@@ -153,11 +172,7 @@ class ChainLogitsProcessor(*_interfaces()):  # type: ignore[misc]
 
     @classmethod
     def validate_params(cls, sampling_params: SamplingParams) -> None:
-        name = (sampling_params.extra_args or {}).get(_ARGUMENT)
-        if name is not None and (not isinstance(name, str) or name not in allowed()):
-            raise ValueError(
-                f"{_ARGUMENT} must name one of this server's chains: {', '.join(allowed()) or 'it has none'}"
-            )
+        hooks.check_name(sampling_params)
 
     def is_argmax_invariant(self) -> bool:
         return False
@@ -167,8 +182,7 @@ class ChainLogitsProcessor(*_interfaces()):  # type: ignore[misc]
             self._batch.update(batch_update)
 
     def add_request(self, req_idx: int, sampling_params: SamplingParams) -> bool:
-        request = self._slots.slots[req_idx] = self._chains.request(sampling_params)
-        return request is not None
+        return self._slots.add(req_idx, sampling_params)
 
     def apply(self, logits: torch.Tensor, ctx: LogitsContext | None = None) -> torch.Tensor:
         requests = self._batch.requests() if ctx is None else self._slots.requests(ctx)

@@ -1,0 +1,53 @@
+package cachedir
+
+import (
+	"cmp"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"time"
+)
+
+// DefaultCompiledBytes holds the machine code of about 80 Go plugins.
+const DefaultCompiledBytes = 1 << 30
+
+// compiledName is that of one module's folder. Nothing else is removed, since a program can name any folder as its cache.
+var compiledName = regexp.MustCompile(`^(extism-)?[0-9a-f]{64}$`)
+
+// MarkUsed puts a module's folder last in line for [PruneCompiled].
+func MarkUsed(dir string) {
+	_ = os.Chtimes(dir, time.Time{}, time.Now()) // a cache that is read-only is not pruned either
+}
+
+// PruneCompiled removes the modules' folders that were used longest ago, until the rest are within a
+// number of bytes, or for 0 within the default. It keeps the newest, and what it cannot remove.
+func PruneCompiled(root string, limit int64) {
+	entries, _ := os.ReadDir(root)
+	var found []fs.FileInfo
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && info.IsDir() && compiledName.MatchString(info.Name()) {
+			found = append(found, info)
+		}
+	}
+	slices.SortFunc(found, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	room := cmp.Or(limit, DefaultCompiledBytes)
+	for i, info := range found {
+		path := filepath.Join(root, info.Name())
+		room -= sizeOf(path)
+		if room < 0 && i > 0 {
+			_ = os.RemoveAll(path)
+		}
+	}
+}
+
+func sizeOf(dir string) (bytes int64) {
+	_ = filepath.Walk(dir, func(_ string, file fs.FileInfo, err error) error {
+		if err == nil && !file.IsDir() {
+			bytes += file.Size()
+		}
+		return nil
+	})
+	return bytes
+}

@@ -1,0 +1,85 @@
+package params
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/google/jsonschema-go/jsonschema"
+)
+
+func isWriteOnly(s *jsonschema.Schema) bool { return s.WriteOnly }
+
+// HasSecrets reports whether any part of the schema is marked writeOnly.
+func (s *Schema) HasSecrets() bool { return s != nil && s.hasSecrets }
+
+// IsSecret reports whether a parameter, or a part of it, may be marked writeOnly.
+func (s *Schema) IsSecret(name string) bool {
+	return s.HasSecrets() && marksSecret(s.whole.Schema(), name)
+}
+
+// marksSecret counts every schema that could apply to the parameter, whether or not it does.
+func marksSecret(s *jsonschema.Schema, name string) bool {
+	if s == nil {
+		return false
+	}
+	own := []*jsonschema.Schema{s.Properties[name]}
+	if own[0] == nil {
+		own = []*jsonschema.Schema{s.AdditionalProperties, s.UnevaluatedProperties}
+	}
+	beside := slices.Concat(s.AllOf, s.AnyOf, s.OneOf, []*jsonschema.Schema{s.If, s.Then, s.Else}, slices.Collect(maps.Values(s.DependentSchemas)))
+	return s.WriteOnly ||
+		slices.ContainsFunc(own, func(part *jsonschema.Schema) bool { return anyPart(part, isWriteOnly) }) ||
+		slices.ContainsFunc(beside, func(other *jsonschema.Schema) bool { return marksSecret(other, name) })
+}
+
+// A value is recognised by its first bytes, so also when it is cut short. A shorter one would match by chance.
+const shortestSecret, secretPrefix = 4, 8
+
+// Secrets recognises the values of a stage's secret parameters in what its plugin writes.
+type Secrets map[string]bool
+
+// Secrets takes validated values.
+func (s *Schema) Secrets(values map[string]any) Secrets {
+	secrets := Secrets{}
+	for name, value := range values {
+		if s.IsSecret(name) {
+			secrets.add(value)
+		}
+	}
+	return secrets
+}
+
+func (s Secrets) add(value any) {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			s.add(item)
+		}
+	case map[string]any:
+		for key, item := range value {
+			s.add(key)
+			s.add(item)
+		}
+	case float64:
+		s.add(JSON(value))
+	case string:
+		if len(value) >= shortestSecret {
+			s[value[:min(len(value), secretPrefix)]] = true
+		}
+	}
+}
+
+// Censor returns a text, or a note in its place if it holds a secret.
+func (s Secrets) Censor(text string) string {
+	if len(s) == 0 {
+		return text
+	}
+	for start := range len(text) {
+		for end := start + shortestSecret; end <= min(len(text), start+secretPrefix); end++ {
+			if s[text[start:end]] {
+				return "(a text that holds a secret parameter)"
+			}
+		}
+	}
+	return text
+}

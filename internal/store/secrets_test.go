@@ -1,0 +1,151 @@
+package store
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/pressly/goose/v3"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const secretManifest = `{"key":"sesame"}`
+
+// writeVersion1 leaves a database as the first release did, with a connection open so that SQLite's log stays.
+func writeVersion1(t *testing.T, database string) *Store {
+	t.Helper()
+	dialect := goose.DialectPostgres
+	if !isPostgres(database) {
+		dialect = goose.DialectSQLite3
+		require.NoError(t, os.MkdirAll(filepath.Dir(database), 0o700))
+	}
+	s, err := connect(database)
+	require.NoError(t, err)
+	t.Cleanup(func() { s.Close() })
+	files, err := fs.Sub(migrations, "migrations")
+	require.NoError(t, err)
+	provider, err := goose.NewProvider(dialect, s.db, files)
+	require.NoError(t, err)
+	_, err = provider.UpTo(t.Context(), 1)
+	require.NoError(t, err)
+	for _, statement := range []string{
+		`INSERT INTO chains VALUES ('local', 'c', '[]')`,
+		`INSERT INTO revisions VALUES ('local', 'c', 1, '` + secretManifest + `', '{}', 1, 1), ('local', 'c', 2, '{}', '{}', 1, 1)`,
+		`INSERT INTO revisions VALUES ('local', 'c', 3, '` + strings.Repeat(secretManifest, 5000) + `', '{}', 1, 1)`,
+		`DELETE FROM revisions WHERE number = 3`,
+		`INSERT INTO daily_tokens VALUES ('local', '` + Day(time.Now()) + `', 7)`,
+	} {
+		_, err := s.db.Exec(statement)
+		require.NoError(t, err)
+	}
+	return s
+}
+
+// filesOf joins all the files beside a SQLite database.
+func filesOf(t *testing.T, database string) (content string) {
+	t.Helper()
+	entries, err := os.ReadDir(filepath.Dir(database))
+	require.NoError(t, err)
+	for _, entry := range entries {
+		if strings.HasSuffix(entry.Name(), "-shm") { // it holds no content, and closing it would drop this process's locks
+			continue
+		}
+		text, err := os.ReadFile(filepath.Join(filepath.Dir(database), entry.Name()))
+		require.NoError(t, err)
+		content += string(text)
+	}
+	return content
+}
+
+func TestTheFirstReleasesSecretsAreEncrypted(t *testing.T) {
+	onEach(t, func(t *testing.T, database string) {
+		t.Helper()
+		writeVersion1(t, database)
+		s := opened(t, database)
+		for number, want := range map[int64]string{1: secretManifest, 2: "{}"} {
+			text, err := s.Manifest(t.Context(), LocalID, "c", number)
+			require.NoError(t, err)
+			assert.Equal(t, want, text)
+		}
+		tokens, err := s.TokensToday(t.Context(), LocalID)
+		require.NoError(t, err)
+		assert.EqualValues(t, 7, tokens)
+
+		_, err = s.AddRevision(t.Context(), Change{"test", Tenant{ID: LocalID}}, Draft{Chain: "new", Manifest: []byte(secretManifest), Shown: []byte("{}")})
+		require.NoError(t, err)
+		stored, err := all(t.Context(), s.db, itself[string], `SELECT manifest FROM revisions`)
+		require.NoError(t, err)
+		assert.NotContains(t, strings.Join(stored, ""), "sesame")
+		if !isPostgres(database) {
+			assert.False(t, strings.Contains(filesOf(t, database), "sesame")) //nolint:testifylint // NotContains would print the files
+		}
+	})
+}
+
+func TestAMissingOrWrongKeyChangesNothing(t *testing.T) {
+	database := filepath.Join(t.TempDir(), "server.db")
+	require.NoError(t, writeVersion1(t, database).Close())
+	require.Contains(t, filesOf(t, database), "sesame")
+	open := func(options Options) error {
+		s, err := Open(t.Context(), database, options)
+		if err != nil {
+			return err
+		}
+		return s.Close()
+	}
+	require.NoError(t, open(Options{NoSecrets: true}))
+	key, err := os.ReadFile(KeyFile(database))
+	require.NoError(t, err)
+	require.NoError(t, os.Remove(KeyFile(database)))
+
+	before := filesOf(t, database)
+	require.NotContains(t, before, "sesame")
+	require.ErrorContains(t, open(Options{}), "its secret key is missing; put the key that it was first served with in "+KeyFile(database))
+	require.ErrorContains(t, open(withKey), "$WASMSAMPLE_SECRET_KEY is not its secret key")
+	require.ErrorContains(t, open(Options{SecretKey: "short"}), "at least 32")
+	assert.True(t, before == filesOf(t, database)) //nolint:testifylint // Equal would print the files
+
+	require.NoError(t, open(Options{NoSecrets: true}))
+	require.NoError(t, open(Options{SecretKey: "\ufeff" + strings.TrimSpace(string(key)) + "\r\n"}))
+}
+
+func TestALostKeyLosesOnlyTheSecrets(t *testing.T) {
+	onEach(t, func(t *testing.T, database string) {
+		t.Helper()
+		writeVersion1(t, database)
+		sealed, err := opened(t, database).ResetSecretKey(t.Context(), "test")
+		require.NoError(t, err)
+		assert.Equal(t, []string{"(local): c@1"}, sealed)
+
+		s, err := Open(t.Context(), database, Options{SecretKey: strings.Repeat("another ", 5)})
+		require.NoError(t, err)
+		defer s.Close()
+		_, err = s.Manifest(t.Context(), LocalID, "c", 1)
+		require.ErrorContains(t, err, "store them in a new revision")
+		_, err = s.Manifest(t.Context(), LocalID, "c", 2)
+		require.NoError(t, err)
+
+		_, err = s.ResetSecretKey(t.Context(), "test")
+		require.NoError(t, err)
+		text, err := opened(t, database).Manifest(t.Context(), LocalID, "c", 1)
+		require.NoError(t, err)
+		assert.Equal(t, secretManifest, text) //nolint:testifylint // it must be the same bytes
+	})
+}
+
+func TestABackupLeavesAnEarlierDatabaseAsItIs(t *testing.T) {
+	database, duplicate := filepath.Join(t.TempDir(), "server.db"), filepath.Join(t.TempDir(), "copy.db")
+	s := writeVersion1(t, database)
+	backup, err := BackUp(t.Context(), database, duplicate)
+	require.NoError(t, err)
+	assert.Equal(t, Backup{IsFromBeforeKeys: true}, backup)
+	isEarlier, err := s.isFromBeforeKeys(t.Context())
+	require.NoError(t, err)
+	assert.True(t, isEarlier)
+	_, err = opened(t, duplicate).Manifest(t.Context(), LocalID, "c", 1)
+	require.NoError(t, err)
+}

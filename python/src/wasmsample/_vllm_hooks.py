@@ -1,0 +1,180 @@
+"""What a logits processor cannot do in vLLM: fail a request, know it after preemption, or notice it is not loaded.
+
+vLLM calls `install` in each of its processes, by the entry point of a general plugin. It wraps five methods. If a
+release lacks one, that stops the start.
+"""
+
+from __future__ import annotations
+
+import copy
+import functools
+import logging
+import os
+import uuid
+import weakref
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+if TYPE_CHECKING:
+    from vllm import SamplingParams
+    from vllm.config import VllmConfig
+    from vllm.v1.core.sched.scheduler import Scheduler
+    from vllm.v1.request import Request
+
+PLUGIN = "wasmsample"
+# These are keys of a request's extra_args. The client gives the first, and the engine the second.
+CHAIN, REQUEST_ID = "wasmsample", "wasmsample_request"
+# Workers free the chains of finished requests each time that this many more have begun.
+_SWEEP_EVERY = 16
+
+_log = logging.getLogger("vllm.wasmsample")  # under vLLM's own, for its format and level
+
+
+class Failure(NamedTuple):
+    position: int  # of the first token that the chain could not pick
+    cause: str
+
+
+class WorkerChains(Protocol):
+    def names(self) -> list[str]: ...
+    def failure_of(self, request_id: str) -> Failure | None: ...
+    def keep_only(self, request_ids: Collection[str]) -> None: ...
+
+
+# By the identity of an engine's config, since a process can hold several engines.
+workers: weakref.WeakValueDictionary[int, WorkerChains] = weakref.WeakValueDictionary()
+_executors: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
+
+@functools.cache
+def allowed() -> dict[str, Path]:
+    """Returns the manifests in $WASMSAMPLE_CHAINS, by their names without the extension."""
+    folder = os.environ.get("WASMSAMPLE_CHAINS")
+    paths: dict[str, Path] = {}
+    for path in sorted(Path(folder).iterdir()) if folder else []:
+        is_manifest = path.suffix.lower() in (".yaml", ".yml") and not path.name.startswith(".")
+        if is_manifest and paths.setdefault(path.stem, path) != path:
+            raise ValueError(f"{path} and {paths[path.stem]} would have the same name")
+    return paths
+
+
+def chain_of(params: SamplingParams | None) -> Any:  # noqa: ANN401
+    return None if params is None else (params.extra_args or {}).get(CHAIN)
+
+
+def id_of(params: SamplingParams | None) -> str | None:
+    """vLLM's own id can be used again once its request has ended, and a processor is not told it."""
+    return None if params is None else (params.extra_args or {}).get(REQUEST_ID)
+
+
+def check_name(params: SamplingParams) -> None:
+    name = chain_of(params)
+    if name is not None and (not isinstance(name, str) or name not in allowed()):
+        raise ValueError(f"{CHAIN} must name one of this server's chains: {', '.join(allowed()) or 'it has none'}")
+
+
+def end_token(params: SamplingParams) -> int:
+    """The token that a failed chain leaves, on which the scheduler asks the workers what happened."""
+    return int(min(params.all_stop_token_ids, key=lambda token: (token != params.eos_token_id, token), default=0))
+
+
+@functools.cache
+def install() -> None:
+    from vllm import SamplingParams
+
+    _wrap(SamplingParams, "verify", _verify)
+    if not allowed():
+        return
+    from vllm.v1.core.sched.scheduler import Scheduler
+    from vllm.v1.executor.abstract import Executor
+
+    _wrap(Executor, "__init__", _note_executor)
+    _wrap(Scheduler, "__init__", _start_scheduler)
+    _wrap(Scheduler, "add_request", _add_request)
+    _wrap(Scheduler, "_update_request_with_output", _take_output)
+
+
+def _wrap(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
+    original = getattr(owner, name)
+
+    @functools.wraps(original)
+    def method(self: object, *arguments: Any, **named: Any) -> Any:  # noqa: ANN401
+        return wrapper(functools.partial(original, self), self, *arguments, **named)
+
+    setattr(owner, name, method)
+
+
+def _verify(verify: Callable[..., None], params: SamplingParams, *arguments: Any, **named: Any) -> None:  # noqa: ANN401
+    """On a TPU, vLLM does not ask logits processors to validate a request."""
+    from vllm.exceptions import VLLMValidationError
+
+    verify(*arguments, **named)
+    try:
+        check_name(params)
+    except ValueError as error:
+        raise VLLMValidationError(str(error)) from error
+
+
+def _note_executor(init: Callable[..., None], executor: Any, *arguments: Any, **named: Any) -> None:  # noqa: ANN401
+    init(*arguments, **named)
+    _executors[id(executor.vllm_config)] = executor
+
+
+def _on_worker(worker: Any, method: str, *arguments: object) -> Any:  # noqa: ANN401
+    chains = workers.get(id(worker.vllm_config))
+    return None if chains is None else getattr(chains, method)(*arguments)
+
+
+def _ask_workers(config: VllmConfig, method: str, *arguments: object) -> list[Any]:
+    return list(_executors[id(config)].collective_rpc(_on_worker, args=(method, *arguments)))
+
+
+def _start_scheduler(init: Callable[..., None], scheduler: Scheduler, *arguments: Any, **named: Any) -> None:  # noqa: ANN401
+    init(*arguments, **named)
+    scheduler.wasmsample_added = 0
+    if scheduler.vllm_config.model_config.runner_type == "pooling":
+        return
+    for names in _ask_workers(scheduler.vllm_config, "names"):
+        if names is None:
+            raise ValueError(
+                "this model runner loads no logits processor, so it cannot run wasmsample's chains. That is so with "
+                "speculative decoding, on a TPU, and on a CPU without Triton; unset WASMSAMPLE_CHAINS to go without"
+            )
+        if names != list(allowed()):
+            raise ValueError(f"a worker's $WASMSAMPLE_CHAINS has {names}, where the engine's has {list(allowed())}")
+
+
+def _add_request(add: Callable[..., None], scheduler: Scheduler, request: Request) -> None:
+    if chain_of(request.sampling_params) is not None:
+        params = request.sampling_params = copy.copy(request.sampling_params)  # requests for n > 1 can share them
+        params.extra_args = {**params.extra_args, REQUEST_ID: uuid.uuid4().hex}
+        scheduler.wasmsample_added += 1
+        if scheduler.wasmsample_added % _SWEEP_EVERY == 0:
+            live = {id_of(other.sampling_params) for other in scheduler.requests.values()}
+            _ask_workers(scheduler.vllm_config, "keep_only", live)
+    add(request)
+
+
+def _take_output(
+    take: Callable[..., tuple[list[int], bool]],
+    scheduler: Scheduler,
+    request: Request,
+    tokens: list[int],
+    *arguments: Any,  # noqa: ANN401
+    **named: Any,  # noqa: ANN401
+) -> tuple[list[int], bool]:
+    """Returns the tokens for the client, and whether the request has stopped."""
+    from vllm.v1.request import RequestStatus
+
+    tokens, stopped = take(request, tokens, *arguments, **named)
+    params = request.sampling_params
+    # Asking at every stop also finds a failure on a rank whose picks the scheduler does not see.
+    if chain_of(params) is not None and (stopped or end_token(params) in tokens):
+        for failure in _ask_workers(scheduler.vllm_config, "failure_of", id_of(params)):
+            # A worker can run a step past the end of a text, where a grammar allows nothing.
+            if failure is not None and failure.position < request.num_output_tokens:
+                _log.error("the chain %r failed in request %s: %s", chain_of(params), request.request_id, failure.cause)
+                request.status, request.resumable = RequestStatus.FINISHED_ERROR, False
+                return [], True
+    return tokens, stopped

@@ -1,0 +1,131 @@
+"""Runs vLLM's own scheduler and executors, with a worker whose model is a table of logits."""
+
+import copy
+import itertools
+import os
+from unittest import mock
+
+import pytest
+from test_vllm import END, HAS_FIRST, LOGITS, SecondRunner, Sequence, vllm
+
+from wasmsample import Chain
+
+
+class Worker:
+    """Follows the scheduler as the second runner does. With a seed of 1 it loads no processor."""
+
+    def __init__(self, vllm_config, rank, **_):
+        self.vllm_config, self.rank, self.sequences = vllm_config, rank, {}
+        self.runner = SecondRunner(vllm_config) if vllm_config.model_config.seed != 1 else None
+
+    def init_device(self):
+        pass
+
+    load_model = shutdown = next_kv_transfer_poll_time = init_device
+
+    def step(self, added, removed, batch):
+        for name in removed:
+            if name in self.sequences:
+                self.runner.preempt(self.sequences.pop(name))
+        for name, params, tokens, prompt_length in added:
+            s = self.sequences[name] = Sequence(params.extra_args["wasmsample"])
+            s.params, s.prompt = copy.deepcopy(params), tokens[:prompt_length]
+            s.output, s.picks = tokens[prompt_length:], tokens[prompt_length:]
+        running = [self.sequences[name] for name in batch]
+        if running:
+            self.runner.step(running, lambda s: LOGITS[len(s.picks) % 3])
+        return [s.picks[-1:] for s in running]
+
+    def count_chains(self):
+        return len(self.runner.processor._chains._requests)
+
+
+class Engine:
+    def __init__(self, config, backend):
+        from vllm.plugins import load_general_plugins
+        from vllm.v1.core.sched.scheduler import Scheduler
+        from vllm.v1.executor.abstract import Executor
+        from vllm.v1.kv_cache_interface import KVCacheConfig
+        from vllm.v1.structured_output import StructuredOutputManager
+
+        load_general_plugins()
+        config.parallel_config.worker_cls = f"{__name__}.Worker"
+        config.parallel_config.distributed_executor_backend = backend
+        config.scheduler_config.enable_chunked_prefill = config.cache_config.enable_prefix_caching = False
+        config.cache_config.num_gpu_blocks = 1
+        with mock.patch.dict(os.environ, VLLM_WORKER_MULTIPROC_METHOD="spawn"):
+            self.executor = Executor.get_class(config)(config)
+        cache = KVCacheConfig(1, [], [])
+        self.scheduler = Scheduler(config, cache, StructuredOutputManager(config), 16)
+
+    def run(self, chains, max_tokens):
+        """Returns each request's tokens and the reason that it finished, and how many were preempted."""
+        from vllm.v1.outputs import ModelRunnerOutput
+        from vllm.v1.request import Request
+
+        requests, preempted, known = {}, 0, set()
+        for i, name in enumerate(chains):
+            s = Sequence(name, seed=i + 1)
+            s.params.max_tokens = max_tokens
+            self.scheduler.add_request(requests.setdefault(str(i), Request(str(i), s.prompt, s.params, None)))
+        tokens, reasons = {name: [] for name in requests}, {}
+        for step in itertools.takewhile(lambda _: self.scheduler.has_requests(), itertools.count(1)):
+            if step % 7 == 0:
+                self.scheduler.reset_prefix_cache(reset_running_requests=True)  # which preempts them all
+            plan = self.scheduler.schedule()
+            batch, removed = list(plan.num_scheduled_tokens), plan.finished_req_ids | plan.preempted_req_ids
+            preempted, known = preempted + len(plan.preempted_req_ids), known - removed
+            new = [requests[name] for name in batch if name not in known]
+            added = [(r.request_id, r.sampling_params, list(r.all_token_ids), r.num_prompt_tokens) for r in new]
+            known |= set(batch)
+            (picks,) = self.executor.collective_rpc("step", args=(added, removed, batch))
+            indexes = {"req_id_to_index": {name: i for i, name in enumerate(batch)}} if HAS_FIRST else {}
+            output = ModelRunnerOutput(req_ids=batch, sampled_token_ids=picks, **indexes)
+            for sent in self.scheduler.update_from_output(plan, output).values():
+                for one in sent.outputs:
+                    tokens[one.request_id] += one.new_token_ids
+                    reasons[one.request_id] = str(one.finish_reason)
+        return list(tokens.values()), [reasons[name] for name in requests], preempted
+
+
+@pytest.fixture(params=["uni", "mp"])
+def engine(request, config):
+    engine = Engine(copy.deepcopy(config), request.param)
+    yield engine
+    engine.executor.shutdown()
+
+
+def test_a_failure_is_an_error_and_an_end_is_a_stop(engine):
+    tokens, reasons, _ = engine.run(["faulty", "digits", "creative"], 8)
+    assert reasons == ["error", "stop", "length"]
+    assert tokens[0] == [] and tokens[1][-1] == END
+
+
+def test_preemption_changes_no_text(engine, folder):
+    names = ["steady", "creative", "steady"]
+    tokens, _, preempted = engine.run(names, 40)
+    assert preempted > 0
+    for i, name in enumerate(names):
+        chain = Chain(folder / f"{name}.yaml", seed=i + 1)
+        chain.prime(Sequence(name, seed=i + 1).prompt)
+        for position, token in enumerate(tokens[i]):
+            assert chain.sample(LOGITS[position % 3]) == token
+            chain.accept(token)
+
+
+def test_the_chains_of_finished_requests_are_freed(engine):
+    for _ in range(10):
+        engine.run(["steady"] * 4, 2)
+    assert engine.executor.collective_rpc("count_chains")[0] < 20
+
+
+def test_a_runner_that_loads_no_processor_stops_the_start(config):
+    without = copy.deepcopy(config)
+    without.model_config.seed = 1
+    with pytest.raises(ValueError, match="loads no logits processor"):
+        Engine(without, "uni")
+
+
+def test_a_name_is_checked_where_no_processor_is_asked(engine, config):
+    with pytest.raises(vllm.exceptions.VLLMValidationError, match="must name one of"):
+        Sequence("absent").params.verify(config.model_config, None, None, None)
