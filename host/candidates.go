@@ -31,6 +31,7 @@ type Record struct {
 // where this row happens to stay as it was, so that a misordered chain fails on its first token.
 type Candidates struct {
 	negative []float32
+	chain    *Chain // the outermost that is being applied, or nil
 
 	// In the dense form, the candidates are the tokens of row that reach floor. A sort is then
 	// only noted, and is carried out for as many of the best as are read.
@@ -109,6 +110,10 @@ func (c *Candidates) SetNegative(logits []float32) { c.negative = logits }
 
 // Negative returns those logits, which are read-only, or nil.
 func (c *Candidates) Negative() []float32 { return c.negative }
+
+// MustEnd reports whether an [Ender] anywhere in the chain at work leaves the text no way on. A stage
+// that holds back the end of the text should then let it through.
+func (c *Candidates) MustEnd() bool { return c.chain != nil && c.chain.MustEnd() }
 
 // VocabSize is the length of the row of logits.
 func (c *Candidates) VocabSize() int { return c.row.size }

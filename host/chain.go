@@ -202,6 +202,10 @@ func (c *Candidates) ban(lists ...[]Token) error {
 }
 
 func (ch *Chain) apply(ctx context.Context, c *Candidates, takenBack []Token, start time.Duration) error {
+	if c.chain == nil {
+		c.chain = ch
+		defer func() { c.chain = nil }()
+	}
 	t := ch.tracer
 	if t != nil {
 		indexed := time.Since(ch.epoch) - start
@@ -337,6 +341,14 @@ func (ch *Chain) Skipped() error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// MustEnd implements [Ender].
+func (ch *Chain) MustEnd() bool {
+	return slices.ContainsFunc(ch.links, func(l link) bool {
+		ender, ok := l.stage.(Ender)
+		return ok && ender.MustEnd()
+	})
 }
 
 // A Timing is the time that one stage has spent in Apply.

@@ -54,6 +54,12 @@ type Skipper interface {
 	Skipped() error
 }
 
+// An Ender is a stage that can leave the text no way on but to end, as a finished grammar does.
+type Ender interface {
+	// MustEnd reports whether it allows only tokens that end generation next.
+	MustEnd() bool
+}
+
 // A Factory makes a stage for a new sequence. It is safe for concurrent use.
 type Factory func(ctx context.Context, seed int64) (Stage, error)
 

@@ -78,6 +78,7 @@ func TestAMessageCannotForgeATurn(t *testing.T) {
 func TestATemplateStillDropsEarlierThoughts(t *testing.T) {
 	answer := llama.Message{Role: "assistant", Content: "<think>hm</think>yes"}
 	assert.Equal(t, "{259} assistant: yes{260}{259} user: <think>{260}", spell(t, withAddedTokens(t), answer, llama.Message{Role: "user", Content: "<think>"}))
+	assert.Equal(t, "{259} assistant: yes{260}{259} assistant: <|end|>{260}", spell(t, withAddedTokens(t), answer, llama.Message{Role: "assistant", Content: "<|end|>"}))
 }
 
 func TestOrdinaryAddedTokensStayTokens(t *testing.T) {

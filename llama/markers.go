@@ -97,6 +97,20 @@ func (m *markers) escape(text string) (string, error) {
 	return escaped.String(), nil
 }
 
+// escapeMessage leaves the usual roles, which a template compares.
+func (m *markers) escapeMessage(message Message) (_ Message, err error) {
+	fields := []*string{&message.Name, &message.Content}
+	if !slices.Contains([]string{"system", "user", "assistant"}, message.Role) {
+		fields = append(fields, &message.Role)
+	}
+	for _, field := range fields {
+		if *field, err = m.escape(*field); err != nil {
+			return Message{}, err
+		}
+	}
+	return message, nil
+}
+
 // split cuts a text at the breaks that fall within a marker, and drops the others.
 func (m *markers) split(escaped string) (parts []string) {
 	pieces := strings.Split(escaped, m.mark)

@@ -57,47 +57,76 @@ func (m *Model) Chat(messages []Message) ([]host.Token, error) {
 // renderAsText returns a prompt whose only markers are the template's. It escapes as few messages as
 // that takes, since a template may look for markers, as when it drops the thoughts of earlier answers.
 func (m *Model) renderAsText(messages []Message) (string, error) {
-	markers := m.markers()
-	escaped, exceptAnswers := make([]Message, len(messages)), make([]Message, len(messages))
-	for i, message := range messages {
-		fields := []*string{&message.Name, &message.Content}
-		if !slices.Contains([]string{"system", "user", "assistant"}, message.Role) {
-			fields = append(fields, &message.Role)
-		}
-		for _, field := range fields {
-			var err error
-			if *field, err = markers.escape(*field); err != nil {
-				return "", err
-			}
-		}
-		escaped[i], exceptAnswers[i] = message, message
-		if message.Role == "assistant" {
-			exceptAnswers[i].Content = messages[i].Content
-		}
-	}
-	safe, err := m.render(escaped)
+	template, err := m.compileTemplate()
 	if err != nil {
 		return "", err
 	}
-	for _, fewer := range [][]Message{messages, exceptAnswers} {
-		if slices.Equal(fewer, escaped) {
-			break
+	markers, escaped := m.markers(), make([]Message, len(messages))
+	for i, message := range messages {
+		if escaped[i], err = markers.escapeMessage(message); err != nil {
+			return "", err
 		}
-		if text, err := m.render(fewer); err == nil && slices.Equal(markers.in(text), markers.in(safe)) {
-			return text, nil
+	}
+	safe, err := template.render(escaped)
+	if err != nil || slices.Equal(messages, escaped) {
+		return safe, err
+	}
+	renderLike := func(messages []Message, safe string) (text string, isAsSafe bool) {
+		text, err := template.render(messages)
+		return text, err == nil && slices.Equal(markers.in(text), markers.in(safe))
+	}
+	if text, ok := renderLike(messages, safe); ok {
+		return text, nil
+	}
+	// Each answer is tried in a short chat of its own, so that the work grows with the number of messages.
+	question := Message{Role: "user", Content: "?"}
+	for i, answer := range messages {
+		if answer.Role != "assistant" || markers.in(answer.Content) == nil {
+			continue
 		}
+		if alone, err := template.render([]Message{question, escaped[i], question}); err == nil {
+			if _, ok := renderLike([]Message{question, answer, question}, alone); ok {
+				escaped[i] = answer
+			}
+		}
+	}
+	if text, ok := renderLike(escaped, safe); ok {
+		return text, nil
 	}
 	return safe, nil
 }
 
 func (m *Model) chatTemplate() string { return C.GoString(C.llama_model_chat_template(m.model, nil)) }
 
-// render fails if the text lacks the user's last message, which no template should leave out.
-func (m *Model) render(messages []Message) (text string, err error) {
+type template struct {
+	compiled *jinja.Template
+	bos, eos string
+}
+
+// explainTemplateFailure must be deferred. A template comes from the model's file, and can make the library panic.
+func explainTemplateFailure(err *error) {
+	if r := recover(); r != nil {
+		*err = fmt.Errorf("%v", r)
+	}
+	if *err != nil {
+		*err = fmt.Errorf("the model's chat template failed: %.300q", (*err).Error())
+	}
+}
+
+func (m *Model) compileTemplate() (t template, err error) {
 	source := m.chatTemplate()
 	if source == "" {
-		return "", ErrNoChatTemplate
+		return t, ErrNoChatTemplate
 	}
+	defer explainTemplateFailure(&err)
+	t.bos, t.eos = m.Piece(host.Token(C.llama_vocab_bos(m.vocab))), m.Piece(host.Token(C.llama_vocab_eos(m.vocab)))
+	t.compiled, err = jinja.Compile(source)
+	return t, err
+}
+
+// render fails if the text lacks the user's last message, which no template should leave out.
+func (t template) render(messages []Message) (text string, err error) {
+	defer explainTemplateFailure(&err)
 	var list []any
 	var last string
 	for _, message := range messages {
@@ -110,24 +139,7 @@ func (m *Model) render(messages []Message) (text string, err error) {
 		}
 		list = append(list, fields)
 	}
-	defer func() {
-		if r := recover(); r != nil { // the template comes from the model's file
-			err = fmt.Errorf("%v", r)
-		}
-		if err != nil {
-			err = fmt.Errorf("the model's chat template failed: %.300q", err.Error())
-		}
-	}()
-	template, err := jinja.Compile(source)
-	if err != nil {
-		return "", err
-	}
-	text, err = template.Render(map[string]any{
-		"messages":              list,
-		"add_generation_prompt": true,
-		"bos_token":             m.Piece(host.Token(C.llama_vocab_bos(m.vocab))),
-		"eos_token":             m.Piece(host.Token(C.llama_vocab_eos(m.vocab))),
-	})
+	text, err = t.compiled.Render(map[string]any{"messages": list, "add_generation_prompt": true, "bos_token": t.bos, "eos_token": t.eos})
 	if err == nil && !strings.Contains(text, strings.TrimSpace(last)) {
 		err = errors.New("it left out the message")
 	}

@@ -58,7 +58,7 @@ func (p prepared) newStage(ctx context.Context, seed int64, occurrence int) (hos
 		return p.factory(ctx, stream.OwnSeed())
 	}
 	stage, err := p.factory(ctx, seed)
-	if drawer, ok := stage.(host.Drawer); ok && occurrence > 0 {
+	if drawer, ok := stage.(host.Drawer); ok && occurrence > 0 && drawer.Random() != nil {
 		*drawer.Random() = stream.Start()
 	}
 	return stage, err

@@ -49,6 +49,7 @@ func (r *Recipe) NewChain(ctx context.Context, seed int64) (*host.Chain, error) 
 }
 
 // occurrences numbers the stages of each name from 0, but for those whose numbers are fixed, by index.
+// [host.Chain.Add] would number them too, but not a caller's stage, nor one that comes before a fixed one.
 func (r *Recipe) occurrences(fixed map[int]int) []int {
 	taken := map[host.Stream]bool{}
 	for i, occurrence := range fixed {

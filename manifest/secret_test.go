@@ -22,6 +22,7 @@ func TestNoErrorShowsASecret(t *testing.T) {
 	for _, params := range []string{
 		"{key: sesame-is-too-long}", "{pin: 31337}", "{mode: sesame}", "{list: [1, sesame]}", "{late: sesame}", "{key: {sesame: .nan}}",
 		"{key:sesame}", "{key: open,sesame}", "{key: *sesame}", "{key: !!int sesame}", `{key: "sesame}`, "{key: @sesame}",
+		"{key: {sesame: 1, sesame: 2}}", "{}\n  ? key:sesame",
 	} {
 		_, err := manifest.Parse(t.Context(), "m.yaml", []byte("stages:\n- wasm: p.wasm\n  params: "+params), options)
 		require.ErrorContains(t, err, "m.yaml", params)

@@ -49,12 +49,16 @@ func (f *databaseFlag) openToServe(ctx context.Context) (*store.Store, error) {
 }
 
 // openToManage needs no secret key, so that an API key can be revoked from anywhere.
-func (f *databaseFlag) openToManage(ctx context.Context, mayCreate bool) (*store.Store, error) {
+func (f *databaseFlag) openToManage(cmd *cobra.Command, mayCreate bool) (*store.Store, error) {
 	database, err := f.locate(mayCreate)
 	if err != nil {
 		return nil, err
 	}
-	return store.Open(ctx, database, store.Options{SecretKey: os.Getenv(store.KeyVariable), NoSecrets: true})
+	s, err := store.Open(cmd.Context(), database, store.Options{NoSecrets: true})
+	if err == nil && s.WasUpgraded {
+		cmd.PrintErrln("note: the database is now of this release, and an earlier one can no longer open it; the next `wasmsample serve` encrypts its secrets")
+	}
+	return s, err
 }
 
 func backupCommand() *cobra.Command {
@@ -74,9 +78,9 @@ func backupCommand() *cobra.Command {
 			if _, err := os.Lstat(args[0]); err == nil && !replace {
 				return fmt.Errorf("%s: it is there already; give --replace, or another name", args[0])
 			}
-			backup, err := store.BackUp(cmd.Context(), database, args[0])
+			backup, err := store.BackUp(cmd.Context(), database, args[0], store.Options{SecretKey: os.Getenv(store.KeyVariable)})
 			if err == nil {
-				cmd.PrintErrf("wrote %s\n%s\n", args[0], adviseOnKey(backup))
+				cmd.PrintErrf("wrote %s\n%s\n", args[0], adviseOnKey(backup, database))
 			}
 			return err
 		}),
@@ -86,16 +90,17 @@ func backupCommand() *cobra.Command {
 	return cmd
 }
 
-func adviseOnKey(backup store.Backup) string {
+func adviseOnKey(backup store.Backup, database string) string {
 	switch {
-	case backup.IsFromBeforeKeys:
-		return "It is as an earlier release left it, with any secret parameters in clear. The next `wasmsample serve` encrypts them; back up again then."
+	case backup.HasClearSecrets:
+		return "It has secret parameters in clear, as an earlier release left them. The next `wasmsample serve` encrypts them; back up again then."
 	case !backup.NeedsKey:
-		return "It has never been served, so it has no secret key yet."
-	case backup.KeyFile == "":
-		return "Restoring it also takes the secret key, which the server gets from $" + store.KeyVariable + ". Keep a copy of that apart from the backup."
+		return "The database has no secret key until it is next served."
+	case backup.KeySource == "":
+		return fmt.Sprintf("warning: restoring it also takes the server's secret key, and neither %s nor $%s has that here. Find it, and keep a copy.",
+			store.KeyFile(database), store.KeyVariable)
 	}
-	return "Restoring it also takes the secret key in " + backup.KeyFile + ". Keep a copy of that apart from the backup."
+	return "Restoring it also takes the secret key in " + backup.KeySource + ". Keep a copy of that apart from the backup."
 }
 
 func resetSecretKeyCommand() *cobra.Command {
@@ -108,7 +113,7 @@ func resetSecretKeyCommand() *cobra.Command {
 			"so if the old key turns up, run it again and start with that.",
 		Args: cobra.NoArgs,
 		RunE: work(func(cmd *cobra.Command, _ []string) error {
-			s, err := flag.openToManage(cmd.Context(), false)
+			s, err := flag.openToManage(cmd, false)
 			if err != nil {
 				return err
 			}

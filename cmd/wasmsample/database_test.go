@@ -55,6 +55,7 @@ func TestABackupAndItsKeyRestoreAServer(t *testing.T) {
 	require.NoError(t, os.MkdirAll(filepath.Dir(database), 0o700))
 	write(t, database, read(t, backup))
 	fail(t, "its secret key is missing", "", "serve", "--no-model")
+	assert.Contains(t, succeed(t, "", "backup", "--replace", backup).stderr, "warning: restoring it also takes")
 	write(t, database+".key", key)
 	assert.Equal(t, want, serve(t, database, "").ok(t, "POST /v1/completions", request).Get("choices.0.text").Str)
 }

@@ -109,7 +109,8 @@ func (f *serveFlags) run(cmd *cobra.Command) error {
 	if err := s.WarmUp(ctx); err != nil {
 		return err
 	}
-	o.Logger.Info("listening", "url", "http://"+listener.Addr().String(), "model", o.ModelName, "parallel", f.slots, "context_size", o.Schedule.ContextSize)
+	o.Logger.Info("listening", "url", "http://"+listener.Addr().String(), "model", o.ModelName, "parallel", f.slots, "context_size", o.Schedule.ContextSize,
+		"secret_key_from", o.Store.KeySource())
 	return s.Serve(ctx, listener, f.drainDelay, f.drainTimeout)
 }
 

@@ -59,7 +59,7 @@ func tenantCommand() *cobra.Command {
 	var scopes []string
 	command := func(use, short string, arguments cobra.PositionalArgs, run tenantWork) *cobra.Command {
 		return &cobra.Command{Use: use, Short: short, Args: arguments, RunE: work(func(cmd *cobra.Command, args []string) error {
-			s, err := database.openToManage(cmd.Context(), cmd.Name() == "create" || cmd.Name() == "admin-key")
+			s, err := database.openToManage(cmd, cmd.Name() == "create" || cmd.Name() == "admin-key")
 			if err != nil {
 				return err
 			}

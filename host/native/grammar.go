@@ -117,7 +117,6 @@ func (*grammarStage) Prime(context.Context, []host.Token) error { return nil }
 // Unfinished tells the decode loop that a text which stops here does not parse.
 func (s *grammarStage) Unfinished() bool { return !s.state.CanEnd() }
 
-// MustEnd tells the decode loop that the text is whole, and that nothing can be added to it.
 func (s *grammarStage) MustEnd() bool { return s.grammar.MustEnd(s.state) }
 
 func (s *grammarStage) Reset(context.Context) error {

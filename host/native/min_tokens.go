@@ -36,9 +36,12 @@ func (s *minTokens) Apply(_ context.Context, c *host.Candidates) error {
 	return c.Err()
 }
 
-// holdBack bans tokens that would end the text, unless earlier bans have left no other, as a finished
-// grammar does. After a cut it bans them whatever is left, since the model could have gone on.
+// holdBack bans tokens that would end the text, unless it has no other way on: a grammar is finished,
+// or a plugin has banned all else. After a cut it bans them whatever is left, since the model could have gone on.
 func holdBack(c *host.Candidates, held []host.Token) {
+	if len(held) == 0 || c.MustEnd() {
+		return
+	}
 	isOther := func(r host.Record) bool { return !contains(held, r.ID) }
 	endsBest := slices.ContainsFunc(held, func(token host.Token) bool { return c.Logit(token) == c.Max() })
 	if endsBest && c.Len() == c.VocabSize() && !slices.ContainsFunc(c.Top(len(held)+1), isOther) {

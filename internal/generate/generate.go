@@ -121,10 +121,7 @@ func Run(ctx context.Context, job Job) (result Result, err error) {
 		step := Step{Logits: logits, Negative: job.negative}
 		dropped, err := advance(ctx, tape, &step)
 		tokens := tape.Tokens()
-		if errors.Is(err, host.ErrNoCandidates) && anyStage(job.Chain, Grammar.MustEnd) { // an earlier stage banned the end
-			result.Stop = EndOfText
-			return result, nil
-		} else if err != nil {
+		if err != nil {
 			return result, fmt.Errorf("token %d: %w", len(job.Forced)+len(tokens)+1, err)
 		}
 		if job.OnStep != nil {
@@ -139,7 +136,7 @@ func Run(ctx context.Context, job Job) (result Result, err error) {
 				return result, err
 			}
 			if result.Stop = job.stop(tokens); result.Stop != "" {
-				result.Unfinished = anyStage(job.Chain, Grammar.Unfinished)
+				result.Unfinished = isUnfinished(job.Chain)
 				return result, nil
 			}
 			logits, err = job.decode(ctx, last(tokens), last(tokens))
@@ -167,18 +164,10 @@ func (job *Job) force(ctx context.Context, logits []float32) ([]float32, error) 
 	return logits, nil
 }
 
-// A Grammar is a stage that knows where the text may end.
-type Grammar interface {
-	// Unfinished reports whether a text that stops here does not parse.
-	Unfinished() bool
-	// MustEnd reports whether the text is whole, and nothing can be added to it.
-	MustEnd() bool
-}
-
-func anyStage(chain *host.Chain, test func(Grammar) bool) bool {
+func isUnfinished(chain *host.Chain) bool {
 	for i := range chain.Len() {
 		stage, _ := chain.Get(i) // it is within the length
-		if grammar, ok := stage.(Grammar); ok && test(grammar) {
+		if s, ok := stage.(interface{ Unfinished() bool }); ok && s.Unfinished() {
 			return true
 		}
 	}

@@ -16,7 +16,7 @@ func FollowRecord1(chain *host.Chain) error {
 		if err != nil {
 			return err
 		}
-		if drawer, ok := stage.(host.Drawer); ok {
+		if drawer, ok := stage.(host.Drawer); ok && drawer.Random() != nil {
 			*drawer.Random() = host.NewRandom(chain.Seed())
 		}
 		if name := stage.Name(); name == "dist" || name == "top_n_sigma" || name == "wasm top_n_sigma" {

@@ -27,8 +27,11 @@ func (g *Grammar) Mask(s State) (allowed []byte, err error) {
 
 // MustEnd reports whether the text is whole, and only a token that ends generation may come next.
 func (g *Grammar) MustEnd(s State) bool {
+	if !s.CanEnd() {
+		return false
+	}
 	allowed, err := g.Mask(s)
-	if err != nil || !s.CanEnd() {
+	if err != nil { // the next mask reports it
 		return false
 	}
 	for i, bits := range allowed {

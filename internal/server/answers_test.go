@@ -43,6 +43,10 @@ func TestAFinishedGrammarEndsATextThatIgnoresItsEnd(t *testing.T) {
 	} {
 		assert.Equal(t, `["yes","stop"]`, c.ok(completions, `{"prompt": "z", `+fields+`}`).Get("choices.0.[text,finish_reason]").Raw, fields)
 	}
+	for _, first := range []string{"{native: min_tokens, params: {n: 9}}", "{native: penalties, params: {ignore_eos: true}}"} {
+		c.ok("POST /v1/chains/c/revisions", "stages: ["+first+", {native: grammar, params: {choice: [a]}}, {native: dist}]")
+		assert.Equal(t, "a", c.says(`"sampler": "c"`))
+	}
 	assert.Equal(t, "aaaa", c.says(`"grammar": "root ::= \"a\"+", "ignore_eos": true, "max_tokens": 4, "logit_bias": {"1": 99}`))
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -101,7 +102,7 @@ func (b tab) fill(selector, text string) {
 func (b tab) choose(class, value string) {
 	b.Helper()
 	b.do(chromedp.SetValue(chromedp.CSS("select."+class), value, chromedp.NodeVisible))
-	b.click("button." + class)
+	b.do(chromedp.SendKeys(chromedp.CSS("button."+class), kb.Enter)) // a click could miss, as a picture above it is redrawn
 }
 
 func (b tab) generate() {

@@ -193,7 +193,8 @@ func (c *completion) choose(ctx context.Context, index int, sequence *schedule.S
 			return nil
 		},
 	})
-	if !isOurFailure(ctx, err) || c.request.Stream && choice.Tokens > 0 {
+	gotText := c.request.Stream && choice.Tokens > 0
+	if gotText || !isOurFailure(ctx, err) {
 		c.count(index, len(prompt), sequence.Reused(), choice.Tokens, result.TakenBack)
 	}
 	sequence.Close() // before the client hears, whose next request may want the slot
@@ -225,13 +226,11 @@ func (c *completion) count(index, prompt, cached, generated, takenBack int) {
 
 // isOurFailure reports whether the server cut a choice short, which the tenant pays for only if it got text.
 func isOurFailure(ctx context.Context, err error) bool {
-	_, isModels := errors.AsType[modelFailure](err)
-	if ctx.Err() == nil {
-		return isModels
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
 	}
-	cause := context.Cause(ctx)
-	_, isModels = errors.AsType[modelFailure](cause)
-	return err != nil && (isModels || errors.Is(cause, errShuttingDown))
+	_, isModels := errors.AsType[modelFailure](err)
+	return isModels || errors.Is(err, errShuttingDown)
 }
 
 // samplerFailure is not a 5xx, which a client would retry.

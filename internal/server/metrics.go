@@ -48,7 +48,7 @@ func (m *metrics) Fault(tenant, stage, cause string) {
 	m.faults.WithLabelValues(tenant, stage, cause).Inc()
 }
 
-func (m *metrics) forget(tenant string) {
+func (m *metrics) ForgetName(tenant string) {
 	labels := prometheus.Labels{"tenant": tenant}
 	for _, counters := range []*prometheus.CounterVec{m.requests, m.tokens, m.fuel, m.faults} {
 		counters.DeletePartialMatch(labels)

@@ -80,8 +80,7 @@ type observer struct {
 	rows *rowCache
 }
 
-func (o observer) Forget(id, name string) {
-	o.forget(name)
+func (o observer) ForgetTenant(id string) {
 	for _, key := range o.rows.Keys() {
 		if key.tenant == id {
 			o.rows.Remove(key)

@@ -11,17 +11,17 @@ import (
 
 // A Backup says what else it takes to restore a copy.
 type Backup struct {
-	// IsFromBeforeKeys is set if an earlier release last wrote the database, which so has its secrets in clear.
-	IsFromBeforeKeys bool
+	// HasClearSecrets is set if an earlier release stored some, and this one has not served the database yet.
+	HasClearSecrets bool
 	// NeedsKey is set if the copy can be served only with the database's secret key.
 	NeedsKey bool
-	// KeyFile holds that key. It is empty if the key comes from the environment.
-	KeyFile string
+	// KeySource is the file or the variable that has that key, or empty if neither does.
+	KeySource string
 }
 
 // BackUp writes a consistent copy of a SQLite database, which may be in use, that only its owner can read.
 // It does not migrate the database, so the release that wrote it can still open the copy.
-func BackUp(ctx context.Context, database, destination string) (Backup, error) {
+func BackUp(ctx context.Context, database, destination string, options Options) (Backup, error) {
 	if isPostgres(database) {
 		return Backup{}, fmt.Errorf("back up PostgreSQL with pg_dump, and keep $%s apart from the dump", KeyVariable)
 	}
@@ -33,7 +33,7 @@ func BackUp(ctx context.Context, database, destination string) (Backup, error) {
 	if err := s.refuseOwnFile(destination); err != nil {
 		return Backup{}, err
 	}
-	backup, err := s.describeBackup(ctx)
+	backup, err := s.describeBackup(ctx, options.SecretKey)
 	if err != nil {
 		return Backup{}, fmt.Errorf("%s: %w", database, err)
 	}
@@ -68,17 +68,24 @@ func (s *Store) refuseOwnFile(destination string) error {
 	return nil
 }
 
-func (s *Store) describeBackup(ctx context.Context) (b Backup, err error) {
-	if b.IsFromBeforeKeys, err = s.isFromBeforeKeys(ctx); err != nil {
+func (s *Store) describeBackup(ctx context.Context, givenKey string) (b Backup, err error) {
+	err = s.db.QueryRowContext(ctx, `SELECT COUNT(*) > 0 FROM revisions WHERE `+hasClearSecrets).Scan(&b.HasClearSecrets)
+	if err != nil {
 		return b, err
 	}
 	proof, err := s.readProof(ctx)
-	b.NeedsKey = proof != ""
-	s.key, _ = s.readKey("") // a file that is not its key is not named
-	if b.NeedsKey && s.checkKey(proof) == nil {
-		b.KeyFile = KeyFile(s.path)
+	if err != nil || proof == "" {
+		return b, err
 	}
-	return b, err
+	b.NeedsKey = true
+	for _, given := range []string{"", givenKey} {
+		s.key, _ = s.readKey(given) // one that cannot be read is not named
+		if s.checkKey(proof) == nil {
+			b.KeySource = s.key.source
+			break
+		}
+	}
+	return b, nil
 }
 
 // publish closes a temporary file and gives it its name, such that a crash leaves it whole or absent.

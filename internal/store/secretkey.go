@@ -106,43 +106,30 @@ func (s *Store) readProof(ctx context.Context) (string, error) {
 	return append(proofs, "")[0], err
 }
 
-// findKey runs before the database is changed. It leaves the store with no key only if it may do without.
-func (s *Store) findKey(ctx context.Context, options Options) error {
+// findKey runs before the database is changed.
+func (s *Store) findKey(ctx context.Context, given string) error {
 	proof, err := s.readProof(ctx)
 	if err != nil {
 		return err
 	}
-	if proof != "" && options.NoSecrets {
-		return nil
-	}
-	s.key, err = s.readKey(options.SecretKey)
+	s.key, err = s.readKey(given)
 	switch {
 	case err != nil:
 		return err
 	case proof != "":
 		return s.checkKey(proof)
-	case s.key != nil || s.path == "" && options.NoSecrets:
+	case s.key != nil:
 		return nil
 	case s.path == "":
 		return fmt.Errorf("PostgreSQL needs a key to encrypt secret parameters with; make one with `openssl rand -hex 32`, "+
 			"keep a copy, and give it to every replica as $%s", KeyVariable)
 	}
-	if options.NoSecrets { // the server may yet be given a key, so make one only if an earlier release may have left secrets
-		if isEarlier, err := s.isFromBeforeKeys(ctx); !isEarlier {
-			return err
-		}
-	}
 	s.key, err = s.makeKeyFile()
 	return err
 }
 
-func (s *Store) isFromBeforeKeys(ctx context.Context) (bool, error) {
-	hasKeys, err := s.hasTable(ctx, "secret_key")
-	if hasKeys || err != nil {
-		return false, err
-	}
-	return s.hasTable(ctx, "revisions")
-}
+// KeySource returns the file or the variable that the secret key came from.
+func (s *Store) KeySource() string { return s.key.source }
 
 func (s *Store) checkKey(proof string) error {
 	fix := "set $" + KeyVariable + " to the key that it was first served with"

@@ -11,6 +11,9 @@ import (
 	"github.com/wasmsample/wasmsample/internal/problem"
 )
 
+// hasClearSecrets is the condition on a revision that an earlier release stored.
+const hasClearSecrets = `manifest <> shown AND manifest NOT LIKE '` + sealedPrefix + `%'`
+
 // storedManifest encrypts only one that has secrets, so that a lost key loses no other.
 func (s *Store) storedManifest(d Draft) (string, error) {
 	switch {
@@ -46,13 +49,19 @@ func (s *Store) sealStored(ctx context.Context) error {
 	defer tx.Rollback() //nolint:errcheck // it fails after a commit
 	// The update locks the row, so replicas take turns, and the first one's key stands.
 	var proof string
+	var scrubbed int64
 	err = tx.QueryRowContext(ctx, `INSERT INTO secret_key VALUES (1, $1, 0)
-		ON CONFLICT (one) DO UPDATE SET one = 1 RETURNING proof`, s.key.seal("")).Scan(&proof)
+		ON CONFLICT (one) DO UPDATE SET one = 1 RETURNING proof, scrubbed`, s.key.seal("")).Scan(&proof, &scrubbed)
 	if err != nil {
 		return err
 	}
 	if err := s.checkKey(proof); err != nil {
 		return err
+	}
+	if scrubbed == 0 { // as at the first start with a key
+		if err := hideMissedSecrets(ctx, tx); err != nil {
+			return err
+		}
 	}
 	if err := s.sealRevisions(ctx, tx); err != nil {
 		return err
@@ -66,7 +75,7 @@ func (s *Store) sealRevisions(ctx context.Context, tx *sql.Tx) error {
 		number                  int64
 	}
 	inClear, err := all(ctx, tx, func(r *revision) []any { return []any{&r.tenant, &r.chain, &r.number, &r.manifest} },
-		`SELECT tenant, chain, number, manifest FROM revisions WHERE manifest <> shown AND manifest NOT LIKE $1`, sealedPrefix+"%")
+		`SELECT tenant, chain, number, manifest FROM revisions WHERE `+hasClearSecrets)
 	if err != nil || len(inClear) == 0 {
 		return err
 	}

@@ -64,9 +64,20 @@ func filesOf(t *testing.T, database string) (content string) {
 func TestTheFirstReleasesSecretsAreEncrypted(t *testing.T) {
 	onEach(t, func(t *testing.T, database string) {
 		t.Helper()
-		writeVersion1(t, database)
+		earlier := writeVersion1(t, database)
+		const missed = `{"version":1,"stages":[{"sha256":"d1","params":{"open":1,"late":"sesame"}}]}`
+		_, err := earlier.db.Exec(`INSERT INTO plugins VALUES ('local', 'p', 'd1', 1, $1, 0, 1, 1, $2)`,
+			`{"params": {"allOf": [{"properties": {"late": {"writeOnly": true}}}]}}`, []byte{0})
+		require.NoError(t, err)
+		_, err = earlier.db.Exec(`INSERT INTO revisions VALUES ('local', 'c', 4, $1, $1, 1, 1)`, missed)
+		require.NoError(t, err)
+
 		s := opened(t, database)
-		for number, want := range map[int64]string{1: secretManifest, 2: "{}"} {
+		assert.True(t, s.WasUpgraded)
+		revision, err := s.Revision(t.Context(), LocalID, "c", 4)
+		require.NoError(t, err)
+		assert.JSONEq(t, `{"version":1,"stages":[{"sha256":"d1","params":{"open":1}}],"hidden":["stages.0.params.late"]}`, string(revision.Shown))
+		for number, want := range map[int64]string{1: secretManifest, 2: "{}", 4: missed} {
 			text, err := s.Manifest(t.Context(), LocalID, "c", number)
 			require.NoError(t, err)
 			assert.Equal(t, want, text)
@@ -98,6 +109,8 @@ func TestAMissingOrWrongKeyChangesNothing(t *testing.T) {
 		return s.Close()
 	}
 	require.NoError(t, open(Options{NoSecrets: true}))
+	require.NoFileExists(t, KeyFile(database))
+	require.NoError(t, open(Options{}))
 	key, err := os.ReadFile(KeyFile(database))
 	require.NoError(t, err)
 	require.NoError(t, os.Remove(KeyFile(database)))
@@ -140,12 +153,12 @@ func TestALostKeyLosesOnlyTheSecrets(t *testing.T) {
 func TestABackupLeavesAnEarlierDatabaseAsItIs(t *testing.T) {
 	database, duplicate := filepath.Join(t.TempDir(), "server.db"), filepath.Join(t.TempDir(), "copy.db")
 	s := writeVersion1(t, database)
-	backup, err := BackUp(t.Context(), database, duplicate)
+	backup, err := BackUp(t.Context(), database, duplicate, Options{})
 	require.NoError(t, err)
-	assert.Equal(t, Backup{IsFromBeforeKeys: true}, backup)
-	isEarlier, err := s.isFromBeforeKeys(t.Context())
+	assert.Equal(t, Backup{HasClearSecrets: true}, backup)
+	isUpgraded, err := s.hasTable(t.Context(), "secret_key")
 	require.NoError(t, err)
-	assert.True(t, isEarlier)
+	assert.False(t, isUpgraded)
 	_, err = opened(t, duplicate).Manifest(t.Context(), LocalID, "c", 1)
 	require.NoError(t, err)
 }

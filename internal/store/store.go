@@ -29,16 +29,20 @@ var migrations embed.FS
 
 // A Store is safe for concurrent use, also by several processes.
 type Store struct {
+	// WasUpgraded is set if opening it changed the schema of an earlier release, which can no longer open it.
+	WasUpgraded bool
+
 	db   *sql.DB
 	path string     // of a SQLite file, or empty for PostgreSQL
-	key  *secretKey // may be nil with [Options.NoSecrets]
+	key  *secretKey // nil with [Options.NoSecrets]
 }
 
 // Options say how secret parameters are encrypted.
 type Options struct {
 	// SecretKey is the value of [KeyVariable]. If it is empty, SQLite has a [KeyFile], which is made on first use.
 	SecretKey string
-	// NoSecrets is for a caller that neither reads nor stores manifests, and so needs no key.
+	// NoSecrets is for a caller that neither reads nor stores manifests, and so needs no key. It
+	// encrypts nothing, so a server of an earlier release can go on beside it.
 	NoSecrets bool
 }
 
@@ -92,16 +96,17 @@ func (s *Store) prepare(ctx context.Context, options Options) error {
 		}
 		defer turn.Close()
 	}
-	if err := s.findKey(ctx, options); err != nil {
+	if options.NoSecrets {
+		return s.migrate(ctx)
+	}
+	if err := s.findKey(ctx, options.SecretKey); err != nil {
 		return err
 	}
 	if err := s.migrate(ctx); err != nil {
 		return err
 	}
-	if s.key != nil {
-		if err := s.sealStored(ctx); err != nil {
-			return err
-		}
+	if err := s.sealStored(ctx); err != nil {
+		return err
 	}
 	return s.scrub(ctx)
 }
@@ -146,9 +151,11 @@ func (s *Store) migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err := provider.Up(ctx); err != nil {
+	applied, err := provider.Up(ctx)
+	if err != nil {
 		return err
 	}
+	s.WasUpgraded = len(applied) > 0 && applied[0].Source.Version > 1
 	current, known, err := provider.GetVersions(ctx)
 	if err == nil && current > known {
 		return fmt.Errorf("a later release has brought it to version %d, and this one knows only %d", current, known)

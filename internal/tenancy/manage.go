@@ -150,7 +150,8 @@ func (s *Service) try(ctx context.Context, c *Caller, text []byte) error {
 func (s *Service) Pick(ctx context.Context, c *Caller, reference, user string) (chain string, revision int64, text []byte, err error) {
 	chain, number, isPinned := strings.Cut(reference, "@")
 	if revision, err = strconv.ParseInt(number, 10, 64); store.CheckName(chain) != nil || isPinned && err != nil {
-		return "", 0, nil, problem.NotFound("chain", reference)
+		// It is not shown, since it may be a manifest with secrets.
+		return "", 0, nil, problem.New(http.StatusNotFound, "chain_not_found", "there is no such chain; name one as NAME or NAME@REVISION")
 	}
 	if !isPinned {
 		found, err := s.Chain(ctx, c.Tenant.ID, chain)

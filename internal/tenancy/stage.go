@@ -8,7 +8,6 @@ import (
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/wasm"
-	"github.com/wasmsample/wasmsample/internal/generate"
 	"github.com/wasmsample/wasmsample/manifest"
 )
 
@@ -105,8 +104,7 @@ func (w *watched) FuelUsed() int64  { return ask(w.Stage, host.Fueled.FuelUsed) 
 func (w *watched) Skipped() error   { return ask(w.Stage, host.Skipper.Skipped) }
 
 func (w *watched) Random() *host.Random { return ask(w.Stage, host.Drawer.Random) }
-func (w *watched) Unfinished() bool     { return ask(w.Stage, generate.Grammar.Unfinished) }
-func (w *watched) MustEnd() bool        { return ask(w.Stage, generate.Grammar.MustEnd) }
+func (w *watched) MustEnd() bool        { return ask(w.Stage, host.Ender.MustEnd) }
 
 func ask[Ability, Answer any](stage host.Stage, method func(Ability) Answer) (answer Answer) {
 	if able, ok := stage.(Ability); ok {

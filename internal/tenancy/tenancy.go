@@ -40,8 +40,9 @@ type Observer interface {
 	Stage(tenant, stage string) func(seconds float64)
 	Fuel(tenant, stage string, fuel int64)
 	Fault(tenant, stage, cause string)
-	// Forget is called once a deleted tenant has no more requests.
-	Forget(id, name string)
+	// ForgetTenant is called once a deleted tenant has no more requests, and ForgetName then unless a later one has its name.
+	ForgetTenant(id string)
+	ForgetName(name string)
 }
 
 // A Service is safe for concurrent use.

@@ -56,6 +56,18 @@ func (s *Service) ForgetDeleted(ctx context.Context) {
 		delete(s.accounts, id)
 		s.callers = map[string]remembered{}
 		s.recipes.forget(id)
-		s.options.Observer.Forget(id, *a.name.Load())
+		s.options.Observer.ForgetTenant(id)
+		if name := *a.name.Load(); !s.hasAccountNamed(name) {
+			s.options.Observer.ForgetName(name)
+		}
 	}
+}
+
+func (s *Service) hasAccountNamed(name string) bool {
+	for _, a := range s.accounts {
+		if *a.name.Load() == name {
+			return true
+		}
+	}
+	return false
 }

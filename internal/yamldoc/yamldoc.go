@@ -149,6 +149,8 @@ func (s *Source) Entries(node *yaml.Node, what string, depth int) ([]Entry, erro
 			merged = append(merged, value.Content...)
 		case key.ShortTag() == "!!merge":
 			merged = append(merged, value)
+		case repeated && depth > 0: // it may be part of a secret
+			return nil, s.ErrorAt(key, "a key is already set on line %d", first)
 		case repeated:
 			return nil, s.ErrorAt(key, "key %.60q is already set on line %d", key.Value, first)
 		default:
@@ -175,7 +177,11 @@ func (s *Source) Fields(node *yaml.Node, what string, known ...string) (map[stri
 	fields := map[string]*yaml.Node{}
 	for _, e := range list {
 		if !slices.Contains(known, e.Key.Value) {
-			return nil, s.ErrorAt(e.Key, "%s", suggest.Unknown("key", e.Key.Value, known))
+			name, _, lacksSpace := strings.Cut(e.Key.Value, ":")
+			if lacksSpace { // the rest may be a secret
+				return nil, s.ErrorAt(e.Key, "%.60q needs a space after its colon", name)
+			}
+			return nil, s.ErrorAt(e.Key, "%s", suggest.Unknown("key", name, known))
 		}
 		if !isNull(e.Value) {
 			fields[e.Key.Value] = e.Value

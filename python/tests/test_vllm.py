@@ -178,7 +178,11 @@ def test_a_worker_that_lacks_the_chains_ends_the_request(config, monkeypatch):
 
 @pytest.mark.parametrize(
     ("setting", "want"),
-    [("speculative_config", "speculative"), ("parallel_config.enable_batch_sharded_sampling", "batch-sharded")],
+    [
+        ("speculative_config", "speculative"),
+        ("model_config.is_diffusion", "diffusion"),
+        ("parallel_config.enable_batch_sharded_sampling", "batch-sharded"),
+    ],
 )
 def test_settings_that_would_lose_a_chain_are_refused(config, monkeypatch, setting, want):
     owner, _, name = setting.rpartition(".")

@@ -126,6 +126,16 @@ def test_a_runner_that_loads_no_processor_stops_the_start(config):
         Engine(without, "uni")
 
 
-def test_a_name_is_checked_where_no_processor_is_asked(engine, config):
+def test_a_name_is_checked_where_no_processor_is_asked(config):
+    vllm.plugins.load_general_plugins()
     with pytest.raises(vllm.exceptions.VLLMValidationError, match="must name one of"):
         Sequence("absent").params.verify(config.model_config, None, None, None)
+
+
+def test_beam_search_does_not_drop_a_chain(folder):
+    from vllm.entrypoints.openai.completion.protocol import CompletionRequest
+
+    vllm.plugins.load_general_plugins()
+    assert CompletionRequest(prompt="a", n=2).to_beam_search_params(4).beam_width == 2
+    with pytest.raises(vllm.exceptions.VLLMValidationError, match="use_beam_search"):
+        CompletionRequest(prompt="a", vllm_xargs={"wasmsample": "steady"}).to_beam_search_params(4)

@@ -1,7 +1,7 @@
 """What a logits processor cannot do in vLLM: fail a request, know it after preemption, or notice it is not loaded.
 
-vLLM calls `install` in each of its processes, by the entry point of a general plugin. It wraps five methods. If a
-release lacks one, that stops the start.
+vLLM calls `install` in each of its processes, by the entry point of a general plugin. It wraps the methods below.
+If a release lacks one, that stops the start.
 """
 
 from __future__ import annotations
@@ -86,9 +86,13 @@ def install() -> None:
     _wrap(SamplingParams, "verify", _verify)
     if not allowed():
         return
+    from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
+    from vllm.entrypoints.openai.completion.protocol import CompletionRequest
     from vllm.v1.core.sched.scheduler import Scheduler
     from vllm.v1.executor.abstract import Executor
 
+    for request in (CompletionRequest, ChatCompletionRequest):
+        _wrap(request, "to_beam_search_params", _start_beam_search)
     _wrap(Executor, "__init__", _note_executor)
     _wrap(Scheduler, "__init__", _start_scheduler)
     _wrap(Scheduler, "add_request", _add_request)
@@ -114,6 +118,15 @@ def _verify(verify: Callable[..., None], params: SamplingParams, *arguments: Any
         check_name(params)
     except ValueError as error:
         raise VLLMValidationError(str(error)) from error
+
+
+def _start_beam_search(convert: Callable[..., Any], request: Any, *arguments: Any, **named: Any) -> Any:  # noqa: ANN401
+    """vLLM would drop the chain's name."""
+    from vllm.exceptions import VLLMValidationError
+
+    if (request.vllm_xargs or {}).get(CHAIN) is not None:
+        raise VLLMValidationError(f"{CHAIN} cannot be given with use_beam_search")
+    return convert(*arguments, **named)
 
 
 def _note_executor(init: Callable[..., None], executor: Any, *arguments: Any, **named: Any) -> None:  # noqa: ANN401

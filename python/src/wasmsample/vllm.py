@@ -54,6 +54,8 @@ class _Chains:
             raise ValueError("wasmsample cannot run with speculative decoding; unset WASMSAMPLE_CHAINS")
         if getattr(config.parallel_config, "enable_batch_sharded_sampling", False):
             raise ValueError("wasmsample cannot run with batch-sharded sampling, which moves a request between ranks")
+        if model.is_diffusion:
+            raise ValueError("wasmsample cannot run with a diffusion model, whose sampler calls no logits processor")
         from vllm import envs
         from vllm.tokenizers import cached_tokenizer_from_config
 
