@@ -36,9 +36,6 @@ func NewRandom(seed int64) Random {
 	return r
 }
 
-// Stream returns the one that it was started from, or else the zero value.
-func (r *Random) Stream() Stream { return r.stream }
-
 // Reset goes back to the start of the stream.
 func (r *Random) Reset() {
 	// The high half is 0 for a 32-bit seed, which so keeps its standard stream. It joins after

@@ -148,15 +148,8 @@ func (ch *Chain) Trace(leaders int) Trace {
 	if token, ok := t.points[t.done-1].candidates.Selected(); ok && t.done == len(t.points) {
 		trace.Token, ids[token] = token, true
 	}
-	var scratch, offered Candidates
-	offered.CopyFrom(&t.points[0].candidates)
-	if offered.ban(ch.suppressed, t.takenBack) != nil {
-		return trace
-	}
-	before, logSumBefore := &offered, offered.Stats().LogSumExp
-	scratch.CopyFrom(&offered)
-	scratch.KeepAbove(lowest)
-	countBefore := scratch.Len()
+	var scratch Candidates
+	var given stageInput
 	logSums := make([]float64, t.done)
 	for i := range t.done {
 		p := &t.points[i]
@@ -170,11 +163,17 @@ func (ch *Chain) Trace(leaders int) Trace {
 		logSums[i] = stats.LogSumExp
 		if i > 0 {
 			ch.describe(&step, i-1, p)
-			step.In = countBefore
+			step.In = given.count
 			if step.In != step.Out {
-				step.Kept = massOf(scratch.Records(), before, logSumBefore)
+				step.Kept = massOf(scratch.Records(), given.candidates, given.logSum)
 			}
-			before, logSumBefore, countBefore = &p.candidates, stats.LogSumExp, step.Out
+		}
+		given = stageInput{&p.candidates, step.Out, stats.LogSumExp}
+		if i == 0 && len(ch.suppressed)+len(t.takenBack) > 0 {
+			var err error
+			if given, err = withhold(&p.candidates, ch.suppressed, t.takenBack); err != nil {
+				return trace
+			}
 		}
 		trace.Steps = append(trace.Steps, step)
 	}
@@ -185,6 +184,26 @@ func (ch *Chain) Trace(leaders int) Trace {
 		return cmp.Or(cmp.Compare(b.P[0], a.P[0]), cmp.Compare(a.ID, b.ID))
 	})
 	return trace
+}
+
+// A stageInput is what a stage was given.
+type stageInput struct {
+	candidates *Candidates
+	count      int // of the unbanned
+	logSum     float64
+}
+
+// withhold gives the first stage's input. It fails if that leaves no token.
+func withhold(row *Candidates, lists ...[]Token) (stageInput, error) {
+	var offered, unbanned Candidates
+	offered.CopyFrom(row)
+	if err := offered.ban(lists...); err != nil {
+		return stageInput{}, err
+	}
+	logSum := offered.Stats().LogSumExp
+	unbanned.CopyFrom(&offered)
+	unbanned.KeepAbove(lowest)
+	return stageInput{&offered, unbanned.Len(), logSum}, nil
 }
 
 func (ch *Chain) describe(step *Step, index int, p *point) {

@@ -28,12 +28,13 @@ type markers struct {
 
 func (m *Model) findMarkers() *markers {
 	found := &markers{texts: map[string]bool{}, firsts: map[rune]bool{}, mark: rand.Text()}
+	template := m.chatTemplate()
 	for token := range host.Token(m.Size()) {
 		if !m.words.IsAdded(token) {
 			continue
 		}
 		text := strings.TrimSpace(m.Piece(token))
-		if text != "" && (m.Flags(token) != 0 || !isOrdinary(text, m.chatTemplate())) {
+		if text != "" && (m.Flags(token) != 0 || !isOrdinary(text, template)) {
 			first, _ := utf8.DecodeRuneInString(text)
 			found.texts[text], found.firsts[first] = true, true
 			found.lengths = append(found.lengths, len(text))

@@ -31,7 +31,8 @@ func (b *builder) preparePlugin(ctx context.Context, spec stageSpec) (stage prep
 	if err != nil {
 		return stage, err
 	}
-	switch about := module.Describe(); {
+	about := module.Describe()
+	switch {
 	case about.Selects != nil && *about.Selects && spec.skip:
 		return stage, errSkipsSelection
 	case about.Selects == nil || *about.Selects:
@@ -39,8 +40,8 @@ func (b *builder) preparePlugin(ctx context.Context, spec stageSpec) (stage prep
 	case !source.IsBundled(spec.name) || about.Rewind > 0:
 		stage.role = mayKeep // it may only watch
 	}
-	stage.identity, stage.spec.sha256, stage.schema = fmt.Sprint(key, spec.skip), key.sha256, module.Describe().Params
-	stage.streamName = module.Describe().Name
+	stage.identity, stage.spec.sha256, stage.schema = fmt.Sprint(key, spec.skip), key.sha256, about.Params
+	stage.streamName = about.Name
 	if stage.factory, err = module.Prepare(ctx, spec.params, b.recipe.env); spec.skip {
 		stage.factory = skipping(stage.factory, b.options.Logger)
 	}

@@ -78,7 +78,7 @@ func backupCommand() *cobra.Command {
 			if _, err := os.Lstat(args[0]); err == nil && !replace {
 				return fmt.Errorf("%s: it is there already; give --replace, or another name", args[0])
 			}
-			backup, err := store.BackUp(cmd.Context(), database, args[0], store.Options{SecretKey: os.Getenv(store.KeyVariable)})
+			backup, err := store.BackUp(cmd.Context(), database, args[0], os.Getenv(store.KeyVariable))
 			if err == nil {
 				cmd.PrintErrf("wrote %s\n%s\n", args[0], adviseOnKey(backup, database))
 			}

@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// DefaultCompiledBytes holds the machine code of about 80 Go plugins.
-const DefaultCompiledBytes = 1 << 30
+// defaultCompiledBytes holds the machine code of about 80 Go plugins.
+const defaultCompiledBytes = 1 << 30
 
 // compiledName is that of one module's folder. Nothing else is removed, since a program can name any folder as its cache.
 var compiledName = regexp.MustCompile(`^(extism-)?[0-9a-f]{64}$`)
@@ -32,7 +32,7 @@ func PruneCompiled(root string, limit int64) {
 		}
 	}
 	slices.SortFunc(found, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
-	room := cmp.Or(limit, DefaultCompiledBytes)
+	room := cmp.Or(limit, defaultCompiledBytes)
 	for i, info := range found {
 		path := filepath.Join(root, info.Name())
 		room -= sizeOf(path)

@@ -1,6 +1,7 @@
 package params
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -9,12 +10,20 @@ import (
 
 func isWriteOnly(s *jsonschema.Schema) bool { return s.WriteOnly }
 
-// HasSecrets reports whether any part of the schema is marked writeOnly.
-func (s *Schema) HasSecrets() bool { return s != nil && s.hasSecrets }
-
 // IsSecret reports whether a parameter, or a part of it, may be marked writeOnly.
 func (s *Schema) IsSecret(name string) bool {
-	return s.HasSecrets() && marksSecret(s.whole.Schema(), name)
+	return s != nil && s.hasSecrets && marksSecret(s.whole.Schema(), name)
+}
+
+// Hide deletes the secrets from the parameters of the stage at an index, and returns their paths in its manifest.
+func (s *Schema) Hide(values map[string]any, stage int) (paths []string) {
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if s.IsSecret(name) {
+			delete(values, name)
+			paths = append(paths, fmt.Sprintf("stages.%d.params.%s", stage, name))
+		}
+	}
+	return paths
 }
 
 // marksSecret counts every schema that could apply to the parameter, whether or not it does.

@@ -287,6 +287,15 @@ func TestQuarantine(t *testing.T) {
 	})
 }
 
+func TestAFailedTrialQuarantinesNothing(t *testing.T) {
+	c := start(t).operator().tenant("a", `"cpu_share": 0`)
+	c.ok("PUT /v1/plugins/p", string(testenv.Applying("unreachable").Code(t)))
+	for range 6 {
+		c.refused(400, "unreachable", "POST /v1/chains/c/revisions", "stages: [{wasm: 'upload:p'}, {native: dist}]")
+	}
+	assert.Equal(t, "false", c.ok("GET /v1/plugins/p", "").Get("data.0.quarantined").Raw)
+}
+
 func TestAChainOutlivesItsPlaceInTheCache(t *testing.T) {
 	c := start(t, func(o *Options) {
 		o.Tenancy.CacheBytes, o.Tenancy.Manifests.CacheBytes, o.Tenancy.Manifests.CacheDir = 1, 1, t.TempDir()

@@ -41,7 +41,7 @@ type Adoption struct {
 func (s *Store) Adopt(ctx context.Context, c Change) (a Adoption, err error) {
 	err = s.change(ctx, c, "tenant.adopt", func(tx *sql.Tx) (string, error) {
 		// Taking the local user's row keeps two tenants from both getting its things.
-		if _, err := tx.ExecContext(ctx, `UPDATE tenants SET changed = $1 WHERE id = $2`, now(), LocalID); err != nil {
+		if err := lockTenant(ctx, tx, LocalID); err != nil {
 			return "", err
 		}
 		a.Belongings, err = localBelongings(ctx, tx)

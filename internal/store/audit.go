@@ -24,7 +24,7 @@ func (s *Store) change(ctx context.Context, c Change, action string, do func(tx 
 		return err
 	}
 	defer tx.Rollback() //nolint:errcheck // it fails after a commit
-	if _, err := tx.ExecContext(ctx, `UPDATE tenants SET changed = $1 WHERE id = $2`, now(), c.Tenant.ID); err != nil {
+	if err := lockTenant(ctx, tx, c.Tenant.ID); err != nil {
 		return err
 	}
 	subject, err := do(tx)
@@ -35,6 +35,12 @@ func (s *Store) change(ctx context.Context, c Change, action string, do func(tx 
 		return err
 	}
 	return tx.Commit()
+}
+
+// lockTenant makes other changes to a tenant wait until the transaction ends.
+func lockTenant(ctx context.Context, tx *sql.Tx, id string) error {
+	_, err := tx.ExecContext(ctx, `UPDATE tenants SET changed = $1 WHERE id = $2`, now(), id)
+	return err
 }
 
 // touch runs a statement that must change a row.

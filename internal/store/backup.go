@@ -21,7 +21,7 @@ type Backup struct {
 
 // BackUp writes a consistent copy of a SQLite database, which may be in use, that only its owner can read.
 // It does not migrate the database, so the release that wrote it can still open the copy.
-func BackUp(ctx context.Context, database, destination string, options Options) (Backup, error) {
+func BackUp(ctx context.Context, database, destination, secretKey string) (Backup, error) {
 	if isPostgres(database) {
 		return Backup{}, fmt.Errorf("back up PostgreSQL with pg_dump, and keep $%s apart from the dump", KeyVariable)
 	}
@@ -33,7 +33,7 @@ func BackUp(ctx context.Context, database, destination string, options Options) 
 	if err := s.refuseOwnFile(destination); err != nil {
 		return Backup{}, err
 	}
-	backup, err := s.describeBackup(ctx, options.SecretKey)
+	backup, err := s.describeBackup(ctx, secretKey)
 	if err != nil {
 		return Backup{}, fmt.Errorf("%s: %w", database, err)
 	}

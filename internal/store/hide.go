@@ -5,8 +5,6 @@ import (
 	"database/sql"
 	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/wasmsample/wasmsample/internal/params"
 )
@@ -70,12 +68,8 @@ func withoutSecrets(shown, digest string, schema *params.Schema) (string, error)
 	}
 	hiddenBefore := len(manifest.Hidden)
 	for i, stage := range manifest.Stages {
-		given, _ := stage["params"].(map[string]any)
-		for _, name := range slices.Sorted(maps.Keys(given)) {
-			if stage["sha256"] == digest && schema.IsSecret(name) {
-				delete(given, name)
-				manifest.Hidden = append(manifest.Hidden, fmt.Sprintf("stages.%d.params.%s", i, name))
-			}
+		if given, _ := stage["params"].(map[string]any); stage["sha256"] == digest {
+			manifest.Hidden = append(manifest.Hidden, schema.Hide(given, i)...)
 		}
 	}
 	if len(manifest.Hidden) == hiddenBefore {

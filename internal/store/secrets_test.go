@@ -153,7 +153,7 @@ func TestALostKeyLosesOnlyTheSecrets(t *testing.T) {
 func TestABackupLeavesAnEarlierDatabaseAsItIs(t *testing.T) {
 	database, duplicate := filepath.Join(t.TempDir(), "server.db"), filepath.Join(t.TempDir(), "copy.db")
 	s := writeVersion1(t, database)
-	backup, err := BackUp(t.Context(), database, duplicate, Options{})
+	backup, err := BackUp(t.Context(), database, duplicate, "")
 	require.NoError(t, err)
 	assert.Equal(t, Backup{HasClearSecrets: true}, backup)
 	isUpgraded, err := s.hasTable(t.Context(), "secret_key")

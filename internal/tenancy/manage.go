@@ -76,12 +76,7 @@ func (d document) withoutSecrets() (document, error) {
 			return document{}, err
 		}
 		d.Stages[i].Params = maps.Clone(stage.Params)
-		for _, name := range slices.Sorted(maps.Keys(stage.Params)) {
-			if schema.IsSecret(name) {
-				delete(d.Stages[i].Params, name)
-				d.Hidden = append(d.Hidden, "stages."+strconv.Itoa(i)+".params."+name)
-			}
-		}
+		d.Hidden = append(d.Hidden, schema.Hide(d.Stages[i].Params, i)...)
 	}
 	return d, nil
 }
@@ -128,12 +123,14 @@ func (s *Service) AddRevision(ctx context.Context, c *Caller, chain string, text
 	return s.Store.AddRevision(ctx, c.Change, draft)
 }
 
+// try loads a draft as the revision that it will be, so that its first request finds it loaded.
 func (s *Service) try(ctx context.Context, c *Caller, text []byte) error {
-	sampler, err := s.Sampler(ctx, c, Manifests{Chain: text})
+	sampler, err := s.Sampler(ctx, c, Manifests{Chain: text, IsStored: true})
 	if err != nil {
 		return err
 	}
 	defer sampler.Close()
+	sampler.mayQuarantine.Store(false) // a fault only refuses the draft
 	chain, err := sampler.NewChain(ctx, 0)
 	if err == nil {
 		defer chain.Close()
