@@ -47,20 +47,20 @@ llama-tools: ## compile llama-completion, llama-server and others, for tests and
 	@prefix=$$(scripts/build-llama.sh tools) && echo "$$prefix/bin"
 
 gpu-check: build ## compare a GPU's results with the CPU's, and time both
-	@scripts/with-llama.sh go run ./internal/gpucheck bin/wasmsample
+	@scripts/with-llama.sh go run ./internal/bench/gpucheck bin/wasmsample
 
 gpu-kit: ## pack that check for a machine with neither Go nor a network (Linux)
 	@scripts/with-llama.sh --install scripts/gpu-kit.sh
 
 grammar-bench: ## time grammars beside llama.cpp and llguidance, which it installs in bin/venv
 	python3 -m venv bin/venv && bin/venv/bin/pip install --quiet llguidance==1.9.1
-	PATH="$(CURDIR)/bin/venv/bin:$$PATH" scripts/with-llama.sh --install go run ./internal/grammar/bench
+	PATH="$(CURDIR)/bin/venv/bin:$$PATH" scripts/with-llama.sh --install go run ./internal/bench/grammar
 
 server-bench: build ## time the server beside llama-server, and with many and hostile tenants; it needs wat2wasm
-	@scripts/with-llama.sh go run ./internal/server/bench $(ARGS)
+	@scripts/with-llama.sh go run ./internal/bench/server $(ARGS)
 
 parity: ## compare 100,000 draws of each class of chain with llama.cpp's; it takes 20 minutes
-	@scripts/with-llama.sh --install go test ./internal/parity -v -timeout 2h -draws 100000
+	@scripts/with-llama.sh --install go test ./internal/bench/parity -v -timeout 2h -draws 100000
 
 docs: ## regenerate the reference pages and the manifest's schema
 	go test ./cmd/wasmsample -run TestGeneratedDocsAreCurrent -update
@@ -89,8 +89,8 @@ kernels: ## regenerate the assembly
 
 recording: ## record the built-in logits again, from the default model
 	@mkdir -p bin
-	scripts/with-llama.sh --install go run ./internal/recording/record >bin/recording.json
-	mv bin/recording.json internal/recording/recording.json
+	scripts/with-llama.sh --install go run ./internal/inspect/recording/record >bin/recording.json
+	mv bin/recording.json internal/inspect/recording/recording.json
 
 clean: ## remove what the build made
 	rm -rf bin dist

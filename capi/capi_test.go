@@ -16,9 +16,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/wasmsample/wasmsample/internal/models"
-	"github.com/wasmsample/wasmsample/internal/synthetic"
+	"github.com/wasmsample/wasmsample/internal/model/resolve"
 	"github.com/wasmsample/wasmsample/internal/testenv"
+	"github.com/wasmsample/wasmsample/internal/vocab/synthetic"
 	"github.com/wasmsample/wasmsample/manifest"
 )
 
@@ -64,7 +64,7 @@ func TestFromC(t *testing.T) {
 		assert.Equal(t, "ok\n", output(t, nil, compile(t, "testdata/sampler.c", true)))
 	})
 	t.Run("the example writes what run does", func(t *testing.T) {
-		model, example := testenv.Model(t, models.Default), compile(t, "../examples/llama/generate.c", true)
+		model, example := testenv.Model(t, resolve.DefaultModel), compile(t, "../examples/llama/generate.c", true)
 		output(t, nil, "go", "build", "-o", dir+"/wasmsample", "../cmd/wasmsample")
 		const prompt = "Once upon a time, a lighthouse"
 		reading := testenv.File(t, "m.yaml", `stages: [{native: grammar, params: {regex: "[a-z ]{150}"}}, {wasm: dry, params: {multiplier: 1}}, {native: dist}]`)

@@ -18,7 +18,7 @@ import (
 	"unsafe"
 
 	"github.com/wasmsample/wasmsample/host"
-	"github.com/wasmsample/wasmsample/internal/llamavocab"
+	"github.com/wasmsample/wasmsample/internal/vocab/llamavocab"
 )
 
 // llamaVocab gives a pointer, since grammars know a vocabulary by its identity, and a later model may get this one's address.

@@ -16,9 +16,9 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/extism"
 	"github.com/wasmsample/wasmsample/internal/cachedir"
-	"github.com/wasmsample/wasmsample/internal/oci"
+	"github.com/wasmsample/wasmsample/internal/plugin/oci"
+	"github.com/wasmsample/wasmsample/internal/plugin/signing"
 	"github.com/wasmsample/wasmsample/internal/preset"
-	"github.com/wasmsample/wasmsample/internal/signing"
 	"github.com/wasmsample/wasmsample/manifest"
 )
 

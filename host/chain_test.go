@@ -12,7 +12,7 @@ import (
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/native"
-	"github.com/wasmsample/wasmsample/internal/synthetic"
+	"github.com/wasmsample/wasmsample/internal/vocab/synthetic"
 )
 
 // A counter has only the methods that Stage requires. It favours the token whose id is the number

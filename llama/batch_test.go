@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/wasmsample/wasmsample/internal/model/tinymodel"
 	"github.com/wasmsample/wasmsample/internal/testenv"
-	"github.com/wasmsample/wasmsample/internal/tinymodel"
 	"github.com/wasmsample/wasmsample/llama"
 )
 

@@ -20,7 +20,7 @@ import (
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/gguf"
-	"github.com/wasmsample/wasmsample/internal/llamavocab"
+	"github.com/wasmsample/wasmsample/internal/vocab/llamavocab"
 )
 
 // A Model is a set of weights with its vocabulary, and is a [host.Vocab]. It is safe for

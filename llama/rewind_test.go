@@ -10,8 +10,8 @@ import (
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/gguf"
+	"github.com/wasmsample/wasmsample/internal/model/tinymodel"
 	"github.com/wasmsample/wasmsample/internal/testenv"
-	"github.com/wasmsample/wasmsample/internal/tinymodel"
 	"github.com/wasmsample/wasmsample/llama"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmsample/wasmsample/host"
-	"github.com/wasmsample/wasmsample/internal/synthetic"
 	"github.com/wasmsample/wasmsample/internal/testenv"
+	"github.com/wasmsample/wasmsample/internal/vocab/synthetic"
 	"github.com/wasmsample/wasmsample/manifest"
 )
 

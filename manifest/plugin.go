@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/wasmsample/wasmsample/host/wasm"
-	"github.com/wasmsample/wasmsample/internal/contract"
+	"github.com/wasmsample/wasmsample/internal/sandbox/contract"
 	"github.com/wasmsample/wasmsample/internal/source"
 )
 

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/sandbox/trial"
 	"github.com/wasmsample/wasmsample/internal/source"
-	"github.com/wasmsample/wasmsample/internal/trial"
 	"github.com/wasmsample/wasmsample/internal/yamldoc"
 )
 

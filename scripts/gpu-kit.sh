@@ -10,7 +10,7 @@ mkdir -p $kit/bin $kit/cache/"$(basename "$(dirname "$source")")"
 cp -R "$source" $kit/cache/*/
 cp scripts/build-llama.sh $kit/bin/
 # With no path of their own to llama.cpp, they load the one that is compiled beside them.
-CGO_LDFLAGS='' go build -tags llama -trimpath -ldflags "-s -X main.release=${VERSION:-}" -o $kit/bin/ ./cmd/wasmsample ./internal/gpucheck
+CGO_LDFLAGS='' go build -tags llama -trimpath -ldflags "-s -X main.release=${VERSION:-}" -o $kit/bin/ ./cmd/wasmsample ./internal/bench/gpucheck
 cat >$kit/check <<'SCRIPT'
 #!/bin/sh
 set -eu

@@ -23,11 +23,11 @@ go_lint '' ./capi
 export CGO_ENABLED=0
 go_lint '' ./...
 go_lint GOARCH=arm64 ./internal/kernel
-go_lint 'GOOS=wasip1 GOARCH=wasm' ./plugins/... ./plugins/sdk/testdata/tour ./plugins/sdk/testdata/tour/plugin ./host/wasm/testdata/*/ ./internal/meter/testdata/go
+go_lint 'GOOS=wasip1 GOARCH=wasm' ./plugins/... ./plugins/sdk/testdata/tour ./plugins/sdk/testdata/tour/plugin ./host/wasm/testdata/*/ ./internal/sandbox/meter/testdata/go
 go_lint GOOS=windows ./host/wasm
 (cd tools && go_lint '' ./...)
 
-guests=internal/meter/testdata
+guests=internal/sandbox/meter/testdata
 tidy() { clang-tidy --quiet --checks='bugprone-*,-bugprone-easily-swappable-parameters,clang-analyzer-*,-clang-analyzer-security.insecureAPI.*' --warnings-as-errors='*' "$@"; }
 tidy $guests/guest.c -- --target=wasm32 -Wall -Wextra
 tidy --header-filter=wasmsample.h plugins/*/*.c examples/presence/*.c -- --target=wasm32-wasip1 -isystem /usr/include/wasm32-wasi -I abi -msimd128 -Wall -Wextra
@@ -50,4 +50,4 @@ ruff check --no-cache python
 ruff format --no-cache --check python # python.sh checks its types
 mypy --strict --ignore-missing-imports --cache-dir=/dev/null scripts
 biome ci --error-on-warnings
-tsc --project internal/playground
+tsc --project internal/server/playground

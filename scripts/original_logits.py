@@ -2,7 +2,7 @@
 
 Needs torch and transformers. For each model that the test names:
 
-    python scripts/original_logits.py OWNER/NAME > internal/convert/testdata/NAME.json
+    python scripts/original_logits.py OWNER/NAME > internal/model/convert/testdata/NAME.json
 """
 
 import json

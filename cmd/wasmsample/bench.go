@@ -11,7 +11,7 @@ import (
 	"github.com/wasmsample/wasmsample/internal/cachedir"
 	"github.com/wasmsample/wasmsample/internal/generate"
 	"github.com/wasmsample/wasmsample/internal/kernel"
-	"github.com/wasmsample/wasmsample/internal/models"
+	"github.com/wasmsample/wasmsample/internal/model/resolve"
 	"github.com/wasmsample/wasmsample/llama"
 )
 
@@ -34,7 +34,7 @@ func benchCommand() *cobra.Command {
 		},
 		RunE: work(func(cmd *cobra.Command, _ []string) error { return f.run(cmd) }),
 	}
-	addModelFlag(cmd, &f.model, models.Default, "that gives the real logits")
+	addModelFlag(cmd, &f.model, resolve.DefaultModel, "that gives the real logits")
 	cmd.Flags().BoolVar(&f.noModel, "no-model", false, "use synthetic logits only")
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the results as JSON, in nanoseconds")
 	cmd.Flags().DurationVar(&f.budget, "time", 500*time.Millisecond, "least time to spend on each pair of figures")

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/wasmsample/wasmsample/host"
-	"github.com/wasmsample/wasmsample/internal/models"
+	"github.com/wasmsample/wasmsample/internal/model/resolve"
 	"github.com/wasmsample/wasmsample/internal/preset"
 	"github.com/wasmsample/wasmsample/internal/yamldoc"
 	"github.com/wasmsample/wasmsample/manifest"
@@ -143,7 +143,7 @@ func readPlan(cmd *cobra.Command, path string) (plan, error) {
 // readPreset also takes a model's name, as --model does.
 func readPreset(cmd *cobra.Command, path, from string) (p *preset.Preset, content []byte, err error) {
 	if strings.HasPrefix(path, "hf:") || strings.HasSuffix(path, ".gguf") {
-		if path, err = models.Resolve(cmd.Context(), path, cmd.ErrOrStderr()); err != nil {
+		if path, err = resolve.Model(cmd.Context(), path, cmd.ErrOrStderr()); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
-	"github.com/wasmsample/wasmsample/internal/compare"
 	"github.com/wasmsample/wasmsample/internal/generate"
+	"github.com/wasmsample/wasmsample/internal/inspect/compare"
 	"github.com/wasmsample/wasmsample/llama"
 	"github.com/wasmsample/wasmsample/manifest"
 )

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/wasmsample/wasmsample/internal/store"
+	"github.com/wasmsample/wasmsample/internal/server/store"
 )
 
 // commandLine is the actor in the audit trail.

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/wasmsample/wasmsample/internal/describe"
+	"github.com/wasmsample/wasmsample/internal/devkit/describe"
 )
 
 var update = flag.Bool("update", false, "rewrite the generated docs")

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/wasmsample/wasmsample/internal/models"
+	"github.com/wasmsample/wasmsample/internal/model/resolve"
 	"github.com/wasmsample/wasmsample/internal/testenv"
 )
 
@@ -45,7 +45,7 @@ func TestRunFollowsAGrammar(t *testing.T) {
 func TestARealModelWritesJSON(t *testing.T) {
 	const schema = `{"type": "object", "properties": {"name": {"type": "string", "maxLength": 20}, "born": {"type": "integer", "minimum": 1700, "maximum": 1900}},
 		"required": ["name", "born"], "additionalProperties": false}`
-	o := succeed(t, "", "run", "--model", testenv.Model(t, models.Default), "--json-schema", schema, "--prompt", "Describe Ada Lovelace in JSON.", "--seed", "1")
+	o := succeed(t, "", "run", "--model", testenv.Model(t, resolve.DefaultModel), "--json-schema", schema, "--prompt", "Describe Ada Lovelace in JSON.", "--seed", "1")
 	var person struct {
 		Name string
 		Born int

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wasmsample/wasmsample/internal/models"
+	"github.com/wasmsample/wasmsample/internal/model/resolve"
 	"github.com/wasmsample/wasmsample/llama"
 	"github.com/wasmsample/wasmsample/manifest"
 )
@@ -43,7 +43,7 @@ func fetchModel(cmd *cobra.Command, name string) (string, error) {
 	if verbose(cmd) {
 		llama.SetLog(cmd.ErrOrStderr())
 	}
-	return models.Resolve(cmd.Context(), name, cmd.ErrOrStderr())
+	return resolve.Model(cmd.Context(), name, cmd.ErrOrStderr())
 }
 
 func loadModel(cmd *cobra.Command, name string, options llama.Options) (*llama.Model, error) {
@@ -77,7 +77,7 @@ type modelFlags struct {
 }
 
 func (f *modelFlags) add(cmd *cobra.Command, purpose, contextUsage string) {
-	addModelFlag(cmd, &f.model, models.Default, purpose)
+	addModelFlag(cmd, &f.model, resolve.DefaultModel, purpose)
 	f.gpuLayers = -1
 	flags := cmd.Flags()
 	flags.Var(countFlag{&f.contextSize, 0, math.MaxInt32}, "context-size", contextUsage)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wasmsample/wasmsample/internal/lock"
+	"github.com/wasmsample/wasmsample/internal/plugin/lock"
 	"github.com/wasmsample/wasmsample/internal/source"
 	"github.com/wasmsample/wasmsample/internal/yamldoc"
 )

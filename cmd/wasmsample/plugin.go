@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wasmsample/wasmsample/host/wasm"
-	"github.com/wasmsample/wasmsample/internal/contract"
-	"github.com/wasmsample/wasmsample/internal/oci"
-	"github.com/wasmsample/wasmsample/internal/scaffold"
-	"github.com/wasmsample/wasmsample/internal/toolchain"
+	"github.com/wasmsample/wasmsample/internal/devkit/scaffold"
+	"github.com/wasmsample/wasmsample/internal/devkit/toolchain"
+	"github.com/wasmsample/wasmsample/internal/plugin/oci"
+	"github.com/wasmsample/wasmsample/internal/sandbox/contract"
 )
 
 func pluginCommand() *cobra.Command {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/native"
-	"github.com/wasmsample/wasmsample/internal/conform"
+	"github.com/wasmsample/wasmsample/internal/devkit/conform"
 	"github.com/wasmsample/wasmsample/manifest"
 )
 

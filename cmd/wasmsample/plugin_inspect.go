@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wasmsample/wasmsample/internal/describe"
+	"github.com/wasmsample/wasmsample/internal/devkit/describe"
 )
 
 func pluginInspectCommand() *cobra.Command {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wasmsample/wasmsample/internal/oci"
-	"github.com/wasmsample/wasmsample/internal/signing"
+	"github.com/wasmsample/wasmsample/internal/plugin/oci"
+	"github.com/wasmsample/wasmsample/internal/plugin/signing"
 	"github.com/wasmsample/wasmsample/internal/source"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/wasmsample/wasmsample/internal/locate"
-	"github.com/wasmsample/wasmsample/internal/signing"
+	"github.com/wasmsample/wasmsample/internal/plugin/fetch"
+	"github.com/wasmsample/wasmsample/internal/plugin/signing"
 	"github.com/wasmsample/wasmsample/internal/source"
 )
 
@@ -92,7 +92,7 @@ func pluginSignCommand() *cobra.Command {
 			if source.IsBundled(args[0]) || source.IsOCI(args[0]) {
 				return about(args[0], errors.New("only a file can be signed; its path has a dot or a slash"))
 			}
-			found, err := locate.Finder{}.Find(cmd.Context(), args[0])
+			found, err := fetch.Finder{}.Find(cmd.Context(), args[0])
 			if err != nil {
 				return about(args[0], err)
 			}

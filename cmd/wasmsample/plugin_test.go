@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/wasmsample/wasmsample/internal/models"
-	"github.com/wasmsample/wasmsample/internal/scaffold"
+	"github.com/wasmsample/wasmsample/internal/devkit/scaffold"
+	"github.com/wasmsample/wasmsample/internal/model/resolve"
 	"github.com/wasmsample/wasmsample/internal/testenv"
 )
 
@@ -95,7 +95,7 @@ func TestSlipsInRustDoNotCompile(t *testing.T) {
 }
 
 func TestTheTutorialRunsAsWritten(t *testing.T) {
-	model := testenv.Model(t, models.Default)
+	model := testenv.Model(t, resolve.DefaultModel)
 	testenv.BuildPlugin(t, "../../plugins/min_p") // skips without the compiler
 	address, _ := testenv.Registry(t)
 	t.Setenv("REGISTRY", address)
@@ -155,7 +155,7 @@ func TestAnExtismPluginNeedsTrust(t *testing.T) {
 
 func story(t *testing.T, stages string) outcome {
 	t.Helper()
-	return succeed(t, "", "run", "--model", testenv.Model(t, models.Default), "-f", stages, "--seed", "1", "-n", "80", "--threads", "2")
+	return succeed(t, "", "run", "--model", testenv.Model(t, resolve.DefaultModel), "-f", stages, "--seed", "1", "-n", "80", "--threads", "2")
 }
 
 func TestAChainOfPluginsWritesItsNativeTwinsText(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"os"
 
 	"github.com/wasmsample/wasmsample/internal/generate"
-	"github.com/wasmsample/wasmsample/internal/logits"
+	"github.com/wasmsample/wasmsample/internal/inspect/logits"
 	"github.com/wasmsample/wasmsample/internal/preset"
 )
 

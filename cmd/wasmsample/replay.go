@@ -10,8 +10,8 @@ import (
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/generate"
-	"github.com/wasmsample/wasmsample/internal/logits"
-	"github.com/wasmsample/wasmsample/internal/recording"
+	"github.com/wasmsample/wasmsample/internal/inspect/logits"
+	"github.com/wasmsample/wasmsample/internal/inspect/recording"
 	"github.com/wasmsample/wasmsample/llama"
 	"github.com/wasmsample/wasmsample/manifest"
 )

@@ -11,14 +11,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmsample/wasmsample/internal/gguf"
-	"github.com/wasmsample/wasmsample/internal/models"
+	"github.com/wasmsample/wasmsample/internal/model/resolve"
+	"github.com/wasmsample/wasmsample/internal/model/tinymodel"
 	"github.com/wasmsample/wasmsample/internal/testenv"
-	"github.com/wasmsample/wasmsample/internal/tinymodel"
 )
 
 // The text is compared with that of llama.cpp's own program, which shares no code with ours.
 func TestRunWritesLlamaCppsText(t *testing.T) {
-	model, program := testenv.Model(t, models.Default), testenv.LlamaTool(t, "llama-completion")
+	model, program := testenv.Model(t, resolve.DefaultModel), testenv.LlamaTool(t, "llama-completion")
 	const temperature = "{native: temperature, params: {t: 0.9}}"
 	for name, test := range map[string]struct{ stages, flags string }{
 		"default": {
@@ -48,7 +48,7 @@ func TestRunWritesLlamaCppsText(t *testing.T) {
 }
 
 func TestLlamaCppsFlagsGiveItsText(t *testing.T) {
-	model, program := testenv.Model(t, models.Default), testenv.LlamaTool(t, "llama-completion")
+	model, program := testenv.Model(t, resolve.DefaultModel), testenv.LlamaTool(t, "llama-completion")
 	for _, flags := range []string{
 		"--dry-multiplier 2 --dry-allowed-length 1 --typical 0.9 --presence-penalty 0.5 --ignore-eos -l 260-inf -l 253+2",
 		"--sampler-seq skxt --top-nsigma 1.5 --xtc-probability 0.5 --temp 1.2 --dynatemp-range 0.5 --dynatemp-exp 1.5",
@@ -65,7 +65,7 @@ func TestLlamaCppsFlagsGiveItsText(t *testing.T) {
 
 // The repeat lies further back than llama.cpp's tools look by default.
 func TestDRYLooksAsFarBackAsInLlamaCpp(t *testing.T) {
-	model, program := testenv.Model(t, models.Default), testenv.LlamaTool(t, "llama-completion")
+	model, program := testenv.Model(t, resolve.DefaultModel), testenv.LlamaTool(t, "llama-completion")
 	const sentence = "The password of the lighthouse is purple walrus marmalade."
 	prompt := sentence + strings.Repeat(" 1 2 3 4 5 6 7 8 9", 4) + " I repeat. The password of the lighthouse is"
 	shared := []string{"--model", model, "--prompt", prompt, "--top-k", "1", "--dry-multiplier", "5", "-n", "6", "--threads", "2"}

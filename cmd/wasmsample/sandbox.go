@@ -13,9 +13,9 @@ import (
 	"github.com/wasmsample/wasmsample/host/wasm"
 	"github.com/wasmsample/wasmsample/host/wasm/apart"
 	"github.com/wasmsample/wasmsample/internal/cachedir"
-	"github.com/wasmsample/wasmsample/internal/locate"
-	"github.com/wasmsample/wasmsample/internal/oci"
-	"github.com/wasmsample/wasmsample/internal/signing"
+	"github.com/wasmsample/wasmsample/internal/plugin/fetch"
+	"github.com/wasmsample/wasmsample/internal/plugin/oci"
+	"github.com/wasmsample/wasmsample/internal/plugin/signing"
 	"github.com/wasmsample/wasmsample/internal/source"
 	"github.com/wasmsample/wasmsample/manifest"
 )
@@ -68,8 +68,8 @@ func (f *sandboxFlags) options() manifest.Options {
 	return options
 }
 
-func (f *sandboxFlags) finder(dir string) locate.Finder {
-	return locate.Finder{Registry: f.registry, Dir: dir, Ceilings: wasm.Limits(f.ceilings), Keys: signing.Keyring(f.keys)}
+func (f *sandboxFlags) finder(dir string) fetch.Finder {
+	return fetch.Finder{Registry: f.registry, Dir: dir, Ceilings: wasm.Limits(f.ceilings), Keys: signing.Keyring(f.keys)}
 }
 
 func (f *sandboxFlags) find(ctx context.Context, reference string) (oci.Artifact, error) {

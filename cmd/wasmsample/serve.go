@@ -14,11 +14,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/engine/schedule"
+	"github.com/wasmsample/wasmsample/internal/inspect/recording"
 	"github.com/wasmsample/wasmsample/internal/preset"
-	"github.com/wasmsample/wasmsample/internal/recording"
-	"github.com/wasmsample/wasmsample/internal/schedule"
 	"github.com/wasmsample/wasmsample/internal/server"
-	"github.com/wasmsample/wasmsample/internal/tenancy"
+	"github.com/wasmsample/wasmsample/internal/server/tenancy"
 	"github.com/wasmsample/wasmsample/llama"
 )
 

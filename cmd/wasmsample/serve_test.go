@@ -19,8 +19,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
+	"github.com/wasmsample/wasmsample/internal/model/tinymodel"
 	"github.com/wasmsample/wasmsample/internal/testenv"
-	"github.com/wasmsample/wasmsample/internal/tinymodel"
 )
 
 // A served is a server in a process of its own, by default on the tiny model.

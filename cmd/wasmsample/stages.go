@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wasmsample/wasmsample/internal/describe"
+	"github.com/wasmsample/wasmsample/internal/devkit/describe"
 )
 
 func stagesCommand() *cobra.Command {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/generate"
-	"github.com/wasmsample/wasmsample/internal/trace"
+	"github.com/wasmsample/wasmsample/internal/inspect/trace"
 )
 
 type traceFlags struct {

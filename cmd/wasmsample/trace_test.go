@@ -11,8 +11,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/wasmsample/wasmsample/internal/gguf"
+	"github.com/wasmsample/wasmsample/internal/model/tinymodel"
 	"github.com/wasmsample/wasmsample/internal/testenv"
-	"github.com/wasmsample/wasmsample/internal/tinymodel"
 )
 
 // column returns one field of each line of JSON.

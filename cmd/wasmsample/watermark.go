@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wasmsample/wasmsample/internal/models"
-	"github.com/wasmsample/wasmsample/internal/watermark"
+	"github.com/wasmsample/wasmsample/internal/inspect/watermark"
+	"github.com/wasmsample/wasmsample/internal/model/resolve"
 )
 
 type detectFlags struct {
@@ -25,7 +25,7 @@ func watermarkCommand() *cobra.Command {
 		RunE:    work(func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) }),
 	}
 	f.sandbox.add(cmd)
-	addModelFlag(cmd, &f.model, models.Default, "that wrote it, for its vocabulary")
+	addModelFlag(cmd, &f.model, resolve.DefaultModel, "that wrote it, for its vocabulary")
 	cmd.Flags().VarP(nameFlag{&f.manifest}, "manifest", "f", "`FILE` with the `wasm: watermark` stage that marked it")
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the counts and the chance as JSON")
 	_ = cmd.MarkFlagRequired("manifest") // fails only for an unknown flag

@@ -22,8 +22,8 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/wasm"
 	"github.com/wasmsample/wasmsample/internal/cachedir"
-	"github.com/wasmsample/wasmsample/internal/contract"
 	"github.com/wasmsample/wasmsample/internal/params"
+	"github.com/wasmsample/wasmsample/internal/sandbox/contract"
 )
 
 var errClosed = errors.New("the module is closed")

@@ -15,7 +15,7 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/extism"
 	"github.com/wasmsample/wasmsample/host/wasm"
-	"github.com/wasmsample/wasmsample/internal/conform"
+	"github.com/wasmsample/wasmsample/internal/devkit/conform"
 	"github.com/wasmsample/wasmsample/internal/testenv"
 	"github.com/wasmsample/wasmsample/manifest"
 )

@@ -11,7 +11,7 @@ import (
 	"github.com/wasmsample/wasmsample/abi"
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/wasm"
-	"github.com/wasmsample/wasmsample/internal/contract"
+	"github.com/wasmsample/wasmsample/internal/sandbox/contract"
 )
 
 var (

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmsample/wasmsample/host"
-	"github.com/wasmsample/wasmsample/internal/synthetic"
+	"github.com/wasmsample/wasmsample/internal/vocab/synthetic"
 )
 
 // The stages that llama.cpp lacks are held to their definitions, written plainly and in float64.

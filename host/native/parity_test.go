@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmsample/wasmsample/host"
-	"github.com/wasmsample/wasmsample/internal/reference"
+	"github.com/wasmsample/wasmsample/internal/bench/reference"
 	"github.com/wasmsample/wasmsample/internal/testenv"
 )
 

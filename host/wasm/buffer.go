@@ -7,7 +7,7 @@ import (
 
 	"github.com/wasmsample/wasmsample/abi"
 	"github.com/wasmsample/wasmsample/host"
-	"github.com/wasmsample/wasmsample/internal/contract"
+	"github.com/wasmsample/wasmsample/internal/sandbox/contract"
 )
 
 // buffer is the host's side of the shared token-data buffer.

@@ -18,8 +18,8 @@ import (
 	"github.com/tetratelabs/wazero"
 
 	"github.com/wasmsample/wasmsample/internal/cachedir"
-	"github.com/wasmsample/wasmsample/internal/contract"
-	"github.com/wasmsample/wasmsample/internal/meter"
+	"github.com/wasmsample/wasmsample/internal/sandbox/contract"
+	"github.com/wasmsample/wasmsample/internal/sandbox/meter"
 )
 
 // Options say how a module is compiled. The zero value is fine.

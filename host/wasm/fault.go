@@ -7,7 +7,7 @@ import (
 	"log/slog"
 	"strings"
 
-	"github.com/wasmsample/wasmsample/internal/contract"
+	"github.com/wasmsample/wasmsample/internal/sandbox/contract"
 )
 
 // A Fault is a plugin's own failing. The instance that made it is never called again. A call that

@@ -12,9 +12,9 @@ import (
 
 	"github.com/wasmsample/wasmsample/abi"
 	"github.com/wasmsample/wasmsample/host"
-	"github.com/wasmsample/wasmsample/internal/contract"
-	"github.com/wasmsample/wasmsample/internal/meter"
 	"github.com/wasmsample/wasmsample/internal/params"
+	"github.com/wasmsample/wasmsample/internal/sandbox/contract"
+	"github.com/wasmsample/wasmsample/internal/sandbox/meter"
 )
 
 // A hostFunction reads its arguments from the stack, and leaves any result in its first slot.

@@ -15,8 +15,8 @@ import (
 
 	"github.com/wasmsample/wasmsample/abi"
 	"github.com/wasmsample/wasmsample/host"
-	"github.com/wasmsample/wasmsample/internal/contract"
-	"github.com/wasmsample/wasmsample/internal/meter"
+	"github.com/wasmsample/wasmsample/internal/sandbox/contract"
+	"github.com/wasmsample/wasmsample/internal/sandbox/meter"
 )
 
 // An instance is one running copy of a module. Once it has faulted it is never called again.

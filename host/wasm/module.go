@@ -14,7 +14,7 @@ import (
 	"sync"
 
 	"github.com/wasmsample/wasmsample/host"
-	"github.com/wasmsample/wasmsample/internal/contract"
+	"github.com/wasmsample/wasmsample/internal/sandbox/contract"
 )
 
 var errModuleClosed = errors.New("the module is closed")

@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/wasmsample/wasmsample/internal/contract"
+	"github.com/wasmsample/wasmsample/internal/sandbox/contract"
 )
 
 // maxOutputBytes bounds standard output and error, in one call.

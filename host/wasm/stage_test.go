@@ -11,8 +11,8 @@ import (
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/wasm"
-	"github.com/wasmsample/wasmsample/internal/synthetic"
 	"github.com/wasmsample/wasmsample/internal/testenv"
+	"github.com/wasmsample/wasmsample/internal/vocab/synthetic"
 )
 
 func TestAGoPluginThroughItsLife(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/wasmsample/wasmsample/internal/synthetic"
+	"github.com/wasmsample/wasmsample/internal/vocab/synthetic"
 	"github.com/wasmsample/wasmsample/manifest"
 )
 

@@ -9,7 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/wasmsample/wasmsample/host"
-	"github.com/wasmsample/wasmsample/internal/reference"
+	"github.com/wasmsample/wasmsample/internal/bench/reference"
 	"github.com/wasmsample/wasmsample/manifest"
 )
 

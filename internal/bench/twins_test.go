@@ -11,9 +11,9 @@ import (
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/extism"
-	"github.com/wasmsample/wasmsample/internal/reference"
-	"github.com/wasmsample/wasmsample/internal/synthetic"
+	"github.com/wasmsample/wasmsample/internal/bench/reference"
 	"github.com/wasmsample/wasmsample/internal/testenv"
+	"github.com/wasmsample/wasmsample/internal/vocab/synthetic"
 	"github.com/wasmsample/wasmsample/llama"
 	"github.com/wasmsample/wasmsample/manifest"
 )

@@ -20,9 +20,9 @@ import (
 	"github.com/wasmsample/wasmsample/host/native"
 	"github.com/wasmsample/wasmsample/host/wasm"
 	"github.com/wasmsample/wasmsample/internal/bundled"
-	"github.com/wasmsample/wasmsample/internal/conform"
-	"github.com/wasmsample/wasmsample/internal/synthetic"
+	"github.com/wasmsample/wasmsample/internal/devkit/conform"
 	"github.com/wasmsample/wasmsample/internal/testenv"
+	"github.com/wasmsample/wasmsample/internal/vocab/synthetic"
 )
 
 // compilers says, by a file of a plugin's project, what prints the version that built the bundled one.

@@ -13,9 +13,9 @@ import (
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/generate"
-	"github.com/wasmsample/wasmsample/internal/synthetic"
+	"github.com/wasmsample/wasmsample/internal/inspect/watermark"
 	"github.com/wasmsample/wasmsample/internal/testenv"
-	"github.com/wasmsample/wasmsample/internal/watermark"
+	"github.com/wasmsample/wasmsample/internal/vocab/synthetic"
 	"github.com/wasmsample/wasmsample/manifest"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmsample/wasmsample/host"
-	"github.com/wasmsample/wasmsample/internal/models"
-	"github.com/wasmsample/wasmsample/internal/reference"
+	"github.com/wasmsample/wasmsample/internal/bench/reference"
+	"github.com/wasmsample/wasmsample/internal/model/resolve"
 	"github.com/wasmsample/wasmsample/internal/testenv"
 	"github.com/wasmsample/wasmsample/llama"
 )
@@ -94,7 +94,7 @@ func (r rival) walk(t *testing.T, text string, g *Grammar, steps int, random *ra
 }
 
 func TestTheAllowedSetIsLlamaCpps(t *testing.T) {
-	r := newRival(t, testenv.Model(t, models.Default))
+	r := newRival(t, testenv.Model(t, resolve.DefaultModel))
 	for name, text := range files(t, "testdata/*.gbnf", "../../../shared/grammars/*.gbnf") {
 		t.Run(name, func(t *testing.T) {
 			text := strings.ReplaceAll(text, "\n", []string{"\n", "\r\n"}[len(name)%2])

@@ -3,7 +3,7 @@ package server
 import (
 	"net/http"
 
-	"github.com/wasmsample/wasmsample/internal/store"
+	"github.com/wasmsample/wasmsample/internal/server/store"
 )
 
 // onTenant looks up the tenant in an operator's route.

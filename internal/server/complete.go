@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/engine/schedule"
 	"github.com/wasmsample/wasmsample/internal/generate"
-	"github.com/wasmsample/wasmsample/internal/openai"
-	"github.com/wasmsample/wasmsample/internal/problem"
-	"github.com/wasmsample/wasmsample/internal/schedule"
-	"github.com/wasmsample/wasmsample/internal/tenancy"
+	"github.com/wasmsample/wasmsample/internal/server/openai"
+	"github.com/wasmsample/wasmsample/internal/server/problem"
+	"github.com/wasmsample/wasmsample/internal/server/tenancy"
 )
 
 func (s *Server) chat(x *exchange) (any, error)     { return s.answer(x, openai.ParseChat) }

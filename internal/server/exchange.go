@@ -20,10 +20,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/wasmsample/wasmsample/internal/openai"
-	"github.com/wasmsample/wasmsample/internal/problem"
-	"github.com/wasmsample/wasmsample/internal/store"
-	"github.com/wasmsample/wasmsample/internal/tenancy"
+	"github.com/wasmsample/wasmsample/internal/server/openai"
+	"github.com/wasmsample/wasmsample/internal/server/problem"
+	"github.com/wasmsample/wasmsample/internal/server/store"
+	"github.com/wasmsample/wasmsample/internal/server/tenancy"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmsample/wasmsample/internal/preset"
-	"github.com/wasmsample/wasmsample/internal/store"
+	"github.com/wasmsample/wasmsample/internal/server/store"
 )
 
 // raw sends part of a request, and never the rest.

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/wasmsample/wasmsample/internal/problem"
-	"github.com/wasmsample/wasmsample/internal/store"
-	"github.com/wasmsample/wasmsample/internal/tenancy"
+	"github.com/wasmsample/wasmsample/internal/server/problem"
+	"github.com/wasmsample/wasmsample/internal/server/store"
+	"github.com/wasmsample/wasmsample/internal/server/tenancy"
 )
 
 // Each handler here reaches the store only by the caller's own tenant.

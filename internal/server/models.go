@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"sync"
 
-	"github.com/wasmsample/wasmsample/internal/openai"
-	"github.com/wasmsample/wasmsample/internal/problem"
+	"github.com/wasmsample/wasmsample/internal/server/openai"
+	"github.com/wasmsample/wasmsample/internal/server/problem"
 )
 
 func list[T any](items []T, err error) (any, error) {

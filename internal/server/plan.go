@@ -11,11 +11,11 @@ import (
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/native"
-	"github.com/wasmsample/wasmsample/internal/openai"
+	"github.com/wasmsample/wasmsample/internal/engine/schedule"
 	"github.com/wasmsample/wasmsample/internal/preset"
-	"github.com/wasmsample/wasmsample/internal/problem"
-	"github.com/wasmsample/wasmsample/internal/schedule"
-	"github.com/wasmsample/wasmsample/internal/tenancy"
+	"github.com/wasmsample/wasmsample/internal/server/openai"
+	"github.com/wasmsample/wasmsample/internal/server/problem"
+	"github.com/wasmsample/wasmsample/internal/server/tenancy"
 	"github.com/wasmsample/wasmsample/llama"
 )
 

@@ -5,9 +5,9 @@ import (
 	"context"
 	"sync"
 
-	"github.com/wasmsample/wasmsample/internal/describe"
-	"github.com/wasmsample/wasmsample/internal/playground"
-	"github.com/wasmsample/wasmsample/internal/problem"
+	"github.com/wasmsample/wasmsample/internal/devkit/describe"
+	"github.com/wasmsample/wasmsample/internal/server/playground"
+	"github.com/wasmsample/wasmsample/internal/server/problem"
 )
 
 func page(x *exchange) (any, error) {

@@ -20,9 +20,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/wasmsample/wasmsample/host"
-	"github.com/wasmsample/wasmsample/internal/schedule"
-	"github.com/wasmsample/wasmsample/internal/store"
-	"github.com/wasmsample/wasmsample/internal/tenancy"
+	"github.com/wasmsample/wasmsample/internal/engine/schedule"
+	"github.com/wasmsample/wasmsample/internal/server/store"
+	"github.com/wasmsample/wasmsample/internal/server/tenancy"
 	"github.com/wasmsample/wasmsample/internal/testenv"
 	"github.com/wasmsample/wasmsample/llama"
 	"github.com/wasmsample/wasmsample/manifest"

@@ -7,8 +7,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/wasmsample/wasmsample/internal/problem"
-	"github.com/wasmsample/wasmsample/internal/store"
+	"github.com/wasmsample/wasmsample/internal/server/problem"
+	"github.com/wasmsample/wasmsample/internal/server/store"
 )
 
 //go:embed openapi.yaml

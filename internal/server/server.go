@@ -12,12 +12,12 @@ import (
 	"time"
 
 	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/engine/schedule"
+	"github.com/wasmsample/wasmsample/internal/inspect/recording"
 	"github.com/wasmsample/wasmsample/internal/preset"
-	"github.com/wasmsample/wasmsample/internal/problem"
-	"github.com/wasmsample/wasmsample/internal/recording"
-	"github.com/wasmsample/wasmsample/internal/schedule"
-	"github.com/wasmsample/wasmsample/internal/store"
-	"github.com/wasmsample/wasmsample/internal/tenancy"
+	"github.com/wasmsample/wasmsample/internal/server/problem"
+	"github.com/wasmsample/wasmsample/internal/server/store"
+	"github.com/wasmsample/wasmsample/internal/server/tenancy"
 	"github.com/wasmsample/wasmsample/llama"
 )
 

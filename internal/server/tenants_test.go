@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/wasmsample/wasmsample/internal/store"
+	"github.com/wasmsample/wasmsample/internal/server/store"
 	"github.com/wasmsample/wasmsample/internal/testenv"
 )
 

@@ -9,13 +9,13 @@ import (
 	"strings"
 
 	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/engine/schedule"
 	"github.com/wasmsample/wasmsample/internal/generate"
-	"github.com/wasmsample/wasmsample/internal/openai"
-	"github.com/wasmsample/wasmsample/internal/problem"
-	"github.com/wasmsample/wasmsample/internal/recording"
-	"github.com/wasmsample/wasmsample/internal/schedule"
-	"github.com/wasmsample/wasmsample/internal/tenancy"
-	"github.com/wasmsample/wasmsample/internal/trace"
+	"github.com/wasmsample/wasmsample/internal/inspect/recording"
+	"github.com/wasmsample/wasmsample/internal/inspect/trace"
+	"github.com/wasmsample/wasmsample/internal/server/openai"
+	"github.com/wasmsample/wasmsample/internal/server/problem"
+	"github.com/wasmsample/wasmsample/internal/server/tenancy"
 	"github.com/wasmsample/wasmsample/llama"
 )
 

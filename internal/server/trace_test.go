@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
-	"github.com/wasmsample/wasmsample/internal/recording"
+	"github.com/wasmsample/wasmsample/internal/inspect/recording"
 )
 
 const tracing = "POST /v1/trace"

@@ -13,9 +13,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/wasmsample/wasmsample/internal/models"
-	"github.com/wasmsample/wasmsample/internal/reference"
-	"github.com/wasmsample/wasmsample/internal/toolchain"
+	"github.com/wasmsample/wasmsample/internal/bench/reference"
+	"github.com/wasmsample/wasmsample/internal/devkit/toolchain"
+	"github.com/wasmsample/wasmsample/internal/model/resolve"
 	"github.com/wasmsample/wasmsample/llama"
 )
 
@@ -61,7 +61,7 @@ func LlamaTool(tb testing.TB, name string) string {
 func Model(tb testing.TB, name string) string {
 	tb.Helper()
 	NeedLlama(tb)
-	path, err := models.Resolve(tb.Context(), name, io.Discard)
+	path, err := resolve.Model(tb.Context(), name, io.Discard)
 	if err != nil {
 		Missing(tb, "the model "+err.Error())
 	}

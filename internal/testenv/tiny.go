@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmsample/wasmsample/internal/gguf"
-	"github.com/wasmsample/wasmsample/internal/tinymodel"
+	"github.com/wasmsample/wasmsample/internal/model/tinymodel"
 )
 
 var tiny = tinymodel.Model{Architecture: tinymodel.Attention, Layers: 1, Width: 32}

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/wasmsample/wasmsample/internal/models"
-	"github.com/wasmsample/wasmsample/internal/reference"
+	"github.com/wasmsample/wasmsample/internal/bench/reference"
+	"github.com/wasmsample/wasmsample/internal/model/resolve"
 )
 
 const tokens = 256
@@ -38,7 +38,7 @@ type contest struct {
 func main() {
 	log.SetFlags(0)
 	program := flag.String("program", "bin/wasmsample", "the wasmsample to time")
-	model := flag.String("model", models.Default, "a GGUF file or hf:owner/name")
+	model := flag.String("model", resolve.DefaultModel, "a GGUF file or hf:owner/name")
 	baseline := flag.String("baseline", "", "another build of wasmsample; both then run with their own defaults")
 	rounds := flag.Int("rounds", 9, "times to measure each side")
 	flag.Parse()
@@ -55,7 +55,7 @@ func main() {
 }
 
 func plan(program, model, baseline string) ([]contest, error) {
-	path, err := models.Resolve(context.Background(), model, os.Stderr)
+	path, err := resolve.Model(context.Background(), model, os.Stderr)
 	if err != nil {
 		return nil, err
 	}

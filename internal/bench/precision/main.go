@@ -17,7 +17,7 @@ import (
 	"github.com/wasmsample/wasmsample/host/native"
 	"github.com/wasmsample/wasmsample/internal/generate"
 	"github.com/wasmsample/wasmsample/internal/gguf"
-	"github.com/wasmsample/wasmsample/internal/models"
+	"github.com/wasmsample/wasmsample/internal/model/resolve"
 	"github.com/wasmsample/wasmsample/llama"
 )
 
@@ -50,7 +50,7 @@ type conversion struct {
 
 func main() {
 	log.SetFlags(0)
-	name := flag.String("model", models.Default, "a checkpoint: hf:owner/name or a folder")
+	name := flag.String("model", resolve.DefaultModel, "a checkpoint: hf:owner/name or a folder")
 	flag.Parse()
 	if err := report(context.Background(), *name); err != nil {
 		log.Fatal(err)
@@ -60,7 +60,7 @@ func main() {
 func report(ctx context.Context, name string) error {
 	var conversions []*conversion
 	for _, matrices := range slices.Backward(gguf.Types) { // F32 first
-		path, err := models.Resolve(ctx, fmt.Sprintf("%s:%v", name, matrices), os.Stderr)
+		path, err := resolve.Model(ctx, fmt.Sprintf("%s:%v", name, matrices), os.Stderr)
 		if err != nil {
 			return err
 		}

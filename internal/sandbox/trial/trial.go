@@ -1,0 +1,60 @@
+// Package trial tries a chain on made-up logits, before it takes over from one that works.
+package trial
+
+import (
+	"cmp"
+	"context"
+	"math/rand/v2"
+
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/vocab/synthetic"
+)
+
+// largestVocab is assumed if the size is not known.
+const largestVocab = 1 << 18
+
+// Run takes a new chain through a prompt, two tokens, a rewind and a reset. It fails if a stage does,
+// even one with `on_fault: skip`. If guided is set, the chain also gets a negative prompt's logits.
+func Run(ctx context.Context, chain *host.Chain, env host.Env, guided bool) error {
+	row := synthetic.Zipf(rand.New(rand.NewPCG(1, 1)), cmp.Or(env.Tokens(), largestVocab))
+	hasEnded := false // after which a stage need not work
+	step := func() error {
+		if guided {
+			chain.SetNegative(row)
+		}
+		token, err := chain.Sample(ctx, row)
+		if err != nil {
+			return err
+		}
+		hasEnded = env.Vocab != nil && env.Vocab.Flags(token)&host.EndsGeneration != 0
+		defer chain.TakeBack() // a trial has no text to keep clean
+		return chain.Accept(ctx, token)
+	}
+	if err := chain.Prime(ctx, []host.Token{0}); err != nil {
+		return err
+	}
+	if err := step(); err != nil {
+		return err
+	}
+	var snapshot host.Snapshot
+	defer snapshot.Close()
+	if err := chain.Snapshot(ctx, &snapshot); err != nil {
+		return err
+	}
+	if !hasEnded {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	if err := chain.Restore(ctx, &snapshot); err != nil {
+		return err
+	}
+	// A reset brings a skipped stage back, and can itself make one step aside.
+	if err := chain.Skipped(); err != nil {
+		return err
+	}
+	if err := chain.Reset(ctx); err != nil {
+		return err
+	}
+	return chain.Skipped()
+}
