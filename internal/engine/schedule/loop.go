@@ -43,7 +43,8 @@ func (s *Scheduler) loop() {
 			s.run(b)
 			continue
 		}
-		if timer.Reset(wait); idle {
+		timer.Reset(wait)
+		if idle {
 			timer.Stop()
 		}
 		select {
@@ -72,7 +73,8 @@ func (s *Scheduler) match(q *Sequence) {
 	if q.decoded < len(held.tokens) {
 		q.decoded = s.model.Truncate(held.index, q.decoded)
 	}
-	if held.owner, held.tokens, q.fresh = q.account.ID, held.tokens[:q.decoded], false; first {
+	held.owner, held.tokens, q.fresh = q.account.ID, held.tokens[:q.decoded], false
+	if first {
 		q.reused = q.decoded
 	}
 }
@@ -103,7 +105,8 @@ func (s *Scheduler) gather() (b batch) {
 		count := min(left(q), room/(len(b.members)-i))
 		q.slot.tokens = append(q.slot.tokens, q.tokens[q.decoded:][:count]...)
 		part := llama.Part{Sequence: q.slot.index, Tokens: q.slot.tokens[q.decoded:], Remaining: left(q) - count}
-		if q.decoded, room = q.decoded+count, room-count; left(q) == 0 {
+		q.decoded, room = q.decoded+count, room-count
+		if left(q) == 0 {
 			part.Logits = q.logits
 		}
 		b.parts, b.slots = append(b.parts, part), append(b.slots, q.slot)

@@ -137,7 +137,8 @@ func (s *Scheduler) remove(q *Sequence) {
 		return
 	}
 	s.sequences = slices.Delete(s.sequences, i, i+1)
-	if q.unseat(); q.admitted {
+	q.unseat()
+	if q.admitted {
 		q.account.admitted--
 	} else {
 		q.account.waiting--

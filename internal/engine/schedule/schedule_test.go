@@ -108,11 +108,13 @@ func (r rig) generate(ctx context.Context, who schedule.Owner, prompt tokens, co
 	result.err = q.Wait(ctx)
 	for all, next := (tokens{}), prompt; count > 0 && result.err == nil; count, next = count-1, prompt[:1] {
 		var logits []float32
-		if logits, result.err = q.Decode(ctx, next); result.err == nil {
+		logits, result.err = q.Decode(ctx, next)
+		if result.err == nil {
 			all = append(all, next...)
 			assert.InDelta(r, hash(all), logits[0], 0)
 		}
-		if result.last = time.Since(start); result.first == 0 {
+		result.last = time.Since(start)
+		if result.first == 0 {
 			result.first = result.last
 		}
 		time.Sleep(pause)

@@ -31,7 +31,8 @@ func (s *Scheduler) seat() {
 		}
 		free := s.freeSlot(next)
 		if free == nil {
-			if free = s.preempt(next); free == nil {
+			free = s.preempt(next)
+			if free == nil {
 				return
 			}
 		}

@@ -1,0 +1,27 @@
+// Package engine is a model's side of generating: a [Sequence] takes tokens and gives logits.
+package engine
+
+import (
+	"context"
+
+	"github.com/wasmsample/wasmsample/host"
+)
+
+// A Sequence is one text in a model's memory. It belongs to one goroutine. After Append has failed,
+// it can only be closed.
+type Sequence interface {
+	// Append adds tokens, and returns the logits that follow each of the last rowCount of them, in
+	// order. A prompt asks for one row, and a draft for one a token. The rows are read-only, and are
+	// valid until the next call of Append or Close.
+	Append(ctx context.Context, tokens []host.Token, rowCount int) (rows [][]float32, err error)
+	// Truncate keeps the first length tokens.
+	Truncate(length int) error
+	// Fork returns an independent sequence that holds the same tokens.
+	Fork(ctx context.Context) (Sequence, error)
+	// Len returns how many tokens it holds.
+	Len() int
+	// Room returns how many more tokens fit.
+	Room() int
+	// Close frees its place in the model. Closing it again does nothing.
+	Close() error
+}
