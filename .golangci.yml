@@ -8,6 +8,7 @@ linters:
     - errorlint
     - gocritic
     - intrange
+    - lll
     - misspell
     - nolintlint
     - revive
@@ -143,8 +144,13 @@ linters:
             *testenv, *cmd, *capi,
           ]
     gocritic:
+      enabled-checks:
+        - initClause
       disabled-checks:
         - dupSubExpr # x != x is the test for NaN in float32
+    lll:
+      line-length: 120
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -154,6 +160,9 @@ linters:
   exclusions:
     # Printing, and closing what was only read. A file that was written checks its own Close.
     presets: [std-error-handling]
+    rules:
+      - linters: [lll]
+        source: '`.*doc:".*"`$' # a struct tag cannot be wrapped
 formatters:
   enable: [gofmt, goimports]
 issues:

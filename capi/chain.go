@@ -151,7 +151,8 @@ func wasmsample_chain_clone(handle C.wasmsample_chain) (clone C.wasmsample_chain
 func wasmsample_chain_shortlist(handle C.wasmsample_chain) C.int32_t {
 	length := -1
 	onChain(handle, func(s *sequence) error {
-		if length = native.Shortlist(s.Chain); length < 0 || length > math.MaxInt32 {
+		length = native.Shortlist(s.Chain)
+		if length < 0 || length > math.MaxInt32 {
 			length = 0
 		}
 		return nil

@@ -42,7 +42,8 @@ func wasmsample_llama_sampler(handle C.wasmsample_chain) (sampler *C.struct_llam
 //export wasmsample_llama_sampler_chain
 func wasmsample_llama_sampler_chain(sampler *C.struct_llama_sampler) (handle C.wasmsample_chain) {
 	report(func() error {
-		if handle = C.unwrap_chain(sampler); handle == 0 {
+		handle = C.unwrap_chain(sampler)
+		if handle == 0 {
 			return errors.New("the sampler is not one that wasmsample_llama_sampler made")
 		}
 		return nil

@@ -112,7 +112,8 @@ func optionsOf(o *C.wasmsample_options) (options manifest.Options, err error) {
 	if o.trusted_keys != nil { // even if it is empty, so that a slip lets no plugin in
 		var keys signing.Keyring
 		for line := range strings.Lines(C.GoString(o.trusted_keys)) {
-			if line = strings.TrimSpace(line); line == "" || strings.HasPrefix(line, "untrusted comment:") {
+			line = strings.TrimSpace(line)
+			if line == "" || strings.HasPrefix(line, "untrusted comment:") {
 				continue
 			} else if err := keys.Add([]byte(line)); err != nil {
 				return options, fmt.Errorf("trusted_keys: %w", err)

@@ -236,7 +236,8 @@ func (c *Candidates) Max() float32 {
 		default:
 			for _, r := range c.records {
 				if !(r.Logit <= top) {
-					if top = r.Logit; invalidLogit(top) { // only Edit lets one in
+					top = r.Logit
+					if invalidLogit(top) { // only Edit lets one in
 						c.err = errInvalidLogit(r.ID, top)
 						break
 					}

@@ -105,7 +105,8 @@ func (c *Candidates) KeepMass(mass float32, minKeep int) {
 		c.Sort()
 		var sum float32
 		for i, r := range c.records {
-			if sum += r.P; sum >= mass {
+			sum += r.P
+			if sum >= mass {
 				keep = i + 1
 				break
 			}

@@ -116,7 +116,8 @@ func (c *Candidates) Replace(records []Record, omitted int, sorted bool) (change
 		next++
 	}
 	c.records, c.omitted, c.sorted = append(c.records[:0], records...), omitted, sorted
-	if c.known = (cache{}); changed { // records that were edited in place look unchanged
+	c.known = (cache{})
+	if changed { // records that were edited in place look unchanged
 		c.changed()
 	}
 	return changed, nil

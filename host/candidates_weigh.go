@@ -159,7 +159,8 @@ func (c *Candidates) nucleus(mass float64) []Record {
 		weights := c.weigher.weighRecords(top, c.Max())
 		var sum float64
 		for i, weight := range weights {
-			if sum += float64(weight); sum >= target || weight == 0 {
+			sum += float64(weight)
+			if sum >= target || weight == 0 {
 				return top[:i+1]
 			}
 		}
@@ -204,7 +205,8 @@ func reach[T float32 | float64](weights []T, target float64) (index int, before 
 	for i, weight := range weights {
 		if weight > 0 {
 			index, before = i, sum
-			if sum += float64(weight); sum >= target {
+			sum += float64(weight)
+			if sum >= target {
 				break
 			}
 		}

@@ -176,7 +176,8 @@ func (ch *Chain) Distribution(ctx context.Context, logits []float32) ([]Record, 
 	if errors.Is(err, ErrNoSelection) {
 		err = nil
 	}
-	if err = cmp.Or(err, ch.restore(ctx, &ch.rewind, false)); err != nil {
+	err = cmp.Or(err, ch.restore(ctx, &ch.rewind, false))
+	if err != nil {
 		return nil, err
 	}
 	return ch.Survivors(), nil
@@ -228,7 +229,8 @@ func (ch *Chain) apply(ctx context.Context, c *Candidates, takenBack []Token, st
 		}
 		now := time.Since(ch.epoch)
 		l.applied++
-		if l.elapsed += now - start; t != nil {
+		l.elapsed += now - start
+		if t != nil {
 			t.note(c, now-start)
 			now = time.Since(ch.epoch)
 		}
@@ -242,7 +244,8 @@ func (ch *Chain) Accept(ctx context.Context, token Token) error {
 	if err := errors.Join(ch.ready(ctx), ch.checkToken(token)); err != nil {
 		return err
 	}
-	if ch.SetNegative(nil); ch.tracer != nil {
+	ch.SetNegative(nil)
+	if ch.tracer != nil {
 		ctx = ch.tracer.within(ctx)
 	}
 	return ch.each(func(stage Stage) error { return stage.Accept(ctx, token) })

@@ -41,7 +41,8 @@ func randomRow(random *rand.Rand) []float32 {
 		}
 	}
 	if random.IntN(6) == 0 { // a run, in either direction
-		if slices.Sort(row); random.IntN(2) == 0 {
+		slices.Sort(row)
+		if random.IntN(2) == 0 {
 			slices.Reverse(row)
 		}
 	}
@@ -103,7 +104,8 @@ var actions = map[string]func(t trial){
 	"Mask": func(t trial) {
 		bits, spared := make([]byte, (t.c.VocabSize()+7)/8), oneOf(t.Rand, unbanned(t.p.list)...).ID
 		for i, usual := 0, oneOf[byte](t.Rand, 0, 0xff); i < len(bits); i++ {
-			if bits[i] = usual; t.IntN(1+len(bits)%20) == 0 {
+			bits[i] = usual
+			if t.IntN(1+len(bits)%20) == 0 {
 				bits[i] = oneOf(t.Rand, 0, 0xff, byte(t.Uint32()))
 			}
 		}

@@ -166,7 +166,8 @@ func (r *row) mask(allowed []byte) {
 		if keep == math.MaxUint64 {
 			continue
 		}
-		if touched++; bits.OnesCount64(keep) < blockSize/2 {
+		touched++
+		if bits.OnesCount64(keep) < blockSize/2 {
 			r.keepFew(b, keep)
 			continue
 		}
@@ -197,7 +198,8 @@ func (r *row) keepFew(b int, keep uint64) {
 	}
 	copy(own, bannedBlock)
 	for i, rest := 0, keep; rest != 0; i, rest = i+1, rest&(rest-1) {
-		if own[bits.TrailingZeros64(rest)] = kept[i]; kept[i] > top {
+		own[bits.TrailingZeros64(rest)] = kept[i]
+		if kept[i] > top {
 			top = kept[i]
 		}
 	}
@@ -256,7 +258,8 @@ func (r *row) gather(dst []Record, floor float32, maxTies int) []Record {
 				if maxTies == 0 {
 					continue
 				}
-				if maxTies--; maxTies == 0 {
+				maxTies--
+				if maxTies == 0 {
 					threshold = r.undivided(math.Nextafter32(floor, -banned))
 				}
 			}

@@ -78,7 +78,8 @@ func (t *Tape) Step(ctx context.Context, logits []float32) (dropped int, err err
 			return 0, err
 		}
 		// The count includes the token that was just tried, which is not on the tape.
-		if dropped = min(count-1, len(t.tokens)-t.settled); dropped > 0 {
+		dropped = min(count-1, len(t.tokens)-t.settled)
+		if dropped > 0 {
 			t.tokens = t.tokens[:len(t.tokens)-dropped]
 			t.here().bans = append(t.here().bans, t.tokens[:len(t.tokens)+1][len(t.tokens)])
 			negative = nil
@@ -96,7 +97,8 @@ func (t *Tape) try(ctx context.Context, logits []float32) (takeBack int, err err
 	var bans []Token
 	if len(t.places) > 0 {
 		here := t.here()
-		if bans = here.bans; !here.saved {
+		bans = here.bans
+		if !here.saved {
 			if err := t.chain.Snapshot(ctx, &here.before); err != nil {
 				return 0, err
 			}
@@ -117,7 +119,8 @@ func (t *Tape) try(ctx context.Context, logits []float32) (takeBack int, err err
 		t.tokens, t.settled = append(t.tokens, token), len(t.tokens)+1
 		return 0, nil
 	}
-	if takeBack = t.chain.TakeBack(); takeBack > 0 {
+	takeBack = t.chain.TakeBack()
+	if takeBack > 0 {
 		t.here().bans, t.taken = append(t.here().bans, token), t.taken+1
 		return takeBack, nil
 	}

@@ -97,7 +97,8 @@ func Gauge(ctx context.Context, name string, value float64) {
 // SetTracing makes each Sample keep what [Chain.Trace] needs: a copy of the candidates after each
 // stage. The picks stay the same. It is off in a new chain and in a fork.
 func (ch *Chain) SetTracing(on bool) {
-	if ch.tracer = nil; on {
+	ch.tracer = nil
+	if on {
 		ch.tracer = new(tracer)
 	}
 }
@@ -171,7 +172,8 @@ func (ch *Chain) Trace(leaders int) Trace {
 		given = stageInput{&p.candidates, step.Out, stats.LogSumExp}
 		if i == 0 && len(ch.suppressed)+len(t.takenBack) > 0 {
 			var err error
-			if given, err = withhold(&p.candidates, ch.suppressed, t.takenBack); err != nil {
+			given, err = withhold(&p.candidates, ch.suppressed, t.takenBack)
+			if err != nil {
 				return trace
 			}
 		}

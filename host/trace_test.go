@@ -180,7 +180,8 @@ func BenchmarkTracing(b *testing.B) {
 		b.Run(mode, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				if must(chain.Sample(b.Context(), logits)); mode == "read" {
+				must(chain.Sample(b.Context(), logits))
+				if mode == "read" {
 					chain.Trace(8)
 				}
 			}

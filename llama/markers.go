@@ -105,7 +105,8 @@ func (m *markers) escapeMessage(message Message) (_ Message, err error) {
 		fields = append(fields, &message.Role)
 	}
 	for _, field := range fields {
-		if *field, err = m.escape(*field); err != nil {
+		*field, err = m.escape(*field)
+		if err != nil {
 			return Message{}, err
 		}
 	}

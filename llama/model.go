@@ -75,11 +75,13 @@ func Load(ctx context.Context, path string, options Options) (*Model, error) {
 	m.hasRecurrentState = bool(C.llama_model_is_recurrent(m.model)) || bool(C.llama_model_is_hybrid(m.model))
 	m.threads.bypass = m.isWhollyOnGPU()
 	m.vocab = C.llama_model_get_vocab(m.model)
-	if m.contextSize = int(C.llama_model_n_ctx_train(m.model)); m.contextSize == 0 { // as when only the vocabulary is loaded
+	m.contextSize = int(C.llama_model_n_ctx_train(m.model))
+	if m.contextSize == 0 { // as when only the vocabulary is loaded
 		m.contextSize, _ = strconv.Atoi(m.metadata(m.metadata("general.architecture") + ".context_length"))
 	}
 	var err error
-	if m.words, err = llamavocab.At(unsafe.Pointer(m.vocab)); err != nil {
+	m.words, err = llamavocab.At(unsafe.Pointer(m.vocab))
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), m.Close())
 	}
 	if list := m.metadata(gguf.MoreEndsKey); list != "" {

@@ -63,7 +63,8 @@ func (m *Model) renderAsText(messages []Message) (string, error) {
 	}
 	markers, escaped := m.markers(), make([]Message, len(messages))
 	for i, message := range messages {
-		if escaped[i], err = markers.escapeMessage(message); err != nil {
+		escaped[i], err = markers.escapeMessage(message)
+		if err != nil {
 			return "", err
 		}
 	}

@@ -68,7 +68,8 @@ func (s *shortlist) spread(ids []host.Token, logits []float32) ([]float32, error
 		if id < 0 || int(id) >= len(s.row) {
 			return nil, fmt.Errorf("the back end's sampler gave token %d, which is outside the vocabulary", id)
 		}
-		if s.row[id], s.present = logits[i], append(s.present, id); !(logits[i] <= least) {
+		s.row[id], s.present = logits[i], append(s.present, id)
+		if !(logits[i] <= least) {
 			above++
 		}
 	}

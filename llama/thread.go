@@ -106,7 +106,8 @@ type decodeThread struct {
 type pipe struct{ reader, writer *os.File }
 
 func (t *decodeThread) start() (err error) {
-	if t.requests.reader, t.requests.writer, err = os.Pipe(); err == nil {
+	t.requests.reader, t.requests.writer, err = os.Pipe()
+	if err == nil {
 		t.statuses.reader, t.statuses.writer, err = os.Pipe()
 	}
 	if err == nil {
@@ -127,7 +128,8 @@ func (t *decodeThread) start() (err error) {
 
 func (t *decodeThread) decode(context *C.struct_llama_context, batch *C.struct_llama_batch_ext) (status int32, err error) {
 	request := C.decode_request{context: context, batch: batch}
-	if _, err = t.requests.writer.Write(unsafe.Slice((*byte)(unsafe.Pointer(&request)), C.sizeof_decode_request)); err == nil {
+	_, err = t.requests.writer.Write(unsafe.Slice((*byte)(unsafe.Pointer(&request)), C.sizeof_decode_request))
+	if err == nil {
 		err = binary.Read(t.statuses.reader, binary.NativeEndian, &status)
 	}
 	return status, err

@@ -187,11 +187,13 @@ func (s Stage) prepare(ctx context.Context, given host.Params, env host.Env) (fa
 		return nil, errors.New("its Prepare function is nil")
 	}
 	if s.Params != nil {
-		if schema, err = params.Parse(s.Params); err != nil {
+		schema, err = params.Parse(s.Params)
+		if err != nil {
 			return nil, fmt.Errorf("its schema is not valid: %w", err)
 		}
 	}
-	if given, err = schema.Validate(given); err != nil {
+	given, err = schema.Validate(given)
+	if err != nil {
 		return nil, err
 	}
 	return s.Prepare(ctx, given, env)

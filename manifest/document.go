@@ -51,7 +51,8 @@ func parseDocument(path string, text []byte, mostStages int) (*document, error) 
 		return nil, doc.ErrorAt(version, "version %.20q is not supported; this release reads version 1", version.Value)
 	}
 	if node := fields["seed"]; node != nil {
-		if doc.seed, err = seed.Parse(strings.TrimSuffix(node.Value, ".0")); err != nil {
+		doc.seed, err = seed.Parse(strings.TrimSuffix(node.Value, ".0"))
+		if err != nil {
 			return nil, doc.ErrorAt(node, "%w", err)
 		}
 	}
@@ -75,7 +76,8 @@ func (doc *document) parseStage(node *yaml.Node) (spec stageSpec, err error) {
 	if node.Kind != yaml.MappingNode {
 		return spec, doc.ErrorAt(node, "a stage must be a map, such as `native: dist` or `wasm: xtc`")
 	}
-	if spec.nodes, err = doc.Fields(node, "a stage", "native", "wasm", "params", "sha256", "limits", "on_fault", "trusted"); err != nil {
+	spec.nodes, err = doc.Fields(node, "a stage", "native", "wasm", "params", "sha256", "limits", "on_fault", "trusted")
+	if err != nil {
 		return spec, err
 	}
 	spec.at, spec.isPlugin = spec.nodes["native"], spec.nodes["wasm"] != nil
@@ -85,7 +87,8 @@ func (doc *document) parseStage(node *yaml.Node) (spec stageSpec, err error) {
 	if spec.isPlugin {
 		spec.at = spec.nodes["wasm"]
 	}
-	if spec.name, err = doc.Text(spec.at, "a stage's name"); err != nil {
+	spec.name, err = doc.Text(spec.at, "a stage's name")
+	if err != nil {
 		return spec, err
 	}
 	if given := spec.nodes["params"]; given != nil {
@@ -116,7 +119,8 @@ func (doc *document) parseSandbox(spec *stageSpec) error {
 		spec.sha256 = strings.ToLower(node.Value)
 	}
 	if node := spec.nodes["on_fault"]; node != nil {
-		if spec.skip = node.Value == "skip"; !spec.skip && node.Value != "fail" {
+		spec.skip = node.Value == "skip"
+		if !spec.skip && node.Value != "fail" {
 			return doc.ErrorAt(node, "on_fault must be fail or skip, but is %.20q", node.Value)
 		}
 	}

@@ -14,17 +14,20 @@ import (
 func (b *builder) fetch(ctx context.Context, spec stageSpec, limit int64) (code, signature []byte, err error) {
 	switch {
 	case source.IsBundled(spec.name):
-		if code, err = bundled.Module(spec.name); err != nil {
+		code, err = bundled.Module(spec.name)
+		if err != nil {
 			return nil, nil, unknownStage{err}
 		}
 		return code, nil, nil
 	case source.IsOCI(spec.name) && b.options.Pull != nil:
 		return b.options.Pull(ctx, spec.name, spec.sha256, limit)
 	}
-	if code, err = b.read(ctx, spec.name, limit); err != nil || b.options.Verify == nil {
+	code, err = b.read(ctx, spec.name, limit)
+	if err != nil || b.options.Verify == nil {
 		return code, nil, err
 	}
-	if signature, err = b.read(ctx, spec.name+source.SignatureSuffix, source.MaxSignatureBytes); errors.Is(err, fs.ErrNotExist) {
+	signature, err = b.read(ctx, spec.name+source.SignatureSuffix, source.MaxSignatureBytes)
+	if errors.Is(err, fs.ErrNotExist) {
 		return code, nil, nil
 	}
 	return code, signature, err

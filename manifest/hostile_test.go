@@ -161,7 +161,8 @@ func live(ctx context.Context, recipe *manifest.Recipe) (tokens []host.Token, sk
 	var snapshot host.Snapshot
 	for _, row := range someRows {
 		token, err := chain.Sample(ctx, row)
-		if err = cmp.Or(err, chain.Accept(ctx, token), chain.Snapshot(ctx, &snapshot)); err != nil {
+		err = cmp.Or(err, chain.Accept(ctx, token), chain.Snapshot(ctx, &snapshot))
+		if err != nil {
 			return nil, nil, err
 		}
 		tokens = append(tokens, token)

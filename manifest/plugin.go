@@ -42,7 +42,8 @@ func (b *builder) preparePlugin(ctx context.Context, spec stageSpec) (stage prep
 	}
 	stage.identity, stage.spec.sha256, stage.schema = fmt.Sprint(key, spec.skip), key.sha256, about.Params
 	stage.streamName = about.Name
-	if stage.factory, err = module.Prepare(ctx, spec.params, b.recipe.env); spec.skip {
+	stage.factory, err = module.Prepare(ctx, spec.params, b.recipe.env)
+	if spec.skip {
 		stage.factory = skipping(stage.factory, b.options.Logger)
 	}
 	return stage, err

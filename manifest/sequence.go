@@ -118,7 +118,8 @@ func (s *Sequence) startChanged(ctx context.Context, r *Recipe, kept, occurrence
 		stage := host.Func("kept", nil) // so that an error counts the stages as the manifest does
 		if kept[i] < 0 {
 			var err error
-			if stage, err = prepared.newStage(ctx, s.Seed(), occurrences[i]); err != nil {
+			stage, err = prepared.newStage(ctx, s.Seed(), occurrences[i])
+			if err != nil {
 				return nil, fmt.Errorf("stage %d: %w", i+1, err)
 			}
 		}

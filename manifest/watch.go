@@ -90,7 +90,8 @@ func (w *Watcher) poll(ctx context.Context, interval time.Duration, onChange fun
 		digests, changed := w.inputs.look(ctx)
 		settled := changed && slices.Equal(digests, pending)
 		var err error
-		if pending = digests; settled {
+		pending = digests
+		if settled {
 			err = w.load(ctx)
 		}
 		w.loading.Unlock()

@@ -191,7 +191,8 @@ func TestAThousandSwapsUnderLoad(t *testing.T) {
 		defer s.Close()
 		var generated []host.Token
 		for range 20 {
-			if runtime.Gosched(); follows {
+			runtime.Gosched()
+			if follows {
 				moved, err := s.Update(t.Context(), nil, generated)
 				if err != nil {
 					return err
@@ -200,10 +201,12 @@ func TestAThousandSwapsUnderLoad(t *testing.T) {
 				}
 			}
 			token, err := s.Sample(t.Context(), []float32{1, 3, 2, 0})
-			if err = errors.Join(err, s.Accept(t.Context(), token)); err != nil {
+			err = errors.Join(err, s.Accept(t.Context(), token))
+			if err != nil {
 				return err
 			}
-			if generated = append(generated, token); token == 1 || !follows && token != generated[0] {
+			generated = append(generated, token)
+			if token == 1 || !follows && token != generated[0] {
 				return fmt.Errorf("the tokens are %v", generated)
 			}
 			tokens.Add(1)

@@ -27,6 +27,12 @@ go_lint 'GOOS=wasip1 GOARCH=wasm' ./plugins/... ./plugins/sdk/testdata/tour ./pl
 go_lint GOOS=windows ./host/wasm
 (cd tools && go_lint '' ./...)
 
+# An assignment that outlives an if or a switch gets its own line. No linter has that rule.
+if git grep -nE '^\s*(\} else )?(if|switch) [^:;"]* [-+*/|&]?= .*; ' -- '*.go'; then
+	echo 'move each assignment above to its own line' >&2
+	exit 1
+fi
+
 guests=internal/sandbox/meter/testdata
 tidy() { clang-tidy --quiet --checks='bugprone-*,-bugprone-easily-swappable-parameters,clang-analyzer-*,-clang-analyzer-security.insecureAPI.*' --warnings-as-errors='*' "$@"; }
 tidy $guests/guest.c -- --target=wasm32 -Wall -Wextra

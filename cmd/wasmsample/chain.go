@@ -143,7 +143,8 @@ func readPlan(cmd *cobra.Command, path string) (plan, error) {
 // readPreset also takes a model's name, as --model does.
 func readPreset(cmd *cobra.Command, path, from string) (p *preset.Preset, content []byte, err error) {
 	if strings.HasPrefix(path, "hf:") || strings.HasSuffix(path, ".gguf") {
-		if path, err = resolve.Model(cmd.Context(), path, cmd.ErrOrStderr()); err != nil {
+		path, err = resolve.Model(cmd.Context(), path, cmd.ErrOrStderr())
+		if err != nil {
 			return nil, nil, err
 		}
 	}
@@ -179,7 +180,8 @@ func (p *plan) recipe(cmd *cobra.Command, options manifest.Options) (*manifest.R
 func (p *plan) checkEarly(cmd *cobra.Command, options manifest.Options) (release func(), err error) {
 	options.CanRewind, options.Logger = true, slog.New(slog.DiscardHandler) // its warnings come again with the chain
 	recipe, err := p.recipe(cmd, options)
-	if p.checked = recipe; err == nil {
+	p.checked = recipe
+	if err == nil {
 		return func() { recipe.Close() }, nil
 	} else if lacksOnlyAVocab(err) {
 		err = nil

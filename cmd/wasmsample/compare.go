@@ -66,7 +66,8 @@ func (f *compareFlags) run(cmd *cobra.Command, paths []string) error {
 	f.prompts = prompts
 	plans := make([]plan, len(paths))
 	for i, path := range paths {
-		if plans[i], err = readPlan(cmd, path); err != nil {
+		plans[i], err = readPlan(cmd, path)
+		if err != nil {
 			return err
 		}
 		release, err := plans[i].checkEarly(cmd, f.sandbox.options())
@@ -102,7 +103,8 @@ func (f *compareFlags) readPrompts(cmd *cobra.Command) ([]string, error) {
 	text, err := readText(r)
 	prompts := f.prompts
 	for _, line := range strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			prompts = append(prompts, line)
 		}
 	}

@@ -46,7 +46,8 @@ func (nameFlag) Type() string     { return "NAME" }
 func (f nameFlag) String() string { return *f.value }
 
 func (f nameFlag) Set(text string) error {
-	if *f.value = text; text == "" {
+	*f.value = text
+	if text == "" {
 		return errors.New("it is empty")
 	}
 	return nil
@@ -122,7 +123,8 @@ func (f timeFlag) Set(text string) (err error) {
 	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
 		text = fmt.Sprint(24*days, "h")
 	}
-	if *f.value, err = time.ParseDuration(text); err != nil || *f.value < 0 {
+	*f.value, err = time.ParseDuration(text)
+	if err != nil || *f.value < 0 {
 		return errors.New("it must be a time, such as 30s, 12h or 90d")
 	}
 	return nil

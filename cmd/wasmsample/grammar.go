@@ -43,7 +43,8 @@ func grammarCommand() *cobra.Command {
 			g, err := grammar.Compile(grammar.Source{Kind: grammar.KindOf(name), Text: text, Root: root}, lent.Vocab)
 			var note string
 			if err == nil && len(args) == 2 {
-				if name, text, err = readUpTo(cmd, args[1], maxTextBytes); err != nil {
+				name, text, err = readUpTo(cmd, args[1], maxTextBytes)
+				if err != nil {
 					return err
 				}
 				note, err = g.Check(cmd.Context(), text)
@@ -97,7 +98,8 @@ func (f *grammarFlags) given() bool { return f.gbnf+f.schema+f.regex != "" || f.
 func (f *grammarFlags) read(cmd *cobra.Command) (err error) {
 	var text string
 	kind := grammar.Schema
-	switch f.params = (host.Params{"triggers": f.triggers}); {
+	f.params = (host.Params{"triggers": f.triggers})
+	switch {
 	case !f.given():
 		return nil
 	case f.choices != nil:
@@ -112,7 +114,8 @@ func (f *grammarFlags) read(cmd *cobra.Command) (err error) {
 		if f.gbnf != "" {
 			kind = grammar.KindOf(f.gbnf)
 		}
-		if f.name, text, err = readUpTo(cmd, f.gbnf+f.schema, grammar.MaxBytes); err != nil {
+		f.name, text, err = readUpTo(cmd, f.gbnf+f.schema, grammar.MaxBytes)
+		if err != nil {
 			return err
 		}
 		f.params[string(kind)] = text

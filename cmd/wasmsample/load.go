@@ -96,7 +96,8 @@ func (f *modelFlags) load(cmd *cobra.Command) (model *llama.Model, path string, 
 }
 
 func (f *modelFlags) loadSilently(cmd *cobra.Command) (model *llama.Model, path string, err error) {
-	if path, err = fetchModel(cmd, f.model); err == nil {
+	path, err = fetchModel(cmd, f.model)
+	if err == nil {
 		model, err = llama.Load(cmd.Context(), path, llama.Options{GPULayers: &f.gpuLayers, Adapters: f.adapters})
 	}
 	return model, path, err

@@ -17,7 +17,8 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	if apart.Serve(); filepath.Base(os.Args[0]) == "wasmsample" { // as shell calls it
+	apart.Serve()
+	if filepath.Base(os.Args[0]) == "wasmsample" { // as shell calls it
 		main()
 	}
 	m.Run()

@@ -31,7 +31,8 @@ func pluginNewCommand() *cobra.Command {
 		Short:   "Start a plugin's project, which carries its SDK",
 		Example: "  wasmsample plugin new --lang rust my_sampler",
 		Args: cobra.MatchAll(exactly("a folder, whose name is the plugin's"), func(*cobra.Command, []string) error {
-			if language = strings.ToLower(language); !slices.Contains(scaffold.Languages, language) {
+			language = strings.ToLower(language)
+			if !slices.Contains(scaffold.Languages, language) {
 				return fmt.Errorf("--lang must be one of %s", strings.Join(scaffold.Languages, ", "))
 			}
 			return nil
@@ -90,7 +91,8 @@ var errUntrusted = errors.New(contract.WhyTrust + "; if you trust its author, ad
 
 // open returns what it found even if that does not compile.
 func (f *pluginFlags) open(ctx context.Context, reference string) (found oci.Artifact, plugin wasm.Plugin, err error) {
-	if found, err = f.find(ctx, reference); err != nil {
+	found, err = f.find(ctx, reference)
+	if err != nil {
 		return found, nil, err
 	}
 	surroundings := f.options()

@@ -27,7 +27,8 @@ func pluginKeygenCommand() *cobra.Command {
 		RunE: work(func(cmd *cobra.Command, args []string) (err error) {
 			var password string
 			if !noPassword {
-				if password, err = newPassword(cmd); err != nil {
+				password, err = newPassword(cmd)
+				if err != nil {
 					return err
 				}
 			}

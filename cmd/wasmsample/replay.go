@@ -56,7 +56,8 @@ func (r *replay) run(cmd *cobra.Command) (err error) {
 	defer release()
 	var p plan
 	if r.manifest != "" { // its mistakes are reported before waiting for a row
-		if p, err = readPlan(cmd, r.manifest); err != nil {
+		p, err = readPlan(cmd, r.manifest)
+		if err != nil {
 			return err
 		}
 		release, err := p.checkEarly(cmd, options)
@@ -116,19 +117,22 @@ func (m recordedModel) Suppressed() []host.Token { return m.run.Suppressed() }
 
 // adopt takes from a record whatever the flags leave open.
 func (r *replay) adopt(run *logits.Run, options *manifest.Options) {
-	if options.ContextSize, options.CanRewind = run.ContextSize, true; options.Vocab == nil {
+	options.ContextSize, options.CanRewind = run.ContextSize, true
+	if options.Vocab == nil {
 		options.Vocab = run
 	} else if model, ok := options.Vocab.(*llama.Model); ok {
 		options.Vocab = recordedModel{model, run}
 	}
-	if r.seed.value = cmp.Or(r.seed.value, &run.Seed); r.history == nil {
+	r.seed.value = cmp.Or(r.seed.value, &run.Seed)
+	if r.history == nil {
 		r.history = run.Prompt
 	}
 }
 
 func (r *replay) start(cmd *cobra.Command, p plan, options manifest.Options, first logits.Row) (err error) {
 	run := new(logits.Run)
-	if options.VocabSize = len(first.Logits); first.Recorded != nil {
+	options.VocabSize = len(first.Logits)
+	if first.Recorded != nil {
 		run = first.Recorded.Run
 		r.adopt(run, &options)
 	}
@@ -139,11 +143,13 @@ func (r *replay) start(cmd *cobra.Command, p plan, options manifest.Options, fir
 				return err
 			}
 		}
-		if p, err = r.planOver(cmd, run.Settings); err != nil {
+		p, err = r.planOver(cmd, run.Settings)
+		if err != nil {
 			return err
 		}
 	}
-	if r.sequence, err = r.newSequence(cmd, p, options); err != nil {
+	r.sequence, err = r.newSequence(cmd, p, options)
+	if err != nil {
 		return err
 	}
 	chain, vocab := r.sequence.Chain, options.Vocab
@@ -168,7 +174,8 @@ func (r *replay) start(cmd *cobra.Command, p plan, options manifest.Options, fir
 	if err != nil {
 		return err
 	}
-	if r.player = generate.NewReplay(chain, describe); r.sequence.randomSeed {
+	r.player = generate.NewReplay(chain, describe)
+	if r.sequence.randomSeed {
 		cmd.PrintErrln("seed", chain.Seed())
 	}
 	return nil

@@ -88,7 +88,8 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 	// A manifest's mistakes are reported before a model is downloaded or loaded.
 	var p plan
 	if f.manifest != "" {
-		if p, err = readPlan(cmd, f.manifest); err != nil {
+		p, err = readPlan(cmd, f.manifest)
+		if err != nil {
 			return err
 		}
 		release, err := p.checkEarly(cmd, f.sandbox.options())
@@ -103,7 +104,8 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 	}
 	defer model.Close()
 	if f.manifest == "" {
-		if p, err = f.flagPlan(cmd, path); err != nil {
+		p, err = f.flagPlan(cmd, path)
+		if err != nil {
 			return err
 		}
 	}
@@ -133,7 +135,8 @@ func (f *runFlags) generate(cmd *cobra.Command, model *llama.Model, path string,
 		return err
 	}
 	defer session.Close()
-	if job.Decoder = session; job.NegativePrompt != nil {
+	job.Decoder = session
+	if job.NegativePrompt != nil {
 		negative, err := model.NewSession(options)
 		if err != nil {
 			return err
@@ -186,7 +189,8 @@ func (f *runFlags) stream(cmd *cobra.Command, job generate.Job) error {
 // tokenize gives the job its prompts, and returns a size of context that suits both.
 func (f *runFlags) tokenize(cmd *cobra.Command, model *llama.Model, text string, job *generate.Job) (contextSize int, err error) {
 	var asChat bool
-	if job.Prompt, asChat, err = generate.Prompt(model, text, f.raw); err != nil {
+	job.Prompt, asChat, err = generate.Prompt(model, text, f.raw)
+	if err != nil {
 		return 0, err
 	}
 	if !asChat && !f.raw {
@@ -197,7 +201,8 @@ func (f *runFlags) tokenize(cmd *cobra.Command, model *llama.Model, text string,
 		return contextSize, err
 	}
 	var negativeSize int
-	if job.NegativePrompt, _, err = generate.Prompt(model, f.negativePrompt, f.raw); err == nil {
+	job.NegativePrompt, _, err = generate.Prompt(model, f.negativePrompt, f.raw)
+	if err == nil {
 		negativeSize, err = generate.ContextSize(f.contextSize, model.ContextSize(), len(job.NegativePrompt), f.maxTokens)
 	}
 	if err != nil {

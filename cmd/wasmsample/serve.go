@@ -77,7 +77,8 @@ func (f *serveFlags) run(cmd *cobra.Command) error {
 	}
 	o := server.Options{AnyHost: f.noAuth, ReadTimeout: cmp.Or(f.readTimeout, 24*time.Hour), Logger: slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))}
 	var err error
-	if o.Store, err = f.database.openToServe(ctx); err != nil {
+	o.Store, err = f.database.openToServe(ctx)
+	if err != nil {
 		return err
 	}
 	defer o.Store.Close()
@@ -151,7 +152,8 @@ func (f *serveFlags) loadModel(cmd *cobra.Command, o *server.Options) (release f
 	if err != nil {
 		return nil, errors.Join(err, model.Close())
 	}
-	if o.Defaults, err = preset.ReadDefaults(path); err != nil {
+	o.Defaults, err = preset.ReadDefaults(path)
+	if err != nil {
 		o.Logger.Warn("the model's recommended settings are not used", "error", err.Error())
 	}
 	o.Model, o.Decoder, o.ModelName = model, batcher, strings.ReplaceAll(cmp.Or(f.alias, strings.TrimSuffix(filepath.Base(f.model), ".gguf")), ":", "-")
@@ -163,14 +165,16 @@ func (f *serveFlags) loadModel(cmd *cobra.Command, o *server.Options) (release f
 	session.ContextSize = min(session.ContextSize, maxEmbeddingTokens)
 	o.EmbeddingTokens, o.Embed = session.ContextSize, func(ctx context.Context, tokens []host.Token) (_ []float32, err error) {
 		if embedder == nil {
-			if embedder, err = model.NewEmbedder(session); err != nil {
+			embedder, err = model.NewEmbedder(session)
+			if err != nil {
 				return nil, err
 			}
 		}
 		return embedder.Embed(ctx, tokens)
 	}
 	return func() {
-		if batcher.Close(); embedder != nil {
+		batcher.Close()
+		if embedder != nil {
 			embedder.Close()
 		}
 		model.Close()

@@ -36,7 +36,8 @@ func (f *quotaFlag) Set(text string) error {
 	if *f == nil {
 		*f = quotaFlag{}
 	}
-	if (*f)[name] = value; err != nil || f.apply(new(store.Quotas)) != nil {
+	(*f)[name] = value
+	if err != nil || f.apply(new(store.Quotas)) != nil {
 		return errors.New("its value must be a whole number, a size such as 64MiB, or for cpu_share a fraction")
 	}
 	return nil
@@ -66,7 +67,8 @@ func tenantCommand() *cobra.Command {
 			defer s.Close()
 			c := store.Change{Actor: commandLine}
 			if len(args) > 0 && cmd.Name() != "create" && cmd.Name() != "revoke" {
-				if c.Tenant, err = s.Tenant(cmd.Context(), args[0]); err != nil {
+				c.Tenant, err = s.Tenant(cmd.Context(), args[0])
+				if err != nil {
 					return err
 				}
 			}
@@ -157,7 +159,8 @@ func listTenants(cmd *cobra.Command, s *store.Store, _ store.Change, _ []string)
 }
 
 func revokeKey(cmd *cobra.Command, s *store.Store, c store.Change, args []string) (_ any, err error) {
-	if c.Tenant, err = s.OwnerOfKey(cmd.Context(), args[0]); err != nil {
+	c.Tenant, err = s.OwnerOfKey(cmd.Context(), args[0])
+	if err != nil {
 		return nil, err
 	}
 	return nil, s.RevokeKey(cmd.Context(), c, args[0])

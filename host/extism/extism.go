@@ -64,7 +64,8 @@ func Compile(ctx context.Context, code []byte, options wasm.Options) (wasm.Plugi
 		Memory: &sdk.ManifestMemory{MaxVarBytes: m.limits.Memory},
 	}
 	var err error
-	if m.compiled, err = sdk.NewCompiledPlugin(ctx, manifest, sdk.PluginConfig{RuntimeConfig: config, EnableWasi: true}, hostFunctions); err != nil {
+	m.compiled, err = sdk.NewCompiledPlugin(ctx, manifest, sdk.PluginConfig{RuntimeConfig: config, EnableWasi: true}, hostFunctions)
+	if err != nil {
 		err = fmt.Errorf("cannot compile the module: %s", contract.Summary(err))
 	} else {
 		err = m.describe(ctx)
@@ -87,20 +88,24 @@ func (m *module) describe(ctx context.Context) (err error) {
 			return contract.ErrLacks(export)
 		}
 	}
-	if m.hasState, err = contract.CheckState(func(name string) bool { return in.exports[name] }); err != nil {
+	m.hasState, err = contract.CheckState(func(name string) bool { return in.exports[name] })
+	if err != nil {
 		return err
 	}
 	output, err := in.call(ctx, abi.ExportName, nil)
 	if err != nil {
 		return err
 	}
-	if m.name, err = contract.Name(output); err != nil || !in.exports[abi.ExportDescribe] {
+	m.name, err = contract.Name(output)
+	if err != nil || !in.exports[abi.ExportDescribe] {
 		return err
 	}
-	if output, err = in.call(ctx, abi.ExportDescribe, nil); err != nil {
+	output, err = in.call(ctx, abi.ExportDescribe, nil)
+	if err != nil {
 		return err
 	}
-	if m.about, err = contract.Describe(output); err == nil && (m.about.OnDemand || m.about.Rewind > 0) {
+	m.about, err = contract.Describe(output)
+	if err == nil && (m.about.OnDemand || m.about.Rewind > 0) {
 		err = errors.New("on_demand and rewind need the core ABI, not Extism")
 	}
 	return err
@@ -159,7 +164,8 @@ func (m *module) hold(forClone bool) error {
 func (m *module) release() (err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.users--; m.users > 0 {
+	m.users--
+	if m.users > 0 {
 		return nil
 	}
 	if m.compiled != nil {

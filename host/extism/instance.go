@@ -149,7 +149,8 @@ func (in *instance) log(line []byte) {
 		return
 	}
 	text := s.secrets.Censor(contract.Printable(line))
-	if s.logged += int64(lineBytes + len(text)); s.logged > s.module.limits.Log {
+	s.logged += int64(lineBytes + len(text))
+	if s.logged > s.module.limits.Log {
 		s.env.Logger.Warn("the rest of this sequence's log is dropped, being over the log limit", "plugin", s.module.name)
 	} else {
 		s.env.Logger.Info("plugin log", "plugin", s.module.name, "text", text)

@@ -42,7 +42,8 @@ func (in *instance) Allocate(_, _ uint64) experimental.LinearMemory {
 // Reallocate implements [experimental.LinearMemory]. wazero cannot take a refusal of the first
 // size, so that ends the instantiation by a panic.
 func (m *memory) Reallocate(size uint64) []byte {
-	if m.refused = size > m.limit; m.refused && m.bytes == nil {
+	m.refused = size > m.limit
+	if m.refused && m.bytes == nil {
 		panic(tooLarge(size))
 	} else if m.refused {
 		return nil

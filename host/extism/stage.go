@@ -60,14 +60,16 @@ func (s *stage) restart(ctx context.Context, state []byte) error {
 		return err
 	}
 	if in.exports[abi.ExportInit] {
-		if _, err = in.call(ctx, abi.ExportInit, nil); err == nil && len(state) > 0 {
+		_, err = in.call(ctx, abi.ExportInit, nil)
+		if err == nil && len(state) > 0 {
 			_, err = in.call(ctx, abi.ExportInit, state)
 		}
 	}
 	if err != nil {
 		return errors.Join(err, in.close())
 	}
-	if in.starting = false; s.instance != nil {
+	in.starting = false
+	if s.instance != nil {
 		err = s.instance.close()
 	}
 	s.instance = in
@@ -139,7 +141,8 @@ func (s *stage) takeBack(c *host.Candidates, lent abi.Array, output []byte) erro
 	if err := contract.CheckHeader(header, lent); err != nil {
 		return err
 	}
-	if output = output[headerSize:]; len(output)/abi.RecordSize < int(header.Size) {
+	output = output[headerSize:]
+	if len(output)/abi.RecordSize < int(header.Size) {
 		return fmt.Errorf("size is %d, but its output holds %d records", header.Size, len(output)/abi.RecordSize)
 	}
 	s.records = s.records[:0]
@@ -222,7 +225,8 @@ func (s *stage) guestState(ctx context.Context) ([]byte, error) {
 		return nil, s.instance.fault
 	}
 	state, err := s.instance.call(ctx, abi.ExportClone, nil)
-	if s.stateSize = int64(len(state)); s.stateSize > s.module.limits.State {
+	s.stateSize = int64(len(state))
+	if s.stateSize > s.module.limits.State {
 		return nil, s.instance.overLimit(abi.ExportClone, "state", fmt.Errorf("its state of %d bytes is over the state limit of %d", len(state), s.module.limits.State))
 	}
 	return state, err

@@ -95,7 +95,8 @@ func anyRow(random *rand.Rand) (logits []float32, k int) {
 
 // afterTopK bans what top_k would cut, and returns how many candidates it leaves, banned or not.
 func afterTopK(logits []float32, k int) (left []float32, count int) {
-	if left = slices.Clone(logits); k == 0 || k >= len(logits) {
+	left = slices.Clone(logits)
+	if k == 0 || k >= len(logits) {
 		return left, len(logits)
 	}
 	ids, _ := ranked(logits)

@@ -58,7 +58,8 @@ func (s *dry) Apply(_ context.Context, c *host.Candidates) error {
 
 	reach := s.breakers.tokensSinceLast(s.recent())
 	for token, length := range s.longest {
-		if length = min(length, reach); length >= s.AllowedLength && !contains(s.breakers.whole, token) {
+		length = min(length, reach)
+		if length >= s.AllowedLength && !contains(s.breakers.whole, token) {
 			c.SetLogit(token, finite(float64(c.Logit(token))-float64(s.penalty(length-s.AllowedLength))))
 		}
 	}

@@ -27,7 +27,8 @@ func findBreakers(items []any, env host.Env) (b breakers, err error) {
 			texts = append(texts, text)
 		}
 	}
-	if b.whole, err = listedTokens("breakers", items, env); err != nil {
+	b.whole, err = listedTokens("breakers", items, env)
+	if err != nil {
 		return b, err
 	}
 	// Each proper prefix of a text leads to the tokens of the rest.

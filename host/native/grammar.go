@@ -39,7 +39,8 @@ func (c *grammarConfig) source() (grammar.Source, error) {
 	if c.Choice != nil {
 		choices := make([]string, len(c.Choice))
 		for i, item := range c.Choice {
-			if choices[i], _ = item.(string); !isText(item) {
+			choices[i], _ = item.(string)
+			if !isText(item) {
 				choices[i] = params.JSON(item)
 			}
 		}
@@ -57,7 +58,8 @@ func (c *grammarConfig) source() (grammar.Source, error) {
 	source.Root = c.Root
 	for i, trigger := range c.Triggers {
 		if id, isID := trigger.(float64); isID {
-			if trigger = host.Token(id); float64(host.Token(id)) != id {
+			trigger = host.Token(id)
+			if float64(host.Token(id)) != id {
 				return source, params.Errorf([]string{"triggers", strconv.Itoa(i)}, "is not a token id")
 			}
 		}
@@ -71,7 +73,8 @@ func (c *grammarConfig) prepare(env host.Env) error {
 	if err != nil {
 		return err
 	}
-	if c.Grammar, err = grammar.Compile(source, env.Vocab); err != nil {
+	c.Grammar, err = grammar.Compile(source, env.Vocab)
+	if err != nil {
 		return params.Errorf([]string{string(source.Kind)}, "cannot be used: %w", err)
 	}
 	if env.Vocab == nil {
@@ -93,11 +96,13 @@ func (*grammarStage) Name() string { return "grammar" }
 
 func (s *grammarStage) Apply(_ context.Context, c *host.Candidates) error {
 	allowed, err := s.grammar.Mask(s.state)
-	if err = errors.Join(err, c.Err()); err != nil {
+	err = errors.Join(err, c.Err())
+	if err != nil {
 		return err
 	}
 	wasCut := c.Len() < c.VocabSize()
-	if c.Mask(allowed); c.Err() == nil {
+	c.Mask(allowed)
+	if c.Err() == nil {
 		return nil
 	}
 	why := "the model has no token for that, or an earlier stage has banned each"

@@ -48,7 +48,8 @@ func (h *history) repeats(shortest int) iter.Seq2[host.Token, int] {
 			for back+length <= last && tokens[last-length] == tokens[last-back-length] {
 				length++
 			}
-			if h.matches[back] = int32(length); back+length > to {
+			h.matches[back] = int32(length)
+			if back+length > to {
 				from, to = back, back+length
 			}
 			if length >= shortest && !yield(tokens[last-back+1], length) {

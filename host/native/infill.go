@@ -32,7 +32,8 @@ func (c *infillConfig) prepare(env host.Env) error {
 	c.ends, c.rank, c.extensions = make([]bool, size), make([]int32, size), make([]span, size)
 	for token := range host.Token(size) {
 		flags := env.Vocab.Flags(token)
-		if order[token], c.ends[token] = token, flags&host.EndsGeneration != 0; flags&host.Control == 0 {
+		order[token], c.ends[token] = token, flags&host.EndsGeneration != 0
+		if flags&host.Control == 0 {
 			pieces[token] = env.Vocab.Piece(token)
 		}
 	}
@@ -46,7 +47,8 @@ func (c *infillConfig) prepare(env host.Env) error {
 		if pieces[token] != pieces[order[from]] {
 			from = place
 		}
-		if c.rank[token] = int32(place); pieces[token] != "" {
+		c.rank[token] = int32(place)
+		if pieces[token] != "" {
 			count := sort.Search(size-from, func(i int) bool { return !strings.HasPrefix(pieces[order[from+i]], pieces[token]) })
 			c.extensions[token] = span{int32(from), int32(from + count)}
 		}
@@ -110,7 +112,8 @@ func (s *infill) Apply(_ context.Context, c *host.Candidates) error {
 func (s *infill) keepEndsAnd(least float32) (texts int, total float32) {
 	s.records = slices.DeleteFunc(s.records, func(r host.Record) bool { return !s.ends[r.ID] && r.P < least })
 	for _, r := range s.records {
-		if total += r.P; !s.ends[r.ID] {
+		total += r.P
+		if !s.ends[r.ID] {
 			texts++
 		}
 	}

@@ -18,7 +18,8 @@ import (
 func chiSquare(counts map[host.Token]float64, ids tokens, ps []float64, draws float64) float64 {
 	var statistic, cells, observed, expected float64
 	for i, id := range ids {
-		if observed, expected = observed+counts[id], expected+ps[i]*draws; expected >= 20 || i == len(ids)-1 {
+		observed, expected = observed+counts[id], expected+ps[i]*draws
+		if expected >= 20 || i == len(ids)-1 {
 			statistic, cells = statistic+(observed-expected)*(observed-expected)/expected, cells+1
 			observed, expected = 0, 0
 		}

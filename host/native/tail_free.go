@@ -47,7 +47,8 @@ func (s *tailFree) apply(c *host.Candidates) error {
 const straight = 1e-6
 
 func (s *tailFree) cutAt(c *host.Candidates, index, n int) {
-	if index = max(index, s.MinKeep); index >= n-2 {
+	index = max(index, s.MinKeep)
+	if index >= n-2 {
 		index = n
 	}
 	c.KeepTop(max(index, 1))
@@ -73,7 +74,8 @@ func (c curve) exceed(bound float64, count int) (index int, sum float64) {
 	for i := range count {
 		this := next
 		next, afterNext = afterNext, c.probability(i+2)
-		if sum += math.Abs(this - next - (next - afterNext)); sum > bound {
+		sum += math.Abs(this - next - (next - afterNext))
+		if sum > bound {
 			return i, sum
 		}
 	}

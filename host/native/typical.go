@@ -70,7 +70,8 @@ func (s *typical) walkFromStats(c *host.Candidates) (reached int) {
 			s.offsets, s.masses = append(s.offsets, float32(-logP-stats.Entropy)), append(s.masses, float32(logP))
 		}
 		kernel.Exp(s.masses, s.masses, 0)
-		if reached = walk[float64](s, top); reached < k {
+		reached = walk[float64](s, top)
+		if reached < k {
 			return reached
 		}
 	}
@@ -87,7 +88,8 @@ func walk[T float32 | float64](s *typical, top []host.Record) (reached int) {
 	right := sort.Search(len(top), func(i int) bool { return s.offsets[i] > 0 })
 	for left := right - 1; left >= 0 || right < len(top); {
 		if left < 0 || right < len(top) && s.offsets[right] < -s.offsets[left] {
-			if right++; done(right - 1) {
+			right++
+			if done(right - 1) {
 				break
 			}
 			continue

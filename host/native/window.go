@@ -44,7 +44,8 @@ func (w *window) count(token host.Token, delta int32) {
 	if !found {
 		w.distinct, w.counts = slices.Insert(w.distinct, i, token), slices.Insert(w.counts, i, 0)
 	}
-	if w.counts[i] += delta; w.counts[i] == 0 {
+	w.counts[i] += delta
+	if w.counts[i] == 0 {
 		w.distinct, w.counts = slices.Delete(w.distinct, i, i+1), slices.Delete(w.counts, i, i+1)
 	}
 }

@@ -50,7 +50,8 @@ func (in *instance) settle() error {
 	b, limits := &in.budget, &in.module.limits
 	gone := b.granted - int64(b.fuel.Get()) + b.owed
 	b.owed = 0
-	if b.spent += gone; !b.starting {
+	b.spent += gone
+	if !b.starting {
 		in.sequence.fuel += gone
 	}
 	switch {
@@ -92,12 +93,14 @@ func (in *instance) refuel() error {
 // counter costs as much as a small import does, so small amounts wait, unless the limit is near.
 func (in *instance) charge(fuel int64) error {
 	b := &in.budget
-	if b.owed += fuel; b.owed < slice/8 && b.allowed-b.spent > 2*slice {
+	b.owed += fuel
+	if b.owed < slice/8 && b.allowed-b.spent > 2*slice {
 		return nil
 	}
 	left := int64(b.fuel.Get()) - b.owed
 	b.fuel.Set(uint64(left))
-	if b.owed = 0; left < 0 {
+	b.owed = 0
+	if left < 0 {
 		return in.refuel()
 	}
 	return nil

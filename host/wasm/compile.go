@@ -68,7 +68,8 @@ func compile(ctx context.Context, code []byte, options Options) (*machineCode, e
 	}
 	dir, cached := cacheFor(options.CacheDir, metered.Code)
 	if dir == "" && options.Precompile != nil {
-		if options.CacheDir, err = os.MkdirTemp("", "wasmsample"); err != nil {
+		options.CacheDir, err = os.MkdirTemp("", "wasmsample")
+		if err != nil {
 			return nil, err
 		}
 		defer os.RemoveAll(options.CacheDir)
@@ -110,7 +111,8 @@ func bound(code []byte, limits Limits) (metered meter.Module, err error) {
 	if contract.IsExtism(code) {
 		return metered, errors.New("it is an Extism plugin, which package extism compiles")
 	}
-	if metered, err = meter.Rewrite(code, meter.Limits{Table: uint64(limits.Table), Effort: uint64(limits.CompileEffort)}); err != nil {
+	metered, err = meter.Rewrite(code, meter.Limits{Table: uint64(limits.Table), Effort: uint64(limits.CompileEffort)})
+	if err != nil {
 		return metered, fmt.Errorf("cannot compile the module: %w", err)
 	}
 	if start := int64(metered.MemoryPages) * pageSize; start > min(limits.Memory, maxMemory) {
@@ -122,7 +124,8 @@ func bound(code []byte, limits Limits) (metered meter.Module, err error) {
 // cacheFor returns a module's own folder, or "" if it cannot have one, and whether that is filled.
 func cacheFor(root string, metered []byte) (dir string, filled bool) {
 	digest := sha256.Sum256(metered)
-	if dir = filepath.Join(root, hex.EncodeToString(digest[:])); root == "" || os.MkdirAll(dir, 0o700) != nil {
+	dir = filepath.Join(root, hex.EncodeToString(digest[:]))
+	if root == "" || os.MkdirAll(dir, 0o700) != nil {
 		return "", false
 	}
 	cachedir.MarkUsed(dir)
@@ -159,7 +162,8 @@ func translate(ctx context.Context, code []byte, config wazero.RuntimeConfig, ca
 	}
 	c = new(machineCode)
 	if cacheDir != "" {
-		if c.cache, err = wazero.NewCompilationCacheWithDir(cacheDir); err != nil {
+		c.cache, err = wazero.NewCompilationCacheWithDir(cacheDir)
+		if err != nil {
 			return nil, err
 		}
 		config = config.WithCompilationCache(c.cache)

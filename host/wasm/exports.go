@@ -80,7 +80,8 @@ func (m *Module) describe(ctx context.Context, in *instance) error {
 	if err != nil {
 		return err
 	}
-	if m.name, err = contract.Name(name); err != nil {
+	m.name, err = contract.Name(name)
+	if err != nil {
 		return err
 	}
 	describe := in.lookUp(abi.ExportDescribe)

@@ -88,7 +88,8 @@ func (in *instance) stopped(ctx context.Context, call string, err error) error {
 	}
 	fault := in.fail(call, s.cause, s.error)
 	if s.cause == Trapped {
-		if fault.Panic = in.message; in.message == "" {
+		fault.Panic = in.message
+		if in.message == "" {
 			fault.Panic = in.output.panicText()
 		}
 		fault.Panic = in.secrets.Censor(fault.Panic)

@@ -146,7 +146,8 @@ func paramNumber(in *instance, s stack) error {
 	case []any:
 		number = float64(len(v))
 	case bool:
-		if number = 0; v {
+		number = 0
+		if v {
 			number = 1
 		}
 	}
@@ -272,7 +273,8 @@ func gauge(in *instance, s stack) error {
 		return err
 	}
 	ctx, value := in.context.Context, api.DecodeF64(s[2])
-	if host.Gauge(ctx, in.secrets.Censor(string(name)), value); in.mayLog(ctx, slog.LevelDebug, name) {
+	host.Gauge(ctx, in.secrets.Censor(string(name)), value)
+	if in.mayLog(ctx, slog.LevelDebug, name) {
 		in.env.Logger.DebugContext(ctx, "plugin gauge", "plugin", in.module.name, "name", in.shown(name), "value", value)
 	}
 	return nil

@@ -74,11 +74,13 @@ func instantiate(ctx context.Context, s *settings) (in *instance, err error) {
 	m := s.module
 	in = &instance{settings: s, nanotime: 1} // Go's runtime refuses a clock at 0
 	in.context.instance = in
-	if in.memory, err = newMemory(m.limits.Memory, m.pages); err != nil {
+	in.memory, err = newMemory(m.limits.Memory, m.pages)
+	if err != nil {
 		return nil, fmt.Errorf("cannot get the plugin's memory: %w", err)
 	}
 	config := wazero.NewModuleConfig().WithName("").WithStartFunctions()
-	if in.guest, err = m.runtime.InstantiateModule(experimental.WithMemoryAllocator(ctx, in.memory), m.compiled, config); err != nil {
+	in.guest, err = m.runtime.InstantiateModule(experimental.WithMemoryAllocator(ctx, in.memory), m.compiled, config)
+	if err != nil {
 		in.memory.Free()
 		return nil, fmt.Errorf("cannot start the module: %s", contract.Summary(err))
 	}
@@ -174,7 +176,8 @@ func (in *instance) callForStatus(ctx context.Context, f function, args ...uint3
 	if err != nil || status == 0 {
 		return err
 	}
-	if err = fmt.Errorf("failed with status %d", status); in.message != "" {
+	err = fmt.Errorf("failed with status %d", status)
+	if in.message != "" {
 		err = fmt.Errorf("%s (status %d)", in.secrets.Censor(in.message), status)
 	}
 	if in.missedVocab {

@@ -117,11 +117,13 @@ func (l Limits) Within(ceilings Limits) (bounded Limits, lowered []string) {
 	fallbacks, tops := defaults.fields(), ceilings.fields()
 	for i, f := range l.fields() {
 		asked, ceiling := *f.value, *tops[i].value
-		if *f.value = min(asked, most); asked <= 0 {
+		*f.value = min(asked, most)
+		if asked <= 0 {
 			*f.value = *fallbacks[i].value
 		}
 		if ceiling > 0 && *f.value > ceiling {
-			if *f.value = ceiling; asked > 0 {
+			*f.value = ceiling
+			if asked > 0 {
 				lowered = append(lowered, f.name)
 			}
 		}

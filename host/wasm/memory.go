@@ -19,7 +19,8 @@ func newMemory(limit int64, pages uint32) (*linearMemory, error) {
 	m := &linearMemory{limit: uint64(min(limit, maxMemory)) / pageSize * pageSize}
 	err := m.reserve(max(m.limit, pageSize))
 	if err == nil {
-		if m.bytes, err = m.grow(uint64(pages) * pageSize); err != nil {
+		m.bytes, err = m.grow(uint64(pages) * pageSize)
+		if err != nil {
 			m.Free()
 		}
 	}

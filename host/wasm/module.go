@@ -139,7 +139,8 @@ func (m *Module) Prepare(ctx context.Context, given host.Params, env host.Env) (
 		return nil, err
 	}
 	trial, err := settings.start(ctx)
-	if err = errors.Join(err, m.release()); err != nil {
+	err = errors.Join(err, m.release())
+	if err != nil {
 		return nil, err
 	}
 	m.mu.Lock()

@@ -29,11 +29,14 @@ type output struct {
 
 func (o *output) write(p []byte) {
 	room := min(len(p), maxOutputBytes-len(o.text))
-	if o.text, p = append(o.text, p[:room]...), p[room:]; o.hasPanic {
+	o.text, p = append(o.text, p[:room]...), p[room:]
+	if o.hasPanic {
 		return
 	}
-	if o.late = append(o.late, p[max(0, len(p)-maxOutputBytes):]...); len(o.late) > maxOutputBytes {
-		if o.hasPanic = panicLine.Match(o.late[:len(o.late)-contract.MaxMessageBytes]); !o.hasPanic {
+	o.late = append(o.late, p[max(0, len(p)-maxOutputBytes):]...)
+	if len(o.late) > maxOutputBytes {
+		o.hasPanic = panicLine.Match(o.late[:len(o.late)-contract.MaxMessageBytes])
+		if !o.hasPanic {
 			o.late = append(o.late[:0], o.late[len(o.late)-2*contract.MaxMessageBytes:]...)
 		}
 	}
@@ -67,7 +70,8 @@ func (in *instance) mayLog(ctx context.Context, level slog.Level, text []byte) b
 	if logger == nil || !logger.Enabled(ctx, level) || in.sequence.logged > limits.Log {
 		return false
 	}
-	if in.sequence.logged += int64(lineBytes + min(len(text), contract.MaxMessageBytes)); in.sequence.logged > limits.Log {
+	in.sequence.logged += int64(lineBytes + min(len(text), contract.MaxMessageBytes))
+	if in.sequence.logged > limits.Log {
 		logger.WarnContext(ctx, limits.over("the rest of this sequence's log is dropped, being over", "log").Error(), "plugin", in.module.name)
 		return false
 	}
@@ -77,7 +81,8 @@ func (in *instance) mayLog(ctx context.Context, level slog.Level, text []byte) b
 func (in *instance) log(ctx context.Context, level slog.Level, text []byte) {
 	switch o := &in.output; {
 	case in.sequence == nil:
-		if o.heldBytes += lineBytes + len(text); level >= slog.LevelInfo && o.heldBytes <= maxOutputBytes {
+		o.heldBytes += lineBytes + len(text)
+		if level >= slog.LevelInfo && o.heldBytes <= maxOutputBytes {
 			o.held = append(o.held, string(text))
 		}
 	case in.mayLog(ctx, level, text):

@@ -87,7 +87,8 @@ func (p *pool) take(s *stock) (in *instance) {
 	if s == nil || s.place == nil || p.size <= 0 {
 		return nil
 	}
-	if p.stocks.MoveToFront(s.place); len(s.ready) > 0 {
+	p.stocks.MoveToFront(s.place)
+	if len(s.ready) > 0 {
 		in = p.pop(s)
 		p.enqueue(s)
 	}
@@ -119,7 +120,8 @@ func (p *pool) enqueue(s *stock) {
 	if s.startTime > slowStart {
 		l = &p.slow
 	}
-	if s.queued, l.queue = true, append(l.queue, s); !l.warming {
+	s.queued, l.queue = true, append(l.queue, s)
+	if !l.warming {
 		l.warming = true
 		go p.fill(l)
 	}
@@ -171,7 +173,8 @@ func (p *pool) startOne(s *stock) {
 	in, err := s.settings.start(ctx)
 	_ = s.settings.module.release() // nobody is waiting to hear of it
 	p.mu.Lock()
-	if s.cancel = nil; err != nil { // the next sequence meets the same error, and reports it
+	s.cancel = nil
+	if err != nil { // the next sequence meets the same error, and reports it
 		s.wanted = 0
 		return
 	}

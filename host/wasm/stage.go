@@ -61,7 +61,8 @@ func (s *stage) restart(ctx context.Context, settings *settings, state []byte) (
 	}
 	in := warm.take(settings.stock)
 	if in == nil {
-		if in, err = settings.start(ctx); err != nil {
+		in, err = settings.start(ctx)
+		if err != nil {
 			return err
 		}
 		warm.missed(settings.stock, in.startTime)
@@ -127,7 +128,8 @@ func (s *stage) accept(ctx context.Context, token host.Token, source uint32) err
 	}
 	in.mayDraw, in.mayRewind = true, source == abi.SourceGenerated
 	err := in.callForStatus(ctx, in.accept, uint32(token), source)
-	if in.mayDraw, in.mayRewind = false, false; err != nil {
+	in.mayDraw, in.mayRewind = false, false
+	if err != nil {
 		s.asked = 0
 	}
 	return err

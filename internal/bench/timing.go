@@ -56,7 +56,8 @@ func history(ctx context.Context, rows [][]float32, length int) ([]host.Token, e
 	defer chain.Close()
 	tokens := make([]host.Token, length)
 	for i := range tokens {
-		if tokens[i], err = chain.Sample(ctx, rows[i%len(rows)]); err != nil {
+		tokens[i], err = chain.Sample(ctx, rows[i%len(rows)])
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -125,7 +125,8 @@ func TestPluginsMatchTheirNativeTwins(t *testing.T) {
 	}
 	vocab := make(testenv.Vocab, 3000)
 	for id := range vocab {
-		if vocab[id] = strconv.Itoa(id); id%9 == 0 {
+		vocab[id] = strconv.Itoa(id)
+		if id%9 == 0 {
 			vocab[id] = "</s>"
 		}
 	}

@@ -63,7 +63,8 @@ const NoToken host.Token = -1
 // advance samples a row, and returns how many tokens were taken back.
 func advance(ctx context.Context, tape *host.Tape, step *Step) (dropped int, err error) {
 	step.Index, step.Token = len(tape.Tokens()), NoToken
-	if dropped, err = tape.Step(ctx, step.Logits); err == nil && dropped == 0 {
+	dropped, err = tape.Step(ctx, step.Logits)
+	if err == nil && dropped == 0 {
 		step.Token = tape.Tokens()[step.Index]
 	}
 	return dropped, err
@@ -135,7 +136,8 @@ func Run(ctx context.Context, job Job) (result Result, err error) {
 			if err := output.flush(); err != nil {
 				return result, err
 			}
-			if result.Stop = job.stop(tokens); result.Stop != "" {
+			result.Stop = job.stop(tokens)
+			if result.Stop != "" {
 				result.Unfinished = isUnfinished(job.Chain)
 				return result, nil
 			}
@@ -153,7 +155,8 @@ func (job *Job) force(ctx context.Context, logits []float32) ([]float32, error) 
 		if err == nil {
 			err = job.Chain.Accept(ctx, token)
 		}
-		if job.Chain.TakeBack(); err == nil { // it stays, whatever a stage asks
+		job.Chain.TakeBack()
+		if err == nil { // it stays, whatever a stage asks
 			logits, err = job.decode(ctx, []host.Token{token}, []host.Token{token})
 		}
 		if err != nil {

@@ -14,7 +14,8 @@ func Prompt(model *llama.Model, text string, raw bool) (tokens []host.Token, asC
 	if !raw {
 		tokens, err = model.ChatPrompt(text)
 	}
-	if raw = raw || errors.Is(err, llama.ErrNoChatTemplate); raw {
+	raw = raw || errors.Is(err, llama.ErrNoChatTemplate)
+	if raw {
 		tokens, err = model.RawPrompt(text)
 	}
 	if err == nil && len(tokens) == 0 {

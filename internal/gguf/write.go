@@ -70,7 +70,8 @@ func Write(w io.Writer, metadata Metadata, tensors []Tensor) error {
 			return err
 		}
 		var err error
-		if b, err = tensors[i].appendData(b[:0]); err != nil {
+		b, err = tensors[i].appendData(b[:0])
+		if err != nil {
 			return fmt.Errorf("tensor %s: %w", tensors[i].Name, err)
 		}
 	}

@@ -18,7 +18,8 @@ import (
 // character that the grammar does not allow. A text may pass only without its carriage returns or
 // its last newline, which an editor may have added; the note then says so.
 func (g *Grammar) Check(ctx context.Context, text string) (note string, err error) {
-	if text = withoutMark(text); g.kind == Schema {
+	text = withoutMark(text)
+	if g.kind == Schema {
 		return "", g.check(ctx, strings.TrimRight(text, " \t\r\n"))
 	}
 	plain := strings.ReplaceAll(text, "\r\n", "\n")
@@ -68,7 +69,8 @@ func (g *Grammar) checkTokens(text string) error {
 	}
 	s, at := g.Start(), 0
 	for _, token := range tokens {
-		if s, err = g.Accept(s, token); err != nil {
+		s, err = g.Accept(s, token)
+		if err != nil {
 			return errorAt(text, at, err)
 		}
 		at += len(g.index.pieces[token])
@@ -141,7 +143,8 @@ func (g *Grammar) forced(e expr.Edge) string {
 			break
 		}
 		next := g.machine.Edges(e.To)
-		if text = append(text, byte(symbols[0])); len(next) != 1 || e.To.CanEnd() {
+		text = append(text, byte(symbols[0]))
+		if len(next) != 1 || e.To.CanEnd() {
 			break
 		}
 		e = next[0]

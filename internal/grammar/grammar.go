@@ -139,7 +139,8 @@ func (g *Grammar) compile(source Source) (err error) {
 	case Schema:
 		g.root = schema.Compile(b, source.Text)
 	case Regex:
-		if g.root, err = (regex.Compiler{Builder: b, Spell: b.Character}).Whole(source.Text); err != nil {
+		g.root, err = (regex.Compiler{Builder: b, Spell: b.Character}).Whole(source.Text)
+		if err != nil {
 			expr.Fail(expr.Nowhere, "%w", err)
 		}
 	case Choice:
@@ -149,7 +150,8 @@ func (g *Grammar) compile(source Source) (err error) {
 		}
 		g.root = b.Choice(options...)
 	}
-	if g.machine = b.Link(); g.root.IsDead() {
+	g.machine = b.Link()
+	if g.root.IsDead() {
 		expr.Fail(expr.Nowhere, "it allows no text at all, or none that ends")
 	}
 	g.machine.Begin()

@@ -46,7 +46,8 @@ func TestAMaskHoldsTheTokensThatAreAccepted(t *testing.T) {
 				}))
 				require.Equal(t, want, allowed(t, g, s), name)
 				token := pick(random, g, want)
-				if s, err = g.Accept(s, token); vocab[token] == "</s>" {
+				s, err = g.Accept(s, token)
+				if vocab[token] == "</s>" {
 					s = g.Start()
 				}
 				require.NoError(t, err)
@@ -266,7 +267,8 @@ func fuzz(f *testing.F, kind Kind, valid func(t *testing.T, source, text string)
 				valid(t, source, text)
 				return
 			}
-			if s, err = g.Accept(s, token); err != nil {
+			s, err = g.Accept(s, token)
+			if err != nil {
 				require.ErrorContains(t, err, "limit of work")
 				return
 			}

@@ -100,7 +100,8 @@ func (g *Grammar) allowSpecial(mask []byte, n *expr.Node) {
 		toggle(mask, x.endings)
 	}
 	decide := func(token host.Token) {
-		if mask[token>>3] &^= 1 << (token & 7); g.after(n, token) != expr.Nothing {
+		mask[token>>3] &^= 1 << (token & 7)
+		if g.after(n, token) != expr.Nothing {
 			set(mask, token)
 		}
 	}
@@ -136,7 +137,8 @@ func (g *Grammar) walk(mask []byte, n *expr.Node, t *trie) {
 				continue
 			}
 			set(mask, node.token)
-			if i++; i < int(node.after) {
+			i++
+			if i < int(node.after) {
 				row := c.rows[next]
 				if row == nil {
 					row = g.row(next)

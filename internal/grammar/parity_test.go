@@ -40,7 +40,8 @@ func newRival(t *testing.T, path string) rival {
 func unfinished(text string) (rest string, valid bool) {
 	for ; text != "" && utf8.FullRuneInString(text); text = rest {
 		r, size := utf8.DecodeRuneInString(text)
-		if rest = text[size:]; r == utf8.RuneError && size == 1 {
+		rest = text[size:]
+		if r == utf8.RuneError && size == 1 {
 			return "", false
 		}
 	}

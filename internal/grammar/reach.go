@@ -28,7 +28,8 @@ type reachKey struct {
 func (g *Grammar) allowWholesale(mask []byte, n *expr.Node, s *slice) bool {
 	spaces := 0
 	if s.spaced {
-		if n, spaces = g.machine.Next(n, ' '), 1; n == expr.Nothing {
+		n, spaces = g.machine.Next(n, ' '), 1
+		if n == expr.Nothing {
 			return true
 		}
 	}

@@ -62,7 +62,8 @@ func document(t *testing.T, g *Grammar, random *rand.Rand) (text string) {
 	for s, step := g.Start(), 0; ; step++ {
 		require.Less(t, step, 20_000, "it does not end: %.300s", text)
 		for id, piece := range g.index.pieces {
-			if row[id] = float32(-math.Log(random.ExpFloat64())); piece == `"` || piece == "]" || piece == "}" {
+			row[id] = float32(-math.Log(random.ExpFloat64()))
+			if piece == `"` || piece == "]" || piece == "}" {
 				row[id] += min(2+float32(step)/20, 5)
 			}
 		}

@@ -35,7 +35,8 @@ func (g *Grammar) wait(b *expr.Builder, triggers []any) {
 	for _, trigger := range triggers {
 		switch t := trigger.(type) {
 		case string:
-			if all += t; t == "" || len(all) > maxTriggerBytes {
+			all += t
+			if t == "" || len(all) > maxTriggerBytes {
 				expr.Fail(expr.Nowhere, "a trigger cannot be empty, and all together may have %d bytes", maxTriggerBytes)
 			}
 			whole[t] = woken(g.machine.After(g.root, t))

@@ -39,7 +39,8 @@ func blockMomentsGo(dst []Moments, src []float32, divisor, top, floor float32) {
 	for b := range dst {
 		var weight, weightedLog, square [lanes]float32
 		for i, x := range src[b*Block:][:Block] {
-			if x /= divisor; x >= floor {
+			x /= divisor
+			if x >= floor {
 				d := x - top
 				w := exp32(d)
 				weight[i%lanes] += w

@@ -150,7 +150,8 @@ func compile(root *jsonschema.Schema) (*Schema, error) {
 	}
 	s := &Schema{whole: whole, properties: map[string]*jsonschema.Resolved{}, hasSecrets: anyPart(root, isWriteOnly)}
 	for name, property := range root.Properties {
-		if s.properties[name], err = property.Resolve(&jsonschema.ResolveOptions{ValidateDefaults: true}); err != nil {
+		s.properties[name], err = property.Resolve(&jsonschema.ResolveOptions{ValidateDefaults: true})
+		if err != nil {
 			return nil, fmt.Errorf("%q: %w", name, err)
 		}
 	}

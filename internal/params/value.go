@@ -119,7 +119,8 @@ func Lookup(value any, name string) (found any, ok bool) {
 	head, rest, nested := strings.Cut(name, ".")
 	switch v := value.(type) {
 	case map[string]any:
-		if found, ok = v[name]; ok { // a key may itself hold a dot
+		found, ok = v[name]
+		if ok { // a key may itself hold a dot
 			return found, true
 		}
 		found, ok = v[head]

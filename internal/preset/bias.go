@@ -24,7 +24,8 @@ func (b *builder) offerBiases() {
 	all := biases{builder: b, ids: map[string]float64{}, texts: map[string]float64{}}
 	for _, key := range []string{"logit_bias", "sequence_bias", "bad_words_ids", "suppress_tokens", "custom_token_bans", "banned_tokens"} {
 		value := b.get(key)
-		if all.key, all.hasSequences = key, false; isOff(key, value) && value != "0" && value != 0.0 {
+		all.key, all.hasSequences = key, false
+		if isOff(key, value) && value != "0" && value != 0.0 {
 			continue
 		}
 		if strings.HasSuffix(key, "_bias") {
@@ -40,7 +41,8 @@ func (b *builder) offerBiases() {
 	for i, amounts := range []map[string]float64{all.ids, all.texts} {
 		object := map[string]any{}
 		for key, amount := range amounts {
-			if object[key] = amount; math.IsInf(amount, -1) {
+			object[key] = amount
+			if math.IsInf(amount, -1) {
 				object[key] = false
 			}
 		}

@@ -75,7 +75,8 @@ func (b *builder) take(keys ...string) {
 			b.unused[key] = cmp.Or(b.selector, b.unused[key])
 			continue
 		}
-		if b.taken[key] = true; len(b.stages) == 0 || !b.stages[len(b.stages)-1].absorb(next) {
+		b.taken[key] = true
+		if len(b.stages) == 0 || !b.stages[len(b.stages)-1].absorb(next) {
 			b.stages = append(b.stages, next)
 		}
 		if description, _ := native.Describe(next.name); description.Selects {
@@ -138,7 +139,8 @@ func (b *builder) readSeed() {
 		return
 	}
 	var err error
-	if b.seed, err = seed.Parse(fmt.Sprint(value)); err != nil {
+	b.seed, err = seed.Parse(fmt.Sprint(value))
+	if err != nil {
 		b.refuse("seed", "a whole number of at most 64 bits", value)
 	}
 }

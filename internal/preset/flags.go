@@ -104,7 +104,8 @@ func (a *Arguments) Set(f Flag, text string) error {
 		a.biases = append(a.biases, []any{match[1], match[2]})
 		value = a.biases
 	case "dry-sequence-breaker":
-		if a.breakers = append(a.breakers, unescape.Replace(text)); text == "none" {
+		a.breakers = append(a.breakers, unescape.Replace(text))
+		if text == "none" {
 			a.breakers = []any{}
 		}
 		key, value = "dry_sequence_breakers", a.breakers

@@ -95,7 +95,8 @@ func (b *builder) offerDRY(lastN float64) {
 	breakers := b.get(key)
 	if text, ok := breakers.(string); ok && b.number("dry_multiplier") != 0 {
 		// The list is kept as JSON within a text, with or without its brackets.
-		if text = strings.TrimSpace(text); !strings.HasPrefix(text, "[") {
+		text = strings.TrimSpace(text)
+		if !strings.HasPrefix(text, "[") {
 			text = "[" + text + "]"
 		}
 		if json.Unmarshal([]byte(text), &breakers) != nil {

@@ -42,12 +42,14 @@ func parseModelfile(path, text string) (*settings, error) {
 		value := match[3]
 		if quote := openingQuote(value); quote != "" {
 			for value = value[len(quote):]; !strings.HasSuffix(value, quote); value = strings.TrimSpace(lines[i]) {
-				if i++; i == len(lines) {
+				i++
+				if i == len(lines) {
 					return nil, fmt.Errorf("%s: the %s that opens here is never closed", place, quote)
 				}
 			}
 			// Only a text can span lines, and no text is carried over, so its last line stands for it.
-			if value = strings.TrimSuffix(value, quote); value == "" {
+			value = strings.TrimSuffix(value, quote)
+			if value == "" {
 				value = match[3]
 			}
 		}

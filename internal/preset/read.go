@@ -50,7 +50,8 @@ func importGGUF(path string, r io.Reader, from *source) (*Preset, error) {
 		return nil, err
 	}
 	b := newBuilder(s, cmp.Or(from, &llamaCpp))
-	if b.Title = "a GGUF model's settings, as " + b.source.title + " applies them"; len(s.order) == 0 {
+	b.Title = "a GGUF model's settings, as " + b.source.title + " applies them"
+	if len(s.order) == 0 {
 		b.Notes = append(b.Notes, path+" recommends no settings, so these are the defaults")
 	}
 	return b.build()
@@ -93,7 +94,8 @@ func importText(path string, content []byte, from *source) (*Preset, error) {
 	case isSillyTavern(s):
 		return newSillyTavernBuilder(s, from).build()
 	case from == nil:
-		if from, err = detect(path, s, isJSON); err != nil {
+		from, err = detect(path, s, isJSON)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -140,7 +142,8 @@ func parseMap(path string, text []byte) (*settings, error) {
 		if _, isNumber := value.(float64); isNumber && keyOf(strings.ToLower(e.Key.Value)) == "seed" {
 			value = strings.TrimSuffix(e.Value.Value, ".0") // a float64 would lose digits
 		}
-		if err = cmp.Or(err, s.add(e.Key.Value, placeIn(fmt.Sprintf("%s:%d", path, e.Key.Line), e.Key.Value), value)); err != nil {
+		err = cmp.Or(err, s.add(e.Key.Value, placeIn(fmt.Sprintf("%s:%d", path, e.Key.Line), e.Key.Value), value))
+		if err != nil {
 			return nil, err
 		}
 	}

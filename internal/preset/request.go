@@ -70,7 +70,8 @@ func Additions(fields map[string]any) ([]byte, error) {
 	if last.name != "dist" {
 		return nil, fmt.Errorf("%s cannot be added to a chain, which selects the token itself", strings.TrimSuffix(last.params[0].key, "_mode"))
 	}
-	if p.stages = p.stages[:len(p.stages)-1]; len(p.stages) == 0 {
+	p.stages = p.stages[:len(p.stages)-1]
+	if len(p.stages) == 0 {
 		return nil, nil
 	}
 	return p.Manifest(), nil

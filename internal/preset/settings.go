@@ -45,7 +45,8 @@ func (s *settings) set(spelling, place string, value any) (earlier *setting) {
 	if s.byKey == nil {
 		s.byKey = map[string]*setting{}
 	}
-	if earlier = s.byKey[key]; earlier == nil {
+	earlier = s.byKey[key]
+	if earlier == nil {
 		s.order = append(s.order, key)
 	}
 	s.byKey[key] = &setting{spelling: spelling, place: place, value: value}

@@ -51,7 +51,8 @@ func (s *Server) answer(x *exchange, parse func([]byte) (*openai.Request, error)
 		return nil, err
 	}
 	var made openai.Provenance
-	if c.sampler, made, err = s.sampler(x, c.request); err != nil {
+	c.sampler, made, err = s.sampler(x, c.request)
+	if err != nil {
 		return nil, err
 	}
 	defer c.sampler.Close()
@@ -204,7 +205,8 @@ func (c *completion) choose(ctx context.Context, index int, sequence *schedule.S
 		return samplerFailure(ctx, err)
 	}
 	last := choice.Finish(result.Stop)
-	if last.Index = index; chain.Skipped() != nil {
+	last.Index = index
+	if chain.Skipped() != nil {
 		last.Skipped = chain.Skipped().Error()
 	}
 	c.post(last)
@@ -219,7 +221,8 @@ func (c *completion) count(index, prompt, cached, generated, takenBack int) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.usage.Completion += generated; index%c.request.N == 0 {
+	c.usage.Completion += generated
+	if index%c.request.N == 0 {
 		c.usage.Prompt, c.usage.Cached = c.usage.Prompt+prompt, c.usage.Cached+cached
 	}
 }

@@ -99,7 +99,8 @@ func (s *Server) admit(x *exchange, scope string) (err error) {
 		return nil
 	}
 	_, secret, _ := strings.Cut(x.Header.Get("Authorization"), " ")
-	switch x.caller, err = s.tenants.Authenticate(x.Context(), strings.TrimSpace(secret), scope != store.ScopeInference); {
+	x.caller, err = s.tenants.Authenticate(x.Context(), strings.TrimSpace(secret), scope != store.ScopeInference)
+	switch {
 	case err != nil:
 		return err
 	case x.caller.IsLocal() && (sameOrigin.Check(x.Request) != nil || !s.AnyHost && !IsLoopback(x.Host)):
@@ -205,7 +206,8 @@ func (x *exchange) events(events ...any) error {
 		data, isText := event.(string)
 		if !isText {
 			encoded, err := json.Marshal(event)
-			if data = string(encoded); err != nil {
+			data = string(encoded)
+			if err != nil {
 				return err
 			}
 		}
@@ -213,7 +215,8 @@ func (x *exchange) events(events ...any) error {
 	}
 	x.w.Header().Set("Content-Type", "text/event-stream")
 	x.w.Header().Set("X-Accel-Buffering", "no")
-	if x.streaming = true; x.write(text) != nil {
+	x.streaming = true
+	if x.write(text) != nil {
 		return context.Canceled
 	}
 	return nil
@@ -237,7 +240,8 @@ func (x *exchange) fail(err error) {
 	default:
 		x.notes, p = append(x.notes, "error", err.Error()), problem.New(http.StatusInternalServerError, "", "the server failed; its log says why, under this request's X-Request-Id")
 	}
-	if x.status = p.Status; x.streaming {
+	x.status = p.Status
+	if x.streaming {
 		_ = x.events(openai.Error(p)) // nobody is left to tell
 		return
 	}

@@ -34,7 +34,8 @@ func (s *Server) sampler(x *exchange, r *openai.Request) (_ *tenancy.Sampler, ma
 	case reference != "" && text != nil || chainOf(r.Model) != "" && chainOf(r.Model) != reference:
 		return nil, made, problem.Field("sampler", "can be chosen only once: by sampler, by manifest, or by a model's name with a colon")
 	case reference != "":
-		if made.Chain, made.Revision, text, err = s.tenants.Pick(x.Context(), &x.caller, reference, r.User); err != nil {
+		made.Chain, made.Revision, text, err = s.tenants.Pick(x.Context(), &x.caller, reference, r.User)
+		if err != nil {
 			if p, ok := errors.AsType[*problem.Problem](err); ok && r.Sampler == "" {
 				p.Param, p.Message = "model", p.Message+"; what follows a colon in the model's name chooses a stored chain"
 			}
@@ -53,7 +54,8 @@ func (s *Server) sampler(x *exchange, r *openai.Request) (_ *tenancy.Sampler, ma
 		return nil, made, problem.Field(field, "%s", rest)
 	}
 	if r.Grammar != nil {
-		if grammar, err = json.Marshal(object{"stages": []object{{"native": "grammar", "params": r.Grammar}}}); err != nil {
+		grammar, err = json.Marshal(object{"stages": []object{{"native": "grammar", "params": r.Grammar}}})
+		if err != nil {
 			return nil, made, err
 		}
 	}

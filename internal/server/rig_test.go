@@ -65,7 +65,8 @@ func (p parrotDecoder) Decode(parts []llama.Part) error {
 		p.held[part.Sequence] = held
 		p.decoded.Store(p.Piece(held[0]), true)
 		for i := range part.Logits {
-			if part.Logits[i] = -float32(i) / 10; i < 2 || i >= 28 {
+			part.Logits[i] = -float32(i) / 10
+			if i < 2 || i >= 28 {
 				part.Logits[i] = -50
 			}
 		}

@@ -67,7 +67,8 @@ func (s *Server) tracedPrompt(r traceRequest) ([]host.Token, error) {
 	input, limit := openai.Input{Text: r.Prompt}, s.Schedule.ContextSize
 	if !r.Raw && len(r.Prompt) <= limit*bytesPerToken {
 		var err error
-		if input.Tokens, err = s.Model.Chat([]llama.Message{{Role: "user", Content: r.Prompt}}); err != nil && !errors.Is(err, llama.ErrNoChatTemplate) {
+		input.Tokens, err = s.Model.Chat([]llama.Message{{Role: "user", Content: r.Prompt}})
+		if err != nil && !errors.Is(err, llama.ErrNoChatTemplate) {
 			return nil, problem.Field("prompt", "cannot be used: %v", err)
 		}
 	}
@@ -109,7 +110,8 @@ func (s *Server) trace(x *exchange) (any, error) {
 		result, failure = run.generate(ctx, job, sequences[0], made.Seed)
 	}()
 	for event := range events {
-		if err = cmp.Or(err, x.events(event)); err != nil {
+		err = cmp.Or(err, x.events(event))
+		if err != nil {
 			cancel()
 		}
 	}
@@ -139,12 +141,14 @@ func (t traceRun) generate(ctx context.Context, job generate.Job, sequence *sche
 	if err := t.caller.CheckTokens(); err != nil {
 		return result, err
 	}
-	if job.Chain, err = t.sampler.NewChain(ctx, seed); err != nil {
+	job.Chain, err = t.sampler.NewChain(ctx, seed)
+	if err != nil {
 		return result, samplerFailure(ctx, err)
 	}
 	defer job.Chain.Close()
 	model := &remembering{model: decoder{sequence}, rows: t.rows, tenant: t.caller.Tenant.ID}
-	if job.Decoder = model; t.Recording != nil {
+	job.Decoder = model
+	if t.Recording != nil {
 		job.Decoder = &recording.Player{Recording: t.Recording}
 	}
 	var pending generate.Pending

@@ -10,7 +10,8 @@ import (
 
 // Unknown says that name is no known thing of its kind, and gives the nearest and all the others.
 func Unknown(kind, name string, known []string) string {
-	if name = shorten(name); len(known) == 0 {
+	name = shorten(name)
+	if len(known) == 0 {
 		return fmt.Sprintf("unknown %s %q; none is expected here", kind, name)
 	}
 	best, _ := nearest(name, known)

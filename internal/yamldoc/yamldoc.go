@@ -194,7 +194,8 @@ func (s *Source) spend(node *yaml.Node, depth int) error {
 	if depth > params.MaxDepth {
 		return s.ErrorAt(node, "values are nested more than %d deep", params.MaxDepth)
 	}
-	if s.values += 1 + len(node.Content); s.values > maxValues {
+	s.values += 1 + len(node.Content)
+	if s.values > maxValues {
 		return s.ErrorAt(node, "the %s expands to more than %d values", s.Kind, maxValues)
 	}
 	return nil
@@ -207,7 +208,8 @@ func (s *Source) Value(node *yaml.Node, depth int) (any, error) {
 		list, err := s.Entries(node, "", depth)
 		object := make(map[string]any, len(list))
 		for _, e := range list {
-			if object[e.Key.Value], err = s.Value(e.Value, depth+1); err != nil {
+			object[e.Key.Value], err = s.Value(e.Value, depth+1)
+			if err != nil {
 				break
 			}
 		}

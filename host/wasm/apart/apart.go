@@ -114,7 +114,8 @@ func (j job) compile() error {
 func (j job) watch() error {
 	used := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	for start := time.Now(); time.Since(start) < j.Timeout+time.Second; time.Sleep(5 * time.Millisecond) {
-		if metrics.Read(used); used[0].Value.Uint64()-used[1].Value.Uint64() > j.Memory {
+		metrics.Read(used)
+		if used[0].Value.Uint64()-used[1].Value.Uint64() > j.Memory {
 			return fmt.Errorf("compiling took more than the limit of %s of memory", humanize.IBytes(j.Memory))
 		}
 	}

@@ -54,7 +54,8 @@ func checkAll(ctx context.Context, args []string) error {
 	}
 	fmt.Printf("llama.cpp %s on %s, beside %s\n\n", llama.Version(), strings.Join(llama.Devices(), ", "), cpu)
 	c := checker{program: args[0]}
-	if c.scratch, err = os.MkdirTemp("", "gpucheck"); err != nil {
+	c.scratch, err = os.MkdirTemp("", "gpucheck")
+	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(c.scratch)

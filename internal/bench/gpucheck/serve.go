@@ -84,7 +84,8 @@ func (c checker) serve(ctx context.Context, model string, gpuLayers int) (s serv
 	// The first round compiles kernels, and the second also reuses the prompts.
 	for range 2 {
 		start := time.Now()
-		if s.texts, err = completeAll(ctx, url); err != nil {
+		s.texts, err = completeAll(ctx, url)
+		if err != nil {
 			return s, err
 		}
 		s.tokensPerSecond = clients * answerLength / time.Since(start).Seconds()

@@ -198,7 +198,8 @@ func timeApplying(j job, vocab host.Vocab) error {
 		start := time.Now()
 		c.Mask(mask)
 		times = append(times, time.Since(start))
-		if s, err = g.Accept(s, token); err != nil {
+		s, err = g.Accept(s, token)
+		if err != nil {
 			return err
 		}
 	}

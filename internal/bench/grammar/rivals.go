@@ -23,13 +23,15 @@ import (
 func llamaCpp(j job, gbnf string, vocab *reference.Vocab) (r run, err error) {
 	start := time.Now()
 	sampler, err := reference.New([]reference.Stage{{Name: "grammar", Params: host.Params{"gbnf": gbnf}}}, vocab, vocabSize, 0)
-	if r.Compile = time.Since(start); err != nil {
+	r.Compile = time.Since(start)
+	if err != nil {
 		return r, err
 	}
 	defer sampler.Close()
 	row := make([]float32, vocabSize)
 	r.Cold, err = pass(j.Tokens, func(token host.Token) error {
-		if sampler.Sample(row); math.IsInf(float64(sampler.Candidates()[token].Logit), -1) {
+		sampler.Sample(row)
+		if math.IsInf(float64(sampler.Candidates()[token].Logit), -1) {
 			return fmt.Errorf("token %d is masked", token)
 		}
 		sampler.Accept(token)
@@ -63,11 +65,13 @@ func convertSchemas(ctx context.Context, jobs []job) (map[string]string, error) 
 	defer server.Process.Kill() //nolint:errcheck // it may have ended
 	converted := map[string]string{}
 	for _, j := range jobs {
-		if converted[j.name] = j.Text; j.Kind != grammar.Schema {
+		converted[j.name] = j.Text
+		if j.Kind != grammar.Schema {
 			continue
 		}
 		for start := time.Now(); ; time.Sleep(100 * time.Millisecond) { // until it has loaded
-			if converted[j.name], err = askServer(address.String(), j.Text); err == nil {
+			converted[j.name], err = askServer(address.String(), j.Text)
+			if err == nil {
 				break
 			} else if time.Since(start) > time.Minute {
 				return nil, err
@@ -103,7 +107,8 @@ func startLLGuidance(ctx context.Context, tokenizer string) (measure func(job) (
 	}
 	answers := json.NewDecoder(out)
 	measure = func(j job) (r run, err error) {
-		if err = json.NewEncoder(in).Encode(j); err == nil {
+		err = json.NewEncoder(in).Encode(j)
+		if err == nil {
 			err = answers.Decode(&r)
 		}
 		return r, err

@@ -25,7 +25,8 @@ func softmax(list records) (p []float64, entropy float64) {
 		total += p[len(p)-1]
 	}
 	for i := range p {
-		if p[i] /= total; p[i] > 0 {
+		p[i] /= total
+		if p[i] > 0 {
 			entropy -= p[i] * math.Log(p[i])
 		}
 	}
@@ -62,7 +63,8 @@ func (d difference) slips() (worst slips) {
 		}
 		for i, r := range list {
 			p32, d32 := float32(p[i]/top)/total, float64(r.Logit-sum32/float32(len(list)))
-			if mass32, mass = mass32+p32, mass+p[i]; p32 > 0 {
+			mass32, mass = mass32+p32, mass+p[i]
+			if p32 > 0 {
 				entropy32 -= p32 * float32(math.Log(float64(p32)))
 			}
 			squares32, variance = float32(float64(squares32)+d32*d32), variance+math.Pow(float64(r.Logit)-mean, 2)
@@ -128,7 +130,8 @@ func (d difference) drawIsAtABoundary(ours, theirs records) bool {
 	p, _ := softmax(ours)
 	var sum float64
 	for i := range max(a, b) {
-		if sum += p[i]; i >= min(a, b) && math.Abs(sum-d.u) > 1e-6 {
+		sum += p[i]
+		if i >= min(a, b) && math.Abs(sum-d.u) > 1e-6 {
 			return false
 		}
 	}
@@ -142,7 +145,8 @@ func (d difference) withinNudge(t *testing.T, name string, relative float64) boo
 	var counts []int
 	for _, factor := range []float64{1 - relative, 1 + relative} {
 		params := maps.Clone(d.stage.Params)
-		if params[name] = params[name].(float64) * factor; d.stage.Name == "xtc" {
+		params[name] = params[name].(float64) * factor
+		if d.stage.Name == "xtc" {
 			params["probability"] = 1
 		}
 		stage, err := native.New(d.stage.Name, params, host.Env{}, 0)
@@ -198,7 +202,8 @@ func (d difference) explainMirostat(ours, theirs records, slips slips) cause {
 	var product, square float64
 	for i := range min(d.stage.Params["m"].(int), len(p)) - 1 {
 		t := math.Log(float64(i+2) / float64(i+1))
-		if product, square = product+t*math.Log(p[i]/p[i+1]), square+t*t; float32(p[i+1]) == 0 {
+		product, square = product+t*math.Log(p[i]/p[i+1]), square+t*t
+		if float32(p[i+1]) == 0 {
 			return fault // llama.cpp's fit is NaN
 		}
 	}
@@ -207,7 +212,8 @@ func (d difference) explainMirostat(ours, theirs records, slips slips) cause {
 	}
 	const slack = 1e-5
 	low, high := k(product/square*(1+slack), mu-slack), k(product/square*(1-slack), mu+slack)
-	if low, high = min(low, high), max(low, high); high > math.MaxInt32 {
+	low, high = min(low, high), max(low, high)
+	if high > math.MaxInt32 {
 		return fault
 	}
 	return verdict(fewer < more && low <= float64(fewer+1) && float64(more) <= high)

@@ -34,7 +34,8 @@ func start(ctx context.Context, health string, command func(port string) *exec.C
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
 	listener.Close()
 	cmd, log, ended := command(port), new(bytes.Buffer), make(chan struct{})
-	if cmd.Stderr = log; cmd.Start() != nil {
+	cmd.Stderr = log
+	if cmd.Start() != nil {
 		return server{}, fmt.Errorf("cannot start %s", cmd.Path)
 	}
 	go func() {
@@ -150,12 +151,14 @@ func (s server) stream(ctx context.Context, fields ...object) (result stream) {
 			}
 		}
 		if json.Unmarshal(bytes.TrimPrefix(lines.Bytes(), []byte("data: ")), &chunk) == nil {
-			if result.tokens += chunk.Usage.Tokens; result.first == 0 {
+			result.tokens += chunk.Usage.Tokens
+			if result.first == 0 {
 				result.first = time.Since(begun)
 			}
 		}
 	}
-	if result.err = lines.Err(); result.err == nil && result.tokens == 0 {
+	result.err = lines.Err()
+	if result.err == nil && result.tokens == 0 {
 		result.err = errors.New("a stream ended with no tokens")
 	}
 	return result

@@ -38,10 +38,12 @@ func main() {
 func (b *bench) run(only []string) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	if b.model, err = resolve.Model(ctx, b.model, os.Stderr); err != nil {
+	b.model, err = resolve.Model(ctx, b.model, os.Stderr)
+	if err != nil {
 		return err
 	}
-	if b.scratch, err = os.MkdirTemp("", "server-bench"); err != nil {
+	b.scratch, err = os.MkdirTemp("", "server-bench")
+	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(b.scratch)

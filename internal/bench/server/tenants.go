@@ -30,11 +30,13 @@ func (s server) residentMiB(ctx context.Context) (float64, error) {
 
 // install makes a tenant whose chain "own" has the plugin, and times the upload.
 func (s server) install(ctx context.Context, name string, code []byte, more string) (tenant server, upload time.Duration, err error) {
-	if tenant, err = s.tenant(ctx, name); err != nil {
+	tenant, err = s.tenant(ctx, name)
+	if err != nil {
 		return tenant, 0, err
 	}
 	begun := time.Now()
-	if _, err = tenant.call(ctx, "PUT /v1/plugins/own", code); err == nil {
+	_, err = tenant.call(ctx, "PUT /v1/plugins/own", code)
+	if err == nil {
 		upload = time.Since(begun)
 		_, err = tenant.call(ctx, "POST /v1/chains/own/revisions", []byte(`stages: [{native: top_k, params: {k: 40}}, {wasm: "upload:own", `+more+`}, {native: dist}]`))
 	}

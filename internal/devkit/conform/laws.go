@@ -35,7 +35,8 @@ func (s *suite) answers() (string, error) {
 	t, err := s.begin(s.factory, s.script.prompt, nil)
 	idle, selections, acted := &trial{ctx: s.ctx, selected: -1}, 0, false
 	for i := 0; err == nil && i < scriptLength; i++ {
-		if err = cmp.Or(t.play(s.script.steps[i]), idle.deal(s.script.steps[i])); t.selected >= 0 {
+		err = cmp.Or(t.play(s.script.steps[i]), idle.deal(s.script.steps[i]))
+		if t.selected >= 0 {
 			selections++
 		}
 		acted = acted || err != nil || difference(t, idle) != ""
@@ -76,7 +77,8 @@ func lockstep(steps []step, situation, advice string, want *trial, others ...*tr
 }
 
 func (s *suite) pair(prompt []host.Token, steps []step) (want, got *trial, err error) {
-	if want, err = s.begin(s.factory, prompt, steps); err == nil {
+	want, err = s.begin(s.factory, prompt, steps)
+	if err == nil {
 		got, err = s.begin(s.factory, prompt, steps)
 	}
 	return want, got, err
@@ -91,7 +93,8 @@ func (s *suite) checkDeterminism() (string, error) {
 		err = cmp.Or(want.deal(next), got.deal(next))
 		want.candidates.Records()
 		got.candidates.Softmax()
-		if err = cmp.Or(err, want.answer(next), got.answer(next)); err == nil && difference(got, want) != "" {
+		err = cmp.Or(err, want.answer(next), got.answer(next))
+		if err == nil && difference(got, want) != "" {
 			err = failing("call softmax before reading `p`, and draw only from the host's random stream",
 				"with the same seed and logits, and a softmax before it, at token %d %s", i+1, difference(got, want))
 		}
@@ -183,7 +186,8 @@ func (s *suite) checkOrder() (string, error) {
 			s.script.steps[i].before.run(c)
 			c.Sort()
 		}}
-		if err = cmp.Or(want.play(sorted), got.play(s.script.steps[i])); got.selected >= 0 {
+		err = cmp.Or(want.play(sorted), got.play(s.script.steps[i]))
+		if got.selected >= 0 {
 			return "it selects, so the order may matter", err
 		} else if err == nil && distance(got, want) > tolerance {
 			err = warning("candidates may come in any order: sort them, or ask the host for the best",

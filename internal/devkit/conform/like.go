@@ -65,7 +65,8 @@ func (s *suite) drawingAsTwin(ctx context.Context, seed int64) (host.Stage, erro
 
 // sharedParams returns the plugin's values, defaults included, of the parameters that the native stage has.
 func (s *suite) sharedParams() (values host.Params, err error) {
-	if values = maps.Clone(s.Params); s.about.Params != nil {
+	values = maps.Clone(s.Params)
+	if s.about.Params != nil {
 		schema, err := params.Parse(s.about.Params)
 		if err == nil {
 			values, err = schema.Validate(values)

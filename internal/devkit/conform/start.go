@@ -38,7 +38,8 @@ func (s *suite) checkStart() (detail string, err error) {
 	}
 	maps.Copy(madeUp, s.Params)
 	s.Params = madeUp
-	if s.factory, err = s.Plugin.Prepare(s.ctx, s.Params, s.env(s.Vocab)); err != nil {
+	s.factory, err = s.Plugin.Prepare(s.ctx, s.Params, s.env(s.Vocab))
+	if err != nil {
 		return "", fmt.Errorf("with the parameters %s: %w", params.JSON(map[string]any(s.Params)), err)
 	}
 	return detail, nil

@@ -96,13 +96,15 @@ func (s *suite) cost(factory host.Factory, script *script, before lead) (text st
 		if err := cmp.Or(err, t.answer(next)); err != nil {
 			return "", 0, err
 		}
-		if times = append(times, time.Since(start)); time.Since(began) > time.Second {
+		times = append(times, time.Since(start))
+		if time.Since(began) > time.Second {
 			break
 		}
 	}
 	slices.Sort(times)
 	median = times[len(times)/2]
-	if text = fmt.Sprintf("%.1f µs", median.Seconds()*1e6); t.usage().Fuel > primed {
+	text = fmt.Sprintf("%.1f µs", median.Seconds()*1e6)
+	if t.usage().Fuel > primed {
 		text += fmt.Sprintf(" (%s fuel)", humanize.Comma((t.usage().Fuel-primed)/int64(len(times))))
 	}
 	return text, median, nil

@@ -75,7 +75,8 @@ func (s *Stage) lookUp(ctx context.Context) error {
 	defer module.Close()
 	description := module.Describe()
 	s.Selects, s.Params = *description.Selects, description.Params // the SDKs always say
-	if s.schema, err = readSchema(s.Params); err == nil {
+	s.schema, err = readSchema(s.Params)
+	if err == nil {
 		s.schema.Description = description.Summary
 	}
 	return err
@@ -148,7 +149,8 @@ func (s Stage) parametersText() (text string) {
 		if p.fallback != "required" {
 			p.fallback = "default " + p.fallback
 		}
-		if text += indented(contract.Printable(fmt.Sprintf("%s (%s; %s)", p.name, p.values, p.fallback)), "    "); p.meaning != "" {
+		text += indented(contract.Printable(fmt.Sprintf("%s (%s; %s)", p.name, p.values, p.fallback)), "    ")
+		if p.meaning != "" {
 			text += indented(contract.Printable(p.meaning), "        ")
 		}
 	}

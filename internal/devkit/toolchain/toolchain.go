@@ -77,7 +77,8 @@ func Build(ctx context.Context, dir string, diagnostics io.Writer) ([]byte, erro
 }
 
 func (b *build) compile(l language) (code []byte, err error) {
-	if b.scratch, err = os.MkdirTemp("", "wasmsample-build"); err != nil {
+	b.scratch, err = os.MkdirTemp("", "wasmsample-build")
+	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(b.scratch)

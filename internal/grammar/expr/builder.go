@@ -22,7 +22,8 @@ type ruleName struct {
 // Spend counts work that makes no node, so that compiling ends within a fraction of a second.
 func (b *Builder) Spend(work int) {
 	const most = 20_000_000
-	if b.work += work; b.work > most {
+	b.work += work
+	if b.work > most {
 		Fail(Nowhere, "it is too large: it has too many patterns, or classes of characters")
 	}
 }

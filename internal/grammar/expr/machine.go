@@ -57,7 +57,8 @@ func (m *Machine) Forget() {
 
 // Spend counts work towards the limit of a step.
 func (m *Machine) Spend(work int) {
-	if m.work += work; m.work > maxWork || m.depth > maxDepth {
+	m.work += work
+	if m.work > maxWork || m.depth > maxDepth {
 		Fail(Nowhere, "it is too ambiguous or too deeply nested: one step is over the limit of work")
 	}
 }
@@ -144,7 +145,8 @@ func (m *Machine) merge(edges []Edge) (merged []Edge) {
 	for i := range edges {
 		shared, seen = shared.Or(seen.And(edges[i].On)), seen.Or(edges[i].On)
 	}
-	if m.Spend(len(edges)); shared.IsEmpty() {
+	m.Spend(len(edges))
+	if shared.IsEmpty() {
 		return edges
 	}
 	parts := append(make([]Set, 0, 16), shared)
@@ -300,7 +302,8 @@ func (m *Machine) gather(nodes []*Node) *Node {
 func (m *Machine) Relax(n *Node, horizon int) *Node {
 	m.depth++
 	defer func() { m.depth-- }()
-	switch m.Spend(1); n.kind {
+	m.Spend(1)
+	switch n.kind {
 	case repeat:
 		if n.least == 0 && int(n.most) > horizon && n.most != Unbounded {
 			return m.pair(pair{kind: repeat, a: n.a, most: Unbounded}, true)

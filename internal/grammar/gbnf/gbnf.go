@@ -95,7 +95,8 @@ func isInName(b byte) bool  { return isDigit(b) || b == '-' || 'a' <= b|0x20 && 
 // skip passes blanks and comments.
 func (p *parser) skip(newlines bool) {
 	for {
-		if p.takeWhile(func(b byte) bool { return b == ' ' || b == '\t' || newlines && isNewline(b) }); !p.take("#") {
+		p.takeWhile(func(b byte) bool { return b == ' ' || b == '\t' || newlines && isNewline(b) })
+		if !p.take("#") {
 			return
 		}
 		p.takeWhile(func(b byte) bool { return !isNewline(b) })
@@ -120,7 +121,8 @@ func (p *parser) definition() {
 	p.skip(false)
 	p.need("::=")
 	p.Define(r.node, p.alternatives(), fmt.Sprintf("%.80q", name), start)
-	if r.defined = true; p.at < len(p.text) && p.takeWhile(isNewline) == "" {
+	r.defined = true
+	if p.at < len(p.text) && p.takeWhile(isNewline) == "" {
 		p.expected("an item or the end of the line")
 	}
 }
@@ -152,7 +154,8 @@ func (p *parser) item() *expr.Node {
 	case p.take("."):
 		return p.Character(expr.AnyCharacter)
 	case p.take("("):
-		if p.nesting++; p.nesting > maxNesting {
+		p.nesting++
+		if p.nesting > maxNesting {
 			expr.Fail(start, "parentheses are nested more than %d deep", maxNesting)
 		}
 		inner := p.alternatives()
@@ -186,12 +189,14 @@ func (p *parser) repetitions(item *expr.Node) *expr.Node {
 		case p.take("?"):
 			most = 1
 		case p.take("{"):
-			if least = p.count(); !p.take(",") {
+			least = p.count()
+			if !p.take(",") {
 				most = least
 			} else if p.skip(p.nesting > 0); !strings.HasPrefix(p.text[p.at:], "}") {
 				most = p.count()
 			}
-			if p.need("}"); least > most {
+			p.need("}")
+			if least > most {
 				expr.Fail(start, "the least count, %d, is above the greatest, %d", least, most)
 			}
 		default:

@@ -21,7 +21,8 @@ func (p *parser) character(opened int) rune {
 	start := p.at
 	escaped := p.take(`\`)
 	r, size := utf8.DecodeRuneInString(p.text[p.at:])
-	switch p.at += size; {
+	p.at += size
+	switch {
 	case size == 0:
 		expr.Fail(opened, "this %c is never closed", p.text[opened])
 	case !escaped:
@@ -29,7 +30,8 @@ func (p *parser) character(opened int) rune {
 	case hexDigits[r] > 0:
 		end := p.at + hexDigits[r]
 		value, err := strconv.ParseUint(p.text[p.at:min(end, len(p.text))], 16, 32)
-		if p.at = end; err != nil || end > len(p.text) {
+		p.at = end
+		if err != nil || end > len(p.text) {
 			expr.Fail(start, `\%c needs %d hexadecimal digits`, r, hexDigits[r])
 		}
 		return rune(min(value, unicode.MaxRune+1))
@@ -76,9 +78,11 @@ func (p *parser) class(opened int) *expr.Node {
 func (p *parser) token() (expr.Set, host.Token) {
 	start := p.at
 	var token host.Token
-	if p.need("<"); p.take("[") {
+	p.need("<")
+	if p.take("[") {
 		token = host.Token(p.number())
-		if p.need("]>"); p.vocab != nil && int(token) >= p.vocab.Size() {
+		p.need("]>")
+		if p.vocab != nil && int(token) >= p.vocab.Size() {
 			expr.Fail(start, "token %d is outside the vocabulary, whose ids run from 0 to %d", token, p.vocab.Size()-1)
 		}
 	} else {
@@ -87,7 +91,8 @@ func (p *parser) token() (expr.Set, host.Token) {
 		token = p.named(start)
 	}
 	if !slices.Contains(p.tokens, token) {
-		if p.tokens = append(p.tokens, token); len(p.tokens) > expr.OtherToken-expr.FirstToken {
+		p.tokens = append(p.tokens, token)
+		if len(p.tokens) > expr.OtherToken-expr.FirstToken {
 			expr.Fail(start, "it names over %d different tokens", len(p.tokens)-1)
 		}
 	}

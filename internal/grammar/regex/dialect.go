@@ -62,7 +62,8 @@ func inGoSyntax(pattern string) string {
 		default:
 			out.WriteString(s)
 		}
-		if previous = ""; !inClass && s[0] == '[' {
+		previous = ""
+		if !inClass && s[0] == '[' {
 			inClass, previous = true, s
 		} else if s == "]" {
 			inClass = false

@@ -41,7 +41,8 @@ type translation struct {
 
 func (c Compiler) compile(pattern string, build func(*translation, *syntax.Regexp) *expr.Node) (*expr.Node, error) {
 	// Folding the case of one wide class takes the parser a millisecond.
-	if c.Spend(200 * len(pattern)); ignoresCase.MatchString(pattern) {
+	c.Spend(200 * len(pattern))
+	if ignoresCase.MatchString(pattern) {
 		c.Spend(4000 * len(pattern))
 	}
 	re, err := syntax.Parse(inGoSyntax(pattern), syntax.Perl)
@@ -157,7 +158,8 @@ func (t *translation) concatenation(parts []*syntax.Regexp, at position, rest *e
 	}
 	positions := make([]position, len(parts))
 	for i, part := range parts {
-		if positions[i] = at; alwaysReads(part) {
+		positions[i] = at
+		if alwaysReads(part) {
 			at = later
 		} else if at == first && !isAssertion(part) {
 			at = unsure

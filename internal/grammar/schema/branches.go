@@ -20,13 +20,16 @@ func (c *compiler) branches(b branch, all []*schema, choices []choice, yield fun
 	for slices.Reverse(todo); len(todo) > 0; {
 		s := todo[len(todo)-1]
 		c.spend(1 + (len(b.parts)+len(choices))/16)
-		if todo = todo[:len(todo)-1]; slices.Contains(b.parts, s) {
+		todo = todo[:len(todo)-1]
+		if slices.Contains(b.parts, s) {
 			continue
 		}
-		if b.types &^= s.excluded; b.types == 0 {
+		b.types &^= s.excluded
+		if b.types == 0 {
 			return
 		}
-		if b.parts, choices = append(b.parts, s), append(choices, s.choices...); s.not != nil {
+		b.parts, choices = append(b.parts, s), append(choices, s.choices...)
+		if s.not != nil {
 			todo = append(todo, s.not.negated())
 		}
 		for _, part := range slices.Backward(s.all) {
@@ -76,13 +79,15 @@ func (c *compiler) enforceable(from branch, all []*schema, yield func(branch)) {
 	c.branches(from, all, nil, func(b branch) {
 		for _, part := range b.parts {
 			for _, r := range part.refusals {
-				if r.types &= b.types; r.types != 0 && part.source != nil {
+				r.types &= b.types
+				if r.types != 0 && part.source != nil {
 					r.keyword.fail("%s", r.why)
 				}
 				b.types, dropped = b.types&^r.types, append(dropped, r)
 			}
 		}
-		if kept |= b.types; b.types != 0 {
+		kept |= b.types
+		if b.types != 0 {
 			yield(b)
 		}
 	})

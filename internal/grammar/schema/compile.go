@@ -48,7 +48,8 @@ func Compile(b *expr.Builder, text string) *expr.Node {
 func quoted(text string) string { return fmt.Sprintf("%.200q", text) }
 
 func (c *compiler) spend(work int) {
-	if c.work += work; c.work > maxWork {
+	c.work += work
+	if c.work > maxWork {
 		expr.Fail(expr.Nowhere, "it is too large: its allOf, anyOf, oneOf and counts of properties combine in too many ways")
 	}
 }

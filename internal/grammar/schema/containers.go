@@ -10,7 +10,8 @@ import (
 const maxPatterns = 6
 
 func (c *compiler) enclose(open, end string, filling *expr.Node, mayBeEmpty bool) *expr.Node {
-	if filling = c.Sequence(filling, c.gap); mayBeEmpty {
+	filling = c.Sequence(filling, c.gap)
+	if mayBeEmpty {
 		filling = c.Optional(filling)
 	}
 	return c.Sequence(c.Text(open), c.gap, filling, c.Text(end))
@@ -32,7 +33,8 @@ func (c *compiler) array(b branch) *expr.Node {
 	for _, part := range b.parts {
 		fixed = max(fixed, part.skipped+len(part.prefix))
 	}
-	if fixed = min(fixed, count.most()); fixed == 0 {
+	fixed = min(fixed, count.most())
+	if fixed == 0 {
 		return c.enclose("[", "]", expr.Nothing, count.least == 0)
 	}
 	most := count.most()
@@ -41,7 +43,8 @@ func (c *compiler) array(b branch) *expr.Node {
 	}
 	rest := c.Repeat(c.Sequence(c.comma, c.value(b.item(fixed))), max(0, count.least-fixed), most)
 	for i := fixed - 1; i > 0; i-- {
-		if rest = c.Sequence(c.comma, c.value(b.item(i)), rest); i >= count.least {
+		rest = c.Sequence(c.comma, c.value(b.item(i)), rest)
+		if i >= count.least {
 			rest = c.Optional(rest)
 		}
 	}
@@ -84,7 +87,8 @@ func (c *compiler) namer(b branch) (n namer) {
 			all = append(all, part.propertyNames)
 		}
 		for _, p := range part.patternProperties {
-			if n.patterns = append(n.patterns, p.pattern); len(n.patterns) > maxPatterns {
+			n.patterns = append(n.patterns, p.pattern)
+			if len(n.patterns) > maxPatterns {
 				p.pattern.parent.fail("cannot be enforced with over %d patterns for one object", maxPatterns)
 			}
 		}
@@ -102,7 +106,8 @@ func (c *compiler) members(n namer, names *expr.Node, schemas func(matches map[*
 	for subset := range 1 << len(n.patterns) {
 		name, matches := c.both(names, n.allowed), map[*value]bool{}
 		for i, p := range n.patterns {
-			if matches[p] = subset>>i&1 != 0; matches[p] {
+			matches[p] = subset>>i&1 != 0
+			if matches[p] {
 				name = c.both(name, c.pattern(p, p.key))
 			} else {
 				name = c.without(name, c.pattern(p, p.key))
@@ -154,7 +159,8 @@ func (c *compiler) object(b branch) *expr.Node {
 	// Going back through the names, more matches one or more members from there on, by that count.
 	more, canEnd := make([]*expr.Node, counts+1), true
 	for have := range more {
-		if more[have] = expr.Nothing; have+1 >= count.least && have < count.most() {
+		more[have] = expr.Nothing
+		if have+1 >= count.least && have < count.most() {
 			others := count.most()
 			if others != expr.Unbounded {
 				others -= have + 1
@@ -167,11 +173,13 @@ func (c *compiler) object(b branch) *expr.Node {
 		for have := range more {
 			with, next := expr.Nothing, min(have+1, counts)
 			if have < count.most() {
-				if with = c.Sequence(c.comma, more[next]); canEnd && have+1 >= count.least {
+				with = c.Sequence(c.comma, more[next])
+				if canEnd && have+1 >= count.least {
 					with = c.Optional(with)
 				}
 			}
-			if with = c.Sequence(member, with); !required[name] {
+			with = c.Sequence(member, with)
+			if !required[name] {
 				with = c.Choice(with, more[have])
 			}
 			more[have] = with

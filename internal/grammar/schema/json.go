@@ -63,7 +63,8 @@ func (d decoder) token() json.Token {
 }
 
 func (d decoder) fill(v *value, depth int) {
-	if v.scalar = d.token(); v.scalar != anObject && v.scalar != anArray {
+	v.scalar = d.token()
+	if v.scalar != anObject && v.scalar != anArray {
 		return
 	}
 	if depth == maxNesting {

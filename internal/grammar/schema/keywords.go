@@ -128,7 +128,8 @@ func readType(_ *reader, s *schema, v *value) {
 		if name.scalar == nil {
 			v.fail(`has null, which must be in quotes: "null"`)
 		}
-		if allowed |= typeNames[name.text()]; typeNames[name.text()] == 0 {
+		allowed |= typeNames[name.text()]
+		if typeNames[name.text()] == 0 {
 			v.fail("has an %s", suggest.Unknown("type", name.text(), slices.Sorted(maps.Keys(typeNames))))
 		}
 	}
@@ -313,7 +314,8 @@ func readChoice(r *reader, s *schema, v *value) {
 	for _, option := range c.options {
 		none.all = append(none.all, not(option))
 	}
-	if s.failsBy(none); v.key == "oneOf" {
+	s.failsBy(none)
+	if v.key == "oneOf" {
 		c.oneOf = v
 		s.failsOpaquely(^types(0), v)
 	}

@@ -100,7 +100,8 @@ func (c *compiler) number(b branch) *expr.Node {
 	}
 	var options []*expr.Node
 	for _, x := range listed.numbers {
-		if c.spend(len(n.forbidden)); n.admits(x) {
+		c.spend(len(n.forbidden))
+		if n.admits(x) {
 			places, _ := x.FloatPrec()
 			options = append(options, c.Text(x.FloatString(places)))
 		}
@@ -118,7 +119,8 @@ func (c *compiler) digits(first, last byte, least, most int) *expr.Node {
 func (c *compiler) anyNumber(n numeric) *expr.Node {
 	wholeDigits, places := usualDigits, usualDigits
 	if n.types&integers == 0 || n.forbidden != nil {
-		if wholeDigits, places = exactWhole, exactFraction; n.types&fractions == 0 {
+		wholeDigits, places = exactWhole, exactFraction
+		if n.types&fractions == 0 {
 			wholeDigits += exactFraction
 		}
 	}
@@ -193,11 +195,13 @@ func (c *compiler) beyond(x *big.Rat, up bool) *expr.Node {
 		n, otherLengths = c.digits('0', '0', 0, expr.Unbounded), c.digits('0', '9', 1, len(whole)-1)
 	}
 	for _, digit := range slices.Backward([]byte(fraction)) {
-		if n = step(digit, anyDigits, n); !up {
+		n = step(digit, anyDigits, n)
+		if !up {
 			n = c.Optional(n)
 		}
 	}
-	if n = c.Sequence(c.Text("."), n); !up || fraction == "" {
+	n = c.Sequence(c.Text("."), n)
+	if !up || fraction == "" {
 		n = c.Optional(n)
 	}
 	for i, digit := range slices.Backward([]byte(whole)) {

@@ -55,7 +55,8 @@ func address(v *value, base *url.URL, reference string) *url.URL {
 	if err != nil {
 		v.fail("is not a valid address")
 	}
-	if u.Fragment, err = url.PathUnescape(fragment); err != nil {
+	u.Fragment, err = url.PathUnescape(fragment)
+	if err != nil {
 		u.Fragment = fragment
 	}
 	u.RawFragment = ""
@@ -69,10 +70,12 @@ func (r *reader) resolve(ref *value) *value {
 	}
 	u := address(ref, r.bases[within], ref.text())
 	target, pointer := r.named[u.String()], u.Fragment
-	if u.Fragment = ""; target != nil {
+	u.Fragment = ""
+	if target != nil {
 		return target
 	}
-	if target = r.named[u.String()]; target == nil {
+	target = r.named[u.String()]
+	if target == nil {
 		ref.fail("is %s, which is remote; nothing is fetched, so put that schema under $defs", quoted(ref.text()))
 	}
 	for i, key := range strings.Split(pointer, "/") {

@@ -91,7 +91,8 @@ func (s span) most() int {
 }
 
 func (s span) and(t span) span {
-	if s.least = max(s.least, t.least); t.most() < s.most() {
+	s.least = max(s.least, t.least)
+	if t.most() < s.most() {
 		s.below = t.below
 	}
 	return s

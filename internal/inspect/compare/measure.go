@@ -86,7 +86,8 @@ func repetition(t Text) float64 {
 func diversity(texts []Text) func(Text) float64 {
 	answers, holders := map[int]int{}, map[int]map[gram]int{}
 	for _, t := range texts {
-		if answers[t.Prompt]++; holders[t.Prompt] == nil {
+		answers[t.Prompt]++
+		if holders[t.Prompt] == nil {
 			holders[t.Prompt] = map[gram]int{}
 		}
 		pairs, _ := grams(t.tokens, 2)

@@ -26,7 +26,8 @@ func readJSONLines(r io.Reader, emit emit) error {
 			continue
 		}
 		var err error
-		if row, err = parseArray(row[:0], text); err != nil {
+		row, err = parseArray(row[:0], text)
+		if err != nil {
 			return &lineError{err, line}
 		}
 		if !emit(row, line) {

@@ -28,7 +28,8 @@ func Read(name string, r io.Reader) iter.Seq2[Row, error] {
 		rows := 0
 		give := func(row Row, line int) bool {
 			rows++
-			if row.Place = fmt.Sprintf("%s: row %d", name, rows); line > 0 {
+			row.Place = fmt.Sprintf("%s: row %d", name, rows)
+			if line > 0 {
 				row.Place = fmt.Sprintf("%s:%d: row %d", name, line, rows)
 			}
 			return yield(row, nil)

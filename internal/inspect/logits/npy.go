@@ -107,7 +107,8 @@ func readNPYHeader(r io.Reader) (h npyHeader, err error) {
 	if float[1][0] == '>' {
 		h.order = binary.BigEndian
 	}
-	if h.rows, h.length, err = parseShape(string(shape[1])); err != nil {
+	h.rows, h.length, err = parseShape(string(shape[1]))
+	if err != nil {
 		return h, fmt.Errorf("the array's shape is (%.60s): %w", strings.Join(strings.Fields(string(shape[1])), " "), err)
 	}
 	if h.fortran && float64(h.rows)*float64(h.length*h.width) > maxFortranBytes {

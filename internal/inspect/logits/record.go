@@ -104,7 +104,8 @@ func NewRecorder(w io.Writer, run Run, vocab host.Vocab) (*Recorder, error) {
 		run.Banned = suppressor.Suppressed()
 	}
 	for token := range host.Token(vocab.Size()) {
-		if run.Pieces = append(run.Pieces, []byte(vocab.Piece(token))); vocab.Flags(token) != 0 {
+		run.Pieces = append(run.Pieces, []byte(vocab.Piece(token)))
+		if vocab.Flags(token) != 0 {
 			run.Special[token] = vocab.Flags(token)
 		}
 	}

@@ -64,7 +64,8 @@ func Of(chain *host.Chain, vocab host.Vocab, index, leaders int) Token {
 		if vocab != nil {
 			leader.Text = spellBytes(vocab.Piece(leader.ID))
 		}
-		if t.Leaders = append(t.Leaders, Leader(leader)); leader.ID == t.Token {
+		t.Leaders = append(t.Leaders, Leader(leader))
+		if leader.ID == t.Token {
 			t.Text, t.P = leader.Text, leader.P[0]
 		}
 	}

@@ -156,7 +156,8 @@ func (a architecture) translate(t gguf.Tensor) (gguf.Tensor, error) {
 		return t, unsupported("tensor %.80q is not known", t.Name)
 	}
 	layer, name, kind := match[1], a.names[match[2]], match[3]
-	if t.Name = name + "." + kind; layer != "" {
+	t.Name = name + "." + kind
+	if layer != "" {
 		t.Name = "blk." + layer + "." + t.Name
 	}
 	return a.rearrange(name, t), nil

@@ -85,7 +85,8 @@ func (p *Plan) Write(ctx context.Context, w io.Writer, matrices gguf.Type) error
 			if strings.HasSuffix(tensor.Name, ".attn.bias") || strings.HasSuffix(tensor.Name, ".masked_bias") || strings.HasSuffix(tensor.Name, ".inv_freq") {
 				continue // masks and tables, which llama.cpp computes
 			}
-			if tensor, err = p.translate(tensor); err != nil {
+			tensor, err = p.translate(tensor)
+			if err != nil {
 				return fmt.Errorf("%s: %w", name, err)
 			}
 			tensor.Type = p.storedType(tensor, matrices)

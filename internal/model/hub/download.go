@@ -137,7 +137,8 @@ func (c *Client) appendRest(ctx context.Context, b blob, file *os.File, offset i
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusPartialContent {
-		if offset, err = 0, file.Truncate(0); err != nil {
+		offset, err = 0, file.Truncate(0)
+		if err != nil {
 			return err
 		}
 	}

@@ -34,7 +34,8 @@ func resolveOnHub(ctx context.Context, reference, quantisation string, progress 
 		return "", errors.New("the form is hf:owner/name, hf:owner/name:QUANTISATION or hf:owner/name/file.gguf")
 	}
 	var err error
-	if r.client, err = hub.FromEnvironment(progress); err != nil {
+	r.client, err = hub.FromEnvironment(progress)
+	if err != nil {
 		return "", err
 	}
 	cached, isCached := r.client.Cached(r.repo)

@@ -49,7 +49,8 @@ func (f Finder) fetch(ctx context.Context, reference string) (found oci.Artifact
 	case source.IsOCI(reference):
 		return f.Registry.Get(ctx, reference, "", limits.ModuleSize)
 	}
-	switch found.Code, err = source.Read(f.Dir, reference, limits.ModuleSize); {
+	found.Code, err = source.Read(f.Dir, reference, limits.ModuleSize)
+	switch {
 	case errors.Is(err, source.ErrNotRegular):
 		return found, fmt.Errorf("%w; `plugin build` makes a .wasm file of a project", err)
 	case errors.Is(err, fs.ErrNotExist) && strings.Contains(filepath.Base(reference), ":"):

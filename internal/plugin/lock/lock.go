@@ -34,7 +34,8 @@ type stage struct {
 func Manifest(path string, text []byte, update bool, fetch Fetcher) (locked []byte, pins []Pin, err error) {
 	charset := charsetOf(text)
 	if len(text) <= yamldoc.MaxBytes { // or else the parser refuses it
-		if text, err = charset.NewDecoder().Bytes(text); err != nil {
+		text, err = charset.NewDecoder().Bytes(text)
+		if err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", path, err)
 		}
 	}
@@ -82,7 +83,8 @@ func (s stage) lock(update bool, fetch Fetcher) (Pin, error) {
 	tagged, _, hasDigest := strings.Cut(pin.Reference, "@")
 	if update {
 		// A reference that has only a digest has no tag to follow.
-		if pin.SHA256 = ""; source.IsOCI(tagged) && strings.Contains(tagged[strings.LastIndexByte(tagged, '/'):], ":") {
+		pin.SHA256 = ""
+		if source.IsOCI(tagged) && strings.Contains(tagged[strings.LastIndexByte(tagged, '/'):], ":") {
 			pin.Reference, hasDigest = tagged, false
 		}
 	}
@@ -94,7 +96,8 @@ func (s stage) lock(update bool, fetch Fetcher) (Pin, error) {
 	if pin.SHA256 != "" && pin.SHA256 != found {
 		return pin, fmt.Errorf("the module's sha256 is %s, but the manifest pins %s; --update takes the new one", found, pin.SHA256)
 	}
-	if pin.SHA256 = found; artifact != "" && !hasDigest {
+	pin.SHA256 = found
+	if artifact != "" && !hasDigest {
 		if !strings.Contains(tagged[strings.LastIndexByte(tagged, '/'):], ":") {
 			pin.Reference += ":latest"
 		}

@@ -36,7 +36,8 @@ var manifests = []string{
 
 func versions(marked string) (before, after string) {
 	for i, part := range strings.Split(strings.ReplaceAll(marked, "»", "«"), "«") {
-		if after += strings.ReplaceAll(part, "PIN", pin); i%2 == 0 {
+		after += strings.ReplaceAll(part, "PIN", pin)
+		if i%2 == 0 {
 			before += part
 		}
 	}

@@ -91,7 +91,8 @@ func (c *Client) download(ctx context.Context, repository *remote.Repository, li
 	}
 	code, err := c.load(layer.Digest, limit)
 	if err != nil {
-		if code, err = content.FetchAll(ctx, repository, layer); err != nil {
+		code, err = content.FetchAll(ctx, repository, layer)
+		if err != nil {
 			return Artifact{}, err
 		}
 	}

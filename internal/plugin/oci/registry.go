@@ -70,7 +70,8 @@ func withRepository(ref registry.Reference, do func(*remote.Repository) error) e
 	client := &auth.Client{Client: &http.Client{Transport: retry.NewTransport(transport)}, Cache: auth.NewCache(), Credential: credentials.Credential(store)}
 	client.SetUserAgent("wasmsample")
 	repository := &remote.Repository{Reference: ref, Client: client, MaxMetadataBytes: maxManifestBytes}
-	if err = do(repository); errors.Is(err, http.ErrSchemeMismatch) && isLoopback(ref.Registry) {
+	err = do(repository)
+	if errors.Is(err, http.ErrSchemeMismatch) && isLoopback(ref.Registry) {
 		repository.PlainHTTP = true
 		err = do(repository)
 	}

@@ -40,12 +40,14 @@ func NewKey(password string) (secret, public []byte, err error) {
 // Sign returns a module's signature. It asks for a password only if the secret key has one.
 func Sign(code, secret []byte, password func() (string, error)) ([]byte, error) {
 	var key minisign.PrivateKey
-	if secret = tidy(secret); minisign.IsEncrypted(secret) {
+	secret = tidy(secret)
+	if minisign.IsEncrypted(secret) {
 		phrase, err := password()
 		if err != nil {
 			return nil, err
 		}
-		if key, err = minisign.DecryptKey(phrase, secret); err != nil {
+		key, err = minisign.DecryptKey(phrase, secret)
+		if err != nil {
 			return nil, errors.New("the password is wrong, or the key is damaged")
 		}
 	} else if key.UnmarshalText(secret) != nil {

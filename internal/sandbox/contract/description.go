@@ -58,14 +58,16 @@ func Describe(text []byte) (d Description, err error) {
 		}
 		return d, fmt.Errorf("%s gave JSON that is not valid: %s", abi.ExportDescribe, Summary(err))
 	}
-	if d.Summary = Printable(d.Summary); lenient.Version != nil {
+	d.Summary = Printable(d.Summary)
+	if lenient.Version != nil {
 		d.Version = Printable(fmt.Sprint(lenient.Version))
 	}
 	if d.Rewind < 0 || d.Rewind > abi.MaxRewind {
 		return d, fmt.Errorf("%s gave a rewind of %d, but it must be from 0 to %d", abi.ExportDescribe, d.Rewind, abi.MaxRewind)
 	}
 	if d.Params != nil {
-		if d.Schema, err = params.Parse(*d.Params); err != nil {
+		d.Schema, err = params.Parse(*d.Params)
+		if err != nil {
 			return d, fmt.Errorf("%s gave a params schema that is not valid: %s", abi.ExportDescribe, Summary(err))
 		}
 	}

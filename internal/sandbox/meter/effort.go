@@ -69,7 +69,8 @@ func (m *module) spend(r *reader, effort uint64) {
 		r.refuse("a function would be slow to compile: its effort of %d is over the %d that the compile_effort limit allows one", effort, share)
 	}
 	earned := float64(m.limits.Effort-share) * min(1, float64(m.codeBytes)/fullLength)
-	if m.effort += effort; float64(m.effort) > float64(share)+earned {
+	m.effort += effort
+	if float64(m.effort) > float64(share)+earned {
 		r.refuse("it would be slow to compile: its effort is over the %.0f that the compile_effort limit allows %d bytes of code", float64(share)+earned, m.codeBytes)
 	}
 }

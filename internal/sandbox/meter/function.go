@@ -106,7 +106,8 @@ func subtract(w *writer, global uint32, amount int64) {
 
 // check calls the host if the fuel is negative, or else the stack, if that is asked for.
 func (m *module) check(w *writer, stackToo bool) {
-	if w.indexed(opGlobalGet, m.fuelGlobal()); stackToo {
+	w.indexed(opGlobalGet, m.fuelGlobal())
+	if stackToo {
 		w.indexed(opGlobalGet, m.stackGlobal())
 		w.bytes(opI64Or)
 	}
@@ -243,10 +244,12 @@ func (f *function) copyBlockType(w *writer) (takes, gives int) {
 	if index >= int64(len(f.types)) {
 		f.in.refuse("it names type %d, but has only %d", index, len(f.types))
 	}
-	if w.signed(index); index >= 0 {
+	w.signed(index)
+	if index >= 0 {
 		return len(f.types[index].params), len(f.types[index].results)
 	}
-	if f.in.at = start; f.in.data[start] == typeEmpty {
+	f.in.at = start
+	if f.in.data[start] == typeEmpty {
 		f.in.byte()
 		return 0, 0
 	}
@@ -273,7 +276,8 @@ func (f *function) close() {
 	if b.opcode == opIf && !b.hasElse {
 		b.debt = max(b.debt, b.entryDebt)
 	}
-	if f.out.bytes(opEnd); b.isWrapped() {
+	f.out.bytes(opEnd)
+	if b.isWrapped() {
 		f.out.bytes(opBr, 2, opEnd)
 		f.out.indexed(opCall, f.refuelFunction())
 		f.out.bytes(opBr, 0, opEnd, opEnd)
@@ -292,7 +296,8 @@ func (f *function) branch(opcode byte, labels ...uint32) {
 			f.pay()
 		}
 	}
-	if f.out.bytes(opcode); opcode == opBrTable {
+	f.out.bytes(opcode)
+	if opcode == opBrTable {
 		f.out.u32(uint32(len(labels) - 1))
 	}
 	for _, label := range labels {

@@ -14,7 +14,8 @@ func Imports(code []byte) (imports []Import) {
 			id := r.byte()
 			if body := r.part(); id == importSection {
 				for range body.count("imports", maxImports) {
-					if imports = append(imports, Import{body.name(), body.name()}); body.byte() != functionKind {
+					imports = append(imports, Import{body.name(), body.name()})
+					if body.byte() != functionKind {
 						return
 					}
 					body.u32()

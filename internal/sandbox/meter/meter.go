@@ -88,7 +88,8 @@ func WithoutCustomSections(code []byte) []byte {
 	for !r.done() {
 		start := r.at
 		id := r.byte()
-		if r.part(); id != customSection {
+		r.part()
+		if id != customSection {
 			kept = append(kept, code[start:r.at]...)
 		}
 	}

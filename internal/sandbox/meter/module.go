@@ -98,7 +98,8 @@ func (m *module) parse(r *reader) {
 		case place < 0:
 			body.refuse("section %d is unknown, repeated or out of order", id)
 		default:
-			if rest = rest[place+1:]; !m.parseSection(id, body) {
+			rest = rest[place+1:]
+			if !m.parseSection(id, body) {
 				body.refuse("section %d has bytes left over", id)
 			}
 		}
@@ -223,7 +224,8 @@ func copyRange(w *writer, r *reader, what string, limit uint64) uint32 {
 		r.unsupported("shared or 64-bit memory")
 	}
 	least := r.count(what, limit)
-	if w.indexed(flags, least); flags == 1 {
+	w.indexed(flags, least)
+	if flags == 1 {
 		w.u32(r.u32())
 	}
 	return least
@@ -235,7 +237,8 @@ func (m *module) parseTable(r *reader) {
 	}
 	w := m.add(tableSection)
 	w.bytes(typeFuncref)
-	if m.tableSize = copyRange(w, r, "table entries", math.MaxUint32); uint64(m.tableSize) > m.limits.Table {
+	m.tableSize = copyRange(w, r, "table entries", math.MaxUint32)
+	if uint64(m.tableSize) > m.limits.Table {
 		r.refuse("it declares %d table entries, over the table limit of %d", m.tableSize, m.limits.Table)
 	}
 	m.tables++
@@ -250,7 +253,8 @@ func (m *module) parseGlobal(r *reader) {
 	w, valueType, mutable := m.add(globalSection), r.valueType(), r.byte()
 	w.bytes(valueType, mutable)
 	copyConstantExpression(w, r)
-	if m.globals++; mutable != 0 {
+	m.globals++
+	if mutable != 0 {
 		m.mutableGlobals++
 	}
 }
@@ -308,7 +312,8 @@ func (m *module) parseElements(r *reader) {
 	const inactive, namesTable, expressions = 1, 2, 4
 	flags, w := r.index("kind of element segment", 8), new(writer)
 	if flags&inactive == 0 {
-		if w = m.add(elementSection); flags&namesTable != 0 {
+		w = m.add(elementSection)
+		if flags&namesTable != 0 {
 			r.index("table", m.tables)
 		}
 		w.bytes(0)
@@ -320,7 +325,8 @@ func (m *module) parseElements(r *reader) {
 		}
 	}
 	count := r.u32()
-	if m.elements += uint64(count); m.elements > m.limits.Table {
+	m.elements += uint64(count)
+	if m.elements > m.limits.Table {
 		r.refuse("it fills %d table entries, over the table limit of %d", m.elements, m.limits.Table)
 	}
 	w.u32(count)
@@ -329,7 +335,8 @@ func (m *module) parseElements(r *reader) {
 			r.unsupported("reference types")
 		}
 		index, _ := m.function(r)
-		if w.u32(index); flags&expressions != 0 && r.byte() != opEnd {
+		w.u32(index)
+		if flags&expressions != 0 && r.byte() != opEnd {
 			r.unsupported("extended constant expressions")
 		}
 	}

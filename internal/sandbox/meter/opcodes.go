@@ -202,7 +202,8 @@ func (f *function) copyMisc() (takes, gives int) {
 	f.out.indexed(opMisc, opcode)
 	switch opcode {
 	case memoryInit, dataDrop:
-		if f.out.u32(f.in.index("data segment", f.dataSegments)); opcode == dataDrop {
+		f.out.u32(f.in.index("data segment", f.dataSegments))
+		if opcode == dataDrop {
 			return 0, 0
 		}
 	case memoryCopy:

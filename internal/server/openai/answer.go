@@ -45,7 +45,8 @@ type Answer struct {
 func NewAnswer(r *Request, model string, made Provenance) *Answer {
 	id, object := "cmpl-", "text_completion"
 	if r.Messages != nil {
-		if id, object = "chatcmpl-", "chat.completion"; r.Stream {
+		id, object = "chatcmpl-", "chat.completion"
+		if r.Stream {
 			object += ".chunk"
 		}
 	}
@@ -54,7 +55,8 @@ func NewAnswer(r *Request, model string, made Provenance) *Answer {
 
 func (a *Answer) with(choices []Object, usage any) Object {
 	whole := maps.Clone(a.head)
-	if whole["choices"] = choices; usage != nil || a.request.StreamUsage {
+	whole["choices"] = choices
+	if usage != nil || a.request.StreamUsage {
 		whole["usage"] = usage
 	}
 	return whole
@@ -154,7 +156,8 @@ func (a *Answer) Whole(count int, deltas []Delta, u Usage) Object {
 func Embeddings(r *EmbeddingRequest, model string, vectors [][]float32, tokens int) Object {
 	data := make([]Object, len(vectors))
 	for i, vector := range vectors {
-		if data[i] = (Object{"object": "embedding", "index": i, "embedding": vector}); r.Base64 {
+		data[i] = (Object{"object": "embedding", "index": i, "embedding": vector})
+		if r.Base64 {
 			raw, _ := binary.Append(nil, binary.LittleEndian, vector) // floats have a fixed size
 			data[i]["embedding"] = base64.StdEncoding.EncodeToString(raw)
 		}

@@ -88,7 +88,8 @@ func (c *Choice) Sampled(index int, logits []float32, token host.Token) {
 
 // Add takes a token that has settled. It returns [ErrStopped] once the text has a stop string.
 func (c *Choice) Add(token host.Token) error {
-	if c.Tokens++; c.Tokens <= len(c.logprobs) {
+	c.Tokens++
+	if c.Tokens <= len(c.logprobs) {
 		var before Logprob
 		if c.Tokens > 1 {
 			before = c.logprobs[c.Tokens-2]
@@ -140,7 +141,8 @@ func (c *Choice) Finish(stop generate.Stop) Delta {
 	if scored := min(c.Tokens, len(c.logprobs)); c.told < scored {
 		d.Logprobs = append(d.Logprobs, c.logprobs[c.told:scored]...)
 	}
-	if d.Finish = "stop"; slices.Contains([]generate.Stop{generate.TokenLimit, generate.ContextFull}, stop) {
+	d.Finish = "stop"
+	if slices.Contains([]generate.Stop{generate.TokenLimit, generate.ContextFull}, stop) {
 		d.Finish = "length"
 	}
 	return d

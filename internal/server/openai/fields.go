@@ -44,7 +44,8 @@ func (f *fields) fail(name, format string, args ...any) {
 func (f *fields) raw(name string) json.RawMessage {
 	value := f.left[name]
 	delete(f.left, name)
-	if f.known = append(f.known, name); string(value) == "null" {
+	f.known = append(f.known, name)
+	if string(value) == "null" {
 		return nil
 	}
 	return value

@@ -25,7 +25,8 @@ func FuzzRequests(f *testing.F) {
 		errs := []error{err}
 		for _, parse := range []func([]byte) (*openai.Request, error){openai.ParseChat, openai.ParseCompletion} {
 			r, err := parse([]byte(body))
-			if errs = append(errs, err); err == nil {
+			errs = append(errs, err)
+			if err == nil {
 				assert.LessOrEqual(t, r.N*max(1, len(r.Prompts)), openai.MaxChoices)
 				text, err := preset.Defaults{}.Chain(r.Sampling)
 				assert.NotEqual(t, text == nil, err == nil)

@@ -58,14 +58,16 @@ func ParseChat(body []byte) (*Request, error) {
 	r := readCommon(f, -1)
 	r.MaxTokens = f.count("max_completion_tokens", r.MaxTokens, -1, math.MaxInt32)
 	var messages []json.RawMessage
-	if f.read("messages", "a list of messages", &messages); len(messages) == 0 || len(messages) > maxMessages {
+	f.read("messages", "a list of messages", &messages)
+	if len(messages) == 0 || len(messages) > maxMessages {
 		f.fail("messages", "must list from 1 to %d messages", maxMessages)
 		messages = nil
 	}
 	for i, message := range messages {
 		r.Messages = append(r.Messages, readMessage(f.object(fmt.Sprintf("messages[%d]", i), message)))
 	}
-	if r.Logprobs = f.count("top_logprobs", 0, 0, maxTopLogprobs); !f.flag("logprobs", false) {
+	r.Logprobs = f.count("top_logprobs", 0, 0, maxTopLogprobs)
+	if !f.flag("logprobs", false) {
 		if r.Logprobs > 0 {
 			f.fail("top_logprobs", "needs logprobs to be true")
 		}
@@ -107,7 +109,8 @@ func readMessage(f *fields) llama.Message {
 func ParseCompletion(body []byte) (*Request, error) {
 	f := newFields(body)
 	r := readCommon(f, defaultLength)
-	if r.Prompts = readInputs(f, "prompt"); r.N*len(r.Prompts) > MaxChoices {
+	r.Prompts = readInputs(f, "prompt")
+	if r.N*len(r.Prompts) > MaxChoices {
 		f.fail("prompt", "and n make over %d choices", MaxChoices)
 	}
 	r.Logprobs = f.count("logprobs", -1, 0, maxTopLogprobs)
@@ -150,7 +153,8 @@ func readCommon(f *fields, maxTokens int) *Request {
 	_ = options.finish() // the request's own reports it
 	if value := f.raw("seed"); value != nil {
 		number, err := seed.Parse(strings.TrimSuffix(string(value), ".0"))
-		if r.Seed = &number; err != nil {
+		r.Seed = &number
+		if err != nil {
 			f.fail("seed", "%s", strings.TrimPrefix(err.Error(), "seed "))
 		}
 	}
@@ -192,7 +196,8 @@ func (r *Request) readGrammar(f *fields) {
 		defer named.finish() //nolint:errcheck // likewise
 		named.ignore("name description strict")
 		schema := named.raw("schema")
-		if set("response_format", "json_schema", string(schema)); schema == nil {
+		set("response_format", "json_schema", string(schema))
+		if schema == nil {
 			format.fail("json_schema.schema", "is required")
 		}
 	case "text":
@@ -215,7 +220,8 @@ func ParseEmbeddings(body []byte) (*EmbeddingRequest, error) {
 	f := newFields(body)
 	r := &EmbeddingRequest{Model: f.text("model"), Inputs: readInputs(f, "input")}
 	format := f.text("encoding_format")
-	if r.Base64 = format == "base64"; !r.Base64 && format != "float" && format != "" {
+	r.Base64 = format == "base64"
+	if !r.Base64 && format != "float" && format != "" {
 		f.fail("encoding_format", "must be float or base64")
 	}
 	f.ignore("user")

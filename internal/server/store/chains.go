@@ -44,7 +44,8 @@ func chains(ctx context.Context, q querier, tenant, name string) ([]Chain, error
 	list, err := all(ctx, q, func(c *Chain) []any { return []any{&c.Name, asJSON{&c.history}} },
 		`SELECT name, history FROM chains WHERE tenant = $1 AND $2 IN ('', name) ORDER BY name`, tenant, name)
 	for i, c := range list {
-		if list[i].Traffic = (Split{}); len(c.history) > 0 {
+		list[i].Traffic = (Split{})
+		if len(c.history) > 0 {
 			list[i].Traffic = c.history[len(c.history)-1]
 		}
 	}

@@ -96,7 +96,8 @@ func (s *Store) OwnerOfKey(ctx context.Context, id string) (Tenant, error) {
 }
 
 func (s *Store) keyBy(ctx context.Context, column, value string) (k Key, t Tenant, err error) {
-	if k, err = first(all(ctx, s.db, keyColumns, selectKeys+column+` = $1`, value))("key", value); err == nil && k.tenant.Valid {
+	k, err = first(all(ctx, s.db, keyColumns, selectKeys+column+` = $1`, value))("key", value)
+	if err == nil && k.tenant.Valid {
 		t, err = first(all(ctx, s.db, tenantColumns, selectTenants+`id = $1`, k.tenant.String))("key", value)
 	}
 	return k, t, err

@@ -74,13 +74,15 @@ func connect(database string) (s *Store, err error) {
 		if strings.Contains(database, "://") {
 			return nil, errors.New("the database must be the path of a SQLite file, or a postgres:// URL")
 		}
-		if s.path, err = filepath.Abs(database); err != nil {
+		s.path, err = filepath.Abs(database)
+		if err != nil {
 			return nil, err
 		}
 		const settings = "_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(ON)"
 		driver, address = "sqlite", (&url.URL{Scheme: "file", Path: filepath.ToSlash(s.path), RawQuery: settings}).String()
 	}
-	if s.db, err = sql.Open(driver, address); err != nil {
+	s.db, err = sql.Open(driver, address)
+	if err != nil {
 		return nil, fmt.Errorf("the database: %w", err)
 	}
 	s.db.SetMaxOpenConns(8)

@@ -80,7 +80,8 @@ func (s *Store) CreateTenant(ctx context.Context, actor, name string, quotas Quo
 // UpdateQuotas calls edit on those that the tenant has.
 func (s *Store) UpdateQuotas(ctx context.Context, c Change, edit func(*Quotas) error) (t Tenant, err error) {
 	err = s.change(ctx, c, "tenant.update", func(tx *sql.Tx) (string, error) {
-		if t, err = first(all(ctx, tx, tenantColumns, selectTenants+`id = $1`, c.Tenant.ID))("tenant", c.Tenant.Name); err != nil {
+		t, err = first(all(ctx, tx, tenantColumns, selectTenants+`id = $1`, c.Tenant.ID))("tenant", c.Tenant.Name)
+		if err != nil {
 			return "", err
 		}
 		if err := cmp.Or(edit(&t.Quotas), t.Quotas.check()); err != nil {
@@ -117,7 +118,8 @@ type Report struct {
 
 // Report gathers one.
 func (s *Store) Report(ctx context.Context, t Tenant) (r Report, err error) {
-	if r.Usage, err = s.Usage(ctx, t.ID); err == nil {
+	r.Usage, err = s.Usage(ctx, t.ID)
+	if err == nil {
 		r.Keys, err = s.Keys(ctx, t.ID)
 	}
 	r.Tenant = t

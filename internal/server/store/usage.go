@@ -20,7 +20,8 @@ type Usage struct {
 
 // Usage returns a tenant's.
 func (s *Store) Usage(ctx context.Context, tenant string) (u Usage, err error) {
-	if u.TokensToday, err = s.TokensToday(ctx, tenant); err == nil {
+	u.TokensToday, err = s.TokensToday(ctx, tenant)
+	if err == nil {
 		u.StorageBytes, err = storage(ctx, s.db, tenant)
 	}
 	return u, err

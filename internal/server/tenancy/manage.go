@@ -111,10 +111,12 @@ func (s *Service) AddRevision(ctx context.Context, c *Caller, chain string, text
 	if err != nil {
 		return store.Revision{}, err
 	}
-	if draft.Shown, err = json.Marshal(shown); err != nil {
+	draft.Shown, err = json.Marshal(shown)
+	if err != nil {
 		return store.Revision{}, err
 	}
-	if draft.Manifest, err = json.Marshal(d); err != nil {
+	draft.Manifest, err = json.Marshal(d)
+	if err != nil {
 		return store.Revision{}, err
 	}
 	if err := s.try(ctx, c, draft.Manifest); err != nil {
@@ -146,7 +148,8 @@ func (s *Service) try(ctx context.Context, c *Caller, text []byte) error {
 // keeps to one side of a split.
 func (s *Service) Pick(ctx context.Context, c *Caller, reference, user string) (chain string, revision int64, text []byte, err error) {
 	chain, number, isPinned := strings.Cut(reference, "@")
-	if revision, err = strconv.ParseInt(number, 10, 64); store.CheckName(chain) != nil || isPinned && err != nil {
+	revision, err = strconv.ParseInt(number, 10, 64)
+	if store.CheckName(chain) != nil || isPinned && err != nil {
 		// It is not shown, since it may be a manifest with secrets.
 		return "", 0, nil, problem.New(http.StatusNotFound, "chain_not_found", "there is no such chain; name one as NAME or NAME@REVISION")
 	}
@@ -173,7 +176,8 @@ func draw(split store.Split, chain, user string) int64 {
 	}
 	place *= total
 	for _, share := range split {
-		if place -= share.Weight; place < 0 {
+		place -= share.Weight
+		if place < 0 {
 			return share.Revision
 		}
 	}

@@ -126,7 +126,8 @@ func (r *recipes) shrink(limit int64) {
 	defer r.mu.Unlock()
 	var total int64
 	for _, key := range slices.Backward(r.byAge()) {
-		if total += r.entries[key].bytes; total > limit {
+		total += r.entries[key].bytes
+		if total > limit {
 			r.evict(key)
 		}
 	}
@@ -144,7 +145,8 @@ func (r *recipes) release(l *loaded) {
 }
 
 func (l *loaded) drop() {
-	if l.users--; l.users == 0 {
+	l.users--
+	if l.users == 0 {
 		_ = l.Close() // it has no files, and its chains keep what they need
 	}
 }
@@ -178,12 +180,15 @@ func (s *Service) load(ctx context.Context, c *Caller, text []byte, isStored boo
 	if !c.IsLocal() && !isStored {
 		key.maxStages = maxStages
 	}
-	if l = s.recipes.take(key, c.uploads); l != nil {
+	l = s.recipes.take(key, c.uploads)
+	if l != nil {
 		return l, nil
 	}
 	err = s.compile(ctx, c, false, func() error {
-		if l = s.recipes.take(key, c.uploads); l == nil {
-			if l, err = s.parse(ctx, c, text, key.maxStages); err == nil {
+		l = s.recipes.take(key, c.uploads)
+		if l == nil {
+			l, err = s.parse(ctx, c, text, key.maxStages)
+			if err == nil {
 				s.recipes.add(key, l)
 			}
 		}
@@ -210,7 +215,8 @@ func (s *Service) parse(ctx context.Context, c *Caller, text []byte, mostStages 
 		}
 		return nil, &problem.Problem{Status: http.StatusBadRequest, Code: "invalid_manifest", Param: "manifest", Message: err.Error()}
 	}
-	if l.stages, err = recipe.Stages(); err != nil {
+	l.stages, err = recipe.Stages()
+	if err != nil {
 		return nil, errors.Join(err, recipe.Close())
 	}
 	for _, stage := range l.stages {
@@ -233,11 +239,13 @@ func (s *Service) resolve(ctx context.Context, c *Caller, l *loaded, reference s
 		if !isPinned {
 			digest, l.floating[name] = c.uploads[name], c.uploads[name]
 		}
-		if code, err = s.Code(ctx, c.Tenant.ID, name, digest); !isPinned && digest == "" {
+		code, err = s.Code(ctx, c.Tenant.ID, name, digest)
+		if !isPinned && digest == "" {
 			err = problem.NotFound("plugin", name)
 		}
 	case strings.HasPrefix(named, bundledScheme) && isDigest:
-		if code, _ = bundled.Module(named[len(bundledScheme):]); digestOf(code) != digest {
+		code, _ = bundled.Module(named[len(bundledScheme):])
+		if digestOf(code) != digest {
 			code, err = s.BundledCode(ctx, digest)
 		}
 	default:

@@ -123,10 +123,11 @@ func (s *Sampler) NewChain(ctx context.Context, seed int64) (*host.Chain, error)
 	var err error
 	for _, l := range s.parts {
 		var part *host.Chain
-		if err = s.metered(ctx, nativeAllowance, func() (err error) {
+		err = s.metered(ctx, nativeAllowance, func() (err error) {
 			part, err = l.NewChain(ctx, chain.Seed())
 			return err
-		}); err != nil {
+		})
+		if err != nil {
 			break
 		}
 		for _, about := range l.stages {

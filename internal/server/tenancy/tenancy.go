@@ -184,7 +184,8 @@ func (s *Service) readTenant(ctx context.Context, c *Caller) (err error) {
 	c.account.follow(c.Tenant)
 	s.mu.Unlock()
 	saved := c.account.saved.Load()
-	if c.tokensToday, err = s.TokensToday(ctx, c.Tenant.ID); err == nil {
+	c.tokensToday, err = s.TokensToday(ctx, c.Tenant.ID)
+	if err == nil {
 		c.tokensToday -= saved
 		c.uploads, c.quarantined, err = s.Latest(ctx, c.Tenant.ID)
 	}
