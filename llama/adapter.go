@@ -9,6 +9,7 @@ package llama
 import "C"
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"unsafe"
@@ -27,16 +28,29 @@ func (m *Model) loadAdapter(adapter Adapter) error {
 	cPath := C.CString(adapter.Path)
 	defer C.free(unsafe.Pointer(cPath))
 	var loaded *C.struct_llama_adapter_lora
-	if cause, ok := explain(func() bool {
+	cause, ok := callWithLoggedCause(func() bool {
 		loaded = C.llama_adapter_lora_init(m.model, cPath)
 		return loaded != nil
-	}); !ok {
+	})
+	if !ok {
 		return fmt.Errorf("%s: cannot load the adapter: %s", adapter.Path, cause)
 	}
-	// llama.cpp checks a model's length, but reads past the end of an adapter without a word.
+	// llama.cpp checks a model's length, but reads past the end of an adapter without an error.
 	if !isWhole(adapter.Path) {
 		return fmt.Errorf("%s: cannot load the adapter: the file is truncated", adapter.Path)
 	}
-	m.adapters, m.scales = append(m.adapters, loaded), append(m.scales, C.float(adapter.Scale))
+	m.adapters = append(m.adapters, loaded)
+	m.adapterScales = append(m.adapterScales, C.float(adapter.Scale))
+	return nil
+}
+
+func (m *Model) applyAdapters(context *C.struct_llama_context) error {
+	if len(m.adapters) == 0 {
+		return nil
+	}
+	status := C.llama_set_adapters_lora(context, &m.adapters[0], C.size_t(len(m.adapters)), &m.adapterScales[0])
+	if status != 0 {
+		return errors.New("cannot apply the adapters")
+	}
 	return nil
 }

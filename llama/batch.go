@@ -11,7 +11,7 @@ import (
 )
 
 // promptTail is how far before a prompt's end a recurrent model's state is saved. The next request
-// usually parts from this one there: it repeats it, or has the answer's opening written differently.
+// usually diverges there: it repeats the prompt, or has the answer's opening written differently.
 const promptTail = 8
 
 // A Batcher decodes several sequences at once. It is not safe for concurrent use.
@@ -23,28 +23,30 @@ type Batcher struct {
 // NewBatcher makes room for a number of sequences, each as a session would have it. The options may
 // not have a shortlist.
 func (m *Model) NewBatcher(sequences int, options SessionOptions) (*Batcher, error) {
-	if most := int(C.llama_max_parallel_sequences()); sequences < 1 || sequences > most || options.Shortlist != 0 {
-		return nil, fmt.Errorf("a batcher has from 1 to %d sequences, and no shortlist", most)
+	limit := int(C.llama_max_parallel_sequences())
+	if sequences < 1 || sequences > limit || options.Shortlist != 0 {
+		return nil, fmt.Errorf("a batcher has from 1 to %d sequences, and no shortlist", limit)
 	}
 	if options.ContextSize == 0 {
 		options.ContextSize = m.ContextSize()
 	}
 	options.ContextSize *= sequences
 	d, err := m.newDecoder(options, func(params *C.struct_llama_context_params) {
-		// With a cache for each, llama.cpp splits a batch wherever a sequence sits it out.
-		params.n_seq_max, params.kv_unified = C.uint32_t(sequences), true
+		params.n_seq_max = C.uint32_t(sequences)
+		// With a cache for each sequence, llama.cpp would split a batch at each one that has no part in it.
+		params.kv_unified = true
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &Batcher{d, int(C.llama_n_ubatch(d.context))}, nil
+	return &Batcher{decoder: d, size: int(C.llama_n_ubatch(d.context))}, nil
 }
 
 // Size is the most tokens that one Decode takes.
 func (b *Batcher) Size() int { return b.size }
 
-// Decode appends each part to its sequence, which may have only one. If it fails, those sequences
-// are left empty.
+// Decode appends each part to its sequence, which may have only one. If llama.cpp fails, those
+// sequences are left empty. If the parts are invalid, no sequence changes.
 func (b *Batcher) Decode(parts []Part) error {
 	if err := b.check(parts); err != nil {
 		return err
@@ -68,11 +70,12 @@ func (b *Batcher) Decode(parts []Part) error {
 func (b *Batcher) check(parts []Part) error {
 	total := 0
 	for i, part := range parts {
-		isRepeated := slices.ContainsFunc(parts[:i], func(earlier Part) bool { return earlier.Sequence == part.Sequence })
+		hasSameSequence := func(other Part) bool { return other.Sequence == part.Sequence }
+		isRepeated := slices.ContainsFunc(parts[:i], hasSameSequence)
 		if part.Sequence < 0 || part.Sequence >= len(b.decoder.sequences) || isRepeated {
 			return fmt.Errorf("sequence %d is out of range, or has two parts", part.Sequence)
 		}
-		if err := b.decoder.check(part.Tokens, len(part.Tokens)); err != nil {
+		if err := b.decoder.check(part.Tokens, len(part.Rows), len(part.Tokens)); err != nil {
 			return err
 		}
 		total += len(part.Tokens)
@@ -83,10 +86,10 @@ func (b *Batcher) check(parts []Part) error {
 	return nil
 }
 
-// requestPromptCheckpoint acts on the part in which a prompt's tail begins, unless that part only
-// catches up after a rewind.
+// requestPromptCheckpoint asks for a checkpoint at the start of a prompt's tail, if that lies in
+// this part. It skips a part that only decodes tokens again after a truncation.
 func (b *Batcher) requestPromptCheckpoint(part Part) {
-	if !b.decoder.model.hasRecurrentState || part.Logits == nil && part.Remaining == 0 {
+	if !b.decoder.model.hasRecurrentState || len(part.Rows) == 0 && part.Remaining == 0 {
 		return
 	}
 	s := &b.decoder.sequences[part.Sequence]
@@ -100,34 +103,50 @@ func (b *Batcher) requestPromptCheckpoint(part Part) {
 
 // decodeToCheckpoints decodes each part as far as its next checkpoint, and returns what is left.
 func (b *Batcher) decodeToCheckpoints(parts []Part) (rest []Part, err error) {
+	d := b.decoder
 	rows := map[int][]float32{} // by index in the batch
 	for _, part := range parts {
-		count := b.decoder.checkpoint(part.Sequence, len(part.Tokens))
-		outputs := 0
-		if count < len(part.Tokens) {
-			rest = append(rest, Part{Sequence: part.Sequence, Tokens: part.Tokens[count:], Logits: part.Logits})
-		} else if part.Logits != nil {
-			outputs = 1
+		d.saveCheckpointIfDue(part.Sequence)
+		head, tail := part.split(d.tokensBeforeCheckpoint(part.Sequence, len(part.Tokens)))
+		if len(tail.Tokens) > 0 {
+			rest = append(rest, tail)
 		}
-		index, err := b.decoder.add(part.Sequence, part.Tokens[:count], outputs)
+		lastIndex, err := d.add(head.Sequence, head.Tokens, len(head.Rows))
 		if err != nil {
 			return nil, err
 		}
-		if outputs > 0 {
-			rows[index] = part.Logits
+		firstIndex := lastIndex - len(head.Rows) + 1
+		for i, row := range head.Rows {
+			rows[firstIndex+i] = row
 		}
 	}
-	if err := b.decoder.process(); err != nil {
+	if err := d.process(); err != nil {
 		return nil, err
 	}
 	for index, row := range rows {
-		logits, err := b.decoder.logits(index)
+		logits, err := d.logits(index)
 		if err != nil {
 			return nil, err
 		}
 		copy(row, logits)
 	}
 	return rest, nil
+}
+
+// split cuts a part after count tokens. Each row stays with its token.
+func (p Part) split(count int) (head, tail Part) {
+	headRows := max(len(p.Rows)-len(p.Tokens[count:]), 0)
+	head = Part{Sequence: p.Sequence, Tokens: p.Tokens[:count], Rows: p.Rows[:headRows]}
+	tail = Part{Sequence: p.Sequence, Tokens: p.Tokens[count:], Rows: p.Rows[headRows:]}
+	return head, tail
+}
+
+// Copy replaces the sequence to with the sequence from, and decodes nothing. The two are independent
+// afterwards, though they share the memory of the tokens that they have in common.
+func (b *Batcher) Copy(from, to int) {
+	if from != to && b.decoder.context != nil {
+		b.decoder.copySequence(from, to)
+	}
 }
 
 // Truncate keeps at most length tokens of a sequence, and returns how many. A recurrent or hybrid

@@ -19,11 +19,11 @@ func TestABatcherKeepsItsSequencesApart(t *testing.T) {
 	require.NoError(t, err)
 	defer batcher.Close()
 	a, b := make([]float32, model.Size()), make([]float32, model.Size())
-	require.NoError(t, batcher.Decode([]llama.Part{{Sequence: 2, Tokens: tokens{1, 2, 3}}, {Sequence: 0, Tokens: tokens{7, 8}, Logits: b}}))
+	require.NoError(t, batcher.Decode([]llama.Part{{Sequence: 2, Tokens: tokens{1, 2, 3}}, {Sequence: 0, Tokens: tokens{7, 8}, Rows: [][]float32{b}}}))
 	assert.InDeltaSlice(t, logitsAfter(t, model, tokens{7, 8}), b, 0.02)
 
 	assert.Equal(t, 1, batcher.Truncate(0, 1))
-	require.NoError(t, batcher.Decode([]llama.Part{{Sequence: 0, Tokens: tokens{9}, Logits: b}, {Sequence: 2, Tokens: tokens{4}, Logits: a}}))
+	require.NoError(t, batcher.Decode([]llama.Part{{Sequence: 0, Tokens: tokens{9}, Rows: [][]float32{b}}, {Sequence: 2, Tokens: tokens{4}, Rows: [][]float32{a}}}))
 	assert.InDeltaSlice(t, logitsAfter(t, model, tokens{1, 2, 3, 4}), a, 0.02)
 	assert.InDeltaSlice(t, logitsAfter(t, model, tokens{7, 9}), b, 0.02)
 
@@ -64,7 +64,7 @@ func TestBatchersOfOneModelGetTheirOwnOutcomes(t *testing.T) {
 			want, got := logitsAfter(t, model, text[:2]), make([]float32, model.Size())
 			for range 50 {
 				batcher.Truncate(0, 0)
-				require.NoError(t, batcher.Decode([]llama.Part{{Tokens: text[:2], Logits: got}}))
+				require.NoError(t, batcher.Decode([]llama.Part{{Tokens: text[:2], Rows: [][]float32{got}}}))
 				assert.InDeltaSlice(t, want, got, 0.02)
 				require.NoError(t, batcher.Decode([]llama.Part{{Tokens: text}}))
 				if len(text) > 128 {

@@ -31,12 +31,12 @@ type stopFlag struct{ flag *C.int }
 
 func newStopFlag() stopFlag { return stopFlag{(*C.int)(C.calloc(1, C.sizeof_int))} }
 
-func (s stopFlag) free()                                    { C.free(unsafe.Pointer(s.flag)) }
-func (s stopFlag) stopsLoad(p *C.struct_llama_model_params) { C.stop_load_on(p, s.flag) }
-func (s stopFlag) stopsDecode(c *C.struct_llama_context)    { C.stop_decode_on(c, s.flag) }
+func (s stopFlag) free()                                       { C.free(unsafe.Pointer(s.flag)) }
+func (s stopFlag) attachToLoad(p *C.struct_llama_model_params) { C.stop_load_on(p, s.flag) }
+func (s stopFlag) attachToContext(c *C.struct_llama_context)   { C.stop_decode_on(c, s.flag) }
 
-// follow raises the flag if ctx ends before the returned function is called.
-func (s stopFlag) follow(ctx context.Context) (done func()) {
+// watch raises the flag if ctx ends before the returned function is called.
+func (s stopFlag) watch(ctx context.Context) (stopWatching func()) {
 	raised := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
 		C.set_flag(s.flag, 1)

@@ -31,6 +31,11 @@ type checkpoints struct {
 	clock     int
 }
 
+// clone shares the states, which are never written again.
+func (c *checkpoints) clone() checkpoints {
+	return checkpoints{saved: slices.Clone(c.saved), requested: slices.Clone(c.requested), clock: c.clock}
+}
+
 // request asks for a checkpoint when the sequence reaches a length.
 func (c *checkpoints) request(length int) { c.requested = append(c.requested, length) }
 

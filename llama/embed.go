@@ -39,10 +39,14 @@ func (m *Model) NewEmbedder(options SessionOptions) (*Embedder, error) {
 // Embed returns a vector of length 1.
 func (e *Embedder) Embed(ctx context.Context, tokens []host.Token) ([]float32, error) {
 	d := e.decoder
-	if err := cmp.Or(d.check(tokens, e.size), ctx.Err()); err != nil {
+	if err := d.check(tokens, 0, e.size); err != nil {
 		return nil, err
 	}
-	defer d.stop.follow(ctx)()
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	stopWatching := d.stop.watch(ctx)
+	defer stopWatching()
 	d.clear(0)
 	if _, err := d.add(0, tokens, len(tokens)); err != nil {
 		return nil, err

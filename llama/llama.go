@@ -43,7 +43,7 @@ type SessionOptions struct {
 	Threads int
 	// Shortlist, if not 0, has llama.cpp's back end find that many of the best logits, so that
 	// little more leaves a GPU. Decode may give the others as -inf. native.Shortlist says how many a
-	// chain needs.
+	// chain needs. A session gives whole rows from the first Append that asks for several.
 	Shortlist int
 }
 
@@ -51,8 +51,8 @@ type SessionOptions struct {
 type Part struct {
 	Sequence int
 	Tokens   []host.Token
-	// Logits, if not nil, is filled with those for the next token.
-	Logits []float32
+	// Rows are filled with the logits that follow each of the last len(Rows) tokens, in order.
+	Rows [][]float32
 	// Remaining counts the tokens of a prompt that later batches will add.
 	Remaining int
 }

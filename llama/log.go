@@ -44,13 +44,13 @@ func wasmsampleLog(level C.enum_ggml_log_level, text *C.char, _ unsafe.Pointer) 
 	}
 }
 
-// explaining lets one call at a time claim the errors in the log.
-var explaining sync.Mutex
+// causeMu lets one call at a time take the errors in the log as its own.
+var causeMu sync.Mutex
 
-// explain runs a call that reports failure only by its result, and takes the cause from the log.
-func explain(call func() bool) (cause string, ok bool) {
-	explaining.Lock()
-	defer explaining.Unlock()
+// callWithLoggedCause runs a call that reports failure only by its result, and takes the cause from the log.
+func callWithLoggedCause(call func() bool) (cause string, ok bool) {
+	causeMu.Lock()
+	defer causeMu.Unlock()
 	takeLoggedError()
 	if call() {
 		return "", true

@@ -26,18 +26,18 @@ import (
 // A Model is a set of weights with its vocabulary, and is a [host.Vocab]. It is safe for
 // concurrent use.
 type Model struct {
-	model       *C.struct_llama_model
-	vocab       *C.struct_llama_vocab
-	words       llamavocab.Vocab
-	moreEnds    []host.Token
-	markers     func() *markers
-	contextSize int
-	sessions    atomic.Int64
-	vocabOnly   bool
-	adapters    []*C.struct_llama_adapter_lora // freed with the model
-	scales      []C.float
-	placement   placement
-	threads     decodeThreads
+	model         *C.struct_llama_model
+	vocab         *C.struct_llama_vocab
+	words         llamavocab.Vocab
+	moreEnds      []host.Token
+	markers       func() *markers
+	contextSize   int
+	openDecoders  atomic.Int64
+	vocabOnly     bool
+	adapters      []*C.struct_llama_adapter_lora // freed with the model
+	adapterScales []C.float
+	placement     placement
+	threads       decodeThreads
 	// hasRecurrentState is set if some layers keep one state for all the tokens so far, as Mamba's do.
 	hasRecurrentState bool
 }
@@ -57,12 +57,13 @@ func Load(ctx context.Context, path string, options Options) (*Model, error) {
 	params.devices, params.n_gpu_layers = m.placement.list, C.int32_t(m.placement.gpuLayers)
 	stop := newStopFlag()
 	defer stop.free()
-	defer stop.follow(ctx)()
-	stop.stopsLoad(&params)
+	stopWatching := stop.watch(ctx)
+	defer stopWatching()
+	stop.attachToLoad(&params)
 
 	cPath := C.CString(path)
 	defer C.free(unsafe.Pointer(cPath))
-	if cause, ok := explain(func() bool {
+	if cause, ok := callWithLoggedCause(func() bool {
 		m.model = C.llama_model_load_from_file(cPath, params)
 		return m.model != nil
 	}); !ok {
@@ -111,7 +112,7 @@ func (m *Model) ContextSize() int { return m.contextSize }
 // Close frees the model, unless a session is still open. Close the chains that use its
 // vocabulary first.
 func (m *Model) Close() error {
-	if m.sessions.Load() > 0 {
+	if m.openDecoders.Load() > 0 {
 		return errors.New("the model still has an open session")
 	}
 	m.threads.stop()

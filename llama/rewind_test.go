@@ -89,11 +89,11 @@ func TestABatcherAfterAnyTruncationsIsAsIfNew(t *testing.T) {
 				}
 				more := randomTokens(random, randomLength(random))
 				texts[id] = append(texts[id], more...)
-				parts = append(parts, llama.Part{Sequence: id, Tokens: more, Logits: make([]float32, model.Size())})
+				parts = append(parts, llama.Part{Sequence: id, Tokens: more, Rows: [][]float32{make([]float32, model.Size())}})
 			}
 			require.NoError(t, batcher.Decode(parts))
 			for _, part := range parts {
-				require.InDeltaSlice(t, logitsAfter(t, model, texts[part.Sequence]), part.Logits, rounding, "step %d", step)
+				require.InDeltaSlice(t, logitsAfter(t, model, texts[part.Sequence]), part.Rows[0], rounding, "step %d", step)
 			}
 		}
 		assert.Greater(t, restored, 20)
@@ -110,10 +110,10 @@ func TestAPromptIsKeptThroughALongAnswer(t *testing.T) {
 		// request reuses up to shared tokens of the last prompt, as the scheduler does, and returns how many.
 		request := func(prompt tokens, shared, answer int) int {
 			kept := batcher.Truncate(0, shared)
-			require.NoError(t, batcher.Decode([]llama.Part{{Tokens: prompt[kept:], Logits: logits}}))
+			require.NoError(t, batcher.Decode([]llama.Part{{Tokens: prompt[kept:], Rows: [][]float32{logits}}}))
 			require.InDeltaSlice(t, logitsAfter(t, model, prompt), logits, rounding)
 			for range answer {
-				require.NoError(t, batcher.Decode([]llama.Part{{Tokens: randomTokens(random, 1), Logits: logits}}))
+				require.NoError(t, batcher.Decode([]llama.Part{{Tokens: randomTokens(random, 1), Rows: [][]float32{logits}}}))
 			}
 			return kept
 		}

@@ -15,73 +15,78 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 )
 
-// spareLogits are brought with a shortlist. The back end breaks a tie at its cut in no fixed way,
-// and these show that the tie does not reach the shortlist.
+// spareLogits are fetched beyond a shortlist's length. The back end breaks a tie at its cut in no
+// fixed way, and the spare logits show whether such a tie reaches into the shortlist.
 const spareLogits = 32
 
 var banned = float32(math.Inf(-1))
 
-// A shortlist has the back end find the best logits, and spreads them over a row of bans.
+// A shortlist has the back end find the best logits, and writes them into a row that is otherwise -inf.
 type shortlist struct {
 	sampler *C.struct_llama_sampler
 	length  int
 	row     []float32
-	present []host.Token
+	present []host.Token // the tokens whose logits are in the row
 }
 
-// newShortlist returns nil if there would be nothing to leave behind.
-func newShortlist(length, vocabSize int) *shortlist {
+// attachShortlist gives a decoder's first sequence a sampler. It returns nil if length is 0, or so
+// large that no logit would be left out.
+func attachShortlist(d *decoder, length int) (*shortlist, error) {
+	vocabSize := d.model.Size()
 	if length == 0 || length >= vocabSize-spareLogits {
-		return nil
+		return nil, nil
 	}
-	s := &shortlist{
-		sampler: C.llama_sampler_chain_init(C.llama_sampler_chain_default_params()),
-		length:  length, row: slices.Repeat([]float32{banned}, vocabSize),
+	sampler := C.llama_sampler_chain_init(C.llama_sampler_chain_default_params())
+	C.llama_sampler_chain_add(sampler, C.llama_sampler_init_top_k(C.int32_t(length+spareLogits)))
+	attached := C.llama_set_sampler(d.context, 0, sampler)
+	if !attached {
+		C.llama_sampler_free(sampler)
+		return nil, errors.New("this back end cannot sample")
 	}
-	C.llama_sampler_chain_add(s.sampler, C.llama_sampler_init_top_k(C.int32_t(length+spareLogits)))
-	return s
+	return &shortlist{sampler: sampler, length: length, row: slices.Repeat([]float32{banned}, vocabSize)}, nil
 }
 
-func (s *shortlist) attach(context *C.struct_llama_context) error {
-	if s != nil && !C.llama_set_sampler(context, 0, s.sampler) {
-		return errors.New("this back end cannot sample")
-	}
-	return nil
+// detach takes the sampler from the decoder, and frees it.
+func (s *shortlist) detach(d *decoder) {
+	C.llama_set_sampler(d.context, 0, nil)
+	s.free()
 }
 
-func (s *shortlist) read(context *C.struct_llama_context) ([]float32, error) {
-	count := C.llama_get_sampled_logits_count_ith(context, -1)
-	logits, ids := C.llama_get_sampled_logits_ith(context, -1), C.llama_get_sampled_candidates_ith(context, -1)
+// free must not be called while a context has the sampler.
+func (s *shortlist) free() { C.llama_sampler_free(s.sampler) }
+
+// read returns the row that follows one token of the last batch.
+func (s *shortlist) read(d *decoder, index int) ([]float32, error) {
+	count := C.llama_get_sampled_logits_count_ith(d.context, C.int32_t(index))
+	logits := C.llama_get_sampled_logits_ith(d.context, C.int32_t(index))
+	ids := C.llama_get_sampled_candidates_ith(d.context, C.int32_t(index))
 	if count == 0 || logits == nil || ids == nil {
 		return nil, errors.New("the back end's sampler gave no logits")
 	}
-	return s.spread(unsafe.Slice((*host.Token)(ids), count), unsafe.Slice((*float32)(logits), count))
+	return s.fillRow(unsafe.Slice((*host.Token)(ids), count), unsafe.Slice((*float32)(logits), count))
 }
 
-func (s *shortlist) spread(ids []host.Token, logits []float32) ([]float32, error) {
+func (s *shortlist) fillRow(ids []host.Token, logits []float32) ([]float32, error) {
 	for _, id := range s.present {
 		s.row[id] = banned
 	}
 	s.present = s.present[:0]
-	least, above := slices.Min(logits), 0
+	lowest := slices.Min(logits)
+	aboveLowest := 0
 	for i, id := range ids {
 		if id < 0 || int(id) >= len(s.row) {
 			return nil, fmt.Errorf("the back end's sampler gave token %d, which is outside the vocabulary", id)
 		}
-		s.row[id], s.present = logits[i], append(s.present, id)
-		if !(logits[i] <= least) {
-			above++
+		s.row[id] = logits[i]
+		s.present = append(s.present, id)
+		if !(logits[i] <= lowest) { // a NaN is no tie
+			aboveLowest++
 		}
 	}
-	if above < s.length && least != banned && len(ids) < len(s.row) {
-		return nil, fmt.Errorf("over %d logits tie at the back end's cut, so the pick could differ; sample on the host instead", spareLogits)
+	if aboveLowest < s.length && lowest != banned && len(ids) < len(s.row) {
+		return nil, fmt.Errorf(
+			"over %d logits tie at the back end's cut, so the pick could differ; sample on the host instead",
+			spareLogits)
 	}
 	return s.row, nil
-}
-
-// free must follow that of the context.
-func (s *shortlist) free() {
-	if s != nil {
-		C.llama_sampler_free(s.sampler)
-	}
 }

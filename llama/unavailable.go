@@ -51,7 +51,11 @@ type Session struct{ absentSession }
 type absentSession interface {
 	io.Closer
 	Room() int
+	Len() int
 	Rewind(count int) error
+	Truncate(length int) error
+	Fork(ctx context.Context) (*Session, error)
+	Append(ctx context.Context, tokens []host.Token, rowCount int) ([][]float32, error)
 	Decode(ctx context.Context, tokens []host.Token) ([]float32, error)
 }
 
@@ -63,6 +67,7 @@ type absentBatcher interface {
 	Size() int
 	Decode(parts []Part) error
 	Truncate(sequence, length int) int
+	Copy(from, to int)
 }
 
 // An Embedder cannot be made in this build.

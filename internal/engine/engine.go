@@ -7,12 +7,13 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 )
 
-// A Sequence is one text in a model's memory. It belongs to one goroutine. After Append has failed,
-// it can only be closed.
+// A Sequence is one text in a model's memory. It belongs to one goroutine. A call with bad arguments
+// changes nothing. After Append has failed for another reason, the sequence can only be closed.
 type Sequence interface {
 	// Append adds tokens, and returns the logits that follow each of the last rowCount of them, in
-	// order. A prompt asks for one row, and a draft for one a token. The rows are read-only, and are
-	// valid until the next call of Append or Close.
+	// order. A prompt asks for one row, and a draft for one a token; rowCount may also be 0. The rows
+	// are read-only, and are valid until the next call of Append or Close. If the tokens do not fit,
+	// the error is llama.ErrContextFull.
 	Append(ctx context.Context, tokens []host.Token, rowCount int) (rows [][]float32, err error)
 	// Truncate keeps the first length tokens.
 	Truncate(length int) error

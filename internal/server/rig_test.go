@@ -56,6 +56,8 @@ func (p parrotDecoder) Truncate(sequence, length int) int {
 	return length
 }
 
+func (p parrotDecoder) Copy(from, to int) { p.held[to] = slices.Clone(p.held[from]) }
+
 func (p parrotDecoder) Decode(parts []llama.Part) error {
 	if gate := p.gate.Load(); gate != nil {
 		<-*gate
@@ -64,17 +66,24 @@ func (p parrotDecoder) Decode(parts []llama.Part) error {
 		held := slices.Concat(p.held[part.Sequence], part.Tokens)
 		p.held[part.Sequence] = held
 		p.decoded.Store(p.Piece(held[0]), true)
-		for i := range part.Logits {
-			part.Logits[i] = -float32(i) / 10
-			if i < 2 || i >= 28 {
-				part.Logits[i] = -50
-			}
-		}
-		if end := slices.Index(held, 0); end >= 0 && part.Logits != nil {
-			part.Logits[append(held[:end:end], 1)[min(len(held)-end-1, end)]] = 50
+		for i, row := range part.Rows {
+			fillParrotRow(row, held[:len(held)-len(part.Rows)+i+1])
 		}
 	}
 	return nil
+}
+
+// fillParrotRow writes the logits that follow a text.
+func fillParrotRow(row []float32, text []host.Token) {
+	for i := range row {
+		row[i] = -float32(i) / 10
+		if i < 2 || i >= 28 {
+			row[i] = -50
+		}
+	}
+	if end := slices.Index(text, 0); end >= 0 {
+		row[append(text[:end:end], 1)[min(len(text)-end-1, end)]] = 50
+	}
 }
 
 // hold stops the model until release.

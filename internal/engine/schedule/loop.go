@@ -1,155 +1,169 @@
 package schedule
 
 import (
-	"cmp"
 	"slices"
 	"time"
-
-	"github.com/wasmsample/wasmsample/llama"
 )
 
-// The loop waits a share of a batch's time for the sequences that are sampling, since one that
-// comes a moment late would otherwise lose a whole batch.
-const graceShare, leastGrace, mostGrace = 8, 200 * time.Microsecond, 10 * time.Millisecond
+// The loop waits an eighth of a batch's time, within these limits, for the sequences that are
+// sampling. One that came a moment late would otherwise miss a whole batch.
+const (
+	batchWindowDivisor = 8
+	minBatchWindow     = 200 * time.Microsecond
+	maxBatchWindow     = 10 * time.Millisecond
+)
 
-// A batch is one turn of the model.
-type batch struct {
-	parts   []llama.Part
-	members []*Sequence
-	slots   []*slot
-	// other is a sequence with other work, which follows.
-	other *Sequence
-	job   func() error
+// pollInterval is how often the loop looks for idle timeouts and cooldowns that have ended.
+const pollInterval = idleTimeout / 4
+
+// Some work cannot be shared in a batch: a job, and decoding an evicted sequence's tokens again. While
+// others want the model, such work is followed by a cooldown this many times as long, which leaves
+// them four fifths of the model's time.
+const cooldownFactor = 4
+
+// A turn is what the loop does next: a batch and then a job, either of which may be absent. If both
+// are, the loop sleeps.
+type turn struct {
+	batch    batch
+	job      func() error
+	jobOwner *Sequence
+	// sleep is the longest that the loop then sleeps. At 0 it sleeps until it is woken.
+	sleep time.Duration
 }
 
 func (s *Scheduler) loop() {
 	defer close(s.stopped)
 	timer := time.NewTimer(0)
 	for {
-		s.mu.Lock()
-		if s.closed {
-			s.mu.Unlock()
+		next, isOpen := s.planTurn()
+		if !isOpen {
 			return
 		}
-		s.seat()
-		var b batch
-		wait := s.patience()
-		if wait <= 0 {
-			b, wait = s.gather(), stall/4
+		if next.batch.parts != nil {
+			s.runBatch(next.batch)
 		}
-		idle := len(s.sequences) == 0
-		s.mu.Unlock()
-		if b.parts != nil || b.job != nil {
-			s.run(b)
+		if next.job != nil {
+			s.runJob(next.jobOwner, next.job)
+		}
+		if next.batch.parts == nil && next.job == nil {
+			s.sleep(timer, next.sleep)
+		}
+	}
+}
+
+func (s *Scheduler) sleep(timer *time.Timer, limit time.Duration) {
+	if limit > 0 {
+		timer.Reset(limit)
+	} else {
+		timer.Stop()
+	}
+	select {
+	case <-s.wake:
+	case <-timer.C:
+	}
+}
+
+func (s *Scheduler) planTurn() (next turn, isOpen bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return turn{}, false
+	}
+	if len(s.sequences) == 0 {
+		return turn{}, true
+	}
+	now := time.Now()
+	s.assignSlots(now)
+	if wait := s.longestWindowLeft(now); wait > 0 {
+		return turn{sleep: wait}, true
+	}
+	next = turn{batch: s.buildBatch(), sleep: pollInterval}
+	if q := s.nextJobOwner(now); q != nil {
+		next.job = q.job
+		next.jobOwner = q
+	}
+	return next, true
+}
+
+// longestWindowLeft returns how much longer the next batch waits for sequences that are sampling.
+func (s *Scheduler) longestWindowLeft(now time.Time) time.Duration {
+	var longest time.Duration
+	for _, taken := range s.slots {
+		if taken.sequence != nil {
+			longest = max(longest, s.windowLeft(taken.sequence, now))
+		}
+	}
+	return longest
+}
+
+func (s *Scheduler) windowLeft(q *Sequence, now time.Time) time.Duration {
+	if q.pending || q.missedWindow {
+		return 0
+	}
+	return s.batchWindow - now.Sub(q.idleSince)
+}
+
+// nextJobOwner returns the sequence whose job runs next, or nil. It is the one that was served longest ago.
+func (s *Scheduler) nextJobOwner(now time.Time) *Sequence {
+	isDecoding := func(taken *slot) bool { return taken.sequence != nil && len(taken.sequence.tokens) > 0 }
+	if now.Before(s.jobCooldownEnd) && slices.ContainsFunc(s.slots, isDecoding) {
+		return nil
+	}
+	var next *Sequence
+	for _, taken := range s.slots {
+		q := taken.sequence
+		if q == nil || q.job == nil {
 			continue
 		}
-		timer.Reset(wait)
-		if idle {
-			timer.Stop()
-		}
-		select {
-		case <-s.wake:
-		case <-timer.C:
+		if next == nil || q.idleSince.Before(next.idleSince) {
+			next = q
 		}
 	}
+	return next
 }
 
-// patience is how much longer to wait for the sequences that are about to ask.
-func (s *Scheduler) patience() (wait time.Duration) {
-	for _, held := range s.slots {
-		if q := held.holder; q != nil && !q.asking && !q.slow {
-			wait = max(wait, s.grace-time.Since(q.answered))
-		}
-	}
-	return wait
-}
-
-// match makes a slot hold a prefix of its sequence's tokens, short of the last.
-func (s *Scheduler) match(q *Sequence) {
-	held, first := q.slot, q.fresh && len(q.tokens) == len(q.hint)
-	if q.fresh && held.owner == q.account.ID && !q.noReuse {
-		q.decoded = sharedPrefix(held.tokens, q.tokens[:len(q.tokens)-1])
-	}
-	if q.decoded < len(held.tokens) {
-		q.decoded = s.model.Truncate(held.index, q.decoded)
-	}
-	held.owner, held.tokens, q.fresh = q.account.ID, held.tokens[:q.decoded], false
-	if first {
-		q.reused = q.decoded
-	}
-}
-
-// gather takes the sequences with the least to decode first, and shares the rest of the batch evenly.
-func (s *Scheduler) gather() (b batch) {
-	for _, held := range s.slots {
-		switch q := held.holder; {
-		case q == nil || !q.asking:
-		case q.job == nil:
-			s.match(q)
-			b.members = append(b.members, q)
-		case b.other == nil || q.answered.Before(b.other.answered):
-			b.other, b.job = q, q.job
-		}
-	}
-	if time.Now().Before(s.jobsRest) && slices.ContainsFunc(s.slots, func(held *slot) bool { return held.holder != nil && len(held.holder.tokens) > 0 }) {
-		b.other, b.job = nil, nil
-	}
-	if b.members == nil {
-		return b
-	}
-	left := func(q *Sequence) int { return len(q.tokens) - q.decoded }
-	slices.SortStableFunc(b.members, func(x, y *Sequence) int { return cmp.Compare(left(x), left(y)) })
-	room := s.model.Size()
-	b.members = b.members[:min(len(b.members), room)]
-	for i, q := range b.members {
-		count := min(left(q), room/(len(b.members)-i))
-		q.slot.tokens = append(q.slot.tokens, q.tokens[q.decoded:][:count]...)
-		part := llama.Part{Sequence: q.slot.index, Tokens: q.slot.tokens[q.decoded:], Remaining: left(q) - count}
-		q.decoded, room = q.decoded+count, room-count
-		if left(q) == 0 {
-			part.Logits = q.logits
-		}
-		b.parts, b.slots = append(b.parts, part), append(b.slots, q.slot)
-	}
-	return b
-}
-
-func (s *Scheduler) run(b batch) {
-	if b.parts != nil {
-		start := time.Now()
-		err := s.model.Decode(b.parts)
-		s.mu.Lock()
-		s.grace = min(max(time.Since(start)/graceShare, leastGrace), mostGrace)
-		for i, q := range b.members {
-			if q.stalled {
-				q.account.rests = restAfter(start, q.account.rests)
-			}
-			if err != nil {
-				b.slots[i].tokens = nil
-			}
-			if err != nil || b.parts[i].Logits != nil {
-				q.reply(err)
-			}
-		}
-		s.mu.Unlock()
-	}
-	if b.job != nil {
-		start := time.Now()
-		err := b.job()
-		s.mu.Lock()
-		s.jobsRest = restAfter(start, time.Time{})
-		b.other.reply(err)
-		s.mu.Unlock()
-	}
-}
-
-// restAfter adds to a rest for the work that began at start.
-func restAfter(start, until time.Time) time.Time {
+func (s *Scheduler) runBatch(b batch) {
+	start := time.Now()
+	err := s.model.Decode(b.parts)
 	took := time.Since(start)
-	return time.Now().Add(max(0, until.Sub(start)) + restFactor*took)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.batchWindow = min(max(took/batchWindowDivisor, minBatchWindow), maxBatchWindow)
+	for i, q := range b.sequences {
+		part := b.parts[i]
+		if q.evicted {
+			earlierCooldown := max(0, q.account.cooldownEnd.Sub(start))
+			q.account.cooldownEnd = time.Now().Add(earlierCooldown + cooldownFactor*took)
+		}
+		if err != nil {
+			// The model keeps the sequence if it refused the batch, and the next owner must not inherit that.
+			s.model.Truncate(part.Sequence, 0)
+			s.slots[part.Sequence].tokens = nil
+			q.failure = err
+		}
+		if err != nil || part.Remaining == 0 {
+			q.reply(err)
+		}
+	}
 }
 
+func (s *Scheduler) runJob(q *Sequence, job func() error) {
+	start := time.Now()
+	err := job()
+	took := time.Since(start)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.jobCooldownEnd = time.Now().Add(cooldownFactor * took)
+	q.reply(err)
+}
+
+// reply ends a sequence's pending request.
 func (q *Sequence) reply(err error) {
-	q.asking, q.stalled, q.job, q.answered = false, false, nil, time.Now()
-	q.answer <- err
+	q.pending = false
+	q.job = nil
+	q.evicted = false
+	q.idleSince = time.Now()
+	q.replies <- err
 }

@@ -1,7 +1,7 @@
 // Package schedule shares a model among sequences by continuous batching.
 //
-// Each sequence samples on its own goroutine, and asks for its next logits when it is ready. One
-// loop decodes together all that have asked, so a slow sequence only misses batches.
+// Each sequence samples on its own goroutine, and requests its next logits when it is ready. One
+// loop decodes all pending requests together, so a slow sequence only misses batches.
 package schedule
 
 import (
@@ -19,6 +19,7 @@ type Model interface {
 	Size() int
 	Decode(parts []llama.Part) error
 	Truncate(sequence, length int) int
+	Copy(from, to int)
 }
 
 // Options size a scheduler.
@@ -28,55 +29,61 @@ type Options struct {
 	Queue int
 }
 
-// An Owner is whom sequences are shared fairly with, and the only one whose prompts they reuse.
+// An Owner is a user of the scheduler. Slots are shared fairly among owners, and a sequence reuses
+// cached tokens only if they are its owner's.
 type Owner struct {
 	ID string
-	// Running is the most of its sequences that are admitted at once, and Waiting the most that are not yet.
+	// Running is the most slots that the owner holds. Its sequences stay in the queue while that many
+	// have left it. Waiting is how many sequences it may have beyond Running, forks included.
 	Running, Waiting int
 }
 
-// ErrQueueFull refuses a sequence.
+// ErrQueueFull means that the scheduler, or an owner, has as many sequences as it may.
 var ErrQueueFull = errors.New("the queue is full")
 
-var errClosed = errors.New("the scheduler is closed")
+var errSchedulerClosed = errors.New("the scheduler is closed")
 
 // A Scheduler is safe for concurrent use.
 type Scheduler struct {
-	model   Model
+	model   Model // only the loop calls it
 	options Options
 	wake    chan struct{}
 	stopped chan struct{}
 
-	mu        sync.Mutex
-	sequences []*Sequence // in order of arrival
-	slots     []*slot
-	owners    map[string]*account
-	clock     uint64 // counts the slots that were given
-	grace     time.Duration
-	jobsRest  time.Time // likewise, for work other than decoding
-	closed    bool
+	mu          sync.Mutex
+	sequences   []*Sequence // in order of arrival
+	slots       []*slot
+	accounts    map[string]*account // by owner
+	assignments uint64              // counts the times that a slot was assigned
+	lastFamily  family
+	// batchWindow is how long after a sequence's reply the next batch waits for its next request.
+	batchWindow time.Duration
+	// jobCooldownEnd is when the next job may run, if there are sequences that decode.
+	jobCooldownEnd time.Time
+	closed         bool
 }
 
+// An account is the scheduler's record of an owner that has sequences.
 type account struct {
 	Owner
-	waiting, admitted, seated int
-	served                    uint64
-	// rests is until when a sequence of its that stalled must leave the model to other owners.
-	rests time.Time
-}
-
-// A slot is one of the model's sequences. It keeps its tokens when it is left.
-type slot struct {
-	index  int
-	holder *Sequence
-	owner  string
-	tokens []host.Token
-	used   uint64
+	// waiting and admitted count the sequences that are in the queue, and those that have left it.
+	waiting, admitted int
+	slotsHeld         int
+	// lastAssignment is the value of Scheduler.assignments when the owner last got a slot.
+	lastAssignment uint64
+	// cooldownEnd is when the owner's evicted sequences may get slots again, if there are other owners.
+	cooldownEnd time.Time
 }
 
 // New starts a scheduler, which has the model to itself until Close. The model may be nil if no sequence decodes.
 func New(model Model, options Options) *Scheduler {
-	s := &Scheduler{model: model, options: options, wake: make(chan struct{}, 1), stopped: make(chan struct{}), owners: map[string]*account{}}
+	s := &Scheduler{
+		model:    model,
+		options:  options,
+		wake:     make(chan struct{}, 1),
+		stopped:  make(chan struct{}),
+		accounts: map[string]*account{},
+	}
 	for i := range options.Slots {
 		s.slots = append(s.slots, &slot{index: i})
 	}
@@ -86,13 +93,14 @@ func New(model Model, options Options) *Scheduler {
 
 // Close waits for the batch under way, and fails every sequence.
 func (s *Scheduler) Close() {
-	s.change(func() { s.closed = true })
+	s.mu.Lock()
+	s.closed = true
+	s.unlockAndWake()
 	<-s.stopped
 }
 
-func (s *Scheduler) change(do func()) {
-	s.mu.Lock()
-	do()
+// unlockAndWake ends a change that the loop must act on.
+func (s *Scheduler) unlockAndWake() {
 	s.mu.Unlock()
 	select {
 	case s.wake <- struct{}{}:
@@ -100,50 +108,81 @@ func (s *Scheduler) change(do func()) {
 	}
 }
 
-// Enqueue adds a sequence for each prompt, or none. A prompt only guides the choice of a slot, and
-// without one, the sequence neither reuses nor harms what a slot holds until it decodes.
-func (s *Scheduler) Enqueue(owner Owner, prompts ...[]host.Token) (added []*Sequence, err error) {
-	s.change(func() {
-		a := s.owners[owner.ID]
-		if a == nil {
-			a = new(account)
-		}
-		a.Owner = owner
-		if len(s.sequences)+len(prompts) > len(s.slots)+s.options.Queue || a.admitted+a.waiting+len(prompts) > a.Running+a.Waiting {
-			err = ErrQueueFull
-			return
-		}
-		for _, prompt := range prompts {
-			added = append(added, &Sequence{scheduler: s, account: a, hint: prompt, admission: make(chan struct{}), answer: make(chan error, 1)})
-		}
-		s.owners[owner.ID], a.waiting, s.sequences = a, a.waiting+len(added), append(s.sequences, added...)
-	})
-	return added, err
+// Enqueue adds an empty sequence for each prompt, or adds none. A prompt only guides the choice of a
+// slot, and may be nil. A slot's cached tokens stay as they are until the sequence decodes.
+func (s *Scheduler) Enqueue(owner Owner, prompts ...[]host.Token) ([]*Sequence, error) {
+	s.mu.Lock()
+	defer s.unlockAndWake()
+	a := s.accounts[owner.ID]
+	if a == nil {
+		a = new(account)
+	}
+	a.Owner = owner
+	if !s.hasRoomFor(a, len(prompts)) {
+		return nil, ErrQueueFull
+	}
+	var added []*Sequence
+	for _, prompt := range prompts {
+		s.lastFamily++
+		added = append(added, s.add(a, s.lastFamily, prompt))
+	}
+	return added, nil
 }
 
 // Load calls report for each owner that has sequences.
 func (s *Scheduler) Load(report func(owner string, running, waiting int)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for id, a := range s.owners {
+	for id, a := range s.accounts {
 		report(id, a.admitted, a.waiting)
 	}
 }
 
-// remove is called under the lock.
+// The methods below are called under the lock.
+
+func (s *Scheduler) hasRoomFor(a *account, count int) bool {
+	fitsScheduler := len(s.sequences)+count <= len(s.slots)+s.options.Queue
+	fitsOwner := a.admitted+a.waiting+count <= a.Running+a.Waiting
+	return fitsScheduler && fitsOwner
+}
+
+// add puts a new sequence in the queue.
+func (s *Scheduler) add(a *account, f family, prompt []host.Token) *Sequence {
+	q := &Sequence{
+		scheduler: s,
+		account:   a,
+		family:    f,
+		prompt:    prompt,
+		admission: make(chan struct{}),
+		replies:   make(chan error, 1),
+	}
+	s.sequences = append(s.sequences, q)
+	s.accounts[a.ID] = a
+	a.waiting++
+	return q
+}
+
+// admit takes a sequence out of the queue.
+func (s *Scheduler) admit(q *Sequence) {
+	q.admitted = true
+	q.account.waiting--
+	q.account.admitted++
+	close(q.admission)
+}
+
 func (s *Scheduler) remove(q *Sequence) {
 	i := slices.Index(s.sequences, q)
 	if i < 0 {
 		return
 	}
 	s.sequences = slices.Delete(s.sequences, i, i+1)
-	q.unseat()
+	q.releaseSlot()
 	if q.admitted {
 		q.account.admitted--
 	} else {
 		q.account.waiting--
 	}
 	if q.account.admitted+q.account.waiting == 0 {
-		delete(s.owners, q.account.ID)
+		delete(s.accounts, q.account.ID)
 	}
 }

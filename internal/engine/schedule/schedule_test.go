@@ -57,8 +57,10 @@ func (m *model) Decode(parts []llama.Part) error {
 		m.held[p.Sequence], m.decoded = append(m.held[p.Sequence], p.Tokens...), append(m.decoded, p.Tokens...)
 		if failed {
 			m.held[p.Sequence] = nil
-		} else if p.Logits != nil {
-			p.Logits[0] = hash(m.held[p.Sequence])
+			continue
+		}
+		for i, row := range p.Rows {
+			row[0] = hash(m.held[p.Sequence][:len(m.held[p.Sequence])-len(p.Rows)+i+1])
 		}
 	}
 	if failed {
@@ -72,6 +74,8 @@ func (m *model) Truncate(sequence, length int) int {
 	return length
 }
 
+func (m *model) Copy(from, to int) { m.held[to] = slices.Clone(m.held[from]) }
+
 type rig struct {
 	*testing.T
 	*schedule.Scheduler
@@ -82,7 +86,7 @@ func within(t *testing.T, slots, queue int, test func(rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		m := &model{held: map[int]tokens{}}
-		s := schedule.New(m, schedule.Options{Slots: slots, Queue: queue, ContextSize: 5000, VocabSize: 1})
+		s := schedule.New(m, schedule.Options{Slots: slots, Queue: queue, ContextSize: 5000, VocabSize: 1000})
 		defer s.Close()
 		test(rig{t, s, m})
 	})
@@ -238,7 +242,7 @@ func TestRewinding(t *testing.T) {
 		require.Error(r, added[0].Rewind(2))
 		logits, err := added[0].Decode(r.Context(), tokens{9})
 		require.NoError(r, err)
-		assert.Equal(r, []float32{hash(tokens{1, 9})}, logits)
+		assert.Equal(r, hash(tokens{1, 9}), logits[0])
 	})
 }
 

@@ -2,39 +2,59 @@ package schedule
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/engine"
 	"github.com/wasmsample/wasmsample/llama"
 )
 
-// A Sequence is a generate.Decoder, for one goroutine. After an error it can only be closed.
+var errSequenceClosed = errors.New("the sequence is closed")
+
+// A Sequence is an [engine.Sequence] that is decoded in batches with others.
 type Sequence struct {
 	scheduler *Scheduler
 	account   *account
-	admission chan struct{}
-	answer    chan error
-	logits    []float32
+	family    family
+	// prompt is what the sequence is expected to start with. It guides the choice of a slot.
+	prompt    []host.Token
+	admission chan struct{} // closed when the sequence leaves the queue
+	replies   chan error
+	rows      [][]float32 // the buffers that Append returns
 
-	// The rest are under the scheduler's lock.
-	hint     []host.Token
-	admitted bool
-	slot     *slot
-	tokens   []host.Token
-	// decoded is how many of the tokens its slot is known to hold.
+	// The rest are under the scheduler's lock. Only the sequence's own goroutine changes tokens.
+	tokens        []host.Token
+	admitted      bool
+	appendCount   int
+	reused        int
+	noPromptReuse bool
+	failure       error // set once the sequence cannot go on
+
+	// pending is set while a request awaits its reply. The request is for job, or else for decoding.
+	pending bool
+	job     func() error
+	// unfilledRows are the rows that no batch has taken yet. They belong to the last tokens.
+	unfilledRows [][]float32
+	// idleSince is when the sequence last got a reply or a slot.
+	idleSince time.Time
+	// missedWindow is set if its last request came after the batch window. Batches then do not wait for it.
+	missedWindow bool
+
+	slot *slot
+	// decoded is how many of the tokens the slot is known to hold.
 	decoded int
-	reused  int
-	asking  bool
-	job     func() error // what it asks for, in place of logits
-	// answered is when it last got logits, and slow is set if it then missed the wait for the next batch.
-	answered time.Time
-	slow     bool
-	fresh    bool // its slot has not yet been matched to its tokens
-	noReuse  bool
-	// stalled is set from when it loses its slot by idling until its tokens have been decoded again.
-	stalled bool
+	// slotIsNew is set until the slot's cache has been compared with the tokens.
+	slotIsNew bool
+	// isNewFork is set until a fork gets its first slot.
+	isNewFork bool
+	// evicted is set from when the sequence loses its slot by idling until its tokens are decoded again.
+	evicted bool
 }
+
+var _ engine.Sequence = (*Sequence)(nil)
 
 // Wait returns once the sequence has left the queue.
 func (q *Sequence) Wait(ctx context.Context) error {
@@ -44,76 +64,177 @@ func (q *Sequence) Wait(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-q.scheduler.stopped:
-		return errClosed
+		return errSchedulerClosed
 	}
 }
 
-// Decode appends tokens, and lends the logits for the next one until it is called again.
+// Len implements [engine.Sequence].
+func (q *Sequence) Len() int { return len(q.tokens) }
+
+// Room implements [engine.Sequence].
+func (q *Sequence) Room() int { return q.scheduler.options.ContextSize - len(q.tokens) }
+
+// Append implements [engine.Sequence]. It waits for a slot if the sequence has none.
+func (q *Sequence) Append(ctx context.Context, tokens []host.Token, rowCount int) ([][]float32, error) {
+	if err := q.checkAppend(tokens, rowCount); err != nil {
+		return nil, err
+	}
+	for len(q.rows) < rowCount {
+		q.rows = append(q.rows, make([]float32, q.scheduler.options.VocabSize))
+	}
+	rows := q.rows[:rowCount:rowCount]
+	err := q.request(ctx, func() {
+		q.tokens = append(q.tokens, tokens...)
+		q.unfilledRows = rows
+		q.appendCount++
+	})
+	if err != nil {
+		return nil, err
+	}
+	return rows, nil
+}
+
+// checkAppend refuses what the model would refuse, which would fail the other sequences in the batch.
+func (q *Sequence) checkAppend(tokens []host.Token, rowCount int) error {
+	switch {
+	case len(tokens) == 0:
+		return errors.New("there are no tokens to decode")
+	case rowCount < 0 || rowCount > len(tokens):
+		return fmt.Errorf("%d tokens cannot give %d rows of logits", len(tokens), rowCount)
+	case len(tokens) > q.Room():
+		return fmt.Errorf("%w: %d tokens do not fit in the %d left", llama.ErrContextFull, len(tokens), q.Room())
+	}
+	for _, token := range tokens {
+		if token < 0 || int(token) >= q.scheduler.options.VocabSize {
+			return fmt.Errorf("token %d is outside the vocabulary", token)
+		}
+	}
+	return nil
+}
+
+// Decode appends tokens, and returns the logits for the next one.
 func (q *Sequence) Decode(ctx context.Context, tokens []host.Token) ([]float32, error) {
-	if len(tokens) == 0 || len(tokens) > q.Room() {
-		return nil, fmt.Errorf("%w: %d tokens do not fit in the %d left", llama.ErrContextFull, len(tokens), q.Room())
+	rows, err := q.Append(ctx, tokens, 1)
+	if err != nil {
+		return nil, err
 	}
-	if q.logits == nil {
-		q.logits = make([]float32, q.scheduler.options.VocabSize)
-	}
-	return q.logits, q.ask(ctx, func() { q.tokens = append(q.tokens, tokens...) })
+	return rows[0], nil
 }
 
-// Run takes a turn between two batches for other work on the model. If ctx ends first, the work may
-// still be under way.
+// Rewind drops the last tokens.
+func (q *Sequence) Rewind(count int) error { return q.Truncate(q.Len() - count) }
+
+// Run runs a job, which is other work on the model, between two batches. If ctx ends first, the job
+// may still be under way.
 func (q *Sequence) Run(ctx context.Context, job func() error) error {
-	return q.ask(ctx, func() { q.job = job })
+	return q.request(ctx, func() { q.job = job })
 }
 
-func (q *Sequence) ask(ctx context.Context, prepare func()) error {
+// request calls prepare under the lock, and waits for the loop's reply. If ctx ends first, it closes the sequence.
+func (q *Sequence) request(ctx context.Context, prepare func()) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	q.scheduler.change(func() {
-		prepare()
-		q.asking, q.slow = true, time.Since(q.answered) > q.scheduler.grace && q.decoded > 0
-	})
+	if err := q.submit(prepare); err != nil {
+		return err
+	}
 	select {
-	case err := <-q.answer:
+	case err := <-q.replies:
 		return err
 	case <-ctx.Done():
 		q.Close()
 		return ctx.Err()
 	case <-q.scheduler.stopped:
-		return errClosed
+		return errSchedulerClosed
 	}
 }
 
-// Room returns how many more tokens fit.
-func (q *Sequence) Room() int { return q.scheduler.options.ContextSize - len(q.tokens) }
-
-// Rewind drops the last tokens.
-func (q *Sequence) Rewind(count int) error {
-	if count < 0 || count > len(q.tokens) {
-		return fmt.Errorf("cannot drop %d tokens of %d", count, len(q.tokens))
+func (q *Sequence) submit(prepare func()) error {
+	s := q.scheduler
+	s.mu.Lock()
+	defer s.unlockAndWake()
+	if err := q.checkUsable(); err != nil {
+		return err
 	}
-	q.scheduler.change(func() {
-		q.tokens = q.tokens[:len(q.tokens)-count]
-		q.decoded = min(q.decoded, len(q.tokens))
-	})
+	prepare()
+	q.pending = true
+	q.missedWindow = q.decoded > 0 && time.Since(q.idleSince) > s.batchWindow
 	return nil
 }
 
-// DecodeAfresh keeps it from reusing an earlier prompt, which changes the rounding.
-func (q *Sequence) DecodeAfresh() { q.scheduler.change(func() { q.noReuse = true }) }
-
-// Reused counts the tokens of its prompt that did not have to be decoded.
-func (q *Sequence) Reused() (count int) {
-	q.scheduler.change(func() { count = q.reused })
-	return count
+// checkUsable is called under the lock.
+func (q *Sequence) checkUsable() error {
+	if q.scheduler.closed {
+		return errSchedulerClosed
+	}
+	return q.failure
 }
 
-// Close gives up its place. Closing again does nothing.
-func (q *Sequence) Close() { q.scheduler.change(func() { q.scheduler.remove(q) }) }
-
-func (q *Sequence) unseat() {
-	if q.slot != nil {
-		q.slot.holder, q.slot, q.decoded = nil, nil, 0
-		q.account.seated--
+// Truncate implements [engine.Sequence]. The slot is cut at the next Append.
+func (q *Sequence) Truncate(length int) error {
+	q.scheduler.mu.Lock()
+	defer q.scheduler.mu.Unlock()
+	if err := q.checkUsable(); err != nil {
+		return err
 	}
+	if length < 0 || length > len(q.tokens) {
+		return fmt.Errorf("cannot keep %d tokens of %d", length, len(q.tokens))
+	}
+	q.tokens = q.tokens[:length]
+	q.decoded = min(q.decoded, length)
+	return nil
+}
+
+// Fork implements [engine.Sequence]. It returns a *Sequence of the same owner, or [ErrQueueFull] as
+// Enqueue would, and does not wait.
+//
+// The fork competes for a slot as any sequence does. When it gets one, it shares whatever of its
+// tokens its parent or another fork has in a slot, and decodes the rest again. A family may have
+// more sequences than slots, and they then take turns.
+func (q *Sequence) Fork(ctx context.Context) (engine.Sequence, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	s := q.scheduler
+	s.mu.Lock()
+	defer s.unlockAndWake()
+	if err := q.checkUsable(); err != nil {
+		return nil, err
+	}
+	if !s.hasRoomFor(q.account, 1) {
+		return nil, ErrQueueFull
+	}
+	fork := s.add(q.account, q.family, slices.Clone(q.tokens))
+	fork.tokens = slices.Clone(q.tokens)
+	fork.noPromptReuse = q.noPromptReuse
+	fork.isNewFork = true
+	// In the queue, the fork could wait for its own parent to close.
+	s.admit(fork)
+	return fork, nil
+}
+
+// DecodeAfresh keeps the sequence from reusing an earlier prompt's cache, which changes the rounding.
+// Its forks still share its own.
+func (q *Sequence) DecodeAfresh() {
+	q.scheduler.mu.Lock()
+	defer q.scheduler.mu.Unlock()
+	q.noPromptReuse = true
+}
+
+// Reused counts the tokens of the prompt that did not have to be decoded. A fork's prompt is the
+// tokens that it started with.
+func (q *Sequence) Reused() int {
+	q.scheduler.mu.Lock()
+	defer q.scheduler.mu.Unlock()
+	return q.reused
+}
+
+// Close implements [engine.Sequence]. It always returns nil.
+func (q *Sequence) Close() error {
+	s := q.scheduler
+	s.mu.Lock()
+	defer s.unlockAndWake()
+	q.failure = errSequenceClosed
+	s.remove(q)
+	return nil
 }

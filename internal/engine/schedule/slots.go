@@ -1,0 +1,237 @@
+package schedule
+
+import (
+	"time"
+
+	"github.com/wasmsample/wasmsample/host"
+)
+
+// idleTimeout is how long a sequence may leave its slot idle while another owner waits for one.
+const idleTimeout = time.Second
+
+// A family is a sequence from Enqueue together with all forks that descend from it. It has one owner.
+type family uint64
+
+// A slot is one of the model's sequences. Its tokens stay cached after it is released.
+type slot struct {
+	index    int
+	sequence *Sequence // nil if the slot is free
+	// lastAssignment is the value of Scheduler.assignments when the slot was last assigned.
+	lastAssignment uint64
+
+	// tokens are those that the model holds here. They came from this owner and family.
+	tokens []host.Token
+	owner  string
+	family family
+}
+
+// assignSlots gives slots to the sequences that want one, for as long as any can be had.
+func (s *Scheduler) assignSlots(now time.Time) {
+	for {
+		q := s.nextInLine(now)
+		if q == nil {
+			break
+		}
+		chosen := s.bestFreeSlot(q)
+		if chosen == nil {
+			chosen = s.preempt(q, now)
+		}
+		if chosen == nil {
+			break
+		}
+		s.assign(chosen, q, now)
+	}
+	s.swapWithinFamilies(now)
+}
+
+// nextInLine returns the sequence that should get the next slot, or nil. Its owner holds the fewest
+// slots, and among such owners got one longest ago.
+func (s *Scheduler) nextInLine(now time.Time) *Sequence {
+	var next *Sequence
+	for _, q := range s.sequences {
+		if !q.wantsSlot() || s.isCoolingDown(q, now) {
+			continue
+		}
+		if next == nil || q.account.goesBefore(next.account) {
+			next = q
+		}
+	}
+	return next
+}
+
+func (a *account) goesBefore(other *account) bool {
+	if a.slotsHeld != other.slotsHeld {
+		return a.slotsHeld < other.slotsHeld
+	}
+	return a.lastAssignment < other.lastAssignment
+}
+
+func (q *Sequence) wantsSlot() bool {
+	a := q.account
+	switch {
+	case q.slot != nil || a.slotsHeld >= a.Running:
+		return false
+	case !q.admitted:
+		return a.admitted < a.Running
+	}
+	// A new fork wants a slot before it requests anything, to copy its parent before that moves on.
+	return q.pending || q.isNewFork
+}
+
+func (s *Scheduler) isCoolingDown(q *Sequence, now time.Time) bool {
+	return q.evicted && len(s.accounts) > 1 && now.Before(q.account.cooldownEnd)
+}
+
+// bestFreeSlot prefers the free slot that caches the most of a sequence's prompt, if that is over a
+// tenth of it. Otherwise it takes the one that was assigned longest ago. It returns nil if none is free.
+func (s *Scheduler) bestFreeSlot(q *Sequence) *slot {
+	var best *slot
+	bestCached := 0
+	for _, candidate := range s.slots {
+		if candidate.sequence != nil {
+			continue
+		}
+		cached := commonPrefixLen(candidate.tokens, q.prompt)
+		if candidate.owner != q.account.ID || cached <= len(q.prompt)/10 {
+			cached = 0
+		}
+		if best == nil || cached > bestCached || cached == bestCached && candidate.lastAssignment < best.lastAssignment {
+			best = candidate
+			bestCached = cached
+		}
+	}
+	return best
+}
+
+// preempt frees a slot for q when all are taken, or returns nil. It takes the slot of another owner's
+// idle sequence, or else one from an owner that holds at least two more than q's. The sequence that
+// loses its slot keeps its tokens, and they are decoded again when it gets another.
+func (s *Scheduler) preempt(q *Sequence, now time.Time) *slot {
+	var victim *Sequence
+	for _, taken := range s.slots {
+		other := taken.sequence
+		if other.account != q.account && !other.pending && now.Sub(other.idleSince) > idleTimeout {
+			return other.evict()
+		}
+		if other.account.slotsHeld < q.account.slotsHeld+2 {
+			continue
+		}
+		if victim == nil || isBetterVictim(other, victim) {
+			victim = other
+		}
+	}
+	if victim == nil {
+		return nil
+	}
+	return victim.releaseSlot()
+}
+
+// isBetterVictim prefers the owner with the most slots, and then its sequence with the least work to lose.
+func isBetterVictim(q, other *Sequence) bool {
+	if q.account == other.account {
+		return q.decoded < other.decoded
+	}
+	return q.account.slotsHeld > other.account.slotsHeld
+}
+
+// swapWithinFamilies gives each sequence that has a request but no slot the slot of an idle member of
+// its family. One goroutine may drive a whole family, and would otherwise wait for itself for ever.
+func (s *Scheduler) swapWithinFamilies(now time.Time) {
+	for _, q := range s.sequences {
+		if q.slot != nil || !q.pending || s.isCoolingDown(q, now) {
+			continue
+		}
+		if idle := s.longestIdleIn(q.family, now); idle != nil {
+			s.assign(idle.evict(), q, now)
+		}
+	}
+}
+
+// longestIdleIn returns a family's sequence that holds a slot and that no batch waits for, or nil.
+func (s *Scheduler) longestIdleIn(f family, now time.Time) *Sequence {
+	var longest *Sequence
+	for _, taken := range s.slots {
+		q := taken.sequence
+		if q == nil || q.family != f || q.pending || s.windowLeft(q, now) > 0 {
+			continue
+		}
+		if longest == nil || q.idleSince.Before(longest.idleSince) {
+			longest = q
+		}
+	}
+	return longest
+}
+
+func (s *Scheduler) assign(free *slot, q *Sequence, now time.Time) {
+	s.assignments++
+	free.sequence = q
+	free.lastAssignment = s.assignments
+	q.account.slotsHeld++
+	q.account.lastAssignment = s.assignments
+	q.slot = free
+	q.slotIsNew = true
+	q.isNewFork = false
+	q.idleSince = now
+	if !q.admitted {
+		s.admit(q)
+	}
+	s.copyFromFamily(q)
+}
+
+// copyFromFamily fills a sequence's new slot from the slot in which its family caches the most of its
+// tokens, unless the new slot already has as many.
+func (s *Scheduler) copyFromFamily(q *Sequence) {
+	source := q.slot
+	longest := q.reusableLen(q.slot)
+	for _, candidate := range s.slots {
+		if candidate.family != q.family {
+			continue
+		}
+		if length := q.reusableLen(candidate); length > longest {
+			source = candidate
+			longest = length
+		}
+	}
+	if source == q.slot {
+		return
+	}
+	s.model.Copy(source.index, q.slot.index)
+	q.slot.tokens = append(q.slot.tokens[:0], source.tokens...)
+	q.slot.owner = source.owner
+	q.slot.family = source.family
+}
+
+// reusableLen returns how many of the sequence's first tokens it may take from a slot's cache.
+func (q *Sequence) reusableLen(cache *slot) int {
+	if cache.owner != q.account.ID || q.noPromptReuse && cache.family != q.family {
+		return 0
+	}
+	return commonPrefixLen(cache.tokens, q.tokens)
+}
+
+// evict takes the slot from an idle sequence, and returns it.
+func (q *Sequence) evict() *slot {
+	q.evicted = true
+	return q.releaseSlot()
+}
+
+// releaseSlot frees the sequence's slot and returns it, or nil if it has none.
+func (q *Sequence) releaseSlot() *slot {
+	released := q.slot
+	if released == nil {
+		return nil
+	}
+	released.sequence = nil
+	q.slot = nil
+	q.decoded = 0
+	q.account.slotsHeld--
+	return released
+}
+
+func commonPrefixLen(a, b []host.Token) int {
+	n := 0
+	for n < min(len(a), len(b)) && a[n] == b[n] {
+		n++
+	}
+	return n
+}
