@@ -1,8 +1,8 @@
-# Two replicas on one PostgreSQL. Push the image of the Containerfile, put its name below, and run:
+# Two replicas on one PostgreSQL. Build and push the Containerfile's image, put its name below, and run:
 #   kubectl create secret generic wasmsample --from-literal=database=postgres://… --from-literal=secret-key="$(openssl rand -hex 32)"
 #   kubectl apply --filename deploy/kubernetes.yaml
-# Keep a copy of that key: no backup of the database can be served without it.
-# The pods start only once that database has a key; `wasmsample tenant admin-key` makes one.
+# Keep a copy of the secret key, because the server needs it to start from a backup of the database.
+# The pods start only once the database has an API key; `wasmsample tenant admin-key` creates one.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -19,7 +19,7 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
-      # More than --drain-delay and --drain-timeout together.
+      # This must exceed --drain-delay and --drain-timeout together.
       terminationGracePeriodSeconds: 75
       securityContext:
         runAsNonRoot: true
@@ -28,7 +28,7 @@ spec:
       containers:
         - name: wasmsample
           image: wasmsample
-          # --threads must not pass the CPUs requested, or the decode waits on threads that are not running.
+          # --threads must not exceed the CPUs requested, or decoding waits for threads that are not running.
           args: [serve, "--listen=:8080", --threads=4, --drain-delay=5s, --drain-timeout=1m]
           env:
             - name: WASMSAMPLE_DATABASE

@@ -1,4 +1,4 @@
-# Varied prose: XTC, as a Wasm plugin, now and then drops the most predictable words.
+# Varied prose: XTC, as a Wasm plugin, sometimes removes the most likely tokens.
 version: 1
 stages:
   - native: penalties

@@ -1,4 +1,4 @@
-# Always the likeliest token: the same text on every run.
+# Always picks the most likely token, so every run gives the same text.
 version: 1
 stages:
   - native: greedy

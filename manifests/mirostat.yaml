@@ -1,4 +1,4 @@
-# Steady surprise over a long text: Mirostat 2, as a Wasm plugin, cuts and draws.
+# Keeps surprisal steady over a long text: Mirostat 2, as a Wasm plugin, truncates and picks the token.
 version: 1
 stages:
   - native: temperature

@@ -1,4 +1,4 @@
-# Facts and code: a narrow choice, with a mild guard against loops.
+# For facts and code: few candidates, with a mild repetition penalty against loops.
 version: 1
 stages:
   - native: penalties

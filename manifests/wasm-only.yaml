@@ -1,5 +1,5 @@
-# Every stage is a plugin: four in C or Rust, and two in Go. With `native` for each `wasm`, the
-# text is the same.
+# Every stage is a plugin: four in C or Rust, and two in Go. Replacing each `wasm` with `native`
+# gives the same text.
 version: 1
 stages:
   - wasm: dry
