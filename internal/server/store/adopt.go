@@ -13,34 +13,38 @@ type Belongings struct {
 	Chains  []string `json:"chains"`
 }
 
-// IsEmpty reports whether there are none.
+// IsEmpty reports whether there is no plugin and no chain.
 func (b Belongings) IsEmpty() bool { return len(b.Plugins)+len(b.Chains) == 0 }
 
-// LocalBelongings lists what was stored while the server had no keys. No key reaches it until [Store.Adopt].
+// LocalBelongings lists what was stored while the server had no API keys. No key gives access to these
+// plugins and chains until [Store.Adopt] moves them to a tenant.
 func (s *Store) LocalBelongings(ctx context.Context) (Belongings, error) {
 	return localBelongings(ctx, s.db)
 }
 
 func localBelongings(ctx context.Context, q querier) (b Belongings, err error) {
-	b.Plugins, err = all(ctx, q, itself[string], `SELECT DISTINCT name FROM plugins WHERE tenant = $1 ORDER BY name`, LocalID)
+	const pluginNames = `SELECT DISTINCT name FROM plugins WHERE tenant = $1 ORDER BY name`
+	b.Plugins, err = queryAll(ctx, q, oneColumn[string], pluginNames, LocalID)
 	if err != nil {
 		return b, err
 	}
-	b.Chains, err = all(ctx, q, itself[string], `SELECT name FROM chains WHERE tenant = $1 ORDER BY name`, LocalID)
+	const chainNames = `SELECT name FROM chains WHERE tenant = $1 ORDER BY name`
+	b.Chains, err = queryAll(ctx, q, oneColumn[string], chainNames, LocalID)
 	return b, err
 }
 
-// An Adoption is what a tenant was given.
+// An Adoption lists what [Store.Adopt] moved to a tenant.
 type Adoption struct {
 	Belongings
-	// Renamed has the new name of each chain whose own the tenant had already used.
+	// Renamed maps the old name of a chain to its new one, where the tenant had already used the old name.
 	Renamed map[string]string `json:"renamed,omitempty"`
 }
 
-// Adopt gives a tenant all of [Store.LocalBelongings], whatever its quota of storage. It replaces nothing of the tenant's.
+// Adopt moves all of [Store.LocalBelongings] to a tenant, even past the tenant's storage quota. It replaces
+// none of the tenant's own plugins or chains.
 func (s *Store) Adopt(ctx context.Context, c Change) (a Adoption, err error) {
 	err = s.change(ctx, c, "tenant.adopt", func(tx *sql.Tx) (string, error) {
-		// Taking the local user's row keeps two tenants from both getting its things.
+		// Locking the local tenant keeps two tenants from adopting the same things at once.
 		if err := lockTenant(ctx, tx, LocalID); err != nil {
 			return "", err
 		}
@@ -57,47 +61,67 @@ func (s *Store) Adopt(ctx context.Context, c Change) (a Adoption, err error) {
 	return a, err
 }
 
-// adoptPlugins places each version before the tenant's own, so that no name of the tenant's changes its meaning.
+// adoptPlugins orders the adopted versions before the tenant's own, so that each name that the tenant
+// already has still refers to the same version.
 func adoptPlugins(ctx context.Context, tx *sql.Tx, tenant string) error {
-	_, err := tx.ExecContext(ctx, `INSERT INTO plugins
+	const copyPlugins = `INSERT INTO plugins
 		SELECT CAST($1 AS TEXT), name, digest,
-			place - (SELECT MAX(place) FROM plugins WHERE tenant = $2) + (SELECT COALESCE(MIN(place), 0) FROM plugins WHERE tenant = $1) - 1,
+			place - (SELECT MAX(place) FROM plugins WHERE tenant = $2)
+				+ (SELECT COALESCE(MIN(place), 0) FROM plugins WHERE tenant = $1) - 1,
 			about, quarantined, size, created, code
-		FROM plugins WHERE tenant = $2 ON CONFLICT DO NOTHING`, tenant, LocalID)
-	if err != nil {
+		FROM plugins WHERE tenant = $2 ON CONFLICT DO NOTHING`
+	if _, err := tx.ExecContext(ctx, copyPlugins, tenant, LocalID); err != nil {
 		return err
 	}
-	_, err = tx.ExecContext(ctx, `DELETE FROM plugins WHERE tenant = $1`, LocalID)
+	_, err := tx.ExecContext(ctx, `DELETE FROM plugins WHERE tenant = $1`, LocalID)
 	return err
 }
 
-// adoptChains avoids the name of a chain that the tenant has deleted too, so that a name and a number never mean two things.
-func adoptChains(ctx context.Context, tx *sql.Tx, tenant string, chains []string) (renamed map[string]string, err error) {
-	used, err := all(ctx, tx, itself[string], `SELECT chain FROM last_revisions WHERE tenant = $1`, tenant)
+// adoptChains renames each chain whose name the tenant has used. The names of the tenant's deleted chains
+// count as used, so that a name and a revision number never refer to two different revisions.
+func adoptChains(ctx context.Context, tx *sql.Tx, tenant string, chains []string) (map[string]string, error) {
+	used, err := queryAll(ctx, tx, oneColumn[string], `SELECT chain FROM last_revisions WHERE tenant = $1`, tenant)
 	if err != nil {
 		return nil, err
 	}
-	renamed = map[string]string{}
-	for _, old := range chains {
-		name := old
-		for try := 1; slices.Contains(used, name) || name != old && slices.Contains(chains, name); try++ {
-			name = fmt.Sprintf("%.50s-local", old)
-			if try > 1 {
-				name += fmt.Sprint(try)
-			}
-			renamed[old] = name
+	renamed := map[string]string{}
+	for _, oldName := range chains {
+		newName := oldName
+		if slices.Contains(used, oldName) {
+			newName = unusedName(oldName, slices.Concat(used, chains))
+			renamed[oldName] = newName
 		}
-		used = append(used, name)
-		for _, statement := range []string{
-			`INSERT INTO chains SELECT CAST($1 AS TEXT), CAST($2 AS TEXT), history FROM chains WHERE tenant = $3 AND name = $4`,
-			`UPDATE revisions SET tenant = $1, chain = $2 WHERE tenant = $3 AND chain = $4`,
-			`UPDATE last_revisions SET tenant = $1, chain = $2 WHERE tenant = $3 AND chain = $4`,
-		} {
-			if _, err := tx.ExecContext(ctx, statement, tenant, name, LocalID, old); err != nil {
-				return nil, err
-			}
+		used = append(used, newName)
+		if err := adoptChain(ctx, tx, tenant, oldName, newName); err != nil {
+			return nil, err
 		}
 	}
 	_, err = tx.ExecContext(ctx, `DELETE FROM chains WHERE tenant = $1`, LocalID)
 	return renamed, err
+}
+
+// unusedName returns the first of name-local, name-local2 and so on that is not taken. It shortens a long
+// name, so that the result still passes [CheckName].
+func unusedName(name string, taken []string) string {
+	base := fmt.Sprintf("%.50s-local", name)
+	candidate := base
+	for suffix := 2; slices.Contains(taken, candidate); suffix++ {
+		candidate = fmt.Sprintf("%s%d", base, suffix)
+	}
+	return candidate
+}
+
+// adoptChain copies a local chain's row to a tenant, and moves its revisions there.
+func adoptChain(ctx context.Context, tx *sql.Tx, tenant, oldName, newName string) error {
+	for _, statement := range []string{
+		`INSERT INTO chains
+			SELECT CAST($1 AS TEXT), CAST($2 AS TEXT), history FROM chains WHERE tenant = $3 AND name = $4`,
+		`UPDATE revisions SET tenant = $1, chain = $2 WHERE tenant = $3 AND chain = $4`,
+		`UPDATE last_revisions SET tenant = $1, chain = $2 WHERE tenant = $3 AND chain = $4`,
+	} {
+		if _, err := tx.ExecContext(ctx, statement, tenant, newName, LocalID, oldName); err != nil {
+			return err
+		}
+	}
+	return nil
 }

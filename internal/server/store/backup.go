@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 )
 
-// A Backup says what else it takes to restore a copy.
+// A Backup describes the secrets in a copy of a database, and the key that restoring the copy needs.
 type Backup struct {
-	// HasClearSecrets is set if an earlier release stored some, and this one has not served the database yet.
+	// HasClearSecrets is set if an earlier release stored secrets unencrypted, and this release has not
+	// served the database yet.
 	HasClearSecrets bool
 	// NeedsKey is set if the copy can be served only with the database's secret key.
 	NeedsKey bool
@@ -19,8 +19,8 @@ type Backup struct {
 	KeySource string
 }
 
-// BackUp writes a consistent copy of a SQLite database, which may be in use, that only its owner can read.
-// It does not migrate the database, so the release that wrote it can still open the copy.
+// BackUp writes a consistent copy of a SQLite database, which may be in use. Only its owner can read the copy.
+// BackUp does not migrate the database, so the release that wrote the database can open the copy.
 func BackUp(ctx context.Context, database, destination, secretKey string) (Backup, error) {
 	if isPostgres(database) {
 		return Backup{}, fmt.Errorf("back up PostgreSQL with pg_dump, and keep $%s apart from the dump", KeyVariable)
@@ -30,29 +30,35 @@ func BackUp(ctx context.Context, database, destination, secretKey string) (Backu
 		return Backup{}, err
 	}
 	defer s.Close()
-	if err := s.refuseOwnFile(destination); err != nil {
+	if err := s.checkDestination(destination); err != nil {
 		return Backup{}, err
 	}
 	backup, err := s.describeBackup(ctx, secretKey)
 	if err != nil {
 		return Backup{}, fmt.Errorf("%s: %w", database, err)
 	}
-	file, err := os.CreateTemp(filepath.Dir(destination), filepath.Base(destination)+".*")
+	file, err := createTempBeside(destination)
 	if err != nil {
 		return Backup{}, fmt.Errorf("%s: %w", destination, errors.Unwrap(err))
 	}
 	defer os.Remove(file.Name())
-	path, err := filepath.Abs(file.Name()) // or SQLite could take it for a URI
-	if err == nil {
-		_, err = s.db.ExecContext(ctx, `VACUUM INTO $1`, path)
-	}
-	if err != nil {
+	if err := s.copyTo(ctx, file.Name()); err != nil {
 		return Backup{}, errors.Join(fmt.Errorf("%s: %w", destination, err), file.Close())
 	}
-	return backup, publish(file, destination)
+	return backup, commitFile(file, destination)
 }
 
-func (s *Store) refuseOwnFile(destination string) error {
+func (s *Store) copyTo(ctx context.Context, path string) error {
+	absolute, err := filepath.Abs(path) // SQLite could mistake a relative path for a URI
+	if err != nil {
+		return err
+	}
+	_, err = s.db.ExecContext(ctx, `VACUUM INTO $1`, absolute)
+	return err
+}
+
+// checkDestination refuses to replace one of the database's own files, or anything but a regular file.
+func (s *Store) checkDestination(destination string) error {
 	target, err := os.Stat(destination)
 	if err != nil {
 		return nil //nolint:nilerr // there is nothing to replace
@@ -69,7 +75,8 @@ func (s *Store) refuseOwnFile(destination string) error {
 }
 
 func (s *Store) describeBackup(ctx context.Context, givenKey string) (b Backup, err error) {
-	err = s.db.QueryRowContext(ctx, `SELECT COUNT(*) > 0 FROM revisions WHERE `+hasClearSecrets).Scan(&b.HasClearSecrets)
+	const anyClearSecrets = `SELECT COUNT(*) > 0 FROM revisions WHERE ` + hasClearSecrets
+	b.HasClearSecrets, err = queryOne(ctx, s.db, oneColumn[bool], anyClearSecrets)
 	if err != nil {
 		return b, err
 	}
@@ -78,27 +85,12 @@ func (s *Store) describeBackup(ctx context.Context, givenKey string) (b Backup, 
 		return b, err
 	}
 	b.NeedsKey = true
-	for _, given := range []string{"", givenKey} {
-		s.key, _ = s.readKey(given) // one that cannot be read is not named
-		if s.checkKey(proof) == nil {
-			b.KeySource = s.key.source
+	for _, given := range []string{"", givenKey} { // the key file first, then the variable
+		key, err := s.readKey(given)
+		if err == nil && key != nil && key.decrypts(proof) {
+			b.KeySource = key.source
 			break
 		}
 	}
 	return b, nil
-}
-
-// publish closes a temporary file and gives it its name, such that a crash leaves it whole or absent.
-func publish(file *os.File, path string) error {
-	if err := errors.Join(file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(file.Name(), path); err != nil || runtime.GOOS == "windows" { // which cannot sync a folder
-		return err
-	}
-	folder, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
 }

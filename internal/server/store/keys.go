@@ -12,7 +12,7 @@ import (
 	"github.com/wasmsample/wasmsample/internal/server/problem"
 )
 
-// The scopes of a key. The first two are a tenant's, and the others the operator's.
+// The scopes of an API key. The first two are for tenants' keys, and the others for the operator's.
 const (
 	ScopeInference = "inference"
 	ScopeManage    = "manage"
@@ -25,7 +25,7 @@ var (
 	operatorScopes = []string{ScopeAdmin, ScopeMetrics}
 )
 
-// A Key has its secret only when it has just been made.
+// A Key is an API key. Secret is set only in the result of the call that creates the key.
 type Key struct {
 	ID      string   `json:"id"`
 	Secret  string   `json:"key,omitempty"`
@@ -34,23 +34,32 @@ type Key struct {
 	tenant  sql.NullString
 }
 
-func keyColumns(k *Key) []any { return []any{&k.ID, asJSON{&k.Scopes}, &k.Created, &k.tenant} }
+func keyColumns(k *Key) []any { return []any{&k.ID, jsonColumn{&k.Scopes}, &k.Created, &k.tenant} }
 
 const selectKeys = `SELECT id, scopes, created, tenant FROM api_keys WHERE `
 
-// Hash is all that is kept of a secret. One has 260 random bits, so a slow hash would add nothing.
+// Hash returns the hash of a key's secret, which is stored in place of the secret. A secret has 260 random
+// bits, so a slow hash would add no protection.
 func Hash(secret string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(secret))) }
 
 func insertKey(ctx context.Context, tx *sql.Tx, tenant string, scopes []string) (Key, error) {
-	k := Key{ID: "key_" + strings.ToLower(rand.Text()[:12]), Secret: "ws-" + rand.Text() + rand.Text(), Scopes: scopes, Created: now()}
+	k := Key{
+		ID:      "key_" + strings.ToLower(rand.Text()[:12]),
+		Secret:  "ws-" + rand.Text() + rand.Text(),
+		Scopes:  scopes,
+		Created: now(),
+	}
 	if _, err := tx.ExecContext(ctx, `INSERT INTO claimed VALUES (1) ON CONFLICT DO NOTHING`); err != nil {
 		return k, err
 	}
-	_, err := tx.ExecContext(ctx, `INSERT INTO api_keys VALUES ($1, $2, $3, $4, $5)`, k.ID, sql.NullString{String: tenant, Valid: tenant != ""}, Hash(k.Secret), encode(scopes), k.Created)
+	owner := sql.NullString{String: tenant, Valid: tenant != ""}
+	const insert = `INSERT INTO api_keys VALUES ($1, $2, $3, $4, $5)`
+	_, err := tx.ExecContext(ctx, insert, k.ID, owner, Hash(k.Secret), toJSON(scopes), k.Created)
 	return k, err
 }
 
-// CreateKey gives it both scopes of its kind, unless some are named.
+// CreateKey creates a key for the change's tenant, or for the operator if there is no tenant. If scopes is
+// empty, the key gets every scope that its owner may have.
 func (s *Store) CreateKey(ctx context.Context, c Change, scopes []string) (k Key, err error) {
 	allowed := tenantScopes
 	if c.Tenant.ID == "" {
@@ -62,43 +71,49 @@ func (s *Store) CreateKey(ctx context.Context, c Change, scopes []string) (k Key
 	if slices.ContainsFunc(scopes, func(scope string) bool { return !slices.Contains(allowed, scope) }) {
 		return k, problem.Field("scopes", "may be %s", strings.Join(allowed, " and "))
 	}
+	scopes = slices.Compact(slices.Sorted(slices.Values(scopes)))
 	err = s.change(ctx, c, "key.create", func(tx *sql.Tx) (string, error) {
-		k, err = insertKey(ctx, tx, c.Tenant.ID, slices.Compact(slices.Sorted(slices.Values(scopes))))
+		k, err = insertKey(ctx, tx, c.Tenant.ID, scopes)
 		return k.ID + " " + strings.Join(k.Scopes, ","), err
 	})
 	return k, err
 }
 
-// Keys lists a tenant's, or with an empty id, the operator's.
+// Keys lists a tenant's keys. An empty tenant ID selects the operator's keys.
 func (s *Store) Keys(ctx context.Context, tenant string) ([]Key, error) {
-	return all(ctx, s.db, keyColumns, selectKeys+`COALESCE(tenant, '') = $1 ORDER BY created`, tenant)
+	return queryAll(ctx, s.db, keyColumns, selectKeys+`COALESCE(tenant, '') = $1 ORDER BY created`, tenant)
 }
 
-// RevokeKey deletes one.
+// RevokeKey deletes a key of the change's tenant, or of the operator if there is no tenant.
 func (s *Store) RevokeKey(ctx context.Context, c Change, id string) error {
 	if CheckName(id) != nil {
 		return problem.NotFound("key", id)
 	}
 	return s.change(ctx, c, "key.revoke", func(tx *sql.Tx) (string, error) {
-		return id, touch(ctx, tx, "key", id, `DELETE FROM api_keys WHERE id = $1 AND COALESCE(tenant, '') = $2`, id, c.Tenant.ID)
+		err := changeRows(ctx, tx, `DELETE FROM api_keys WHERE id = $1 AND COALESCE(tenant, '') = $2`, id, c.Tenant.ID)
+		return id, orNotFound(err, "key", id)
 	})
 }
 
-// Holder returns the key that has a hash, and its tenant, if it has one.
+// Holder returns the key whose secret has a hash, and the key's tenant. The tenant is empty for an operator's key.
 func (s *Store) Holder(ctx context.Context, hash string) (Key, Tenant, error) {
-	return s.keyBy(ctx, "hash", hash)
+	return s.findKeyBy(ctx, "hash", hash)
 }
 
-// OwnerOfKey returns the tenant of the key with an id, or none for the operator's.
+// OwnerOfKey returns the tenant of the key with an ID. The tenant is empty for an operator's key.
 func (s *Store) OwnerOfKey(ctx context.Context, id string) (Tenant, error) {
-	_, t, err := s.keyBy(ctx, "id", id)
-	return t, err
+	_, tenant, err := s.findKeyBy(ctx, "id", id)
+	return tenant, err
 }
 
-func (s *Store) keyBy(ctx context.Context, column, value string) (k Key, t Tenant, err error) {
-	k, err = first(all(ctx, s.db, keyColumns, selectKeys+column+` = $1`, value))("key", value)
-	if err == nil && k.tenant.Valid {
-		t, err = first(all(ctx, s.db, tenantColumns, selectTenants+`id = $1`, k.tenant.String))("key", value)
+func (s *Store) findKeyBy(ctx context.Context, column, value string) (Key, Tenant, error) {
+	key, err := queryOne(ctx, s.db, keyColumns, selectKeys+column+` = $1`, value)
+	if err != nil {
+		return Key{}, Tenant{}, orNotFound(err, "key", value)
 	}
-	return k, t, err
+	if !key.tenant.Valid {
+		return key, Tenant{}, nil
+	}
+	tenant, err := queryOne(ctx, s.db, tenantColumns, selectTenants+`id = $1`, key.tenant.String)
+	return key, tenant, orNotFound(err, "key", value)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/wasmsample/wasmsample/internal/server/problem"
 )
 
-// A Plugin is one version of an upload.
+// A Plugin is one version of an uploaded plugin.
 type Plugin struct {
 	Name        string          `json:"name"`
 	SHA256      string          `json:"sha256"`
@@ -20,72 +20,109 @@ type Plugin struct {
 	About       json.RawMessage `json:"about"`
 }
 
-// Plugins lists a tenant's versions by name, with the latest of each first. An empty name lists all.
+// fromPlugin ends a statement about one version. Its arguments are the tenant, the name and the digest.
+const fromPlugin = ` FROM plugins WHERE tenant = $1 AND name = $2 AND digest = $3`
+
+// Plugins lists the versions of a tenant's plugin, latest first. An empty name lists every plugin, by name.
 func (s *Store) Plugins(ctx context.Context, tenant, name string) ([]Plugin, error) {
-	return all(ctx, s.db, func(p *Plugin) []any {
-		return []any{&p.Name, &p.SHA256, &p.Size, &p.Quarantined, &p.Created, asJSON{&p.About}}
-	},
-		`SELECT name, digest, size, quarantined, created, about FROM plugins WHERE tenant = $1 AND $2 IN ('', name) ORDER BY name, place DESC`, tenant, name)
+	const query = `SELECT name, digest, size, quarantined, created, about FROM plugins
+		WHERE tenant = $1 AND $2 IN ('', name) ORDER BY name, place DESC`
+	fields := func(p *Plugin) []any {
+		return []any{&p.Name, &p.SHA256, &p.Size, &p.Quarantined, &p.Created, jsonColumn{&p.About}}
+	}
+	return queryAll(ctx, s.db, fields, query, tenant, name)
 }
 
-// Latest returns the digest that each of a tenant's names means, and the digests in quarantine.
-func (s *Store) Latest(ctx context.Context, tenant string) (digests map[string]string, quarantined map[string]bool, err error) {
-	list, err := all(ctx, s.db, func(p *Plugin) []any { return []any{&p.Name, &p.SHA256, &p.Quarantined} },
-		`SELECT name, digest, quarantined FROM plugins WHERE tenant = $1 ORDER BY place`, tenant)
-	digests, quarantined = map[string]string{}, map[string]bool{}
-	for _, p := range list {
-		digests[p.Name], quarantined[p.SHA256] = p.SHA256, quarantined[p.SHA256] || p.Quarantined
+// Latest returns the digest of the latest version of each of a tenant's plugins, by name, and which digests
+// are quarantined.
+func (s *Store) Latest(
+	ctx context.Context, tenant string,
+) (digests map[string]string, quarantined map[string]bool, err error) {
+	const query = `SELECT name, digest, quarantined FROM plugins WHERE tenant = $1 ORDER BY place`
+	fields := func(p *Plugin) []any { return []any{&p.Name, &p.SHA256, &p.Quarantined} }
+	versions, err := queryAll(ctx, s.db, fields, query, tenant)
+	digests = map[string]string{}
+	quarantined = map[string]bool{}
+	for _, p := range versions {
+		digests[p.Name] = p.SHA256
+		quarantined[p.SHA256] = quarantined[p.SHA256] || p.Quarantined
 	}
 	return digests, quarantined, err
 }
 
-// Code returns one version's.
+// Code returns the module of one version of an uploaded plugin.
 func (s *Store) Code(ctx context.Context, tenant, name, digest string) ([]byte, error) {
-	return first(all(ctx, s.db, itself[[]byte], `SELECT code FROM plugins WHERE tenant = $1 AND name = $2 AND digest = $3`, tenant, name, digest))("plugin", name+"@"+digest)
+	code, err := queryOne(ctx, s.db, oneColumn[[]byte], `SELECT code`+fromPlugin, tenant, name, digest)
+	return code, orNotFound(err, "plugin", name+"@"+digest)
 }
 
-// BundledCode returns a bundled plugin that a revision has pinned.
+// BundledCode returns the module of a bundled plugin that a revision has pinned.
 func (s *Store) BundledCode(ctx context.Context, digest string) ([]byte, error) {
-	return first(all(ctx, s.db, itself[[]byte], `SELECT code FROM bundled WHERE digest = $1`, digest))("plugin", digest)
+	code, err := queryOne(ctx, s.db, oneColumn[[]byte], `SELECT code FROM bundled WHERE digest = $1`, digest)
+	return code, orNotFound(err, "plugin", digest)
 }
 
-// PutPlugin makes a version the latest of its name. The earlier ones stay, for the revisions that pin them.
+// PutPlugin stores a version of a plugin as its latest. Earlier versions stay, for the revisions that pin them.
 func (s *Store) PutPlugin(ctx context.Context, c Change, p Plugin, code []byte) error {
+	const upsert = `INSERT INTO plugins
+		VALUES ($1, $2, $3, (SELECT COALESCE(MAX(place), 0) + 1 FROM plugins WHERE tenant = $1), $4, 0, $5, $6, $7)
+		ON CONFLICT (tenant, name, digest) DO UPDATE SET place = excluded.place`
+	size := len(code) + len(p.About)
 	return s.change(ctx, c, "plugin.upload", func(tx *sql.Tx) (string, error) {
-		_, err := tx.ExecContext(ctx, `INSERT INTO plugins VALUES ($1, $2, $3, (SELECT COALESCE(MAX(place), 0) + 1 FROM plugins WHERE tenant = $1), $4, 0, $5, $6, $7)
-			ON CONFLICT (tenant, name, digest) DO UPDATE SET place = excluded.place`, c.Tenant.ID, p.Name, p.SHA256, string(p.About), len(code)+len(p.About), now(), code)
-		if err == nil {
-			err = checkStorage(ctx, tx, c.Tenant)
-		}
-		return p.Name + "@" + p.SHA256, err
-	})
-}
-
-// DeletePlugin removes every version of a name, or the one with a digest, unless a revision pins it.
-func (s *Store) DeletePlugin(ctx context.Context, c Change, name, digest string) error {
-	return s.change(ctx, c, "plugin.delete", func(tx *sql.Tx) (string, error) {
-		users, err := all(ctx, tx, itself[string], `SELECT chain || '@' || CAST(number AS TEXT) FROM revisions WHERE tenant = $1 AND REPLACE(shown, $2, '') <> shown LIMIT 1`,
-			c.Tenant.ID, `"wasm":"upload:`+name+"@"+digest)
+		_, err := tx.ExecContext(ctx, upsert, c.Tenant.ID, p.Name, p.SHA256, string(p.About), size, now(), code)
 		if err != nil {
 			return "", err
-		} else if len(users) > 0 {
-			return "", problem.New(http.StatusConflict, "plugin_in_use", "the revision %s uses it; delete that first", users[0])
 		}
-		return strings.TrimSuffix(name+"@"+digest, "@"), touch(ctx, tx, "plugin", name, `DELETE FROM plugins WHERE tenant = $1 AND name = $2 AND $3 IN ('', digest)`, c.Tenant.ID, name, digest)
+		return p.Name + "@" + p.SHA256, checkStorage(ctx, tx, c.Tenant)
 	})
 }
 
-// Quarantine bars a module for one tenant, under any name.
+// DeletePlugin removes the version of a plugin that has a digest, or every version if digest is empty. It
+// fails if a revision pins one of them.
+func (s *Store) DeletePlugin(ctx context.Context, c Change, name, digest string) error {
+	return s.change(ctx, c, "plugin.delete", func(tx *sql.Tx) (string, error) {
+		if err := checkNotPinned(ctx, tx, c.Tenant.ID, name, digest); err != nil {
+			return "", err
+		}
+		const remove = `DELETE FROM plugins WHERE tenant = $1 AND name = $2 AND $3 IN ('', digest)`
+		err := changeRows(ctx, tx, remove, c.Tenant.ID, name, digest)
+		return strings.TrimSuffix(name+"@"+digest, "@"), orNotFound(err, "plugin", name)
+	})
+}
+
+// checkNotPinned searches the JSON text of a tenant's revisions for a reference to an upload. An empty digest
+// matches every version.
+func checkNotPinned(ctx context.Context, tx *sql.Tx, tenant, name, digest string) error {
+	// REPLACE tests for a substring in both databases. LIKE would treat an _ in the name as a wildcard.
+	const query = `SELECT chain || '@' || CAST(number AS TEXT) FROM revisions
+		WHERE tenant = $1 AND REPLACE(shown, $2, '') <> shown LIMIT 1`
+	reference := `"wasm":"upload:` + name + "@" + digest
+	revisions, err := queryAll(ctx, tx, oneColumn[string], query, tenant, reference)
+	if err != nil {
+		return err
+	}
+	if len(revisions) > 0 {
+		return problem.New(http.StatusConflict, "plugin_in_use",
+			"the revision %s uses it; delete that revision first", revisions[0])
+	}
+	return nil
+}
+
+// Quarantine stops one tenant from running a module, under whichever names the tenant uploaded it.
 func (s *Store) Quarantine(ctx context.Context, c Change, digest string) error {
+	const update = `UPDATE plugins SET quarantined = 1 WHERE tenant = $1 AND digest = $2`
 	return s.change(ctx, c, "plugin.quarantine", func(tx *sql.Tx) (string, error) {
-		return digest, touch(ctx, tx, "plugin", digest, `UPDATE plugins SET quarantined = 1 WHERE tenant = $1 AND digest = $2`, c.Tenant.ID, digest)
+		err := changeRows(ctx, tx, update, c.Tenant.ID, digest)
+		return digest, orNotFound(err, "plugin", digest)
 	})
 }
 
-// Release lifts the quarantine of each version of a name.
+// Release lifts the quarantine of every version of a plugin.
 func (s *Store) Release(ctx context.Context, c Change, name string) error {
+	const update = `UPDATE plugins SET quarantined = 0
+		WHERE tenant = $1 AND digest IN (SELECT digest FROM plugins WHERE tenant = $1 AND name = $2)`
 	return s.change(ctx, c, "plugin.release", func(tx *sql.Tx) (string, error) {
-		return name, touch(ctx, tx, "plugin", name,
-			`UPDATE plugins SET quarantined = 0 WHERE tenant = $1 AND digest IN (SELECT digest FROM plugins WHERE tenant = $1 AND name = $2)`, c.Tenant.ID, name)
+		err := changeRows(ctx, tx, update, c.Tenant.ID, name)
+		return name, orNotFound(err, "plugin", name)
 	})
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/wasmsample/wasmsample/internal/server/problem"
 )
 
-// Quotas bound a tenant. docs/tenants.md explains each. One that is 0 has no bound of its own.
+// Quotas limit what a tenant may use; docs/tenants.md explains each. A quota of 0 sets no limit of its own.
 type Quotas struct {
 	RequestsPerMinute int64   `json:"requests_per_minute"`
 	Concurrency       int64   `json:"concurrency"`
@@ -20,10 +20,17 @@ type Quotas struct {
 	CPUShare          float64 `json:"cpu_share"`
 }
 
-// DefaultQuotas are a new tenant's.
-var DefaultQuotas = Quotas{RequestsPerMinute: 600, Concurrency: 8, StorageBytes: 256 << 20, PluginMemoryBytes: 32 << 20, PluginFuel: 1e9, CPUShare: 0.05}
+// DefaultQuotas are the quotas of a new tenant.
+var DefaultQuotas = Quotas{
+	RequestsPerMinute: 600,
+	Concurrency:       8,
+	StorageBytes:      256 << 20,
+	PluginMemoryBytes: 32 << 20,
+	PluginFuel:        1e9,
+	CPUShare:          0.05,
+}
 
-// QuotaNames lists them as JSON has them.
+// QuotaNames lists the JSON names of the quotas.
 func QuotaNames() (names []string) {
 	for field := range reflect.TypeFor[Quotas]().Fields() {
 		names = append(names, field.Tag.Get("json"))
@@ -33,26 +40,33 @@ func QuotaNames() (names []string) {
 
 func (q Quotas) check() error {
 	for field, value := range reflect.ValueOf(q).Fields() {
-		if x := value.Convert(reflect.TypeFor[float64]()).Float(); x < 0 || x > 1e15 || x > 0 && x < 0.001 {
+		limit := value.Convert(reflect.TypeFor[float64]()).Float()
+		if limit != 0 && (limit < 0.001 || limit > 1e15) {
 			return problem.Field(field.Tag.Get("json"), "must be 0, for no bound, or from 0.001 to 1e15")
 		}
 	}
 	return nil
 }
 
-// rowBytes is what each plugin and revision counts for besides its content, which bounds their number.
+// rowBytes is charged for each plugin and revision on top of its size, so the storage quota also limits
+// how many a tenant can have.
 const rowBytes = 16 << 10
 
-func storage(ctx context.Context, q querier, tenant string) (int64, error) {
-	return first(all(ctx, q, itself[int64], `SELECT CAST(COALESCE(SUM(size + $2), 0) AS BIGINT) FROM
-		(SELECT size FROM plugins WHERE tenant = $1 UNION ALL SELECT size FROM revisions WHERE tenant = $1) AS sizes`, tenant, rowBytes))("", "")
+func storageUsed(ctx context.Context, q querier, tenant string) (int64, error) {
+	const query = `SELECT CAST(COALESCE(SUM(size + $2), 0) AS BIGINT) FROM
+		(SELECT size FROM plugins WHERE tenant = $1 UNION ALL SELECT size FROM revisions WHERE tenant = $1) AS sizes`
+	return queryOne(ctx, q, oneColumn[int64], query, tenant, rowBytes)
 }
 
-// checkStorage is called after an insert, whose transaction it fails.
+// checkStorage fails if a tenant is over its storage quota. Call it after an insert, in the same transaction.
 func checkStorage(ctx context.Context, tx *sql.Tx, t Tenant) error {
-	used, err := storage(ctx, tx, t.ID)
-	if err == nil && t.Quotas.StorageBytes > 0 && used > t.Quotas.StorageBytes {
-		return problem.New(http.StatusForbidden, "storage_quota", "that would bring the storage to %d bytes, over the quota of %d; delete a plugin or a chain", used, t.Quotas.StorageBytes)
+	used, err := storageUsed(ctx, tx, t.ID)
+	if err != nil {
+		return err
 	}
-	return err
+	if quota := t.Quotas.StorageBytes; quota > 0 && used > quota {
+		return problem.New(http.StatusForbidden, "storage_quota",
+			"that would bring the storage to %d bytes, over the quota of %d; delete a plugin or a chain", used, quota)
+	}
+	return nil
 }

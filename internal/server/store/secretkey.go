@@ -7,12 +7,12 @@ import (
 	"crypto/hkdf"
 	"crypto/rand"
 	"crypto/sha256"
+	"database/sql"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 )
 
@@ -20,7 +20,7 @@ import (
 const KeyVariable = "WASMSAMPLE_SECRET_KEY"
 
 const (
-	shortestKey  = 32
+	minKeyLength = 32
 	sealedPrefix = "sealed:"
 	lostKeyHelp  = "if it is lost for good, `wasmsample reset-secret-key` lets the server start without the secrets"
 )
@@ -28,14 +28,16 @@ const (
 // A secretKey encrypts with AES-256-GCM.
 type secretKey struct {
 	aead cipher.AEAD
-	// source is its file or its variable, for messages.
+	// source names the file or the variable that the key came from, for messages.
 	source string
 }
 
 func newSecretKey(text, source string) (*secretKey, error) {
-	text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
-	if len(text) < shortestKey {
-		return nil, fmt.Errorf("%s: a secret key has at least %d random characters, such as `openssl rand -hex 32` prints", source, shortestKey)
+	text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")) // an editor may add a byte order mark
+	if len(text) < minKeyLength {
+		return nil, fmt.Errorf(
+			"%s: a secret key has at least %d random characters, such as `openssl rand -hex 32` prints",
+			source, minKeyLength)
 	}
 	derived, err := hkdf.Key(sha256.New, []byte(text), nil, "wasmsample secret parameters", 32)
 	if err != nil {
@@ -46,7 +48,10 @@ func newSecretKey(text, source string) (*secretKey, error) {
 		return nil, err
 	}
 	aead, err := cipher.NewGCMWithRandomNonce(block)
-	return &secretKey{aead, source}, err
+	if err != nil {
+		return nil, err
+	}
+	return &secretKey{aead: aead, source: source}, nil
 }
 
 func (k *secretKey) seal(text string) string {
@@ -62,84 +67,103 @@ func (k *secretKey) unseal(sealed string) (string, error) {
 	return string(text), err
 }
 
-// KeyFile is where a SQLite database's key is, unless the environment gives it.
+func (k *secretKey) decrypts(sealed string) bool {
+	_, err := k.unseal(sealed)
+	return err == nil
+}
+
+// KeyFile returns the path of the file that holds a SQLite database's key, unless the environment gives the key.
 func KeyFile(database string) string { return database + ".key" }
 
-// readKey returns nil if there is none.
+// KeySource returns the file or the variable that the secret key came from.
+func (s *Store) KeySource() string { return s.key.source }
+
+// readKey returns the given key, or else the one in the key file. It returns nil if there is neither.
 func (s *Store) readKey(given string) (*secretKey, error) {
 	if given != "" {
 		return newSecretKey(given, "$"+KeyVariable)
 	}
-	if s.path == "" {
+	if !s.isSQLite() {
 		return nil, nil //nolint:nilnil // the caller decides whether that is an error
 	}
 	text, err := os.ReadFile(KeyFile(s.path))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil //nolint:nilnil // likewise
-	} else if err != nil {
+		return nil, nil //nolint:nilnil // the caller decides whether that is an error
+	}
+	if err != nil {
 		return nil, err
 	}
 	return newSecretKey(string(text), KeyFile(s.path))
 }
 
-// makeKeyFile has the key on disk before anything is encrypted with it.
-func (s *Store) makeKeyFile() (*secretKey, error) {
-	text, path := rand.Text()+rand.Text(), KeyFile(s.path)
-	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*")
+// createKeyFile generates a key. The key is on disk before anything is encrypted with it.
+func (s *Store) createKeyFile() (*secretKey, error) {
+	path := KeyFile(s.path)
+	file, err := createTempBeside(path)
 	if err != nil {
 		return nil, err
 	}
 	defer os.Remove(file.Name())
-	_, err = fmt.Fprintln(file, text)
-	if err := errors.Join(err, publish(file, path)); err != nil {
+	text := rand.Text() + rand.Text()
+	if _, err := fmt.Fprintln(file, text); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	if err := commitFile(file, path); err != nil {
 		return nil, err
 	}
 	return newSecretKey(text, path)
 }
 
-// readProof returns "" if no key is in use. It changes nothing, and reads a database of any version.
+// readProof returns a stored text that only the database's key decrypts, or "" if no key is in use. It changes
+// nothing, and works with any version of the schema.
 func (s *Store) readProof(ctx context.Context) (string, error) {
-	if exists, err := s.hasTable(ctx, "secret_key"); !exists {
+	exists, err := s.hasTable(ctx, "secret_key")
+	if err != nil || !exists {
 		return "", err
 	}
-	proofs, err := all(ctx, s.db, itself[string], `SELECT proof FROM secret_key`)
-	return append(proofs, "")[0], err
+	proof, err := queryOne(ctx, s.db, oneColumn[string], `SELECT proof FROM secret_key`)
+	if errors.Is(err, sql.ErrNoRows) {
+		return "", nil
+	}
+	return proof, err
 }
 
-// findKey runs before the database is changed.
-func (s *Store) findKey(ctx context.Context, given string) error {
+// loadKey sets the store's key, and creates one for a SQLite database that has none. It runs before any
+// migration, so that a missing or wrong key leaves the database unchanged.
+func (s *Store) loadKey(ctx context.Context, given string) error {
 	proof, err := s.readProof(ctx)
 	if err != nil {
 		return err
 	}
 	s.key, err = s.readKey(given)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case proof != "":
-		return s.checkKey(proof)
-	case s.key != nil:
-		return nil
-	case s.path == "":
-		return fmt.Errorf("PostgreSQL needs a key to encrypt secret parameters with; make one with `openssl rand -hex 32`, "+
-			"keep a copy, and give it to every replica as $%s", KeyVariable)
 	}
-	s.key, err = s.makeKeyFile()
+	if proof != "" {
+		return s.checkKey(proof)
+	}
+	if s.key != nil {
+		return nil
+	}
+	if !s.isSQLite() {
+		return fmt.Errorf("PostgreSQL needs a key to encrypt secret parameters with; make one with "+
+			"`openssl rand -hex 32`, keep a copy, and give it to every replica as $%s", KeyVariable)
+	}
+	s.key, err = s.createKeyFile()
 	return err
 }
 
-// KeySource returns the file or the variable that the secret key came from.
-func (s *Store) KeySource() string { return s.key.source }
-
+// checkKey fails unless the store's key decrypts the proof.
 func (s *Store) checkKey(proof string) error {
 	fix := "set $" + KeyVariable + " to the key that it was first served with"
-	if s.path != "" {
-		fix = fmt.Sprintf("put the key that it was first served with in %s, or in $%s, which outranks that file", KeyFile(s.path), KeyVariable)
+	if s.isSQLite() {
+		fix = fmt.Sprintf("put the key that it was first served with in %s, or in $%s, which overrides that file",
+			KeyFile(s.path), KeyVariable)
 	}
 	if s.key == nil {
 		return fmt.Errorf("its secret key is missing; %s; %s", fix, lostKeyHelp)
 	}
-	if _, err := s.key.unseal(proof); err != nil {
+	if !s.key.decrypts(proof) {
 		return fmt.Errorf("%s is not its secret key; %s; %s", s.key.source, fix, lostKeyHelp)
 	}
 	return nil

@@ -15,7 +15,8 @@ import (
 
 const secretManifest = `{"key":"sesame"}`
 
-// writeVersion1 leaves a database as the first release did, with a connection open so that SQLite's log stays.
+// writeVersion1 writes a database as the first release did. It leaves a connection open, so that SQLite keeps
+// its write-ahead log.
 func writeVersion1(t *testing.T, database string) *Store {
 	t.Helper()
 	dialect := goose.DialectPostgres
@@ -34,7 +35,8 @@ func writeVersion1(t *testing.T, database string) *Store {
 	require.NoError(t, err)
 	for _, statement := range []string{
 		`INSERT INTO chains VALUES ('local', 'c', '[]')`,
-		`INSERT INTO revisions VALUES ('local', 'c', 1, '` + secretManifest + `', '{}', 1, 1), ('local', 'c', 2, '{}', '{}', 1, 1)`,
+		`INSERT INTO revisions VALUES ('local', 'c', 1, '` + secretManifest + `', '{}', 1, 1)`,
+		`INSERT INTO revisions VALUES ('local', 'c', 2, '{}', '{}', 1, 1)`,
 		`INSERT INTO revisions VALUES ('local', 'c', 3, '` + strings.Repeat(secretManifest, 5000) + `', '{}', 1, 1)`,
 		`DELETE FROM revisions WHERE number = 3`,
 		`INSERT INTO daily_tokens VALUES ('local', '` + Day(time.Now()) + `', 7)`,
@@ -45,13 +47,14 @@ func writeVersion1(t *testing.T, database string) *Store {
 	return s
 }
 
-// filesOf joins all the files beside a SQLite database.
-func filesOf(t *testing.T, database string) (content string) {
+// readAllFiles concatenates all the files in a SQLite database's folder.
+func readAllFiles(t *testing.T, database string) (content string) {
 	t.Helper()
 	entries, err := os.ReadDir(filepath.Dir(database))
 	require.NoError(t, err)
 	for _, entry := range entries {
-		if strings.HasSuffix(entry.Name(), "-shm") { // it holds no content, and closing it would drop this process's locks
+		// The shared-memory file holds no content, and closing it would drop this process's locks.
+		if strings.HasSuffix(entry.Name(), "-shm") {
 			continue
 		}
 		text, err := os.ReadFile(filepath.Join(filepath.Dir(database), entry.Name()))
@@ -62,7 +65,7 @@ func filesOf(t *testing.T, database string) (content string) {
 }
 
 func TestTheFirstReleasesSecretsAreEncrypted(t *testing.T) {
-	onEach(t, func(t *testing.T, database string) {
+	onEachDatabase(t, func(t *testing.T, database string) {
 		t.Helper()
 		earlier := writeVersion1(t, database)
 		const missed = `{"version":1,"stages":[{"sha256":"d1","params":{"open":1,"late":"sesame"}}]}`
@@ -72,11 +75,12 @@ func TestTheFirstReleasesSecretsAreEncrypted(t *testing.T) {
 		_, err = earlier.db.Exec(`INSERT INTO revisions VALUES ('local', 'c', 4, $1, $1, 1, 1)`, missed)
 		require.NoError(t, err)
 
-		s := opened(t, database)
+		s := openForTest(t, database)
 		assert.True(t, s.WasUpgraded)
 		revision, err := s.Revision(t.Context(), LocalID, "c", 4)
 		require.NoError(t, err)
-		assert.JSONEq(t, `{"version":1,"stages":[{"sha256":"d1","params":{"open":1}}],"hidden":["stages.0.params.late"]}`, string(revision.Shown))
+		const shown = `{"version":1,"stages":[{"sha256":"d1","params":{"open":1}}],"hidden":["stages.0.params.late"]}`
+		assert.JSONEq(t, shown, string(revision.Shown))
 		for number, want := range map[int64]string{1: secretManifest, 2: "{}", 4: missed} {
 			text, err := s.Manifest(t.Context(), LocalID, "c", number)
 			require.NoError(t, err)
@@ -86,13 +90,15 @@ func TestTheFirstReleasesSecretsAreEncrypted(t *testing.T) {
 		require.NoError(t, err)
 		assert.EqualValues(t, 7, tokens)
 
-		_, err = s.AddRevision(t.Context(), Change{"test", Tenant{ID: LocalID}}, Draft{Chain: "new", Manifest: []byte(secretManifest), Shown: []byte("{}")})
+		draft := Draft{Chain: "new", Manifest: []byte(secretManifest), Shown: []byte("{}")}
+		_, err = s.AddRevision(t.Context(), Change{Actor: "test", Tenant: Tenant{ID: LocalID}}, draft)
 		require.NoError(t, err)
-		stored, err := all(t.Context(), s.db, itself[string], `SELECT manifest FROM revisions`)
+		stored, err := queryAll(t.Context(), s.db, oneColumn[string], `SELECT manifest FROM revisions`)
 		require.NoError(t, err)
 		assert.NotContains(t, strings.Join(stored, ""), "sesame")
 		if !isPostgres(database) {
-			assert.False(t, strings.Contains(filesOf(t, database), "sesame")) //nolint:testifylint // NotContains would print the files
+			hasSecret := strings.Contains(readAllFiles(t, database), "sesame") // NotContains would print the files
+			assert.False(t, hasSecret)
 		}
 	})
 }
@@ -100,7 +106,7 @@ func TestTheFirstReleasesSecretsAreEncrypted(t *testing.T) {
 func TestAMissingOrWrongKeyChangesNothing(t *testing.T) {
 	database := filepath.Join(t.TempDir(), "server.db")
 	require.NoError(t, writeVersion1(t, database).Close())
-	require.Contains(t, filesOf(t, database), "sesame")
+	require.Contains(t, readAllFiles(t, database), "sesame")
 	open := func(options Options) error {
 		s, err := Open(t.Context(), database, options)
 		if err != nil {
@@ -115,22 +121,23 @@ func TestAMissingOrWrongKeyChangesNothing(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, os.Remove(KeyFile(database)))
 
-	before := filesOf(t, database)
+	before := readAllFiles(t, database)
 	require.NotContains(t, before, "sesame")
-	require.ErrorContains(t, open(Options{}), "its secret key is missing; put the key that it was first served with in "+KeyFile(database))
+	require.ErrorContains(t, open(Options{}),
+		"its secret key is missing; put the key that it was first served with in "+KeyFile(database))
 	require.ErrorContains(t, open(withKey), "$WASMSAMPLE_SECRET_KEY is not its secret key")
 	require.ErrorContains(t, open(Options{SecretKey: "short"}), "at least 32")
-	assert.True(t, before == filesOf(t, database)) //nolint:testifylint // Equal would print the files
+	assert.True(t, before == readAllFiles(t, database)) //nolint:testifylint // Equal would print the files
 
 	require.NoError(t, open(Options{NoSecrets: true}))
 	require.NoError(t, open(Options{SecretKey: "\ufeff" + strings.TrimSpace(string(key)) + "\r\n"}))
 }
 
 func TestALostKeyLosesOnlyTheSecrets(t *testing.T) {
-	onEach(t, func(t *testing.T, database string) {
+	onEachDatabase(t, func(t *testing.T, database string) {
 		t.Helper()
 		writeVersion1(t, database)
-		sealed, err := opened(t, database).ResetSecretKey(t.Context(), "test")
+		sealed, err := openForTest(t, database).ResetSecretKey(t.Context(), "test")
 		require.NoError(t, err)
 		assert.Equal(t, []string{"(local): c@1"}, sealed)
 
@@ -144,14 +151,15 @@ func TestALostKeyLosesOnlyTheSecrets(t *testing.T) {
 
 		_, err = s.ResetSecretKey(t.Context(), "test")
 		require.NoError(t, err)
-		text, err := opened(t, database).Manifest(t.Context(), LocalID, "c", 1)
+		text, err := openForTest(t, database).Manifest(t.Context(), LocalID, "c", 1)
 		require.NoError(t, err)
 		assert.Equal(t, secretManifest, text) //nolint:testifylint // it must be the same bytes
 	})
 }
 
 func TestABackupLeavesAnEarlierDatabaseAsItIs(t *testing.T) {
-	database, duplicate := filepath.Join(t.TempDir(), "server.db"), filepath.Join(t.TempDir(), "copy.db")
+	database := filepath.Join(t.TempDir(), "server.db")
+	duplicate := filepath.Join(t.TempDir(), "copy.db")
 	s := writeVersion1(t, database)
 	backup, err := BackUp(t.Context(), database, duplicate, "")
 	require.NoError(t, err)
@@ -159,6 +167,6 @@ func TestABackupLeavesAnEarlierDatabaseAsItIs(t *testing.T) {
 	isUpgraded, err := s.hasTable(t.Context(), "secret_key")
 	require.NoError(t, err)
 	assert.False(t, isUpgraded)
-	_, err = opened(t, duplicate).Manifest(t.Context(), LocalID, "c", 1)
+	_, err = openForTest(t, duplicate).Manifest(t.Context(), LocalID, "c", 1)
 	require.NoError(t, err)
 }

@@ -15,7 +15,7 @@ import (
 
 // The server's tests reach the rest of the store through its routes, on both databases.
 
-func onEach(t *testing.T, test func(t *testing.T, database string)) {
+func onEachDatabase(t *testing.T, test func(t *testing.T, database string)) {
 	t.Helper()
 	t.Run("sqlite", func(t *testing.T) { test(t, filepath.Join(t.TempDir(), "new folder", "a?#%.db")) })
 	t.Run("postgres", func(t *testing.T) { test(t, testenv.Postgres(t)) })
@@ -23,7 +23,7 @@ func onEach(t *testing.T, test func(t *testing.T, database string)) {
 
 var withKey = Options{SecretKey: "a key that is long enough to be one"}
 
-func opened(t *testing.T, database string) *Store {
+func openForTest(t *testing.T, database string) *Store {
 	t.Helper()
 	s, err := Open(t.Context(), database, withKey)
 	require.NoError(t, err)
@@ -32,34 +32,36 @@ func opened(t *testing.T, database string) *Store {
 }
 
 func TestReplicasStartAndWriteAtOnce(t *testing.T) {
-	onEach(t, func(t *testing.T, database string) {
+	onEachDatabase(t, func(t *testing.T, database string) {
 		t.Helper()
-		var running sync.WaitGroup
+		quotas := Quotas{StorageBytes: 30*rowBytes + 1000} // room for 30 of the 40 revisions
+		draft := Draft{Chain: "c", Manifest: []byte("{}"), Shown: []byte("{}"), Activate: true}
+		var replicas sync.WaitGroup
 		for range 4 {
-			running.Go(func() {
+			replicas.Go(func() {
 				s, err := Open(t.Context(), database, withKey)
-				if !assert.NoError(t, err) { //nolint:testifylint // it is on another goroutine
+				if !assert.NoError(t, err) { //nolint:testifylint // require must not run on another goroutine
 					return
 				}
 				defer s.Close()
-				_, _, _ = s.CreateTenant(t.Context(), "test", "a", Quotas{StorageBytes: 30*rowBytes + 1000}) // one of them wins
+				_, _, _ = s.CreateTenant(t.Context(), "test", "a", quotas) // only one replica succeeds
 				tenant, err := s.Tenant(t.Context(), "a")
 				assert.NoError(t, err) //nolint:testifylint // as above
 				for range 10 {
-					if _, err := s.AddRevision(t.Context(), Change{"test", tenant}, Draft{Chain: "c", Manifest: []byte("{}"), Shown: []byte("{}"), Activate: true}); err != nil {
+					if _, err := s.AddRevision(t.Context(), Change{Actor: "test", Tenant: tenant}, draft); err != nil {
 						assert.ErrorContains(t, err, "over the quota")
 					}
 					assert.NoError(t, s.AddTokens(t.Context(), map[string]int64{tenant.ID: 1, "deleted": 1}))
 				}
 			})
 		}
-		running.Wait()
-		s := opened(t, database)
+		replicas.Wait()
+		s := openForTest(t, database)
 		tenant, err := s.Tenant(t.Context(), "a")
 		require.NoError(t, err)
 		chain, err := s.Chain(t.Context(), tenant.ID, "c")
 		require.NoError(t, err)
-		assert.Equal(t, Split{{30, 1}}, chain.Traffic)
+		assert.Equal(t, Split{{Revision: 30, Weight: 1}}, chain.Traffic)
 		usage, err := s.Usage(t.Context(), tenant.ID)
 		require.NoError(t, err)
 		assert.Equal(t, Usage{TokensToday: 40, StorageBytes: 30 * (rowBytes + 4)}, usage)
@@ -67,19 +69,22 @@ func TestReplicasStartAndWriteAtOnce(t *testing.T) {
 }
 
 func TestALaterReleasesDatabaseIsRefused(t *testing.T) {
-	onEach(t, func(t *testing.T, database string) {
+	onEachDatabase(t, func(t *testing.T, database string) {
 		t.Helper()
-		_, err := opened(t, database).db.Exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (999, true)`)
+		const laterMigration = `INSERT INTO goose_db_version (version_id, is_applied) VALUES (999, true)`
+		_, err := openForTest(t, database).db.Exec(laterMigration)
 		require.NoError(t, err)
 		_, err = Open(t.Context(), database, withKey)
 		assert.ErrorContains(t, err, "a later release has brought it to version 999")
 	})
 }
 
-func TestWhatIsNoDatabase(t *testing.T) {
+func TestOpenRefusesWhatIsNotADatabase(t *testing.T) {
 	notes := testenv.File(t, "notes.txt", "these are somebody's notes, and long enough to be read as a header")
 	for database, want := range map[string]string{
-		notes: notes + ": ", "mysql://x": "or a postgres:// URL", "postgres://u:sesame@%": "the database: ",
+		notes:                   notes + ": ",
+		"mysql://x":             "or a postgres:// URL",
+		"postgres://u:sesame@%": "the database: ",
 		fmt.Sprintf("postgres://u:sesame@%s/x", testenv.FreeAddress(t)): "refused",
 	} {
 		_, err := Open(t.Context(), database, withKey)
