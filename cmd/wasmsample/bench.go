@@ -9,7 +9,7 @@ import (
 
 	"github.com/wasmsample/wasmsample/internal/bench"
 	"github.com/wasmsample/wasmsample/internal/cachedir"
-	"github.com/wasmsample/wasmsample/internal/generate"
+	"github.com/wasmsample/wasmsample/internal/inspect/recording"
 	"github.com/wasmsample/wasmsample/internal/kernel"
 	"github.com/wasmsample/wasmsample/internal/model/resolve"
 	"github.com/wasmsample/wasmsample/llama"
@@ -103,5 +103,5 @@ func (f *benchFlags) realRows(cmd *cobra.Command) ([][]float32, error) {
 		return nil, err
 	}
 	defer model.Close()
-	return generate.Capture(cmd.Context(), model, bench.RealPrompt, bench.RealRows)
+	return recording.Capture(cmd.Context(), model, bench.RealPrompt, bench.RealRows)
 }

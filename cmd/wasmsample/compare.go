@@ -12,6 +12,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
+	"github.com/wasmsample/wasmsample/internal/engine"
 	"github.com/wasmsample/wasmsample/internal/generate"
 	"github.com/wasmsample/wasmsample/internal/inspect/compare"
 	"github.com/wasmsample/wasmsample/llama"
@@ -45,13 +46,15 @@ func compareCommand() *cobra.Command {
 		},
 		RunE: work(f.run),
 	}
-	f.add(cmd, "to run", "tokens that the context holds (default: the longest prompt plus --max-tokens, within the model's)")
+	f.add(cmd, "to run",
+		"tokens that the context holds (default: the longest prompt plus --max-tokens, within the model's)")
 	f.sandbox.add(cmd)
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&f.prompts, "prompt", "p", nil, "`TEXT` to answer; may be repeated (default: three built in)")
 	flags.Var(nameFlag{&f.promptsFile}, "prompts", "`FILE` with a prompt on each line; - is standard input")
 	flags.BoolVar(&f.raw, "raw", false, "continue the prompts as they are, without the chat template")
-	flags.VarP(countFlag{&f.firstSeed, 0, math.MaxInt32}, "seed", "s", "the first seed; the others count up from it, through all the prompts")
+	flags.VarP(countFlag{&f.firstSeed, 0, math.MaxInt32}, "seed", "s",
+		"the first seed; the others count up from it, through all the prompts")
 	flags.Var(countFlag{&f.seeds, 1, 10000}, "seeds", "texts for each prompt; diversity takes two")
 	flags.VarP(countFlag{&f.maxTokens, 1, math.MaxInt32}, "max-tokens", "n", "most tokens in a text")
 	flags.BoolVar(&f.asJSON, "json", false, "print the figures and the texts as JSON")
@@ -81,74 +84,79 @@ func (f *compareFlags) run(cmd *cobra.Command, paths []string) error {
 		return err
 	}
 	defer model.Close()
-	trial, contextSize, err := f.trial(model, prompts)
+	trial, contextSize, err := f.trial(model)
 	if err != nil {
 		return err
 	}
-	trial.Open = func() (compare.Decoder, error) {
-		return model.NewSession(llama.SessionOptions{ContextSize: contextSize, Threads: f.threads})
+	trial.Open = func() (engine.Sequence, error) {
+		return engine.NewSession(model, llama.SessionOptions{ContextSize: contextSize, Threads: f.threads})
 	}
 	options := f.sandbox.options()
-	options.Vocab, options.ContextSize, options.CanRewind, options.Logger = model, contextSize, true, logger(cmd)
+	options.Vocab = model
+	options.ContextSize = contextSize
+	options.CanRewind = true
+	options.Logger = logger(cmd)
 	return f.compare(cmd, trial, plans, options)
 }
 
+// readPrompts returns those of --prompt and then those of --prompts, or else the built-in ones.
 func (f *compareFlags) readPrompts(cmd *cobra.Command) ([]string, error) {
-	if f.promptsFile == "" && f.prompts == nil {
-		return defaultPrompts, nil
-	} else if f.promptsFile == "" {
+	if f.promptsFile == "" {
+		if f.prompts == nil {
+			return defaultPrompts, nil
+		}
 		return f.prompts, nil
 	}
 	name, r := input(cmd, f.promptsFile)
 	text, err := readText(r)
-	prompts := f.prompts
-	for _, line := range strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
-		line = strings.TrimSpace(line)
-		if line != "" {
-			prompts = append(prompts, line)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	var fromFile []string
+	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
+		if prompt := strings.TrimSpace(line); prompt != "" {
+			fromFile = append(fromFile, prompt)
 		}
 	}
-	if err == nil && len(prompts) == len(f.prompts) {
-		err = errors.New("it has no prompts")
+	if len(fromFile) == 0 {
+		return nil, fmt.Errorf("%s: it has no prompts", name)
 	}
-	return prompts, about(name, err)
+	return slices.Concat(f.prompts, fromFile), nil
 }
 
-func (f *compareFlags) trial(model *llama.Model, prompts []string) (trial compare.Trial, contextSize int, err error) {
+// trial tokenizes the prompts, and returns a size of context that suits the longest.
+func (f *compareFlags) trial(model *llama.Model) (trial compare.Trial, contextSize int, err error) {
 	trial = compare.Trial{Vocab: model, MaxTokens: f.maxTokens, TextsEach: f.seeds, FirstSeed: int64(f.firstSeed)}
-	for i, text := range prompts {
-		size := 0
+	for i, text := range f.prompts {
 		tokens, _, err := generate.Prompt(model, text, f.raw)
-		if err == nil {
-			size, err = generate.ContextSize(f.contextSize, model.ContextSize(), len(tokens), f.maxTokens)
-		}
 		if err != nil {
 			return trial, 0, fmt.Errorf("prompt %d: %w", i+1, err)
 		}
-		trial.Prompts, contextSize = append(trial.Prompts, tokens), max(contextSize, size)
+		size, err := generate.ContextSize(f.contextSize, model.ContextSize(), len(tokens), f.maxTokens)
+		if err != nil {
+			return trial, 0, fmt.Errorf("prompt %d: %w", i+1, err)
+		}
+		trial.Prompts = append(trial.Prompts, tokens)
+		contextSize = max(contextSize, size)
 	}
 	return trial, contextSize, nil
 }
 
 func (f *compareFlags) compare(cmd *cobra.Command, trial compare.Trial, plans []plan, options manifest.Options) error {
-	var entrants []compare.Entrant
+	var manifests []compare.Manifest
 	for _, p := range plans {
 		recipe, err := p.recipe(cmd, options)
 		if err != nil {
 			return err
 		}
 		defer recipe.Close()
-		entrants = append(entrants, compare.Entrant{Name: p.name, Recipe: recipe})
+		manifests = append(manifests, compare.Manifest{Name: p.name, Recipe: recipe})
 	}
-	each, output := len(trial.Prompts)*f.seeds, cmd.ErrOrStderr()
-	cmd.PrintErrf("writing %d texts with each manifest, of up to %d tokens\n", each, f.maxTokens)
-	if !isTerminal(output) {
-		output = io.Discard
-	}
-	bar := progressbar.NewOptions(each*len(plans), progressbar.OptionSetWriter(output), progressbar.OptionShowCount(),
-		progressbar.OptionClearOnFinish(), progressbar.OptionSetRenderBlankState(true))
-	trial.Progress = func() { _ = bar.Add(1) } // it is only a picture
-	results := trial.Run(cmd.Context(), entrants)
+	textsEach := len(trial.Prompts) * f.seeds
+	cmd.PrintErrf("writing %d texts with each manifest, of up to %d tokens\n", textsEach, f.maxTokens)
+	bar := newProgressBar(cmd.ErrOrStderr(), textsEach*len(manifests))
+	trial.Progress = func() { _ = bar.Add(1) } // a failure to draw the bar does not matter
+	results := trial.Run(cmd.Context(), manifests)
 	_ = bar.Finish() // likewise
 	if err := f.print(cmd, results); err != nil {
 		return err
@@ -156,9 +164,29 @@ func (f *compareFlags) compare(cmd *cobra.Command, trial compare.Trial, plans []
 	return errors.Join(cmd.Context().Err(), describeFailures(results))
 }
 
+// newProgressBar returns a bar that is drawn only on a terminal.
+func newProgressBar(w io.Writer, total int) *progressbar.ProgressBar {
+	if !isTerminal(w) {
+		w = io.Discard
+	}
+	return progressbar.NewOptions(total,
+		progressbar.OptionSetWriter(w),
+		progressbar.OptionShowCount(),
+		progressbar.OptionClearOnFinish(),
+		progressbar.OptionSetRenderBlankState(true),
+	)
+}
+
+type comparisonJSON struct {
+	Model   string           `json:"model"`
+	Prompts []string         `json:"prompts"`
+	Results []compare.Result `json:"results"`
+}
+
 func (f *compareFlags) print(cmd *cobra.Command, results []compare.Result) error {
 	if f.asJSON {
-		return json.NewEncoder(cmd.OutOrStdout()).Encode(map[string]any{"model": f.model, "prompts": f.prompts, "results": results})
+		comparison := comparisonJSON{Model: f.model, Prompts: f.prompts, Results: results}
+		return json.NewEncoder(cmd.OutOrStdout()).Encode(comparison)
 	}
 	return compare.WriteTable(cmd.OutOrStdout(), results)
 }
@@ -166,11 +194,13 @@ func (f *compareFlags) print(cmd *cobra.Command, results []compare.Result) error
 func describeFailures(results []compare.Result) error {
 	var errs []error
 	for _, r := range results {
-		if len(r.Failures) > 0 {
-			first := r.Failures[0]
-			errs = append(errs, fmt.Errorf("%s: %d of %d texts failed, and are not in its figures; the first, on prompt %d with seed %d: %s",
-				r.Name, len(r.Failures), len(r.Failures)+len(r.Texts), first.Prompt+1, first.Seed, first.Error))
+		if len(r.Failures) == 0 {
+			continue
 		}
+		failed, first := len(r.Failures), r.Failures[0]
+		errs = append(errs, fmt.Errorf(
+			"%s: %d of %d texts failed, and are not in its figures; the first, on prompt %d with seed %d: %s",
+			r.Name, failed, failed+len(r.Texts), first.Prompt+1, first.Seed, first.Error))
 	}
 	return errors.Join(errs...)
 }

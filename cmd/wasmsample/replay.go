@@ -23,14 +23,12 @@ type rowFlags struct {
 }
 
 func (f *rowFlags) add(cmd *cobra.Command) {
-	cmd.Flags().Var(nameFlag{&f.logits}, "logits", "`FILE` of rows: .npy, JSON lines or what run --record wrote; - is standard input (default: a built-in recording)")
+	cmd.Flags().Var(nameFlag{&f.logits}, "logits", "`FILE` of rows: .npy, JSON lines or what run --record wrote; "+
+		"- is standard input (default: a built-in recording)")
 	cmd.Flags().Var(&f.history, "history", "tokens to accept first, as a prompt, such as 1,2,3")
 }
 
-// A view prepares to show a chain's tokens, as [generate.NewReplay] wants. The vocabulary may be nil.
-type view func(chain *host.Chain, vocab host.Vocab) (describe func(generate.Step) (show func() error), err error)
-
-// A replay is what sample and trace do with rows.
+// A replay samples rows of logits that were recorded, for the sample and trace commands.
 type replay struct {
 	*chainFlags
 	rowFlags
@@ -39,9 +37,8 @@ type replay struct {
 	view      view
 
 	sequence *sequence
-	player   *generate.Replay
-	// strayed is the place at which a pick first differed from a record's.
-	strayed string
+	// firstDifference is the place of the first row at which the pick was not the recorded run's.
+	firstDifference string
 }
 
 func (r *replay) run(cmd *cobra.Command) (err error) {
@@ -66,32 +63,21 @@ func (r *replay) run(cmd *cobra.Command) (err error) {
 		}
 		defer release()
 	}
-	defer func() { err = cmp.Or(err, r.close(cmd)) }()
-	for row, err := range r.rows(cmd) {
-		if err == nil && r.player == nil { // only now is the vocabulary known
-			err = adviseOnVocab(r.start(cmd, p, options, row))
+	stream, err := recording.OpenStream(r.rows(cmd))
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	defer func() {
+		if r.sequence != nil {
+			err = errors.Join(err, r.sequence.Close())
 		}
-		if err != nil || r.maxTokens == 0 {
-			return err
-		}
-		if err := r.step(cmd, row); err != nil || len(r.player.Tokens()) == r.maxTokens {
-			return about(row.Place, err)
-		}
+	}()
+	vocab, err := r.start(cmd, p, options, stream.Row())
+	if err != nil {
+		return adviseOnVocab(err)
 	}
-	return nil
-}
-
-func (r *replay) close(cmd *cobra.Command) (err error) {
-	if r.player != nil {
-		err = r.player.Close()
-	}
-	if r.strayed != "" {
-		cmd.PrintErrf("\nnote: %s: the run picked another token, as it would with other stages or another seed; later rows follow its text\n", r.strayed)
-	}
-	if r.sequence != nil {
-		err = errors.Join(err, r.sequence.Close())
-	}
-	return err
+	return r.play(cmd, stream, vocab)
 }
 
 func (r *replay) rows(cmd *cobra.Command) iter.Seq2[logits.Row, error] {
@@ -117,11 +103,12 @@ func (m recordedModel) Suppressed() []host.Token { return m.run.Suppressed() }
 
 // adopt takes from a record whatever the flags leave open.
 func (r *replay) adopt(run *logits.Run, options *manifest.Options) {
-	options.ContextSize, options.CanRewind = run.ContextSize, true
+	options.ContextSize = run.ContextSize
+	options.CanRewind = true
 	if options.Vocab == nil {
 		options.Vocab = run
 	} else if model, ok := options.Vocab.(*llama.Model); ok {
-		options.Vocab = recordedModel{model, run}
+		options.Vocab = recordedModel{Model: model, run: run}
 	}
 	r.seed.value = cmp.Or(r.seed.value, &run.Seed)
 	if r.history == nil {
@@ -129,7 +116,10 @@ func (r *replay) adopt(run *logits.Run, options *manifest.Options) {
 	}
 }
 
-func (r *replay) start(cmd *cobra.Command, p plan, options manifest.Options, first logits.Row) (err error) {
+// start builds and primes the chain, which needs the first row for the vocabulary. It returns that vocabulary,
+// which may be nil.
+func (r *replay) start(cmd *cobra.Command, p plan, options manifest.Options, first logits.Row) (host.Vocab, error) {
+	var err error
 	run := new(logits.Run)
 	options.VocabSize = len(first.Logits)
 	if first.Recorded != nil {
@@ -140,62 +130,85 @@ func (r *replay) start(cmd *cobra.Command, p plan, options manifest.Options, fir
 		// When version 1 was written, this flag's default was the whole history.
 		if dryRange := cmd.Flag("dry-penalty-last-n"); run.Version == 1 && !dryRange.Changed {
 			if err := dryRange.Value.Set("-1"); err != nil {
-				return err
+				return nil, err
 			}
 		}
 		p, err = r.planOver(cmd, run.Settings)
 		if err != nil {
-			return err
+			return nil, err
 		}
 	}
 	r.sequence, err = r.newSequence(cmd, p, options)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	chain, vocab := r.sequence.Chain, options.Vocab
+	chain := r.sequence.Chain
 	if run.Guidance != nil && !generate.IsGuided(chain) {
 		if err := generate.Guide(chain, host.Params{"scale": *run.Guidance}); err != nil {
-			return about(first.Place, err)
+			return nil, fmt.Errorf("%s: %w", first.Place, err)
 		}
 	}
 	if run.Version == 1 {
-		if err := generate.FollowRecord1(chain); err != nil {
-			return err
+		if err := recording.FollowVersion1(chain); err != nil {
+			return nil, err
 		}
 	}
 	if err := chain.Prime(cmd.Context(), r.history); err != nil {
-		return about("--history", err)
+		return nil, fmt.Errorf("--history: %w", err)
 	}
-	if builtIn := recording.BuiltIn; r.logits == "" {
-		cmd.PrintErrf("sampling a recording of %s answering %q; each row follows that answer, not the tokens picked here\n", builtIn().Model, builtIn().Prompt)
-		vocab = cmp.Or[host.Vocab](vocab, builtIn())
+	return options.Vocab, nil
+}
+
+// play samples and prints each row of the stream. It reads a row only after the one before has been answered.
+func (r *replay) play(cmd *cobra.Command, stream *recording.Stream, vocab host.Vocab) error {
+	if r.logits == "" {
+		builtIn := recording.BuiltIn()
+		cmd.PrintErrf("sampling a recording of %s answering %q; each row follows that answer, "+
+			"not the tokens picked here\n", builtIn.Model, builtIn.Prompt)
+		vocab = cmp.Or[host.Vocab](vocab, builtIn)
 	}
-	describe, err := r.view(chain, vocab)
+	printer, err := r.view(r.sequence.Chain, vocab)
 	if err != nil {
 		return err
 	}
-	r.player = generate.NewReplay(chain, describe)
 	if r.sequence.randomSeed {
-		cmd.PrintErrln("seed", chain.Seed())
+		cmd.PrintErrln("seed", r.sequence.Seed())
 	}
-	return nil
-}
 
-func (r *replay) step(cmd *cobra.Command, row logits.Row) error {
-	if r.watch {
-		r.sequence.follow(cmd.Context(), r.history, r.player.Tokens())
+	job := generate.Job{
+		Sequence:        stream,
+		Chain:           r.sequence.Chain,
+		Vocab:           vocab,
+		Prompt:          recording.Prompt(),
+		Primed:          true,
+		Negative:        stream.Negative(),
+		NegativePrompt:  recording.Prompt(),
+		MaxTokens:       r.maxTokens,
+		ContinuePastEnd: true,
 	}
-	was := row.Recorded
-	if was == nil {
-		_, err := r.player.Step(cmd.Context(), row.Logits, nil)
-		return err
+	watcher := followManifest(cmd.Context(), r.sequence, r.history)
+	_, err = handleEvents(cmd.Context(), job, watcher, r.compareWithRecord(stream), printer)
+	if r.firstDifference != "" {
+		cmd.PrintErrf("\nnote: %s: the run picked another token, as it would with other stages or another seed; "+
+			"later rows follow its text\n", r.firstDifference)
 	}
-	if have := len(r.player.Tokens()); have != int(was.Index) {
-		return fmt.Errorf("the run had %d tokens here, and this chain has %d; where tokens are taken back, only the run's own stages and seed can follow", was.Index, have)
+	if errors.Is(err, recording.ErrEndOfRows) {
+		return nil
 	}
-	step, err := r.player.Step(cmd.Context(), row.Logits, was.Negative)
-	if err == nil && step.Token != was.Token {
-		r.strayed = cmp.Or(r.strayed, row.Place)
+	if failure, ok := errors.AsType[*generate.SampleError](err); ok {
+		return fmt.Errorf("%s: %w", stream.Row().Place, failure.Err)
 	}
 	return err
+}
+
+// compareWithRecord notes the first row at which the chain does not do what the recorded run did.
+func (r *replay) compareWithRecord(stream *recording.Stream) handler {
+	return func(event generate.Event) error {
+		_, token, isPick := pickOf(event)
+		row := stream.Row()
+		if isPick && row.Recorded != nil && token != row.Recorded.Token && r.firstDifference == "" {
+			r.firstDifference = row.Place
+		}
+		return nil
+	}
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/native"
+	"github.com/wasmsample/wasmsample/internal/engine"
 	"github.com/wasmsample/wasmsample/internal/generate"
 	"github.com/wasmsample/wasmsample/llama"
 )
@@ -42,13 +42,12 @@ func runCommand() *cobra.Command {
 		Example: `  wasmsample run --prompt "Why is the sky blue?"
   wasmsample run --model model.gguf --manifest manifests/creative.yaml --seed 42
   wasmsample run --temp 0.7 --top-k 20 --repeat-penalty 1.1`,
-		Args: func(cmd *cobra.Command, args []string) error {
-			return cmp.Or(cobra.NoArgs(cmd, args), f.checkUsage(), f.checkGuidance(cmd))
-		},
+		Args: cobra.MatchAll(cobra.NoArgs, f.checkFlags),
 		RunE: work(func(cmd *cobra.Command, _ []string) error { return f.run(cmd) }),
 	}
 	f.add(cmd)
-	cmd.Flags().BoolVar(&f.backendSampling, "backend-sampling", false, "find the best logits on the GPU, so that only they leave it; the picks are the same")
+	cmd.Flags().BoolVar(&f.backendSampling, "backend-sampling", false,
+		"find the best logits on the GPU, so that only they leave it; the picks are the same")
 	for _, other := range []string{"negative-prompt", "watch", "record"} {
 		cmd.MarkFlagsMutuallyExclusive(other, "backend-sampling")
 	}
@@ -57,17 +56,25 @@ func runCommand() *cobra.Command {
 
 func (f *runFlags) add(cmd *cobra.Command) {
 	f.chainFlags.add(cmd)
-	f.modelFlags.add(cmd, "to run", "tokens that the context holds (default: the prompt plus --max-tokens or 4096, within the model's)")
+	f.modelFlags.add(cmd, "to run",
+		"tokens that the context holds (default: the prompt plus --max-tokens or 4096, within the model's)")
 	flags := cmd.Flags()
 	flags.StringVarP(&f.prompt, "prompt", "p", defaultPrompt, "`TEXT` to answer; - reads standard input")
 	flags.BoolVar(&f.raw, "raw", false, "continue the prompt as it is, without the chat template")
-	flags.VarP(countFlag{&f.maxTokens, -1, math.MaxInt32}, "max-tokens", "n", "most tokens to generate; -1 is until the text ends or the context is full")
-	flags.StringVar(&f.negativePrompt, "negative-prompt", "", "`TEXT` to steer away from, by classifier-free guidance; it doubles the decoding")
-	flags.Float64Var(&f.guidanceScale, "guidance-scale", defaultGuidance, "strength `X` of that guidance, if the manifest has no guidance stage")
+	flags.VarP(countFlag{&f.maxTokens, -1, math.MaxInt32}, "max-tokens", "n",
+		"most tokens to generate; -1 is until the text ends or the context is full")
+	flags.StringVar(&f.negativePrompt, "negative-prompt", "",
+		"`TEXT` to steer away from, by classifier-free guidance; it doubles the decoding")
+	flags.Float64Var(&f.guidanceScale, "guidance-scale", defaultGuidance,
+		"strength `X` of that guidance, if the manifest has no guidance stage")
 	flags.Var(nameFlag{&f.record}, "record", "`FILE` in which to save the logits, for sample and trace to replay")
 }
 
-func (f *runFlags) checkGuidance(cmd *cobra.Command) error {
+// checkFlags finds the mistakes that need no file to be read.
+func (f *runFlags) checkFlags(cmd *cobra.Command, _ []string) error {
+	if err := f.checkUsage(); err != nil {
+		return err
+	}
 	if cmd.Flags().Changed("guidance-scale") && !cmd.Flags().Changed("negative-prompt") {
 		return errors.New("--guidance-scale needs --negative-prompt")
 	}
@@ -113,101 +120,104 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 }
 
 func (f *runFlags) generate(cmd *cobra.Command, model *llama.Model, path string, p plan, text string) error {
-	job := generate.Job{Vocab: model, MaxTokens: f.maxTokens, Output: cmd.OutOrStdout()}
+	job := generate.Job{Vocab: model, MaxTokens: f.maxTokens}
 	contextSize, err := f.tokenize(cmd, model, text, &job)
 	if err != nil {
 		return err
 	}
-	surroundings := f.sandbox.options()
-	surroundings.Vocab, surroundings.ContextSize, surroundings.CanRewind = model, contextSize, true
-	sequence, err := f.newSequence(cmd, p, surroundings)
+	options := f.sandbox.options()
+	options.Vocab = model
+	options.ContextSize = contextSize
+	options.CanRewind = true
+	sequence, err := f.newSequence(cmd, p, options)
 	if err != nil {
 		return err
 	}
 	defer sequence.Close()
-	job.Chain, job.BetweenTokens = sequence.Chain, sequence.follow
+	job.Chain = sequence.Chain
 	if err := f.guide(cmd, job.Chain); err != nil {
 		return err
 	}
-	options := llama.SessionOptions{ContextSize: contextSize, Threads: f.threads, Shortlist: f.shortlist(cmd, job.Chain)}
-	session, err := model.NewSession(options)
+
+	session := llama.SessionOptions{ContextSize: contextSize, Threads: f.threads, Shortlist: f.shortlist(cmd, job.Chain)}
+	job.Sequence, err = engine.NewSession(model, session)
 	if err != nil {
 		return err
 	}
-	defer session.Close()
-	job.Decoder = session
+	defer job.Sequence.Close()
 	if job.NegativePrompt != nil {
-		negative, err := model.NewSession(options)
+		job.Negative, err = engine.NewSession(model, session)
 		if err != nil {
 			return err
 		}
-		defer negative.Close()
-		job.Negative = negative
+		defer job.Negative.Close()
 	}
-	if err := f.show(&job); err != nil {
-		return err
-	}
-	if f.record == "" {
-		return f.stream(cmd, job)
-	}
-	finish, err := f.startRecord(&job, path, contextSize)
+
+	printer, err := f.printer(cmd, job)
 	if err != nil {
 		return err
 	}
-	return cmp.Or(f.stream(cmd, job), finish())
+	watcher := followManifest(cmd.Context(), sequence, job.Prompt)
+	if f.record == "" {
+		return f.stream(cmd, job, watcher, printer)
+	}
+	record, err := f.createRecord(job, path, contextSize)
+	if err != nil {
+		return err
+	}
+	err = f.stream(cmd, job, watcher, record.handle, printer)
+	return errors.Join(err, record.Close())
 }
 
-func (f *runFlags) show(job *generate.Job) error {
+func (f *runFlags) printer(cmd *cobra.Command, job generate.Job) (handler, error) {
 	if f.view == nil {
-		return nil
+		return printText(cmd.OutOrStdout()), nil
 	}
-	var pending generate.Pending
-	describe, err := f.view(job.Chain, job.Vocab)
-	job.Emit, job.OnStep = pending.Next, func(step generate.Step) error {
-		if step.Token != generate.NoToken {
-			pending.Put(step, describe(step))
-		}
-		return nil
-	}
-	return err
+	return f.view(job.Chain, job.Vocab)
 }
 
-func (f *runFlags) stream(cmd *cobra.Command, job generate.Job) error {
-	result, err := generate.Run(cmd.Context(), job)
-	if result.Tokens > 0 && f.view == nil {
+// stream runs the job, and then reports on it, even if it failed part-way.
+func (f *runFlags) stream(cmd *cobra.Command, job generate.Job, handlers ...handler) error {
+	finished, err := handleEvents(cmd.Context(), job, handlers...)
+	if finished.Tokens > 0 && f.view == nil {
 		cmd.Println()
 	}
-	if result.Unfinished {
-		cmd.PrintErrf("warning: the text is cut short (%s), so it does not parse\n", result.Stop)
+	if finished.GrammarIncomplete {
+		cmd.PrintErrf("warning: the text is cut short (%s), so it does not parse\n", finished.Reason)
 	}
-	if result.Tokens > 0 || err == nil {
-		cmd.PrintErrln(summary(result, job.Chain))
+	if finished.Tokens > 0 || err == nil {
+		cmd.PrintErrln(summary(finished, job.Chain))
 	}
 	return err
 }
 
 // tokenize gives the job its prompts, and returns a size of context that suits both.
-func (f *runFlags) tokenize(cmd *cobra.Command, model *llama.Model, text string, job *generate.Job) (contextSize int, err error) {
-	var asChat bool
-	job.Prompt, asChat, err = generate.Prompt(model, text, f.raw)
+func (f *runFlags) tokenize(cmd *cobra.Command, model *llama.Model, text string, job *generate.Job) (int, error) {
+	prompt, asChat, err := generate.Prompt(model, text, f.raw)
 	if err != nil {
 		return 0, err
 	}
 	if !asChat && !f.raw {
 		cmd.PrintErrln("the model has no chat template, so it continues the prompt as it is")
 	}
-	contextSize, err = generate.ContextSize(f.contextSize, model.ContextSize(), len(job.Prompt), f.maxTokens)
-	if err != nil || !cmd.Flags().Changed("negative-prompt") {
-		return contextSize, err
+	contextSize, err := generate.ContextSize(f.contextSize, model.ContextSize(), len(prompt), f.maxTokens)
+	if err != nil {
+		return 0, err
 	}
-	var negativeSize int
-	job.NegativePrompt, _, err = generate.Prompt(model, f.negativePrompt, f.raw)
-	if err == nil {
-		negativeSize, err = generate.ContextSize(f.contextSize, model.ContextSize(), len(job.NegativePrompt), f.maxTokens)
+	job.Prompt = prompt
+	if !cmd.Flags().Changed("negative-prompt") {
+		return contextSize, nil
 	}
+
+	negative, _, err := generate.Prompt(model, f.negativePrompt, f.raw)
 	if err != nil {
 		return 0, fmt.Errorf("--negative-prompt: %w", err)
 	}
+	negativeSize, err := generate.ContextSize(f.contextSize, model.ContextSize(), len(negative), f.maxTokens)
+	if err != nil {
+		return 0, fmt.Errorf("--negative-prompt: %w", err)
+	}
+	job.NegativePrompt = negative
 	return max(contextSize, negativeSize), nil
 }
 
@@ -231,7 +241,8 @@ func (f *runFlags) shortlist(cmd *cobra.Command, chain *host.Chain) int {
 	}
 	length := native.Shortlist(chain)
 	if length == 0 {
-		cmd.PrintErrln("note: this chain can need any logit, so --backend-sampling does nothing; it helps one that opens with top_k or greedy")
+		cmd.PrintErrln("note: this chain can need any logit, so --backend-sampling does nothing; " +
+			"it helps one that opens with top_k or greedy")
 	}
 	return length
 }
@@ -241,24 +252,30 @@ func (f *runFlags) promptText(cmd *cobra.Command) (string, error) {
 		return f.prompt, nil
 	}
 	text, err := readText(stdin(cmd))
-	return text, about("the prompt", err)
+	if err != nil {
+		return "", fmt.Errorf("the prompt: %w", err)
+	}
+	return text, nil
 }
 
-func summary(result generate.Result, chain *host.Chain) string {
-	line := fmt.Sprintf("%d tokens", result.Tokens)
-	if result.Stop != "" {
-		line += fmt.Sprintf(" (%s)", result.Stop)
+// summary is the last line of a run: its length, its speed, its seed and the time of each stage.
+func summary(finished generate.Finished, chain *host.Chain) string {
+	length := fmt.Sprintf("%d tokens", finished.Tokens)
+	if finished.Reason != "" {
+		length += fmt.Sprintf(" (%s)", finished.Reason)
 	}
-	if result.TakenBack > 0 {
-		line += fmt.Sprintf(", %d more taken back", result.TakenBack)
+	if finished.TakenBack > 0 {
+		length += fmt.Sprintf(", %d more taken back", finished.TakenBack)
 	}
 	var rate float64
-	if result.Tokens > 0 {
-		rate = float64(result.Tokens) / result.Elapsed.Seconds()
+	if finished.Tokens > 0 {
+		rate = float64(finished.Tokens) / finished.Elapsed.Seconds()
 	}
 	var stages []string
-	for _, t := range chain.Timings() {
-		stages = append(stages, fmt.Sprintf("%s %.1f µs", t.Name, t.Elapsed.Seconds()*1e6/float64(max(t.Calls, 1))))
+	for _, timing := range chain.Timings() {
+		microseconds := timing.Elapsed.Seconds() * 1e6 / float64(max(timing.Calls, 1))
+		stages = append(stages, fmt.Sprintf("%s %.1f µs", timing.Name, microseconds))
 	}
-	return line + fmt.Sprintf(", %.1f tokens/s, seed %d; per token: %s", rate, chain.Seed(), strings.Join(stages, ", "))
+	return fmt.Sprintf("%s, %.1f tokens/s, seed %d; per token: %s",
+		length, rate, chain.Seed(), strings.Join(stages, ", "))
 }

@@ -43,7 +43,7 @@ func sampleCommand() *cobra.Command {
 }
 
 func (f *sampleFlags) run(cmd *cobra.Command) error {
-	r := replay{chainFlags: &f.chainFlags, rowFlags: f.rows, model: f.model, maxTokens: -1, view: f.print(cmd.OutOrStdout())}
+	r := replay{chainFlags: &f.chainFlags, rowFlags: f.rows, model: f.model, maxTokens: -1, view: f.view(cmd)}
 	err := r.run(cmd)
 	if f.asText && err == nil {
 		cmd.Println()
@@ -62,27 +62,39 @@ type sampleJSON struct {
 	Candidates []candidateJSON `json:"candidates"`
 }
 
-func (f *sampleFlags) print(w io.Writer) view {
-	return func(chain *host.Chain, vocab host.Vocab) (func(generate.Step) func() error, error) {
-		if f.asText && vocab == nil {
+func (f *sampleFlags) view(cmd *cobra.Command) view {
+	w := cmd.OutOrStdout()
+	return func(chain *host.Chain, vocab host.Vocab) (handler, error) {
+		switch {
+		case f.asJSON:
+			return printCandidates(w, chain), nil
+		case !f.asText:
+			return printIDs(w), nil
+		case vocab == nil:
 			return nil, errors.New("--text with these logits needs --model, for the vocabulary")
 		}
-		text := generate.NewTextWriter(w, vocab)
-		return func(step generate.Step) func() error {
-			switch {
-			case f.asJSON:
-				line := sampleJSON{Token: step.Token}
-				for _, r := range chain.Survivors() {
-					line.Candidates = append(line.Candidates, candidateJSON(r))
-				}
-				return func() error { return json.NewEncoder(w).Encode(line) }
-			case f.asText:
-				return func() error { return text.WriteToken(step.Token) }
-			}
-			return func() error {
-				_, err := fmt.Fprintln(w, step.Token)
-				return err
-			}
-		}, nil
+		return printText(w), nil
 	}
+}
+
+func printIDs(w io.Writer) handler {
+	return func(event generate.Event) error {
+		settled, ok := event.(*generate.Settled)
+		if !ok {
+			return nil
+		}
+		_, err := fmt.Fprintln(w, settled.Token)
+		return err
+	}
+}
+
+func printCandidates(w io.Writer, chain *host.Chain) handler {
+	describe := func(sampled *generate.Sampled) sampleJSON {
+		line := sampleJSON{Token: sampled.Token}
+		for _, survivor := range chain.Survivors() {
+			line.Candidates = append(line.Candidates, candidateJSON(survivor))
+		}
+		return line
+	}
+	return printWhenSettled(describe, func(line sampleJSON) error { return json.NewEncoder(w).Encode(line) })
 }

@@ -1,12 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -25,7 +23,9 @@ type traceFlags struct {
 const defaultTracedTokens = 16
 
 // decodingFlags mean nothing without a model that decodes.
-var decodingFlags = []string{"prompt", "raw", "negative-prompt", "record", "lora", "context-size", "threads", "gpu-layers"}
+var decodingFlags = []string{
+	"prompt", "raw", "negative-prompt", "record", "lora", "context-size", "threads", "gpu-layers",
+}
 
 func traceCommand() *cobra.Command {
 	f := traceFlags{runFlags: runFlags{maxTokens: defaultTracedTokens}, leaders: trace.Leaders}
@@ -37,58 +37,71 @@ func traceCommand() *cobra.Command {
 		Example: `  wasmsample trace --manifest manifests/creative.yaml --max-tokens 3
   wasmsample trace --prompt "Why is the sky blue?" --top-k 20 --temp 1.2
   wasmsample trace --logits run.logits --json`,
-		Args: func(cmd *cobra.Command, args []string) error {
-			return cmp.Or(f.checkSource(cmd, args), f.checkUsage(), f.checkGuidance(cmd))
-		},
-		RunE: work(func(cmd *cobra.Command, _ []string) error {
-			if f.decodes(cmd) {
-				f.view = f.draw(cmd)
-				return f.run(cmd)
-			}
-			r := replay{chainFlags: &f.chainFlags, rowFlags: f.rows, maxTokens: f.maxTokens, view: f.draw(cmd)}
-			if cmd.Flags().Changed("model") {
-				r.model = f.model
-			}
-			if f.rows.logits != "" && !cmd.Flags().Changed("max-tokens") {
-				r.maxTokens = -1
-			}
-			return r.run(cmd)
-		}),
+		Args: cobra.MatchAll(f.checkSource, f.checkFlags),
+		RunE: work(func(cmd *cobra.Command, _ []string) error { return f.trace(cmd) }),
 	}
 	f.add(cmd)
 	f.rows.add(cmd)
-	cmd.Flags().Var(countFlag{&f.leaders, 0, trace.MaxLeaders}, "leaders", "how many of each stage's likeliest tokens to follow")
+	cmd.Flags().Var(countFlag{&f.leaders, 0, trace.MaxLeaders}, "leaders",
+		"how many of each stage's likeliest tokens to follow")
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print a line of JSON for each token")
 	return cmd
 }
 
+func (f *traceFlags) trace(cmd *cobra.Command) error {
+	f.view = f.traceView(cmd)
+	if f.decodes(cmd) {
+		return f.run(cmd)
+	}
+	r := replay{chainFlags: &f.chainFlags, rowFlags: f.rows, maxTokens: f.maxTokens, view: f.view}
+	if cmd.Flags().Changed("model") {
+		r.model = f.model
+	}
+	if f.rows.logits != "" && !cmd.Flags().Changed("max-tokens") {
+		r.maxTokens = -1
+	}
+	return r.run(cmd)
+}
+
+// decodes reports whether the logits come from a model, and not from recorded rows.
 func (f *traceFlags) decodes(cmd *cobra.Command) bool {
 	return f.rows.logits == "" && (cmd.Flags().Changed("model") || cmd.Flags().Changed("prompt"))
 }
 
+// checkSource refuses flags that do not suit where the logits come from.
 func (f *traceFlags) checkSource(cmd *cobra.Command, args []string) error {
 	if len(args) > 0 {
 		return fmt.Errorf("%q needs a flag before it, such as --logits, --manifest or --prompt", args[0])
-	} else if i := slices.IndexFunc(decodingFlags, cmd.Flags().Changed); i >= 0 && !f.decodes(cmd) {
-		return fmt.Errorf("--%s is for running a model, which takes --prompt or --model, and no --logits", decodingFlags[i])
-	} else if f.decodes(cmd) && f.rows.history != nil {
-		return errors.New("--history is for rows of logits; a model takes --prompt")
+	}
+	if f.decodes(cmd) {
+		if f.rows.history != nil {
+			return errors.New("--history is for rows of logits; a model takes --prompt")
+		}
+		return nil
+	}
+	for _, name := range decodingFlags {
+		if cmd.Flags().Changed(name) {
+			return fmt.Errorf("--%s is for running a model, which takes --prompt or --model, and no --logits", name)
+		}
 	}
 	return nil
 }
 
-func (f *traceFlags) draw(cmd *cobra.Command) view {
+func (f *traceFlags) traceView(cmd *cobra.Command) view {
 	w := cmd.OutOrStdout()
-	fancy := isTerminal(w) && os.Getenv("TERM") != "dumb"
-	pen := trace.Pen{Blocks: fancy, Colour: fancy && os.Getenv("NO_COLOR") == ""}
-	return func(chain *host.Chain, vocab host.Vocab) (func(generate.Step) func() error, error) {
+	isCapable := isTerminal(w) && os.Getenv("TERM") != "dumb"
+	style := trace.Pen{Blocks: isCapable, Colour: isCapable && os.Getenv("NO_COLOR") == ""}
+	write := func(token trace.Token) error {
+		if f.asJSON {
+			return json.NewEncoder(w).Encode(token)
+		}
+		return style.Draw(w, token)
+	}
+	return func(chain *host.Chain, vocab host.Vocab) (handler, error) {
 		chain.SetTracing(true)
-		return func(step generate.Step) func() error {
-			token := trace.Of(chain, vocab, step.Index, f.leaders)
-			if f.asJSON {
-				return func() error { return json.NewEncoder(w).Encode(token) }
-			}
-			return func() error { return pen.Draw(w, token) }
-		}, nil
+		describe := func(sampled *generate.Sampled) trace.Token {
+			return trace.Of(chain, vocab, sampled.Index, f.leaders)
+		}
+		return printWhenSettled(describe, write), nil
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/engine"
 	"github.com/wasmsample/wasmsample/internal/generate"
 	"github.com/wasmsample/wasmsample/internal/inspect/watermark"
 	"github.com/wasmsample/wasmsample/internal/testenv"
@@ -32,18 +33,22 @@ func chainOf(t *testing.T, stages string, vocab host.Vocab, seed int64) *host.Ch
 
 // A babbler's logits are noise that follows from its tokens. It never ends the text.
 type babbler struct {
+	engine.Sequence // Fork and Close are never called
+
 	vocab  host.Vocab
 	tokens []host.Token
 }
 
 func (*babbler) Room() int { return 1 }
 
-func (b *babbler) Rewind(count int) error {
-	b.tokens = b.tokens[:len(b.tokens)-count]
+func (b *babbler) Len() int { return len(b.tokens) }
+
+func (b *babbler) Truncate(length int) error {
+	b.tokens = b.tokens[:length]
 	return nil
 }
 
-func (b *babbler) Decode(_ context.Context, tokens []host.Token) ([]float32, error) {
+func (b *babbler) Append(_ context.Context, tokens []host.Token, _ int) ([][]float32, error) {
 	b.tokens = append(b.tokens, tokens...)
 	hash := fnv.New64()
 	for _, token := range b.tokens {
@@ -55,17 +60,25 @@ func (b *babbler) Decode(_ context.Context, tokens []host.Token) ([]float32, err
 			row[id] = -99
 		}
 	}
-	return row, nil
+	return [][]float32{row}, nil
 }
 
-func babble(t *testing.T, stages string, vocab host.Vocab, prompt []host.Token, length int, seed int64) (string, generate.Result, []host.Token) {
+func babble(t *testing.T, stages string, vocab host.Vocab, prompt []host.Token, length int, seed int64) (string, generate.Finished, []host.Token) {
 	t.Helper()
 	var text strings.Builder
 	model := &babbler{vocab: vocab}
-	result, err := generate.Run(t.Context(), generate.Job{
-		Decoder: model, Vocab: vocab, Chain: chainOf(t, stages, vocab, seed), Prompt: prompt, MaxTokens: length, Output: &text,
-	})
-	require.NoError(t, err)
+	chain := chainOf(t, stages, vocab, seed)
+	job := generate.Job{Sequence: model, Vocab: vocab, Chain: chain, Prompt: prompt, MaxTokens: length}
+	var result generate.Finished
+	for event, err := range generate.Generate(t.Context(), job) {
+		require.NoError(t, err)
+		switch event := event.(type) {
+		case *generate.Text:
+			text.WriteString(event.Text)
+		case *generate.Finished:
+			result = *event
+		}
+	}
 	return text.String(), result, model.tokens[len(prompt):]
 }
 

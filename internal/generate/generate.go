@@ -1,235 +1,266 @@
-// Package generate is the decode loop: it feeds a model's logits to a chain, and the chain's
-// tokens back to the model and out as text.
+// Package generate is the decode loop. It feeds a sequence's logits to a chain and the chain's tokens back to the
+// sequence, and yields what happens as events.
 package generate
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"slices"
+	"iter"
 	"time"
 
 	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/engine"
 )
 
-// A Decoder is a model's side of one sequence.
-type Decoder interface {
-	// Decode appends tokens, and lends the logits for the next one until it is called again.
-	Decode(ctx context.Context, tokens []host.Token) ([]float32, error)
-	// Room returns how many more tokens fit.
-	Room() int
-	// Rewind drops the last tokens. Only a chain that takes tokens back needs it.
-	Rewind(count int) error
-}
-
-// A Job is one text to generate.
+// A Job is one text to generate. The caller closes its sequences and its chain.
 type Job struct {
-	Decoder Decoder
-	Vocab   host.Vocab
-	Chain   *host.Chain
-	Prompt  []host.Token
-	// Forced follow the prompt as if the chain had picked them: it samples at each, and then accepts that one.
-	// They are not part of the result.
+	Sequence engine.Sequence
+	Chain    *host.Chain
+	// Vocab may be nil if the job has no Stops or Logprobs. No token then has text or ends generation.
+	Vocab host.Vocab
+
+	// Prompt is appended to the sequence, and primes the chain. It must have a token.
+	Prompt []host.Token
+	// Primed says that the caller has primed the chain, so that only the sequence gets the prompt.
+	Primed bool
+	// Forced follow the prompt as if the chain had picked them: it samples each row, and then accepts the forced
+	// token. They yield no events, are not counted, and cannot be taken back.
 	Forced []host.Token
-	// Negative, if set, decodes the same tokens after NegativePrompt, for the guidance stage.
-	Negative       Decoder
+
+	// Negative, if set, gets NegativePrompt and then the same tokens as Sequence, each time just after it. Its
+	// rows go to the guidance stage.
+	Negative       engine.Sequence
 	NegativePrompt []host.Token
-	MaxTokens      int // negative: no limit
-	Output         io.Writer
-	// Emit, if set, gets each token in place of Output once it has settled. An error from it ends the job.
-	Emit func(token host.Token) error
-	// OnStep, if set, sees each row of logits once it has been sampled. An error from it ends the job.
-	OnStep func(Step) error
-	// BetweenTokens, if set, may change the chain's stages before each token is sampled.
-	BetweenTokens func(ctx context.Context, prompt, generated []host.Token)
 
-	negative []float32 // the last row of Negative
+	// MaxTokens is the most tokens to generate, or negative for no limit.
+	MaxTokens int
+	// Stops are non-empty strings. The text ends just before the first of them that it contains.
+	Stops []string
+	// ContinuePastEnd goes on after a token that ends generation.
+	ContinuePastEnd bool
+
+	// Logprobs adds each token's log probability to the text, with those of the TopLogprobs likeliest tokens.
+	Logprobs    bool
+	TopLogprobs int
 }
 
-// A Step is one row of logits, which is good only for the call, and what came of it.
-type Step struct {
-	// Index counts the tokens before it. It goes back when some are taken back.
-	Index            int
-	Logits, Negative []float32
-	// Token may yet be taken back. It is [NoToken] if earlier ones were, in its place.
-	Token host.Token
+// Generate runs a job until the model ends the text, a stop string or a limit is reached, or something fails.
+// [Event] gives the order of what it yields. The last event is a [Finished], which carries the error, if any.
+//
+// All the work happens on the consumer's goroutine, between runs of its loop body, and a token needs no
+// allocation unless the job asks for logprobs. A consumer that breaks out of the loop ends the work at once, and
+// gets no Finished. One that wants the counts cancels ctx instead, and reads on.
+func Generate(ctx context.Context, job Job) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		g := &generator{
+			job:    job,
+			yield:  yield,
+			model:  newModel(job),
+			tape:   host.NewTape(job.Chain),
+			output: newOutput(job),
+		}
+		defer g.tape.Close() // in case the consumer panics
+		err := g.run(ctx)
+		g.finish(err)
+	}
 }
 
-// NoToken is that of a step which added none.
-const NoToken host.Token = -1
+// A generator is the state of one run of a job.
+type generator struct {
+	job    Job
+	model  *model
+	tape   *host.Tape
+	output *output
 
-// advance samples a row, and returns how many tokens were taken back.
-func advance(ctx context.Context, tape *host.Tape, step *Step) (dropped int, err error) {
-	step.Index, step.Token = len(tape.Tokens()), NoToken
-	dropped, err = tape.Step(ctx, step.Logits)
-	if err == nil && dropped == 0 {
-		step.Token = tape.Tokens()[step.Index]
-	}
-	return dropped, err
+	yield func(Event, error) bool
+	// abandoned is set once the consumer has broken out of its loop.
+	abandoned bool
+	// start is when the first row was ready to be sampled.
+	start time.Time
+
+	// Each event is reused, so that yielding it allocates nothing.
+	ready    Ready
+	sampled  Sampled
+	rewound  Rewound
+	settled  Settled
+	text     Text
+	finished Finished
 }
 
-// Stop says why generation ended.
-type Stop string
-
-// The reasons to stop. An error leaves Stop empty.
-const (
-	EndOfText   Stop = "end of text"
-	TokenLimit  Stop = "token limit"
-	ContextFull Stop = "context full"
-)
-
-// A Result is meaningful even beside an error, for the tokens that came before it.
-type Result struct {
-	Stop      Stop
-	Tokens    int           // kept, including one that ends generation
-	TakenBack int           // sampled, and then dropped; they are not among Tokens
-	Elapsed   time.Duration // after the prompt
-	// Unfinished is set if the text stops short of what a grammar wants.
-	Unfinished bool
+func (g *generator) emit(event Event) {
+	if !g.abandoned {
+		g.abandoned = !g.yield(event, nil)
+	}
 }
 
-// Run streams text to the job's output until the model ends it, a limit is reached or ctx ends.
-// Text that a stage could still take back is held until it no longer can.
-func Run(ctx context.Context, job Job) (result Result, err error) {
-	if err := job.Chain.Prime(ctx, job.Prompt); err != nil {
-		return result, err
+func (g *generator) isOver() bool { return g.abandoned || g.finished.Reason != "" }
+
+func (g *generator) run(ctx context.Context) error {
+	if !g.job.Primed {
+		if err := g.job.Chain.Prime(ctx, g.job.Prompt); err != nil {
+			return err
+		}
 	}
-	if job.MaxTokens == 0 {
-		return Result{Stop: TokenLimit}, nil
+	if g.job.MaxTokens == 0 {
+		g.finished.Reason = TokenLimit
+		return nil
 	}
-	logits, err := job.decode(ctx, job.Prompt, job.NegativePrompt)
-	if err == nil && job.Forced != nil {
-		logits, err = job.force(ctx, logits)
+	if err := g.model.decodePrompts(ctx, g.job.Prompt, g.job.NegativePrompt); err != nil {
+		return err
 	}
+	if err := g.force(ctx); err != nil {
+		return err
+	}
+	g.start = time.Now()
+	for !g.isOver() {
+		if err := g.step(ctx); err != nil {
+			return err
+		}
+	}
+	g.finished.GrammarIncomplete = hasIncompleteGrammar(g.job.Chain)
+	return nil
+}
+
+// force puts the job's forced tokens through the chain and the model.
+func (g *generator) force(ctx context.Context) error {
+	for i, token := range g.job.Forced {
+		if err := g.acceptForced(ctx, token); err != nil {
+			cause := &SampleError{Number: i + 1, Err: err}
+			return fmt.Errorf("the chain could not have written the earlier text: %w", cause)
+		}
+		if err := g.model.decodeForced(ctx, token); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// acceptForced samples first, so that stages and their random streams advance as if they had picked the token.
+func (g *generator) acceptForced(ctx context.Context, token host.Token) error {
+	chain := g.job.Chain
+	chain.SetNegative(g.model.negative.row)
+	if _, err := chain.Sample(ctx, g.model.main.row); err != nil {
+		return err
+	}
+	if err := chain.Accept(ctx, token); err != nil {
+		return err
+	}
+	chain.TakeBack() // stages expect the call, but a forced token stays whatever they ask
+	return nil
+}
+
+// step samples the model's current row. Unless that ends the generation, it then decodes the next row.
+func (g *generator) step(ctx context.Context) error {
+	g.ready = Ready{Generated: g.tape.Tokens()}
+	g.emit(&g.ready)
+	if g.abandoned {
+		return nil
+	}
+
+	row := Row{Index: len(g.tape.Tokens()), Logits: g.model.main.row, Negative: g.model.negative.row}
+	g.job.Chain.SetNegative(row.Negative)
+	dropped, err := g.tape.Step(ctx, row.Logits)
 	if err != nil {
-		return result, err
+		return &SampleError{Number: len(g.job.Forced) + len(g.tape.Tokens()) + 1, Err: err}
 	}
-	start, tape := time.Now(), host.NewTape(job.Chain)
-	output := stream{emit: job.Emit, tape: tape}
-	if job.Emit == nil {
-		output.emit = NewTextWriter(job.Output, job.Vocab).WriteToken
+	if dropped > 0 {
+		return g.rewind(ctx, row, dropped)
 	}
-	defer func() {
-		err = cmp.Or(err, errors.Join(tape.Close(), output.flush()))
-		result.Tokens, result.TakenBack, result.Elapsed = len(tape.Tokens()), tape.TakenBack(), time.Since(start)
-	}()
-	for {
-		if job.BetweenTokens != nil {
-			job.BetweenTokens(ctx, job.Prompt, tape.Tokens())
-		}
-		step := Step{Logits: logits, Negative: job.negative}
-		dropped, err := advance(ctx, tape, &step)
-		tokens := tape.Tokens()
-		if err != nil {
-			return result, fmt.Errorf("token %d: %w", len(job.Forced)+len(tokens)+1, err)
-		}
-		if job.OnStep != nil {
-			if err := job.OnStep(step); err != nil {
-				return result, err
-			}
-		}
-		if dropped > 0 {
-			logits, err = job.rewind(ctx, tokens, dropped)
-		} else {
-			if err := output.flush(); err != nil {
-				return result, err
-			}
-			result.Stop = job.stop(tokens)
-			if result.Stop != "" {
-				result.Unfinished = isUnfinished(job.Chain)
-				return result, nil
-			}
-			logits, err = job.decode(ctx, last(tokens), last(tokens))
-		}
-		if err != nil {
-			return result, err
-		}
-	}
+	return g.advance(ctx, row, g.tape.Tokens()[row.Index])
 }
 
-func (job *Job) force(ctx context.Context, logits []float32) ([]float32, error) {
-	for i, token := range job.Forced {
-		_, err := job.Chain.Sample(ctx, logits)
-		if err == nil {
-			err = job.Chain.Accept(ctx, token)
-		}
-		job.Chain.TakeBack()
-		if err == nil { // it stays, whatever a stage asks
-			logits, err = job.decode(ctx, []host.Token{token}, []host.Token{token})
-		}
-		if err != nil {
-			return nil, fmt.Errorf("the chain could not have written the earlier text: token %d: %w", i+1, err)
-		}
+func (g *generator) rewind(ctx context.Context, row Row, dropped int) error {
+	g.rewound = Rewound{Row: row, Dropped: dropped}
+	g.emit(&g.rewound)
+	if g.abandoned {
+		return nil
 	}
-	job.Prompt, job.NegativePrompt = slices.Concat(job.Prompt, job.Forced), slices.Concat(job.NegativePrompt, job.Forced)
-	return logits, nil
+	return g.model.rewind(ctx, g.tape.Tokens(), dropped)
 }
 
-func isUnfinished(chain *host.Chain) bool {
-	for i := range chain.Len() {
-		stage, _ := chain.Get(i) // it is within the length
-		if s, ok := stage.(interface{ Unfinished() bool }); ok && s.Unfinished() {
-			return true
+func (g *generator) advance(ctx context.Context, row Row, token host.Token) error {
+	if g.job.Logprobs {
+		if err := g.output.logprobs.score(row, token); err != nil {
+			return err
 		}
 	}
-	return false
+	g.sampled = Sampled{Row: row, Token: token}
+	g.emit(&g.sampled)
+	g.emitSettled()
+	if g.isOver() {
+		return nil
+	}
+	g.finished.Reason = g.reasonToEndAt(token)
+	if g.isOver() {
+		return nil
+	}
+	return g.model.decode(ctx, token)
 }
 
-func last(tokens []host.Token) []host.Token { return tokens[len(tokens)-1:] }
-
-func (job *Job) stop(tokens []host.Token) Stop {
+// reasonToEndAt returns why the token that was just sampled is the last, or "" if it is not.
+func (g *generator) reasonToEndAt(token host.Token) FinishReason {
+	canEnd := g.job.Vocab != nil && !g.job.ContinuePastEnd
 	switch {
-	case job.Vocab.Flags(tokens[len(tokens)-1])&host.EndsGeneration != 0:
+	case canEnd && g.job.Vocab.Flags(token)&host.EndsGeneration != 0:
 		return EndOfText
-	case len(tokens) == job.MaxTokens:
+	case len(g.tape.Tokens()) == g.job.MaxTokens:
 		return TokenLimit
-	case job.Decoder.Room() == 0 || job.Negative != nil && job.Negative.Room() == 0:
+	case g.model.isFull():
 		return ContextFull
 	}
 	return ""
 }
 
-// rewind returns the logits that follow the kept tokens. The model has them only for the token
-// that it decoded last, so one more is dropped and decoded again.
-func (job *Job) rewind(ctx context.Context, kept []host.Token, dropped int) ([]float32, error) {
-	err := job.Decoder.Rewind(dropped + 1)
-	if err == nil && job.Negative != nil {
-		err = job.Negative.Rewind(dropped + 1)
-	}
-	switch {
-	case err != nil:
-		return nil, err
-	case len(kept) > 0:
-		return job.decode(ctx, last(kept), last(kept))
-	}
-	return job.decode(ctx, last(job.Prompt), job.NegativePrompt[max(0, len(job.NegativePrompt)-1):])
-}
-
-// A stream writes a tape's tokens as they settle.
-type stream struct {
-	emit    func(host.Token) error
-	tape    *host.Tape
-	written int
-	err     error
-}
-
-func (s *stream) flush() error {
-	for ; s.err == nil && s.written < s.tape.Settled(); s.written++ {
-		s.err = s.emit(s.tape.Tokens()[s.written])
-	}
-	return s.err
-}
-
-func (job *Job) decode(ctx context.Context, tokens, negativeTokens []host.Token) ([]float32, error) {
-	if job.Negative != nil {
-		negative, err := job.Negative.Decode(ctx, negativeTokens)
-		if err != nil {
-			return nil, fmt.Errorf("the negative sequence: %w", err)
+// emitSettled yields each token that has become final, and the text that it releases, up to a stop string.
+func (g *generator) emitSettled() {
+	for g.finished.Tokens < g.tape.Settled() && g.finished.Reason != StopString {
+		index := g.finished.Tokens
+		token := g.tape.Tokens()[index]
+		added, stopped := g.output.add(token)
+		g.finished.Tokens++
+		if stopped {
+			g.finished.Reason = StopString
 		}
-		job.negative = negative
-		job.Chain.SetNegative(negative)
+		g.settled = Settled{Index: index, Token: token, Text: added}
+		g.emit(&g.settled)
+		g.emitText(g.output.release())
 	}
-	return job.Decoder.Decode(ctx, tokens)
+}
+
+func (g *generator) emitText(text Text) {
+	if text.Text != "" || len(text.Logprobs) > 0 {
+		g.text = text
+		g.emit(&g.text)
+	}
+}
+
+// finish yields the tokens that a stage could still have taken back, even after a failure, and then Finished.
+func (g *generator) finish(err error) {
+	closeErr := g.tape.Close() // which settles every token
+	if err == nil {
+		err = closeErr
+	}
+	g.emitSettled()
+	if err != nil {
+		g.finished.Reason = ""
+	} else if g.finished.Reason != StopString {
+		g.emitText(g.output.releaseRest())
+	}
+	g.finished.TakenBack = g.tape.TakenBack()
+	if !g.start.IsZero() {
+		g.finished.Elapsed = time.Since(g.start)
+	}
+	if !g.abandoned {
+		g.yield(&g.finished, err)
+	}
+}
+
+func hasIncompleteGrammar(chain *host.Chain) bool {
+	for i := range chain.Len() {
+		stage, _ := chain.Get(i) // the index is in range
+		if grammar, ok := stage.(interface{ Unfinished() bool }); ok && grammar.Unfinished() {
+			return true
+		}
+	}
+	return false
 }

@@ -3,8 +3,6 @@ package server
 import (
 	"cmp"
 	"context"
-	"errors"
-	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -13,233 +11,282 @@ import (
 	"github.com/wasmsample/wasmsample/internal/engine/schedule"
 	"github.com/wasmsample/wasmsample/internal/generate"
 	"github.com/wasmsample/wasmsample/internal/server/openai"
-	"github.com/wasmsample/wasmsample/internal/server/problem"
 	"github.com/wasmsample/wasmsample/internal/server/tenancy"
 )
 
 func (s *Server) chat(x *exchange) (any, error)     { return s.answer(x, openai.ParseChat) }
 func (s *Server) complete(x *exchange) (any, error) { return s.answer(x, openai.ParseCompletion) }
 
-// A completion is a request under way. Its choices never wait for the client: what they write is
-// kept until it can be sent, and is bounded by the size of the context.
+// A completion is a request under way. Each of its choices is generated on its own goroutine, and never waits for
+// the client: its deltas are queued until they can be sent, and the size of the context bounds them.
 type completion struct {
 	*Server
 	request *openai.Request
 	caller  *tenancy.Caller
 	sampler *tenancy.Sampler
 	start   time.Time
-	news    chan struct{}
-	// admit checks the quota again when the first choice leaves the queue. Its answer holds for them all.
-	admit func() error
+	// checkQuota checks the quota again when the first choice leaves the queue. Its answer holds for all of them.
+	checkQuota func() error
+	// wake tells the request's goroutine that there are deltas to send.
+	wake chan struct{}
 
 	mu     sync.Mutex
 	deltas []openai.Delta
 	usage  openai.Usage
 }
 
-func (s *Server) answer(x *exchange, parse func([]byte) (*openai.Request, error)) (any, error) {
-	c := &completion{Server: s, caller: &x.caller, start: time.Now(), news: make(chan struct{}, 1), admit: sync.OnceValue(x.caller.CheckTokens)}
-	body, err := x.body(maxBodyBytes)
-	if err == nil {
-		c.request, err = parse(body)
-	}
-	if err := cmp.Or(err, x.caller.AdmitInference()); err != nil {
-		return nil, err
-	}
-	distinct, err := s.prompts(c.request)
-	if err != nil {
-		return nil, err
-	}
-	var made openai.Provenance
-	c.sampler, made, err = s.sampler(x, c.request)
-	if err != nil {
-		return nil, err
-	}
-	defer c.sampler.Close()
-	made.Seed = host.NewChain(host.Env{}, *cmp.Or(c.request.Seed, new(c.sampler.Seed()))).Seed()
-	var prompts [][]host.Token
-	for _, prompt := range distinct {
-		prompts = append(prompts, slices.Repeat([][]host.Token{prompt}, c.request.N)...)
-	}
-	sequences, err := s.enqueue(&x.caller, prompts...)
-	if err != nil {
-		return nil, err
-	}
+// A choice is one of the texts that a request asks for.
+type choice struct {
+	index    int
+	sequence *schedule.Sequence
+	prompt   []host.Token
+	seed     int64
+}
 
-	ctx, cancel := context.WithCancelCause(x.Context())
-	var running sync.WaitGroup
+func (s *Server) answer(x *exchange, parse func([]byte) (*openai.Request, error)) (any, error) {
+	start := time.Now()
+	request, err := readInference(x, parse)
+	if err != nil {
+		return nil, err
+	}
+	prompts, err := s.prompts(request)
+	if err != nil {
+		return nil, err
+	}
+	sampler, provenance, err := s.sampler(x, request)
+	if err != nil {
+		return nil, err
+	}
+	defer sampler.Close()
+	provenance.Seed = resolveSeed(request.Seed, sampler)
+
+	c := &completion{
+		Server:     s,
+		request:    request,
+		caller:     &x.caller,
+		sampler:    sampler,
+		start:      start,
+		checkQuota: sync.OnceValue(x.caller.CheckTokens),
+		wake:       make(chan struct{}, 1),
+	}
+	choices, err := c.enqueueChoices(prompts, provenance.Seed)
+	if err != nil {
+		return nil, err
+	}
+	response, err := c.run(x, choices, openai.NewAnswer(request, cmp.Or(request.Model, s.ModelName), provenance))
+	x.log("chain", provenance.Chain, "revision", provenance.Revision)
+	x.log("prompt_tokens", c.usage.Prompt, "completion_tokens", c.usage.Completion)
+	return response, err
+}
+
+// enqueueChoices queues the request's n choices for each prompt.
+func (c *completion) enqueueChoices(prompts [][]host.Token, firstSeed int64) ([]choice, error) {
+	var repeated [][]host.Token
+	for _, prompt := range prompts {
+		repeated = append(repeated, slices.Repeat([][]host.Token{prompt}, c.request.N)...)
+	}
+	sequences, err := c.enqueue(c.caller, repeated...)
+	if err != nil {
+		return nil, err
+	}
+	choices := make([]choice, len(sequences))
 	for i, sequence := range sequences {
+		choices[i] = choice{index: i, sequence: sequence, prompt: repeated[i], seed: seedFor(firstSeed, i%c.request.N)}
+	}
+	return choices, nil
+}
+
+// seedFor counts up from the first choice's seed, and skips the seed that means random.
+func seedFor(first int64, choice int) int64 {
+	seed := first + int64(choice)
+	if first < host.RandomSeed && seed >= host.RandomSeed {
+		seed++
+	}
+	return seed
+}
+
+// run generates the choices side by side, and returns once all have ended. The first failure ends them all.
+func (c *completion) run(x *exchange, choices []choice, answer *openai.Answer) (any, error) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, cancel := context.WithCancelCause(x.Context())
+	defer cancel(nil)
+	for _, choice := range choices {
 		running.Go(func() {
-			if err := c.choose(ctx, i, sequence, prompts[i], seedFor(made.Seed, i%c.request.N)); err != nil {
+			if err := c.runChoice(ctx, choice); err != nil {
 				cancel(err)
 			}
 		})
 	}
-	defer func() {
-		cancel(nil)
-		running.Wait()
-		x.notes = append(x.notes, "chain", made.Chain, "revision", made.Revision, "prompt_tokens", c.usage.Prompt, "completion_tokens", c.usage.Completion)
-	}()
-	return c.relay(ctx, x, openai.NewAnswer(c.request, cmp.Or(c.request.Model, s.ModelName), made), len(sequences))
-}
-
-// seedFor counts up from the first choice's, past the one that means random.
-func seedFor(seed int64, choice int) int64 {
-	if seed < host.RandomSeed && seed+int64(choice) >= host.RandomSeed {
-		seed++
+	if c.request.Stream {
+		return nil, c.stream(ctx, x, answer, len(choices))
 	}
-	return seed + int64(choice)
+	var all []openai.Delta
+	err := c.receive(ctx, len(choices), func(deltas []openai.Delta) error {
+		all = append(all, deltas...)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return answer.Whole(len(choices), all, c.usage), nil
 }
 
-// relay sends nothing before the first text, so that an early error still gets its status.
-func (c *completion) relay(ctx context.Context, x *exchange, answer *openai.Answer, choices int) (any, error) {
-	var all []openai.Delta
-	for left := choices; left > 0; {
+// stream sends nothing before the first delta, so that an early error still gets its status.
+func (c *completion) stream(ctx context.Context, x *exchange, answer *openai.Answer, choiceCount int) error {
+	err := c.receive(ctx, choiceCount, func(deltas []openai.Delta) error {
+		chunks := make([]any, len(deltas))
+		for i, delta := range deltas {
+			chunks[i] = answer.Chunk(delta)
+		}
+		return x.events(chunks...)
+	})
+	if err != nil {
+		return err
+	}
+	if c.request.StreamUsage {
+		return x.events(answer.UsageChunk(c.usage), endOfStream)
+	}
+	return x.events(endOfStream)
+}
+
+// receive passes on the queued deltas, as many at a time as there are, until every choice has finished.
+func (c *completion) receive(ctx context.Context, unfinished int, deliver func([]openai.Delta) error) error {
+	for unfinished > 0 {
 		select {
-		case <-c.news:
+		case <-c.wake:
 		case <-ctx.Done():
 		}
-		var events []any
-		failure := context.Cause(ctx)
-		for _, d := range c.take() {
-			if d.Finish != "" {
-				left--
-			}
-			if c.request.Stream {
-				events = append(events, answer.Chunk(d))
-			} else {
-				all = append(all, d)
+		failure := context.Cause(ctx) // read first, so that the deltas from before it are delivered
+		deltas := c.takeDeltas()
+		for _, delta := range deltas {
+			if delta.Finish != "" {
+				unfinished--
 			}
 		}
-		if events != nil {
-			failure = cmp.Or(x.events(events...), failure)
+		if len(deltas) > 0 {
+			if err := deliver(deltas); err != nil {
+				return err
+			}
 		}
-		if failure != nil && left > 0 {
-			return nil, failure
+		if failure != nil && unfinished > 0 {
+			return failure
 		}
 	}
-	switch {
-	case !c.request.Stream:
-		return answer.Whole(choices, all, c.usage), nil
-	case c.request.StreamUsage:
-		return nil, x.events(answer.UsageChunk(c.usage), "[DONE]")
-	}
-	return nil, x.events("[DONE]")
+	return nil
 }
 
-func (c *completion) take() (deltas []openai.Delta) {
+func (c *completion) takeDeltas() []openai.Delta {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	deltas, c.deltas = c.deltas, nil
+	deltas := c.deltas
+	c.deltas = nil
 	return deltas
 }
 
-func (c *completion) post(d openai.Delta) {
+func (c *completion) queueDelta(delta openai.Delta) {
 	c.mu.Lock()
-	c.deltas = append(c.deltas, d)
+	c.deltas = append(c.deltas, delta)
 	c.mu.Unlock()
-	if c.request.Stream || d.Finish != "" {
+	if c.request.Stream || delta.Finish != "" {
 		select {
-		case c.news <- struct{}{}:
+		case c.wake <- struct{}{}:
 		default:
 		}
 	}
 }
 
-// A modelFailure is the server's own. Any other error in generating is that of the tenant's chain.
-type modelFailure struct{ error }
-
-type decoder struct{ *schedule.Sequence }
-
-func (d decoder) Decode(ctx context.Context, tokens []host.Token) ([]float32, error) {
-	logits, err := d.Sequence.Decode(ctx, tokens)
-	if err != nil {
-		return nil, modelFailure{err}
-	}
-	return logits, nil
-}
-
-func (c *completion) choose(ctx context.Context, index int, sequence *schedule.Sequence, prompt []host.Token, seed int64) error {
+// runChoice waits for the choice's turn, generates it, and bills it.
+func (c *completion) runChoice(ctx context.Context, choice choice) error {
+	sequence := choice.sequence
 	defer sequence.Close()
 	if !c.request.ReusePrompt {
 		sequence.DecodeAfresh()
 	}
-	// Only now are plugins started, so that a long queue holds none of their memory.
+	// Plugins start only after the wait, so that a long queue holds none of their memory.
 	if err := sequence.Wait(ctx); err != nil {
 		return err
 	}
-	if err := c.admit(); err != nil {
+	if err := c.checkQuota(); err != nil {
 		return err
 	}
-	tenant := c.caller.Tenant.Name
-	c.metrics.queued.WithLabelValues(tenant).Observe(time.Since(c.start).Seconds())
-	chain, err := c.sampler.NewChain(ctx, seed)
+	c.metrics.queued.WithLabelValues(c.caller.Tenant.Name).Observe(time.Since(c.start).Seconds())
+	chain, err := c.sampler.NewChain(ctx, choice.seed)
 	if err != nil {
 		return samplerFailure(ctx, err)
 	}
 	defer chain.Close()
-	choice := openai.NewChoice(c.request, c.Model, func(d openai.Delta) {
-		d.Index = index
-		c.post(d)
-	})
-	result, err := generate.Run(ctx, generate.Job{
-		Decoder: decoder{sequence}, Vocab: c.Model, Chain: chain, Prompt: prompt, MaxTokens: c.request.MaxTokens, Emit: choice.Add,
-		OnStep: func(step generate.Step) error {
-			if step.Token != generate.NoToken {
-				choice.Sampled(step.Index, step.Logits, step.Token)
-			}
-			if step.Index == 0 {
-				c.metrics.firstToken.WithLabelValues(tenant).Observe(time.Since(c.start).Seconds())
-			}
-			return nil
-		},
-	})
-	gotText := c.request.Stream && choice.Tokens > 0
-	if gotText || !isOurFailure(ctx, err) {
-		c.count(index, len(prompt), sequence.Reused(), choice.Tokens, result.TakenBack)
+
+	last, finished, err := c.generate(ctx, choice, chain)
+	clientGotText := c.request.Stream && finished.Tokens > 0
+	if clientGotText || !isServerFailure(ctx, err) {
+		c.bill(choice, finished)
 	}
-	sequence.Close() // before the client hears, whose next request may want the slot
-	if errors.Is(err, openai.ErrStopped) {
-		result.Stop = ""
-	} else if err != nil {
+	sequence.Close() // before the client hears, since its next request may want the slot
+	if err != nil {
 		return samplerFailure(ctx, err)
 	}
-	last := choice.Finish(result.Stop)
-	last.Index = index
-	if chain.Skipped() != nil {
-		last.Skipped = chain.Skipped().Error()
+	if skipped := chain.Skipped(); skipped != nil {
+		last.Skipped = skipped.Error()
 	}
-	c.post(last)
+	c.queueDelta(last)
 	return nil
 }
 
-// count tells the client of each prompt once, as OpenAI does, but charges the tenant for all that was decoded.
-func (c *completion) count(index, prompt, cached, generated, takenBack int) {
-	c.caller.CountTokens(prompt + generated + takenBack)
-	for kind, count := range map[string]int{"prompt": prompt, "cached": cached, "completion": generated, "taken_back": takenBack} {
-		c.metrics.tokens.WithLabelValues(c.caller.Tenant.Name, kind).Add(float64(count))
+// generate queues each of a choice's deltas but the last, which it returns.
+func (c *completion) generate(
+	ctx context.Context, choice choice, chain *host.Chain,
+) (last openai.Delta, finished generate.Finished, failure error) {
+	job := generate.Job{
+		Sequence:    choice.sequence,
+		Chain:       chain,
+		Vocab:       c.Model,
+		Prompt:      choice.prompt,
+		MaxTokens:   c.request.MaxTokens,
+		Stops:       c.request.Stops,
+		Logprobs:    c.request.Logprobs >= 0,
+		TopLogprobs: c.request.Logprobs,
 	}
+	last.Index = choice.index
+	isFirstToken := true
+	for event, err := range generate.Generate(ctx, job) {
+		switch event := event.(type) {
+		case *generate.Sampled:
+			if isFirstToken {
+				c.metrics.firstToken.WithLabelValues(c.caller.Tenant.Name).Observe(time.Since(c.start).Seconds())
+				isFirstToken = false
+			}
+		case *generate.Text:
+			delta := openai.Delta{Index: choice.index, Text: event.Text, Logprobs: event.Logprobs}
+			if event.Last {
+				last = delta
+			} else {
+				c.queueDelta(delta)
+			}
+		case *generate.Finished:
+			finished, failure = *event, err
+		}
+	}
+	last.Finish = finished.Reason
+	return last, finished, failure
+}
+
+// bill charges the tenant for all that was decoded. The usage that the client sees counts each prompt once,
+// however many choices it has, as OpenAI's does.
+func (c *completion) bill(choice choice, finished generate.Finished) {
+	prompt, cached := len(choice.prompt), choice.sequence.Reused()
+	tenant := c.caller.Tenant.Name
+	c.caller.CountTokens(prompt + finished.Tokens + finished.TakenBack)
+	c.metrics.countTokens(tenant, "prompt", prompt)
+	c.metrics.countTokens(tenant, "cached", cached)
+	c.metrics.countTokens(tenant, "completion", finished.Tokens)
+	c.metrics.countTokens(tenant, "taken_back", finished.TakenBack)
+
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.usage.Completion += generated
-	if index%c.request.N == 0 {
-		c.usage.Prompt, c.usage.Cached = c.usage.Prompt+prompt, c.usage.Cached+cached
+	c.usage.Completion += finished.Tokens
+	if choice.index%c.request.N == 0 {
+		c.usage.Prompt += prompt
+		c.usage.Cached += cached
 	}
-}
-
-// isOurFailure reports whether the server cut a choice short, which the tenant pays for only if it got text.
-func isOurFailure(ctx context.Context, err error) bool {
-	if err != nil && ctx.Err() != nil {
-		err = context.Cause(ctx)
-	}
-	_, isModels := errors.AsType[modelFailure](err)
-	return isModels || errors.Is(err, errShuttingDown)
-}
-
-// samplerFailure is not a 5xx, which a client would retry.
-func samplerFailure(ctx context.Context, err error) error {
-	if _, ours := errors.AsType[modelFailure](err); ours || ctx.Err() != nil {
-		return err
-	}
-	return problem.New(http.StatusUnprocessableEntity, "sampler_failed", "%v", err)
 }

@@ -32,7 +32,8 @@ const (
 	clientGone = 499
 )
 
-type object = openai.Object
+// An object is a mapping in a manifest that the server writes.
+type object = map[string]any
 
 // An exchange is one request and its answer.
 type exchange struct {
@@ -47,6 +48,9 @@ type exchange struct {
 	// notes go in the log. None may be text from the client.
 	notes []any
 }
+
+// log adds keys and values to the request's line in the log. None may be text from the client.
+func (x *exchange) log(pairs ...any) { x.notes = append(x.notes, pairs...) }
 
 func (s *Server) serve(r route) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
@@ -199,6 +203,9 @@ func (x *exchange) send(answer any) {
 	_ = x.write(append(text, '\n')) // nobody is left to tell
 }
 
+// endOfStream is the last event of a stream that succeeded.
+const endOfStream = "[DONE]"
+
 // events sends server-sent events in one write. A string goes as it is.
 func (x *exchange) events(events ...any) error {
 	var text []byte
@@ -242,7 +249,7 @@ func (x *exchange) fail(err error) {
 	}
 	x.status = p.Status
 	if x.streaming {
-		_ = x.events(openai.Error(p)) // nobody is left to tell
+		_ = x.events(openai.NewErrorBody(p)) // nobody is left to tell
 		return
 	}
 	if p.RetryAfter > 0 {
@@ -260,5 +267,5 @@ func (x *exchange) fail(err error) {
 	if x.ContentLength != 0 && (p.Status == http.StatusRequestEntityTooLarge || p.Status == http.StatusRequestTimeout || x.caller.Scopes == nil) {
 		x.w.Header().Set("Connection", "close") // in place of waiting for the rest of the body
 	}
-	x.send(openai.Error(p))
+	x.send(openai.NewErrorBody(p))
 }

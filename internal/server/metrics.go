@@ -36,6 +36,10 @@ func newMetrics(s *Server) *metrics {
 	}
 }
 
+func (m *metrics) countTokens(tenant, kind string, count int) {
+	m.tokens.WithLabelValues(tenant, kind).Add(float64(count))
+}
+
 func (m *metrics) Stage(tenant, stage string) func(float64) {
 	return m.stages.WithLabelValues(tenant, stage).Observe
 }

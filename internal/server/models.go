@@ -83,5 +83,5 @@ func (s *Server) embed(x *exchange) (any, error) {
 		x.caller.CountTokens(len(tokens))
 		s.metrics.tokens.WithLabelValues(x.caller.Tenant.Name, "embedding").Add(float64(len(tokens)))
 	}
-	return openai.Embeddings(r, cmp.Or(r.Model, s.ModelName), vectors, total), nil
+	return openai.NewEmbeddings(r, cmp.Or(r.Model, s.ModelName), vectors, total), nil
 }

@@ -4,17 +4,23 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"fmt"
 	"slices"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/wasmsample/wasmsample/host"
-	"github.com/wasmsample/wasmsample/internal/generate"
+	"github.com/wasmsample/wasmsample/internal/engine"
 )
 
-// rowCacheBytes bounds the logits that are kept for traces.
-const rowCacheBytes = 256 << 20
+const (
+	// rowCacheBytes bounds the logits that are kept for traces.
+	rowCacheBytes = 256 << 20
+	bytesPerLogit = 4
+)
 
+// A rowKey names the row of logits that follows some tokens. Tenants share no rows, since the speed of an answer
+// would show what another tenant had traced.
 type rowKey struct {
 	tenant string
 	tokens [sha256.Size]byte
@@ -23,44 +29,91 @@ type rowKey struct {
 type rowCache = lru.Cache[rowKey, []float32]
 
 func newRowCache(vocabSize int) *rowCache {
-	cache, _ := lru.New[rowKey, []float32](max(1, rowCacheBytes/(4*vocabSize))) // it refuses only a size below 1
+	rows := max(1, rowCacheBytes/(bytesPerLogit*vocabSize))
+	cache, _ := lru.New[rowKey, []float32](rows) // it refuses only a size below 1
 	return cache
 }
 
-// A remembering decoder asks the model only for the rows that its tenant has not traced lately. So another
-// chain sees the very same logits, and sees them at once.
-type remembering struct {
-	model  generate.Decoder
+// A cachedSequence is an [engine.Sequence] that asks the model only for rows that are not in the cache. A second
+// chain that is traced over the same text therefore gets exactly the same logits, without waiting for them.
+type cachedSequence struct {
+	// model holds a prefix of tokens. It gets the rest when a row is missing from the cache.
+	model  engine.Sequence
 	rows   *rowCache
 	tenant string
 	tokens []host.Token
-	// held is how many of the tokens the model has, and decoded how many it has been given in all.
-	held, decoded int
+	// decoded counts all the tokens that the model has been given.
+	decoded int
 }
 
-func (d *remembering) Decode(ctx context.Context, tokens []host.Token) ([]float32, error) {
-	d.tokens = append(d.tokens, tokens...)
-	text, _ := binary.Append(nil, binary.LittleEndian, d.tokens) // each has a fixed size
-	key := rowKey{d.tenant, sha256.Sum256(text)}
-	if row, ok := d.rows.Get(key); ok {
-		return row, nil
+func (s *cachedSequence) Append(ctx context.Context, tokens []host.Token, rowCount int) ([][]float32, error) {
+	if rowCount < 1 || rowCount > len(tokens) {
+		return nil, fmt.Errorf("cannot give %d rows for %d tokens", rowCount, len(tokens))
 	}
-	row, err := d.model.Decode(ctx, d.tokens[d.held:])
+	s.tokens = append(s.tokens, tokens...)
+	keys := make([]rowKey, rowCount)
+	for i := range keys {
+		length := len(s.tokens) - rowCount + i + 1
+		keys[i] = s.keyOf(s.tokens[:length])
+	}
+	if rows, ok := s.lookUp(keys); ok {
+		return rows, nil
+	}
+	return s.decode(ctx, keys)
+}
+
+func (s *cachedSequence) keyOf(tokens []host.Token) rowKey {
+	encoded, _ := binary.Append(nil, binary.LittleEndian, tokens) // tokens have a fixed size
+	return rowKey{tenant: s.tenant, tokens: sha256.Sum256(encoded)}
+}
+
+// lookUp returns the rows if the cache has them all.
+func (s *cachedSequence) lookUp(keys []rowKey) (rows [][]float32, ok bool) {
+	for _, key := range keys {
+		row, ok := s.rows.Get(key)
+		if !ok {
+			return nil, false
+		}
+		rows = append(rows, row)
+	}
+	return rows, true
+}
+
+// decode brings the model up to date, and caches its last rows. A row that is already cached wins, since its
+// rounding may differ.
+func (s *cachedSequence) decode(ctx context.Context, keys []rowKey) ([][]float32, error) {
+	missing := s.tokens[s.model.Len():]
+	decoded, err := s.model.Append(ctx, missing, len(keys))
 	if err != nil {
 		return nil, err
 	}
-	d.held, d.decoded = len(d.tokens), d.decoded+len(d.tokens)-d.held
-	if first, ok, _ := d.rows.PeekOrAdd(key, slices.Clone(row)); ok {
-		return first, nil
+	s.decoded += len(missing)
+	rows := make([][]float32, len(keys))
+	for i, key := range keys {
+		rows[i] = slices.Clone(decoded[i])
+		if earlier, ok, _ := s.rows.PeekOrAdd(key, rows[i]); ok {
+			rows[i] = earlier
+		}
 	}
-	return row, nil
+	return rows, nil
 }
 
-func (d *remembering) Room() int { return d.model.Room() + d.held - len(d.tokens) }
-
-func (d *remembering) Rewind(count int) error {
-	d.tokens = d.tokens[:len(d.tokens)-count]
-	extra := max(0, d.held-len(d.tokens))
-	d.held -= extra
-	return d.model.Rewind(extra)
+func (s *cachedSequence) Truncate(length int) error {
+	if length < 0 || length > len(s.tokens) {
+		return fmt.Errorf("cannot keep %d tokens of %d", length, len(s.tokens))
+	}
+	s.tokens = s.tokens[:length]
+	return s.model.Truncate(min(length, s.model.Len()))
 }
+
+func (s *cachedSequence) Fork(ctx context.Context) (engine.Sequence, error) {
+	model, err := s.model.Fork(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &cachedSequence{model: model, rows: s.rows, tenant: s.tenant, tokens: slices.Clone(s.tokens)}, nil
+}
+
+func (s *cachedSequence) Len() int     { return len(s.tokens) }
+func (s *cachedSequence) Room() int    { return s.model.Len() + s.model.Room() - len(s.tokens) }
+func (s *cachedSequence) Close() error { return s.model.Close() }

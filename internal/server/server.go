@@ -98,7 +98,7 @@ func (s *Server) WarmUp(ctx context.Context) error {
 		return err
 	}
 	defer sequences[0].Close()
-	_, err = sequences[0].Decode(ctx, []host.Token{0})
+	_, err = sequences[0].Append(ctx, []host.Token{0}, 1)
 	return err
 }
 

@@ -1,12 +1,10 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/engine/schedule"
@@ -19,8 +17,11 @@ import (
 	"github.com/wasmsample/wasmsample/llama"
 )
 
-// maxTracedTokens counts the forced ones too. Their rows fit the cache for any vocabulary in use.
-const maxTracedTokens = 256
+const (
+	defaultTracedTokens = 64
+	// maxTracedTokens counts the forced ones too. That many rows fit the cache for any vocabulary in use.
+	maxTracedTokens = 256
+)
 
 type traceRequest struct {
 	Prompt    string          `json:"prompt"`
@@ -33,147 +34,212 @@ type traceRequest struct {
 	Leaders   int             `json:"leaders"`
 }
 
-func (s *Server) readTrace(x *exchange) (r traceRequest, prompt []host.Token, err error) {
-	r = traceRequest{MaxTokens: 64, Leaders: trace.Leaders}
-	if err := cmp.Or(x.decode(&r), x.caller.AdmitInference()); err != nil {
-		return r, nil, err
-	}
-	if text := new(string); string(r.Manifest) == "null" {
-		r.Manifest = nil
-	} else if json.Unmarshal(r.Manifest, text) == nil {
-		r.Manifest = append([]byte{}, *text...)
-	}
-	room := s.Schedule.ContextSize
-	if s.Recording != nil {
-		prompt, room = []host.Token{0}, len(s.Recording.Rows)
-	} else if prompt, err = s.tracedPrompt(r); err != nil {
-		return r, nil, err
-	}
-	switch size := s.Schedule.VocabSize; {
-	case r.MaxTokens < 1 || r.MaxTokens > maxTracedTokens-len(r.Tokens):
-		err = problem.Field("max_tokens", "must be from 1 to %d, less the number of tokens", maxTracedTokens)
-	case r.Leaders < 0 || r.Leaders > trace.MaxLeaders:
-		err = problem.Field("leaders", "must be from 0 to %d", trace.MaxLeaders)
-	case slices.ContainsFunc(r.Tokens, func(t host.Token) bool { return t < 0 || int(t) >= size }):
-		err = problem.Field("tokens", "must be from 0 to %d", size-1)
-	case len(prompt)+len(r.Tokens) > room:
-		err = tooLong("tokens", room-len(prompt))
-	}
-	return r, prompt, err
-}
-
-// tracedPrompt follows `wasmsample run`.
-func (s *Server) tracedPrompt(r traceRequest) ([]host.Token, error) {
-	input, limit := openai.Input{Text: r.Prompt}, s.Schedule.ContextSize
-	if !r.Raw && len(r.Prompt) <= limit*bytesPerToken {
-		var err error
-		input.Tokens, err = s.Model.Chat([]llama.Message{{Role: "user", Content: r.Prompt}})
-		if err != nil && !errors.Is(err, llama.ErrNoChatTemplate) {
-			return nil, problem.Field("prompt", "cannot be used: %v", err)
-		}
-	}
-	lists, err := s.tokenize("prompt", []openai.Input{input}, limit)
-	return slices.Concat(lists...), err
-}
-
-// A tracedToken has the whole characters that it adds to the text.
+// A tracedToken is the event for one token. Output is the whole characters that it adds to the text.
 type tracedToken struct {
 	trace.Token
 	Output string `json:"output"`
 }
 
-func (s *Server) trace(x *exchange) (any, error) {
-	r, prompt, err := s.readTrace(x)
+// A traceEnd is the event that follows the tokens.
+type traceEnd struct {
+	Stop    string            `json:"stop"`
+	Sampler openai.Provenance `json:"sampler"`
+}
+
+func parseTrace(body []byte) (*traceRequest, error) {
+	r := &traceRequest{MaxTokens: defaultTracedTokens, Leaders: trace.Leaders}
+	if err := decodeStrictly(body, r); err != nil {
+		return nil, err
+	}
+	r.Manifest = openai.ManifestText(r.Manifest)
+	return r, nil
+}
+
+// tracedPrompt tokenizes the prompt as `wasmsample run` does.
+func (s *Server) tracedPrompt(r *traceRequest) ([]host.Token, error) {
+	if s.Recording != nil {
+		return recording.Prompt(), nil
+	}
+	input := openai.Input{Text: r.Prompt}
+	limit := s.Schedule.ContextSize
+	if !r.Raw && len(r.Prompt) <= limit*bytesPerToken {
+		tokens, err := s.Model.Chat([]llama.Message{{Role: "user", Content: r.Prompt}})
+		if err != nil && !errors.Is(err, llama.ErrNoChatTemplate) {
+			return nil, problem.Field("prompt", "cannot be used: %v", err)
+		}
+		input.Tokens = tokens
+	}
+	lists, err := s.tokenize("prompt", []openai.Input{input}, limit)
 	if err != nil {
 		return nil, err
 	}
-	sampler, made, err := s.sampler(x, &openai.Request{Sampler: r.Sampler, Manifest: r.Manifest})
+	return lists[0], nil
+}
+
+func (s *Server) checkTraceLimits(r *traceRequest, promptLength int) error {
+	contextSize := s.Schedule.ContextSize
+	if s.Recording != nil {
+		contextSize = len(s.Recording.Rows)
+	}
+	vocabSize := s.Schedule.VocabSize
+	switch {
+	case r.MaxTokens < 1 || r.MaxTokens > maxTracedTokens-len(r.Tokens):
+		return problem.Field("max_tokens", "must be from 1 to %d, less the number of tokens", maxTracedTokens)
+	case r.Leaders < 0 || r.Leaders > trace.MaxLeaders:
+		return problem.Field("leaders", "must be from 0 to %d", trace.MaxLeaders)
+	case slices.ContainsFunc(r.Tokens, func(t host.Token) bool { return t < 0 || int(t) >= vocabSize }):
+		return problem.Field("tokens", "must be from 0 to %d", vocabSize-1)
+	case promptLength+len(r.Tokens) > contextSize:
+		return tooLong("tokens", contextSize-promptLength)
+	}
+	return nil
+}
+
+func (s *Server) trace(x *exchange) (any, error) {
+	r, err := readInference(x, parseTrace)
+	if err != nil {
+		return nil, err
+	}
+	prompt, err := s.tracedPrompt(r)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.checkTraceLimits(r, len(prompt)); err != nil {
+		return nil, err
+	}
+	sampler, provenance, err := s.sampler(x, &openai.Request{Sampler: r.Sampler, Manifest: r.Manifest})
 	if err != nil {
 		return nil, err
 	}
 	defer sampler.Close()
-	made.Seed = host.NewChain(host.Env{}, *cmp.Or(r.Seed, new(sampler.Seed()))).Seed()
+	provenance.Seed = resolveSeed(r.Seed, sampler)
 	sequences, err := s.enqueue(&x.caller, prompt)
 	if err != nil {
 		return nil, err
 	}
-	// As in a completion, generating never waits for the client.
-	events := make(chan any, maxTracedTokens)
+	run := traceRun{
+		Server:   s,
+		request:  r,
+		caller:   &x.caller,
+		sampler:  sampler,
+		sequence: sequences[0],
+		prompt:   prompt,
+		seed:     provenance.Seed,
+		tokens:   make(chan tracedToken, maxTracedTokens),
+	}
+	reason, err := run.stream(x)
+	if err != nil {
+		return nil, err
+	}
+	return nil, x.events(traceEnd{Stop: s.traceStop(reason), Sampler: provenance}, endOfStream)
+}
+
+func (s *Server) traceStop(reason generate.FinishReason) string {
+	switch {
+	case reason == generate.EndOfText:
+		return "end_of_text"
+	case reason == generate.TokenLimit:
+		return "token_limit"
+	case s.Recording != nil:
+		return "end_of_recording"
+	}
+	return "context_full"
+}
+
+// A traceRun is a trace under way.
+type traceRun struct {
+	*Server
+	request  *traceRequest
+	caller   *tenancy.Caller
+	sampler  *tenancy.Sampler
+	sequence *schedule.Sequence
+	prompt   []host.Token
+	seed     int64
+	// tokens has room for every token, so that generating never waits for the client.
+	tokens chan tracedToken
+}
+
+// stream generates on another goroutine, and sends the client each token.
+func (t *traceRun) stream(x *exchange) (generate.FinishReason, error) {
 	ctx, cancel := context.WithCancel(x.Context())
 	defer cancel()
-	var result generate.Result
-	var failure error
+	var reason generate.FinishReason
+	var runErr error
 	go func() {
-		defer close(events)
-		job := generate.Job{Vocab: s.Tenancy.Manifests.Vocab, Prompt: prompt, Forced: r.Tokens, MaxTokens: r.MaxTokens}
-		run := traceRun{s, &x.caller, sampler, r.Leaders, events}
-		result, failure = run.generate(ctx, job, sequences[0], made.Seed)
+		defer close(t.tokens)
+		reason, runErr = t.run(ctx)
 	}()
-	for event := range events {
-		err = cmp.Or(err, x.events(event))
-		if err != nil {
+	var sendErr error
+	for token := range t.tokens {
+		if sendErr != nil {
+			continue // until the goroutine has ended
+		}
+		sendErr = x.events(token)
+		if sendErr != nil {
 			cancel()
 		}
 	}
-	if err := cmp.Or(err, failure); err != nil {
-		return nil, err
+	if sendErr != nil {
+		return "", sendErr
 	}
-	stop := map[generate.Stop]string{generate.EndOfText: "end_of_text", generate.TokenLimit: "token_limit", generate.ContextFull: "context_full"}[result.Stop]
-	if s.Recording != nil && result.Stop == generate.ContextFull {
-		stop = "end_of_recording"
-	}
-	return nil, x.events(object{"stop": stop, "sampler": made}, "[DONE]")
+	return reason, runErr
 }
 
-type traceRun struct {
-	*Server
-	caller  *tenancy.Caller
-	sampler *tenancy.Sampler
-	leaders int
-	events  chan<- any
-}
-
-func (t traceRun) generate(ctx context.Context, job generate.Job, sequence *schedule.Sequence, seed int64) (result generate.Result, err error) {
-	defer sequence.Close()
-	if err := sequence.Wait(ctx); err != nil {
-		return result, err
+// run waits for the trace's turn, generates it, and bills the tokens that the model had to decode.
+func (t *traceRun) run(ctx context.Context) (generate.FinishReason, error) {
+	defer t.sequence.Close()
+	if err := t.sequence.Wait(ctx); err != nil {
+		return "", err
 	}
 	if err := t.caller.CheckTokens(); err != nil {
-		return result, err
+		return "", err
 	}
-	job.Chain, err = t.sampler.NewChain(ctx, seed)
+	chain, err := t.sampler.NewChain(ctx, t.seed)
 	if err != nil {
-		return result, samplerFailure(ctx, err)
+		return "", samplerFailure(ctx, err)
 	}
-	defer job.Chain.Close()
-	model := &remembering{model: decoder{sequence}, rows: t.rows, tenant: t.caller.Tenant.ID}
-	job.Decoder = model
+	defer chain.Close()
+	chain.SetTracing(true)
+
+	cached := &cachedSequence{model: t.sequence, rows: t.rows, tenant: t.caller.Tenant.ID}
+	job := generate.Job{
+		Sequence:  cached,
+		Chain:     chain,
+		Vocab:     t.Tenancy.Manifests.Vocab,
+		Prompt:    t.prompt,
+		Forced:    t.request.Tokens,
+		MaxTokens: t.request.MaxTokens,
+	}
 	if t.Recording != nil {
-		job.Decoder = &recording.Player{Recording: t.Recording}
+		job.Sequence = t.Recording.NewSequence()
 	}
-	var pending generate.Pending
-	var output strings.Builder
-	text := generate.NewTextWriter(&output, job.Vocab)
-	job.Chain.SetTracing(true)
-	job.Emit, job.OnStep = pending.Next, func(step generate.Step) error {
-		if step.Token == generate.NoToken {
-			return nil
-		}
-		return t.sampler.Charge(ctx, func() {
-			token := trace.Of(job.Chain, job.Vocab, len(job.Forced)+step.Index, t.leaders)
-			pending.Put(step, func() error {
-				output.Reset()
-				err := text.WriteToken(step.Token)
-				t.events <- tracedToken{token, output.String()}
-				return err
-			})
-		})
-	}
-	result, err = generate.Run(ctx, job)
-	t.caller.CountTokens(model.decoded)
-	t.metrics.tokens.WithLabelValues(t.caller.Tenant.Name, "traced").Add(float64(model.decoded))
+	reason, err := t.generate(ctx, job)
+	t.caller.CountTokens(cached.decoded)
+	t.metrics.countTokens(t.caller.Tenant.Name, "traced", cached.decoded)
 	if err != nil {
-		err = samplerFailure(ctx, err)
+		return "", samplerFailure(ctx, err)
 	}
-	return result, err
+	return reason, nil
+}
+
+// generate describes each token when it is sampled, and queues it for the client once it has settled.
+func (t *traceRun) generate(ctx context.Context, job generate.Job) (reason generate.FinishReason, failure error) {
+	var described []trace.Token // by index
+	for event, err := range generate.Generate(ctx, job) {
+		switch event := event.(type) {
+		case *generate.Sampled:
+			describe := func() {
+				token := trace.Of(job.Chain, job.Vocab, len(job.Forced)+event.Index, t.request.Leaders)
+				described = append(described[:event.Index], token)
+			}
+			if err := t.sampler.Charge(ctx, describe); err != nil {
+				return "", err
+			}
+		case *generate.Settled:
+			t.tokens <- tracedToken{Token: described[event.Index], Output: event.Text}
+		case *generate.Finished:
+			reason, failure = event.Reason, err
+		}
+	}
+	return reason, failure
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/bench/reference"
-	"github.com/wasmsample/wasmsample/internal/generate"
+	"github.com/wasmsample/wasmsample/internal/inspect/recording"
 	"github.com/wasmsample/wasmsample/internal/model/resolve"
 	"github.com/wasmsample/wasmsample/internal/testenv"
 	"github.com/wasmsample/wasmsample/internal/vocab/synthetic"
@@ -63,7 +63,7 @@ func makePools(t *testing.T, rowsEach int) (pools []pool) {
 
 	random := rand.New(rand.NewPCG(1, 1))
 	for prompt, size := range []int{32_000, 128_256, 262_144} {
-		rows, err := generate.Capture(t.Context(), model, prompts[prompt], 4*rowsEach)
+		rows, err := recording.Capture(t.Context(), model, prompts[prompt], 4*rowsEach)
 		require.NoError(t, err)
 		pools = append(pools, pool{"real", rows, model, vocab})
 		for _, kind := range kinds[1:] {

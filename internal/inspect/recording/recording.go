@@ -1,12 +1,10 @@
-// Package recording holds a short run of a real model, so that a manifest can be tried without one.
-// `make recording` records it again.
+// Package recording captures a model's logits, and plays recorded logits back as a sequence. It embeds a short run
+// of a real model, so that a manifest can be tried without one; `make recording` records that again.
 package recording
 
 import (
-	"context"
 	_ "embed"
 	"encoding/json"
-	"fmt"
 	"iter"
 	"math"
 	"slices"
@@ -46,8 +44,10 @@ var BuiltIn = sync.OnceValue(func() *Recording {
 // Logits yields whole rows, in which the tokens that were not recorded are banned.
 func (r *Recording) Logits() iter.Seq2[int, []float32] {
 	return func(yield func(int, []float32) bool) {
-		for i := 0; i < len(r.Rows) && yield(i, r.row(i)); {
-			i++
+		for i := range r.Rows {
+			if !yield(i, r.row(i)) {
+				return
+			}
 		}
 	}
 }
@@ -60,13 +60,13 @@ func (r *Recording) row(index int) []float32 {
 	return logits
 }
 
-// Size is the first method of a [host.Vocab] that knows only its own tokens.
+// Size implements [host.Vocab]. As a vocabulary, a recording knows only the tokens in its rows.
 func (r *Recording) Size() int { return r.VocabSize }
 
-// Piece is empty for a token that is in no row.
+// Piece implements [host.Vocab]. It is empty for a token that is in no row.
 func (r *Recording) Piece(token host.Token) string { return r.Pieces[token] }
 
-// Flags takes such a token for a control token.
+// Flags implements [host.Vocab]. A token that is in no row counts as a control token.
 func (r *Recording) Flags(token host.Token) host.TokenFlags {
 	if _, known := r.Pieces[token]; !known {
 		return host.Control
@@ -74,29 +74,5 @@ func (r *Recording) Flags(token host.Token) host.TokenFlags {
 	return 0
 }
 
-// Tokenize always fails.
+// Tokenize implements [host.Vocab], and always fails.
 func (*Recording) Tokenize(string, bool) ([]host.Token, error) { return nil, host.ErrNoVocab }
-
-// A Player stands in for a model, after a prompt of any one token.
-type Player struct {
-	Recording *Recording
-	tokens    int
-}
-
-// Decode returns the next row, whatever the tokens are.
-func (p *Player) Decode(_ context.Context, tokens []host.Token) ([]float32, error) {
-	if len(tokens) > p.Room() {
-		return nil, fmt.Errorf("the recording has only %d rows", len(p.Recording.Rows))
-	}
-	p.tokens += len(tokens)
-	return p.Recording.row(p.tokens - 1), nil
-}
-
-// Room counts the rows that are left.
-func (p *Player) Room() int { return len(p.Recording.Rows) - p.tokens }
-
-// Rewind goes back that many rows.
-func (p *Player) Rewind(count int) error {
-	p.tokens -= count
-	return nil
-}

@@ -2,176 +2,200 @@ package openai
 
 import (
 	"crypto/rand"
-	"encoding/base64"
-	"encoding/binary"
-	"fmt"
-	"maps"
-	"net/http"
-	"slices"
+	"strings"
 	"time"
-	"unicode/utf8"
 
-	"github.com/wasmsample/wasmsample/internal/server/problem"
+	"github.com/wasmsample/wasmsample/internal/generate"
 )
 
-// An Object is one in JSON.
-type Object = map[string]any
-
-// Provenance says what made an answer. With it, the same request can be made again.
+// Provenance says which chain and seed made an answer, so that the request can be repeated.
 type Provenance struct {
 	Chain    string `json:"chain,omitempty"`
 	Revision int64  `json:"revision,omitempty"`
 	Seed     int64  `json:"seed"`
 }
 
-// Usage counts tokens.
+// Usage counts a request's tokens. The cached ones are also among the prompt's.
 type Usage struct{ Prompt, Cached, Completion int }
 
-func (u Usage) object() Object {
-	return Object{
-		"prompt_tokens": u.Prompt, "completion_tokens": u.Completion, "total_tokens": u.Prompt + u.Completion,
-		"prompt_tokens_details": Object{"cached_tokens": u.Cached},
+// A Delta is the next part of the choice at Index.
+type Delta struct {
+	Index    int
+	Text     string
+	Logprobs []generate.Logprob
+	// Finish is set only in a choice's last delta.
+	Finish generate.FinishReason
+	// Skipped, in the last delta, names the fault of each stage that was skipped.
+	Skipped string
+}
+
+// A header has the fields that all the chunks of an answer share.
+type header struct {
+	ID      string     `json:"id"`
+	Object  string     `json:"object"`
+	Created int64      `json:"created"`
+	Model   string     `json:"model"`
+	Sampler Provenance `json:"sampler"`
+}
+
+// A Completion is the body of a whole answer, or one chunk of a streamed one.
+type Completion struct {
+	header
+	Choices []choice `json:"choices"`
+	Usage   *usage   `json:"usage"`
+}
+
+// A chunkWithoutUsage is for a stream that did not ask for its usage, and so lacks even a null one.
+type chunkWithoutUsage struct {
+	header
+	Choices []choice `json:"choices"`
+}
+
+// A choice has Text for a prompt, Message for a whole chat, or Delta for a streamed chat.
+type choice struct {
+	Index        int           `json:"index"`
+	Text         *string       `json:"text,omitempty"`
+	Message      *message      `json:"message,omitempty"`
+	Delta        *messageDelta `json:"delta,omitempty"`
+	FinishReason *string       `json:"finish_reason"`
+	// Logprobs is a chatLogprobs, a textLogprobs or nil.
+	Logprobs any    `json:"logprobs"`
+	Skipped  string `json:"skipped,omitempty"`
+}
+
+type message struct {
+	Role    string  `json:"role"`
+	Content string  `json:"content"`
+	Refusal *string `json:"refusal"`
+}
+
+type messageDelta struct {
+	Role    string `json:"role,omitempty"`
+	Content string `json:"content"`
+}
+
+type usage struct {
+	PromptTokens        int                 `json:"prompt_tokens"`
+	CompletionTokens    int                 `json:"completion_tokens"`
+	TotalTokens         int                 `json:"total_tokens"`
+	PromptTokensDetails promptTokensDetails `json:"prompt_tokens_details"`
+}
+
+type promptTokensDetails struct {
+	CachedTokens int `json:"cached_tokens"`
+}
+
+func newUsage(u Usage) *usage {
+	return &usage{
+		PromptTokens:        u.Prompt,
+		CompletionTokens:    u.Completion,
+		TotalTokens:         u.Prompt + u.Completion,
+		PromptTokensDetails: promptTokensDetails{CachedTokens: u.Cached},
 	}
 }
 
-// An Answer shapes the deltas of one request, as chunks or as a whole.
+// An Answer turns the deltas of one request into chunks, or into one whole body.
 type Answer struct {
 	request *Request
-	head    Object
-	started map[int]bool
+	header  header
+	// roleSent has the index of each streamed choice whose first chunk has been made.
+	roleSent map[int]bool
 }
 
-// NewAnswer starts one.
-func NewAnswer(r *Request, model string, made Provenance) *Answer {
-	id, object := "cmpl-", "text_completion"
-	if r.Messages != nil {
-		id, object = "chatcmpl-", "chat.completion"
+// NewAnswer gives the answer to a request a new id.
+func NewAnswer(r *Request, model string, provenance Provenance) *Answer {
+	idPrefix, object := "cmpl-", "text_completion"
+	if r.isChat() {
+		idPrefix, object = "chatcmpl-", "chat.completion"
 		if r.Stream {
-			object += ".chunk"
+			object = "chat.completion.chunk"
 		}
 	}
-	return &Answer{r, Object{"id": id + rand.Text(), "object": object, "created": time.Now().Unix(), "model": model, "sampler": made}, map[int]bool{}}
+	return &Answer{
+		request: r,
+		header: header{
+			ID:      idPrefix + rand.Text(),
+			Object:  object,
+			Created: time.Now().Unix(),
+			Model:   model,
+			Sampler: provenance,
+		},
+		roleSent: map[int]bool{},
+	}
 }
 
-func (a *Answer) with(choices []Object, usage any) Object {
-	whole := maps.Clone(a.head)
-	whole["choices"] = choices
-	if usage != nil || a.request.StreamUsage {
-		whole["usage"] = usage
+// Chunk returns the event of a stream that carries a delta.
+func (a *Answer) Chunk(d Delta) any {
+	choices := []choice{a.choice(d)}
+	if a.request.StreamUsage {
+		return Completion{header: a.header, Choices: choices}
 	}
-	return whole
+	return chunkWithoutUsage{header: a.header, Choices: choices}
 }
 
-func orNull(text string) any {
-	if text == "" {
-		return nil
-	}
-	return text
+// UsageChunk returns the last event of a stream that asked for its usage.
+func (a *Answer) UsageChunk(u Usage) Completion {
+	return Completion{header: a.header, Choices: []choice{}, Usage: newUsage(u)}
 }
 
-func (a *Answer) choice(d Delta) Object {
-	choice := Object{"index": d.Index, "finish_reason": orNull(d.Finish), "logprobs": a.logprobs(d.Logprobs)}
-	if d.Skipped != "" {
-		choice["skipped"] = d.Skipped
-	}
-	switch {
-	case a.request.Messages == nil:
-		choice["text"] = d.Text
-	case !a.request.Stream:
-		choice["message"] = Object{"role": "assistant", "content": d.Text, "refusal": nil}
-	case a.started[d.Index]:
-		choice["delta"] = Object{"content": d.Text}
-	default:
-		choice["delta"], a.started[d.Index] = Object{"role": "assistant", "content": d.Text}, true
-	}
-	return choice
-}
-
-func (a *Answer) logprobs(scores []Logprob) any {
-	if a.request.Logprobs < 0 {
-		return nil
-	} else if a.request.Messages != nil {
-		return Object{"content": append([]Logprob{}, scores...), "refusal": nil}
-	}
-	tokens, own, offsets, tops := []string{}, []float64{}, []int{}, []map[string]float64{}
-	for _, score := range scores {
-		tokens, own = append(tokens, spell(score.Token)), append(own, score.Logprob)
-		offsets, tops = append(offsets, score.offset), append(tops, alternatives(score))
-	}
-	return Object{"tokens": tokens, "token_logprobs": own, "text_offset": offsets, "top_logprobs": tops}
-}
-
-// alternatives maps the best tokens, and the one picked, by their texts. One whose text is taken goes by its id.
-func alternatives(score Logprob) map[string]float64 {
-	list := score.Top
-	if !slices.ContainsFunc(list, func(other Logprob) bool { return other.id == score.id }) {
-		list = append(slices.Clone(list), score)
-	}
-	top := map[string]float64{}
-	for _, other := range list {
-		name := spell(other.Token)
-		if _, isTaken := top[name]; isTaken {
-			name = fmt.Sprint("token_id:", other.id)
-		}
-		top[name] = other.Logprob
-	}
-	return top
-}
-
-// spell writes a token that is part of a character as OpenAI does, since JSON would make all such alike.
-func spell(piece string) string {
-	if utf8.ValidString(piece) {
-		return piece
-	}
-	spelled := "bytes:"
-	for _, b := range []byte(piece) {
-		spelled += fmt.Sprintf(`\x%02x`, b)
-	}
-	return spelled
-}
-
-// Chunk is one event of a stream.
-func (a *Answer) Chunk(d Delta) Object { return a.with([]Object{a.choice(d)}, nil) }
-
-// UsageChunk is the last, if the request asks for it.
-func (a *Answer) UsageChunk(u Usage) Object { return a.with([]Object{}, u.object()) }
-
-// Whole joins the deltas of so many choices.
-func (a *Answer) Whole(count int, deltas []Delta, u Usage) Object {
-	texts, joined := make([][]byte, count), make([]Delta, count)
+// Whole joins all the deltas of a request that has choiceCount choices.
+func (a *Answer) Whole(choiceCount int, deltas []Delta, u Usage) Completion {
+	texts := make([]strings.Builder, choiceCount)
+	joined := make([]Delta, choiceCount)
 	for _, d := range deltas {
-		texts[d.Index] = append(texts[d.Index], d.Text...)
+		texts[d.Index].WriteString(d.Text)
+		d.Text = texts[d.Index].String()
 		d.Logprobs = append(joined[d.Index].Logprobs, d.Logprobs...)
 		joined[d.Index] = d
 	}
-	choices := make([]Object, count)
+	choices := make([]choice, choiceCount)
 	for i, d := range joined {
-		d.Text = string(texts[i])
 		choices[i] = a.choice(d)
 	}
-	return a.with(choices, u.object())
+	return Completion{header: a.header, Choices: choices, Usage: newUsage(u)}
 }
 
-// Embeddings is the answer for some vectors.
-func Embeddings(r *EmbeddingRequest, model string, vectors [][]float32, tokens int) Object {
-	data := make([]Object, len(vectors))
-	for i, vector := range vectors {
-		data[i] = (Object{"object": "embedding", "index": i, "embedding": vector})
-		if r.Base64 {
-			raw, _ := binary.Append(nil, binary.LittleEndian, vector) // floats have a fixed size
-			data[i]["embedding"] = base64.StdEncoding.EncodeToString(raw)
-		}
+func (a *Answer) choice(d Delta) choice {
+	c := choice{
+		Index:        d.Index,
+		FinishReason: nullIfEmpty(finishReasons[d.Finish]),
+		Logprobs:     a.logprobs(d.Logprobs),
+		Skipped:      d.Skipped,
 	}
-	return Object{"object": "list", "model": model, "data": data, "usage": Object{"prompt_tokens": tokens, "total_tokens": tokens}}
+	switch {
+	case !a.request.isChat():
+		c.Text = &d.Text
+	case !a.request.Stream:
+		c.Message = &message{Role: "assistant", Content: d.Text}
+	case a.roleSent[d.Index]:
+		c.Delta = &messageDelta{Content: d.Text}
+	default:
+		c.Delta = &messageDelta{Role: "assistant", Content: d.Text}
+		a.roleSent[d.Index] = true
+	}
+	return c
 }
 
-// Error is the body for a problem.
-func Error(p *problem.Problem) Object {
-	kind := "invalid_request_error"
-	if p.Status == http.StatusTooManyRequests {
-		kind = "rate_limit_error"
-	} else if p.Status >= http.StatusInternalServerError {
-		kind = "server_error"
+var finishReasons = map[generate.FinishReason]string{
+	generate.EndOfText:   "stop",
+	generate.StopString:  "stop",
+	generate.TokenLimit:  "length",
+	generate.ContextFull: "length",
+}
+
+func (a *Answer) logprobs(entries []generate.Logprob) any {
+	switch {
+	case a.request.Logprobs < 0:
+		return nil
+	case a.request.isChat():
+		return newChatLogprobs(entries)
 	}
-	return Object{"error": Object{"message": p.Message, "type": kind, "param": orNull(p.Param), "code": orNull(p.Code)}}
+	return newTextLogprobs(entries)
+}
+
+func nullIfEmpty(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
 }

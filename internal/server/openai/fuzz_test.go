@@ -2,18 +2,13 @@ package openai_test
 
 import (
 	"errors"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
-	"github.com/wasmsample/wasmsample/host"
-	"github.com/wasmsample/wasmsample/internal/generate"
 	"github.com/wasmsample/wasmsample/internal/preset"
 	"github.com/wasmsample/wasmsample/internal/server/openai"
 	"github.com/wasmsample/wasmsample/internal/server/problem"
-	"github.com/wasmsample/wasmsample/internal/testenv"
 )
 
 func FuzzRequests(f *testing.F) {
@@ -38,30 +33,5 @@ func FuzzRequests(f *testing.F) {
 				t.Errorf("the client is not told of %v", err)
 			}
 		}
-	})
-}
-
-// FuzzStops holds streaming to the plain rule: at the first token with which the text has a stop string, it ends before the earliest.
-func FuzzStops(f *testing.F) {
-	vocab := testenv.Vocab{"a", "b", "ab", "bba", "é", ""}
-	f.Add([]byte{0, 0, 2, 3}, "aab", "bb")
-	f.Add([]byte{4, 3, 5, 0}, "aa", "éx")
-	f.Fuzz(func(t *testing.T, tokens []byte, first, second string) {
-		if first == "" || second == "" {
-			return
-		}
-		var got, want string
-		choice := openai.NewChoice(&openai.Request{Stops: []string{first, second}, Logprobs: -1}, vocab, func(d openai.Delta) { got += d.Text })
-		for _, b := range tokens {
-			token := host.Token(int(b) % len(vocab))
-			want += vocab.Piece(token)
-			end := min(strings.Index(want+"\xff"+first, first), strings.Index(want+"\xff"+second, second))
-			if err := choice.Add(token); strings.Contains(want, first) || strings.Contains(want, second) {
-				require.ErrorIs(t, err, openai.ErrStopped)
-				want = want[:end]
-				break
-			}
-		}
-		assert.Equal(t, want, got+choice.Finish(generate.EndOfText).Text)
 	})
 }

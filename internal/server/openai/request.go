@@ -52,6 +52,8 @@ type Request struct {
 	GrammarField string
 }
 
+func (r *Request) isChat() bool { return r.Messages != nil }
+
 // ParseChat reads a body for /v1/chat/completions.
 func ParseChat(body []byte) (*Request, error) {
 	f := newFields(body)
@@ -139,13 +141,9 @@ func readInputs(f *fields, name string) (inputs []Input) {
 
 func readCommon(f *fields, maxTokens int) *Request {
 	r := &Request{
-		Model: f.text("model"), User: f.text("user"), Sampler: f.text("sampler"), Manifest: f.raw("manifest"), Sampling: map[string]any{},
+		Model: f.text("model"), User: f.text("user"), Sampler: f.text("sampler"), Manifest: ManifestText(f.raw("manifest")), Sampling: map[string]any{},
 		N: f.count("n", 1, 1, MaxChoices), MaxTokens: f.count("max_tokens", f.count("n_predict", maxTokens, -1, math.MaxInt32), -1, math.MaxInt32),
 		Stream: f.flag("stream", false), ReusePrompt: f.flag("cache_prompt", true),
-	}
-	var text string
-	if json.Unmarshal(r.Manifest, &text) == nil {
-		r.Manifest = append([]byte{}, text...)
 	}
 	options := f.object("stream_options", f.raw("stream_options"))
 	r.StreamUsage = options.flag("include_usage", false)
@@ -173,6 +171,19 @@ func readCommon(f *fields, maxTokens int) *Request {
 	r.readGrammar(f)
 	f.ignore("metadata store service_tier safety_identifier prompt_cache_key prompt_cache_retention timings_per_token")
 	return r
+}
+
+// ManifestText returns the text of a manifest field, which is a JSON object or a string of YAML. It is nil only
+// if the field is absent or null.
+func ManifestText(field json.RawMessage) []byte {
+	if field == nil || string(field) == "null" {
+		return nil
+	}
+	var text string
+	if err := json.Unmarshal(field, &text); err != nil {
+		return field
+	}
+	return append([]byte{}, text...)
 }
 
 func (r *Request) readGrammar(f *fields) {
@@ -206,24 +217,4 @@ func (r *Request) readGrammar(f *fields) {
 			format.fail("type", "must be text, json_object or json_schema")
 		}
 	}
-}
-
-// An EmbeddingRequest is for /v1/embeddings.
-type EmbeddingRequest struct {
-	Model  string
-	Inputs []Input
-	Base64 bool
-}
-
-// ParseEmbeddings reads its body.
-func ParseEmbeddings(body []byte) (*EmbeddingRequest, error) {
-	f := newFields(body)
-	r := &EmbeddingRequest{Model: f.text("model"), Inputs: readInputs(f, "input")}
-	format := f.text("encoding_format")
-	r.Base64 = format == "base64"
-	if !r.Base64 && format != "float" && format != "" {
-		f.fail("encoding_format", "must be float or base64")
-	}
-	f.ignore("user")
-	return r, f.finish()
 }

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/wasmsample/wasmsample/host"
-	"github.com/wasmsample/wasmsample/internal/generate"
 	"github.com/wasmsample/wasmsample/internal/inspect/recording"
 	"github.com/wasmsample/wasmsample/internal/model/resolve"
 	"github.com/wasmsample/wasmsample/llama"
@@ -17,7 +16,8 @@ import (
 
 const (
 	prompt       = "Describe a lighthouse at night."
-	rows, perRow = 48, 100
+	rowCount     = 48
+	logitsPerRow = 100
 )
 
 func main() {
@@ -36,19 +36,25 @@ func record(ctx context.Context) error {
 		return err
 	}
 	defer model.Close()
-	captured, err := generate.Capture(ctx, model, prompt, rows)
+	captured, err := recording.Capture(ctx, model, prompt, rowCount)
 	if err != nil {
 		return err
 	}
-	r := recording.Recording{Model: resolve.DefaultModel, Prompt: prompt, VocabSize: model.Size(), Pieces: map[host.Token]string{}}
+	r := recording.Recording{
+		Model:     resolve.DefaultModel,
+		Prompt:    prompt,
+		VocabSize: model.Size(),
+		Pieces:    map[host.Token]string{},
+	}
 	for _, logits := range captured {
 		var candidates host.Candidates
 		if err := candidates.Reset(logits); err != nil {
 			return err
 		}
 		var row recording.Row
-		for _, best := range candidates.Top(perRow) {
-			row.IDs, row.Logits = append(row.IDs, best.ID), append(row.Logits, best.Logit)
+		for _, best := range candidates.Top(logitsPerRow) {
+			row.IDs = append(row.IDs, best.ID)
+			row.Logits = append(row.Logits, best.Logit)
 			if model.Flags(best.ID)&host.Control == 0 {
 				r.Pieces[best.ID] = strings.ToValidUTF8(model.Piece(best.ID), "\ufffd")
 			}

@@ -1,0 +1,97 @@
+package generate
+
+import (
+	"time"
+
+	"github.com/wasmsample/wasmsample/host"
+)
+
+// An Event is a *[Ready], *[Sampled], *[Rewound], *[Settled], *[Text] or *[Finished].
+//
+// For each row of logits, [Generate] yields a Ready, and then a Sampled or a Rewound. After a Sampled comes a
+// Settled for each token that has become final, each followed by a Text if it releases any. Finished is the last.
+//
+// Events and their slices are read-only, and are valid until the consumer's loop body returns. Strings and a
+// Text's Logprobs may be kept.
+type Event interface{ isEvent() }
+
+// Ready says that the next row has been decoded and is about to be sampled. This is the only event during which
+// the consumer may add, remove or replace the chain's stages. Doing so makes every token so far final.
+type Ready struct {
+	// Generated are the tokens that the chain has accepted since the prompt and the forced tokens.
+	Generated []host.Token
+}
+
+// A Row is the logits for one position in the text.
+type Row struct {
+	// Index counts the generated tokens before the position. It goes back after a rewind.
+	Index  int
+	Logits []float32
+	// Negative is the negative sequence's row, or nil if the job has none.
+	Negative []float32
+}
+
+// Sampled says that the chain picked a token, which a stage may yet take back. During this event, the chain's
+// Trace and Survivors describe that pick.
+type Sampled struct {
+	Row
+	Token host.Token
+}
+
+// Rewound says that sampling a row made a stage take back earlier tokens, and added none.
+type Rewound struct {
+	Row
+	// Dropped is how many of the last sampled tokens are gone. None of them had settled.
+	Dropped int
+}
+
+// Settled says that a sampled token is final. Tokens settle in order.
+type Settled struct {
+	Index int
+	Token host.Token
+	// Text is the whole characters that the token completes, before stop strings are applied.
+	Text string
+}
+
+// Text is the next part of the answer. It is valid UTF-8, and is no part of a stop string.
+type Text struct {
+	Text string
+	// Logprobs are those of the tokens that start within the text, if the job asks for them.
+	Logprobs []Logprob
+	// Last marks what was still held back when generation ended: the start of a stop string that never came, and
+	// the logprobs of final tokens that add no text. Only Finished follows it.
+	Last bool
+}
+
+// Finished ends every generation. It is the only event that can come with an error, and its counts then cover
+// the work that was done before the failure.
+type Finished struct {
+	// Reason is empty after a failure.
+	Reason FinishReason
+	// Tokens counts those that settled, including one that ends generation or completes a stop string.
+	Tokens int
+	// TakenBack counts those that were sampled and then dropped. They are not among Tokens.
+	TakenBack int
+	// Elapsed is the time since the prompt and the forced tokens were decoded.
+	Elapsed time.Duration
+	// GrammarIncomplete is set if the text stops short of what a grammar requires.
+	GrammarIncomplete bool
+}
+
+// A FinishReason says why generation ended.
+type FinishReason string
+
+// The reasons for which generation ends.
+const (
+	EndOfText   FinishReason = "end of text"
+	StopString  FinishReason = "stop string"
+	TokenLimit  FinishReason = "token limit"
+	ContextFull FinishReason = "context full"
+)
+
+func (*Ready) isEvent()    {}
+func (*Sampled) isEvent()  {}
+func (*Rewound) isEvent()  {}
+func (*Settled) isEvent()  {}
+func (*Text) isEvent()     {}
+func (*Finished) isEvent() {}

@@ -1,0 +1,88 @@
+package generate
+
+import (
+	"unicode/utf8"
+
+	"github.com/wasmsample/wasmsample/host"
+)
+
+// A Score is the natural log of a token's probability, by the model's logits before any stage.
+type Score struct {
+	Token   host.Token
+	Piece   string
+	Logprob float64
+}
+
+// A Logprob describes one generated token. Its Piece is empty if the token has no text, so that the pieces add
+// up to the text.
+type Logprob struct {
+	Score
+	// Top are the likeliest tokens at its position, best first.
+	Top []Score
+	// Offset counts the characters of the text before the token.
+	Offset int
+	// byteOffset is Offset in bytes.
+	byteOffset int
+}
+
+// logprobs holds a Logprob for each token, from when the token is sampled until its text is released.
+type logprobs struct {
+	vocab      host.Vocab
+	top        int
+	candidates host.Candidates
+	// entries are by token index. The first of them have settled, and the first of those have been released.
+	entries           []Logprob
+	settled, released int
+}
+
+// score adds the entry for a sampled token, in place of those for any tokens that were taken back.
+func (l *logprobs) score(row Row, token host.Token) error {
+	if err := l.candidates.Reset(row.Logits); err != nil {
+		return err
+	}
+	logTotal := l.candidates.Stats().LogSumExp
+	scoreOf := func(token host.Token) Score {
+		return Score{Token: token, Piece: l.vocab.Piece(token), Logprob: float64(row.Logits[token]) - logTotal}
+	}
+	entry := Logprob{Score: scoreOf(token)}
+	if !hasText(l.vocab, token) {
+		entry.Piece = ""
+	}
+	for _, best := range l.candidates.Top(l.top) {
+		entry.Top = append(entry.Top, scoreOf(best.ID))
+	}
+	l.entries = append(l.entries[:row.Index], entry)
+	return nil
+}
+
+// settle gives the next token its offset, from all the text before it.
+func (l *logprobs) settle(textBefore string) {
+	if l.settled == len(l.entries) {
+		return
+	}
+	var previous Logprob
+	if l.settled > 0 {
+		previous = l.entries[l.settled-1]
+	}
+	entry := &l.entries[l.settled]
+	entry.byteOffset = len(textBefore)
+	entry.Offset = previous.Offset + utf8.RuneCountInString(textBefore[previous.byteOffset:])
+	l.settled++
+}
+
+// releaseBefore returns the unreleased entries of the tokens that start before a byte of the text.
+func (l *logprobs) releaseBefore(byteOffset int) []Logprob {
+	end := l.released
+	for end < l.settled && l.entries[end].byteOffset < byteOffset {
+		end++
+	}
+	return l.releaseTo(end)
+}
+
+func (l *logprobs) releaseRest() []Logprob { return l.releaseTo(l.settled) }
+
+func (l *logprobs) releaseTo(end int) []Logprob {
+	entries := l.entries[l.released:end:end]
+	l.released = end
+	return entries
+}

@@ -1,0 +1,60 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/generate"
+	"github.com/wasmsample/wasmsample/internal/server/problem"
+	"github.com/wasmsample/wasmsample/internal/server/tenancy"
+)
+
+// This file has what the routes that use the model share.
+
+// readInference parses a request's body, and checks that the caller's quotas allow it to use the model.
+func readInference[T any](x *exchange, parse func(body []byte) (*T, error)) (*T, error) {
+	body, err := x.body(maxBodyBytes)
+	if err != nil {
+		return nil, err
+	}
+	request, err := parse(body)
+	if err != nil {
+		return nil, err
+	}
+	if err := x.caller.AdmitInference(); err != nil {
+		return nil, err
+	}
+	return request, nil
+}
+
+// resolveSeed returns the request's seed, or else the manifest's. If that asks for a random seed, it draws one.
+func resolveSeed(requested *int64, sampler *tenancy.Sampler) int64 {
+	seed := sampler.Seed()
+	if requested != nil {
+		seed = *requested
+	}
+	return host.NewChain(host.Env{}, seed).Seed()
+}
+
+func isModelFailure(err error) bool {
+	_, ok := errors.AsType[*generate.ModelError](err)
+	return ok
+}
+
+// isServerFailure reports whether the server cut a choice short. The tenant then pays only if it got text.
+func isServerFailure(ctx context.Context, err error) bool {
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return isModelFailure(err) || errors.Is(err, errShuttingDown)
+}
+
+// samplerFailure reports the failure of a tenant's chain as a 422, since a client would retry a 5xx.
+func samplerFailure(ctx context.Context, err error) error {
+	if isModelFailure(err) || ctx.Err() != nil {
+		return err
+	}
+	return problem.New(http.StatusUnprocessableEntity, "sampler_failed", "%v", err)
+}
