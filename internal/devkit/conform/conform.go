@@ -1,5 +1,5 @@
-// Package conform is the conformance suite for plugins: the half of the ABI that only running one
-// can check.
+// Package conform is the conformance suite for plugins. It checks the rules of the ABI that can be checked
+// only by running a plugin.
 package conform
 
 import (
@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"slices"
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/wasm"
@@ -17,15 +16,15 @@ import (
 // A Subject is a plugin, and how to run it.
 type Subject struct {
 	Plugin wasm.Plugin
-	// Params are topped up with a made-up value for each required one that they lack.
+	// Params may lack required parameters. The suite invents a value for each of those.
 	Params host.Params
-	// Vocab may be nil, for a made-up one.
+	// Vocab is the vocabulary to run with. If it is nil, the suite uses a synthetic one.
 	Vocab host.Vocab
-	// Like may name a native stage that the plugin should behave as.
+	// Like optionally names a native stage that the plugin should behave like.
 	Like string
 }
 
-// A Status is how a check went.
+// A Status is the outcome of a check.
 type Status string
 
 // Only Fail means that the plugin does not conform.
@@ -35,7 +34,7 @@ const (
 	Fail Status = "fail"
 )
 
-// A Result is that of one check. Advice says what to change, unless it passed.
+// A Result reports one check. Advice says what to change, and is empty if the check passed.
 type Result struct {
 	Check  string `json:"check"`
 	Status Status `json:"status"`
@@ -43,7 +42,7 @@ type Result struct {
 	Advice string `json:"advice,omitempty"`
 }
 
-// A finding is a check's own verdict, as opposed to an error of the plugin's.
+// A finding is an error that a check reports by itself, as opposed to one that the plugin or the host returned.
 type finding struct {
 	status         Status
 	detail, advice string
@@ -51,93 +50,122 @@ type finding struct {
 
 func (f *finding) Error() string { return f.detail }
 
-func failing(advice, format string, args ...any) error {
-	return &finding{Fail, fmt.Sprintf(format, args...), advice}
+func failure(advice, format string, args ...any) error {
+	return &finding{status: Fail, detail: fmt.Sprintf(format, args...), advice: advice}
 }
 
 func warning(advice, format string, args ...any) error {
-	return &finding{Warn, fmt.Sprintf(format, args...), advice}
+	return &finding{status: Warn, detail: fmt.Sprintf(format, args...), advice: advice}
 }
 
-// A check returns what it found to be so, or an error.
+func isWarning(err error) bool {
+	found, ok := errors.AsType[*finding](err)
+	return ok && found.status == Warn
+}
+
+// A check's run function returns a summary of what passed, or an error.
 type check struct {
 	name string
-	run  func(s *suite) (detail string, err error)
+	run  func() (detail string, err error)
 }
 
 const (
-	smallVocab = 4099 // no multiple of a vector's width
-	usualVocab = 128_256
-	largeVocab = 1 << 18
+	smallVocabSize   = 4099 // not a multiple of any SIMD width
+	typicalVocabSize = 128_256
+	largeVocabSize   = 1 << 18
 
 	seed = 42
 )
 
 type suite struct {
 	Subject
-	ctx     context.Context
-	about   wasm.Description
-	factory host.Factory
-	script  *script
-	trials  []*trial // open
-	// headOnly is set for a plugin that needs tokens which a cut can take away, as a grammar does.
-	headOnly bool
+	ctx         context.Context
+	description wasm.Description
+	factory     host.Factory
+	script      *script
+	openTrials  []*trial // closed when the current check ends
+	// needsAllTokens is set for a plugin that fails after a cut, as a grammar can when the cut removes
+	// every token that it allows.
+	needsAllTokens bool
 }
 
-// Run yields each check's result as it is ready. It ends early if ctx does, or if the plugin
+// Run yields each check's result as soon as it is ready. It ends early if ctx is cancelled, or if the plugin
 // cannot run at all.
 func Run(ctx context.Context, subject Subject) iter.Seq[Result] {
 	return func(yield func(Result) bool) {
-		s := &suite{Subject: subject, ctx: ctx, about: subject.Plugin.Describe()}
+		s := &suite{Subject: subject, ctx: ctx, description: subject.Plugin.Describe()}
 		if s.Vocab == nil {
-			s.Vocab = synthetic.Vocab(smallVocab)
+			s.Vocab = synthetic.Vocab(smallVocabSize)
 		}
-		s.script = newScript(s.Vocab, leading)
-		essential := []check{{"start", (*suite).checkStart}, {"answers", (*suite).checkAnswers}}
-		laws := []check{{"determinism", (*suite).checkDeterminism}, {"reset", (*suite).checkReset}, {"clone", (*suite).checkClone}, {"restore", (*suite).checkRestore}, {"order", (*suite).checkOrder}}
-		if s.about.Rewind > 0 {
-			laws = append(laws, check{"rewinding", (*suite).checkRewinding})
+		s.script = newScript(s.Vocab, commonPrefixes)
+		for _, c := range s.prerequisites() {
+			result := s.runCheck(c)
+			if ctx.Err() != nil || !yield(result) || result.Status == Fail {
+				return
+			}
 		}
-		checks := slices.Concat(essential, laws, edgeChecks(), []check{{"memory", (*suite).checkMemory}, {"cost", (*suite).checkCost}})
-		if s.Like != "" {
-			checks = append(checks, check{"like " + s.Like, (*suite).checkLike})
-		}
-		for i, c := range checks {
-			result := s.result(c)
-			if ctx.Err() != nil || !yield(result) || result.Status == Fail && i < len(essential) {
+		for _, c := range s.laterChecks() {
+			result := s.runCheck(c)
+			if ctx.Err() != nil || !yield(result) {
 				return
 			}
 		}
 	}
 }
 
-func (s *suite) result(c check) Result {
-	detail, err := c.run(s)
-	for _, t := range s.trials {
+// prerequisites returns the checks that must not fail if the others are to run.
+func (s *suite) prerequisites() []check {
+	return []check{{"start", s.checkStart}, {"answers", s.checkAnswers}}
+}
+
+func (s *suite) laterChecks() []check {
+	checks := []check{
+		{"determinism", s.checkDeterminism},
+		{"reset", s.checkReset},
+		{"clone", s.checkClone},
+		{"restore", s.checkRestore},
+		{"order", s.checkOrder},
+	}
+	if s.description.Rewind > 0 {
+		checks = append(checks, check{"rewinding", s.checkRewinding})
+	}
+	checks = append(checks,
+		check{"one candidate", s.checkOneCandidate},
+		check{"ties", s.checkTies},
+		check{"-inf", s.checkBannedTokens},
+		check{"262k tokens", s.checkLargeVocab},
+		check{"memory", s.checkMemory},
+		check{"cost", s.checkCost},
+	)
+	if s.Like != "" {
+		checks = append(checks, check{"like " + s.Like, s.checkLike})
+	}
+	return checks
+}
+
+func (s *suite) runCheck(c check) Result {
+	detail, err := c.run()
+	for _, t := range s.openTrials {
 		err = errors.Join(err, t.Close())
 	}
-	s.trials = nil
+	s.openTrials = nil
 	if found, ok := errors.AsType[*finding](err); ok {
-		return Result{c.name, found.status, found.detail, found.advice}
-	} else if err != nil {
-		return Result{c.name, Fail, err.Error(), advise(err)}
+		return Result{Check: c.name, Status: found.status, Detail: found.detail, Advice: found.advice}
+	}
+	if err != nil {
+		return Result{Check: c.name, Status: Fail, Detail: err.Error(), Advice: advise(err)}
 	}
 	return Result{Check: c.name, Status: Pass, Detail: detail}
 }
 
 func (s *suite) env(vocab host.Vocab) host.Env {
-	return host.Env{Vocab: vocab, ContextSize: longRun + promptLength, CanRewind: true}
+	return host.Env{Vocab: vocab, ContextSize: longRunTokens + promptLength, CanRewind: true}
 }
 
-// leads leaves out the cuts for a plugin that cannot follow one.
-func (s *suite) leads(all ...lead) []lead {
-	if s.headOnly {
-		return []lead{uncut}
+// usablePrefixes returns the wanted prefixes, or only noCut for a plugin that cannot run after a cut.
+func (s *suite) usablePrefixes(wanted ...prefix) []prefix {
+	if s.needsAllTokens {
+		return []prefix{noCut}
 	}
-	return all
-}
-
-func isWarning(err error) bool {
-	found, ok := errors.AsType[*finding](err)
-	return ok && found.status == Warn
+	return wanted
 }

@@ -1,6 +1,7 @@
 package conform_test
 
 import (
+	"maps"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -12,15 +13,18 @@ import (
 	"github.com/wasmsample/wasmsample/internal/testenv"
 )
 
-func results(t *testing.T, guest testenv.Guest, subject conform.Subject) (byStatus map[conform.Status][]string, text string) {
+// runSuite returns the names of the checks by status, and the text of every detail and piece of advice.
+func runSuite(t *testing.T, guest testenv.Guest, subject conform.Subject) (map[conform.Status][]string, string) {
 	t.Helper()
 	module, err := wasm.Compile(t.Context(), guest.Code(t), wasm.Options{})
 	require.NoError(t, err)
 	defer module.Close()
-	subject.Plugin, byStatus = module, map[conform.Status][]string{}
+	subject.Plugin = module
+	byStatus := map[conform.Status][]string{}
+	var text string
 	for result := range conform.Run(t.Context(), subject) {
 		assert.Equal(t, result.Status != conform.Pass, result.Advice != "", result)
-		if result.Check != "cost" || result.Status == conform.Fail { // its warning is by the clock
+		if result.Check != "cost" || result.Status == conform.Fail { // that check's warning depends on the clock
 			byStatus[result.Status] = append(byStatus[result.Status], result.Check)
 		}
 		text += result.Detail + " " + result.Advice + "\n"
@@ -28,101 +32,217 @@ func results(t *testing.T, guest testenv.Guest, subject conform.Subject) (byStat
 	return byStatus, text
 }
 
-// counting keeps a count of tokens at 2048, by which it cuts. An empty body leaves that export sound.
-func counting(changed map[string]string) testenv.Guest {
+// These fragments keep a counter in scratch memory, and cut to between 1 and 5 candidates according to it.
+const (
+	increment    = "(i32.store @scratch (i32.add (i32.load @scratch) (i32.const 1)))"
+	cutByCounter = "(call $keep_top (i32.add (i32.const 1) (i32.rem_u (i32.load @scratch) (i32.const 5))))"
+)
+
+// counting returns a conforming guest that counts tokens, with the bodies of some exports replaced.
+func counting(replaced map[string]string) testenv.Guest {
 	bodies := map[string]string{
-		"apply":  "(call $keep_top (i32.add (i32.const 1) (i32.rem_u (i32.load @scratch) (i32.const 5))))",
-		"accept": "(i32.store @scratch (i32.add (i32.load @scratch) (i32.const 1)))",
+		"apply":  cutByCounter,
+		"accept": increment,
 		"reset":  "(i32.store @scratch (i32.const 0))",
-		"clone":  "(return (i64.const 0x800_00000004))",
+		"clone":  "(return (i64.const 0x800_00000004))", // the 4 bytes at @scratch
 		"init":   "(i32.store @scratch (select (i32.load (local.get $state)) (i32.const 0) (local.get $length)))",
 	}
-	for export, body := range changed {
-		bodies[export] = body
-	}
+	maps.Copy(bodies, replaced)
 	return testenv.Guest{Describe: testenv.OnDemand, Bodies: bodies}
 }
 
-func onDemand(describe, apply string) testenv.Guest {
-	return testenv.Guest{Describe: `{"on_demand": true` + describe + "}", Bodies: map[string]string{"apply": apply}}
+// onDemand returns a stateless guest that loads its own entries. Members are added to its description.
+func onDemand(members, apply string) testenv.Guest {
+	return testenv.Guest{Describe: `{"on_demand": true` + members + "}", Bodies: map[string]string{"apply": apply}}
 }
 
-func trapIf(condition string) testenv.Guest {
-	return onDemand("", "(call $keep_top (i32.const 40)) (local.set $a (call $peek_top (i32.const 40) @scratch)) (if "+condition+" (then (unreachable)))")
-}
+func trapIf(condition string) string { return "(if " + condition + " (then (unreachable)))" }
 
 func TestEachFlawFailsItsOwnCheck(t *testing.T) {
 	for name, test := range map[string]struct {
-		guest  testenv.Guest
-		fails  []string
-		advice string
+		guest testenv.Guest
+		fails []string
+		text  string
 	}{
-		"none":                  {counting(nil), nil, "a clone and its original"},
-		"an idle reset":         {counting(map[string]string{"reset": "(nop)"}), []string{"reset"}, "make reset undo"},
-		"an empty clone":        {counting(map[string]string{"clone": "(nop)"}), []string{"clone", "restore"}, "make clone save"},
-		"an init that adds":     {counting(map[string]string{"init": "(if (local.get $length) (then (i32.store @scratch (i32.add (i32.load @scratch) (i32.load (local.get $state))))))"}), []string{"restore"}, "replace the whole state"},
-		"an init that refuses":  {counting(map[string]string{"init": "(return (i32.const 1))"}), []string{"start"}, "--params"},
-		"a false claim":         {onDemand(`, "selects": true`, ""), []string{"answers"}, "do not declare"},
-		"a claim left out":      {onDemand(`, "selects": false`, "(drop (call $peek_top (i32.const 1) @scratch)) (call $select (i32.load @scratch))"), []string{"answers"}, "declare `selects`"},
-		"a NaN":                 {testenv.Applying("(f32.store offset=4 @data (f32.const nan))"), []string{"answers"}, "skip the logits that are -inf"},
-		"no candidate":          {testenv.Applying("(i32.store @size (i32.const 0))"), []string{"answers"}, "keep at least the best"},
-		"a leak":                {onDemand("", "(i32.store @scratch (i32.add (i32.load @scratch) (i32.const 1))) (drop (memory.grow (i32.eqz (i32.rem_u (i32.load @scratch) (i32.const 16)))))"), []string{"memory"}, "free or reuse"},
-		"a fixed array":         {onDemand("", "(if (i32.gt_u (call $vocab_size) (i32.const 200000)) (then (unreachable)))"), []string{"262k tokens"}, "check each index"},
-		"a need for two":        {onDemand("", "(if (i32.eq (i32.load @size) (i32.const 1)) (then (unreachable)))"), []string{"one candidate"}, "check each index"},
-		"a need for a spread":   {trapIf("(i32.and (i32.gt_u (local.get $a) (i32.const 1)) (f32.eq (f32.load offset=4 @scratch) (f32.load offset=16 @scratch)))"), []string{"ties"}, "divisor"},
-		"no thought for a tail": {onDemand("", "(if (i32.load @omitted) (then (unreachable)))"), []string{"one candidate", "-inf"}, "after top_n_sigma"},
-		"a p with no softmax": {
-			onDemand("", "(drop (call $peek_top (i32.const 1) @scratch)) (if (f32.gt (f32.load offset=8 @scratch) (f32.const 0)) (then (call $keep_top (i32.const 2))))"),
-			[]string{"determinism"}, "call softmax",
+		"no flaw": {guest: counting(nil), text: "a clone and its original"},
+		"reset does nothing": {
+			guest: counting(map[string]string{"reset": "(nop)"}),
+			fails: []string{"reset"},
+			text:  "make reset undo",
 		},
-		"a mask, which is none":  {onDemand("", "(i32.store8 offset=6 @scratch (i32.const 255)) (drop (memory.grow (i32.eq (memory.size) (i32.const 1)))) (call $mask (i32.const 2054))"), nil, "put it before any cut"},
-		"no work, which is none": {onDemand("", ""), nil, "it never changed"},
-		"a belief in an order":   {testenv.Applying("(call $keep_above (f32.load offset=4 @data))"), nil, "may come in any order"},
-		"a rewind at each token": {
-			testenv.Guest{Describe: `{"on_demand": true, "rewind": 1}`, Bodies: map[string]string{"accept": "(if (i32.eqz (local.get $source)) (then (call $rewind (i32.const 1))))"}, Imports: `(import "wasmsample" "rewind" (func $rewind (param i32)))`},
-			[]string{"rewinding"}, "less often",
+		"clone saves nothing": {
+			guest: counting(map[string]string{"clone": "(nop)"}),
+			fails: []string{"clone", "restore"},
+			text:  "make clone save",
 		},
-		"a fear of the end": {counting(map[string]string{"accept": "(if (call $token_flags (local.get $token)) (then (unreachable)))"}), []string{"answers"}, "crashed in sampler_accept"},
-		"hidden state": {
-			onDemand("", "(i32.store @scratch (i32.add (i32.load @scratch) (i32.const 1))) (call $keep_top (i32.add (i32.const 1) (i32.rem_u (i32.load @scratch) (i32.const 5))))"),
-			[]string{"reset", "clone", "restore"}, "make it stateful",
+		"init adds to the old state": {
+			guest: counting(map[string]string{"init": `(if (local.get $length)
+				(then (i32.store @scratch (i32.add (i32.load @scratch) (i32.load (local.get $state))))))`}),
+			fails: []string{"restore"},
+			text:  "replace the whole state",
+		},
+		"init fails": {
+			guest: counting(map[string]string{"init": "(return (i32.const 1))"}),
+			fails: []string{"start"},
+			text:  "--params",
+		},
+		"declares that it selects, but does not": {
+			guest: onDemand(`, "selects": true`, ""),
+			fails: []string{"answers"},
+			text:  "do not declare",
+		},
+		"selects, but declares that it does not": {
+			guest: onDemand(`, "selects": false`,
+				"(drop (call $peek_top (i32.const 1) @scratch)) (call $select (i32.load @scratch))"),
+			fails: []string{"answers"},
+			text:  "declare `selects`",
+		},
+		"leaks memory": {
+			guest: onDemand("", increment+
+				"(drop (memory.grow (i32.eqz (i32.rem_u (i32.load @scratch) (i32.const 16)))))"),
+			fails: []string{"memory"},
+			text:  "free or reuse",
+		},
+		"traps on a large vocabulary": {
+			guest: onDemand("", trapIf("(i32.gt_u (call $vocab_size) (i32.const 200000))")),
+			fails: []string{"262k tokens"},
+			text:  "check each index",
+		},
+		"traps on one candidate": {
+			guest: onDemand("", trapIf("(i32.eq (i32.load @size) (i32.const 1))")),
+			fails: []string{"one candidate"},
+			text:  "check each index",
+		},
+		"traps if the best two are tied": {
+			guest: onDemand("", `(call $keep_top (i32.const 40))
+				(local.set $a (call $peek_top (i32.const 40) @scratch))`+
+				trapIf(`(i32.and (i32.gt_u (local.get $a) (i32.const 1))
+					(f32.eq (f32.load offset=4 @scratch) (f32.load offset=16 @scratch)))`)),
+			fails: []string{"ties"},
+			text:  "divisor",
+		},
+		"traps if banned tokens are omitted": {
+			guest: onDemand("", trapIf("(i32.load @omitted)")),
+			fails: []string{"one candidate", "-inf"},
+			text:  "after top_n_sigma",
+		},
+		"reads p without a softmax": {
+			guest: onDemand("", `(drop (call $peek_top (i32.const 1) @scratch))
+				(if (f32.gt (f32.load offset=8 @scratch) (f32.const 0)) (then (call $keep_top (i32.const 2))))`),
+			fails: []string{"determinism"},
+			text:  "call softmax",
+		},
+		"a mask only gets a warning": {
+			guest: onDemand("", `(i32.store8 offset=6 @scratch (i32.const 255))
+				(drop (memory.grow (i32.eq (memory.size) (i32.const 1))))
+				(call $mask (i32.const 2054))`),
+			text: "put it before any cut",
+		},
+		"doing nothing only gets a warning": {guest: onDemand("", ""), text: "it never changed"},
+		"assuming sorted input only gets a warning": {
+			guest: testenv.Applying("(call $keep_above (f32.load offset=4 @data))"),
+			text:  "may come in any order",
+		},
+		"rewinds at every token": {
+			guest: testenv.Guest{
+				Describe: `{"on_demand": true, "rewind": 1}`,
+				Imports:  `(import "wasmsample" "rewind" (func $rewind (param i32)))`,
+				Bodies: map[string]string{
+					"accept": "(if (i32.eqz (local.get $source)) (then (call $rewind (i32.const 1))))",
+				},
+			},
+			fails: []string{"rewinding"},
+			text:  "less often",
+		},
+		"traps on the end-of-generation token": {
+			guest: counting(map[string]string{"accept": trapIf("(call $token_flags (local.get $token))")}),
+			fails: []string{"answers"},
+			text:  "crashed in sampler_accept",
+		},
+		"has state without the exports for it": {
+			guest: onDemand("", increment+cutByCounter),
+			fails: []string{"reset", "clone", "restore"},
+			text:  "make it stateful",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			byStatus, text := results(t, test.guest, conform.Subject{})
+			byStatus, text := runSuite(t, test.guest, conform.Subject{})
 			assert.Equal(t, test.fails, byStatus[conform.Fail], text)
-			assert.Contains(t, text, test.advice)
+			assert.Contains(t, text, test.text)
 		})
 	}
 }
 
+// Most of this advice is chosen by the text of the host's error, so rewording such an error fails this test.
+func TestEachBadAnswerGetsItsOwnAdvice(t *testing.T) {
+	for advice, apply := range map[string]string{
+		"keep at least the best": "(i32.store @size (i32.const 0))",
+		"clear the sorted bit":   "(i32.store @flags (i32.const 1))",
+		"do not divide":          "(f32.store offset=4 @data (f32.const nan))",
+		"before exp":             "(f32.store offset=4 @data (f32.const inf))",
+		"move whole records":     "(i32.store @data (i32.const 1))",
+		"never their ids":        "(i32.store @data (i32.const 999999))",
+		"`selected` is its":      "(i32.store @selected (i32.const 999999))",
+		"check each pointer":     "(call $stats (i32.const -16))",
+		"add no candidates": `(call $keep_top (i32.const 1))
+			(call $load @data (i32.const 1))
+			(f32.store @data (f32.const 1))`,
+	} {
+		t.Run(advice, func(t *testing.T) {
+			t.Parallel()
+			byStatus, text := runSuite(t, testenv.Applying(apply), conform.Subject{})
+			assert.Equal(t, []string{"answers"}, byStatus[conform.Fail], text)
+			assert.Contains(t, text, advice)
+		})
+	}
+}
+
+func TestABadDescriptionGetsItsOwnAdvice(t *testing.T) {
+	_, err := wasm.Compile(t.Context(), testenv.Guest{Describe: "{"}.Code(t), wasm.Options{})
+	require.Error(t, err)
+	assert.Contains(t, conform.Unloadable(err).Advice, "correct the plugin's description")
+}
+
 func TestLike(t *testing.T) {
-	const k = `, "params": {"properties": {"k": {"type": "integer", "default": 3}, "other": {}}}`
+	topThree := onDemand(`, "params": {"properties": {"k": {"type": "integer", "default": 3}, "other": {}}}`,
+		"(call $keep_top (i32.const 3))")
 	for name, test := range map[string]struct {
 		guest  testenv.Guest
 		like   string
 		params host.Params
 		want   conform.Status
 	}{
-		"by its own default":        {onDemand(k, "(call $keep_top (i32.const 3))"), "top_k", host.Params{"other": 1}, conform.Pass},
-		"one too many":              {onDemand(k, "(call $keep_top (i32.const 3))"), "top_k", host.Params{"k": 2}, conform.Fail},
-		"another order":             {onDemand("", "(call $sort)"), "top_k", host.Params{"k": 0}, conform.Warn},
-		"no selection":              {onDemand("", "(call $keep_top (i32.const 1))"), "greedy", nil, conform.Fail},
-		"a parameter that it lacks": {onDemand("", ""), "top_n_sigma", nil, conform.Fail},
+		"the plugin's default applies to both": {
+			guest: topThree, like: "top_k", params: host.Params{"other": 1}, want: conform.Pass,
+		},
+		"it keeps one token too many": {
+			guest: topThree, like: "top_k", params: host.Params{"k": 2}, want: conform.Fail,
+		},
+		"it leaves another order": {
+			guest: onDemand("", "(call $sort)"), like: "top_k", params: host.Params{"k": 0}, want: conform.Warn,
+		},
+		"it does not select": {
+			guest: onDemand("", "(call $keep_top (i32.const 1))"), like: "greedy", want: conform.Fail,
+		},
+		"it lacks a required parameter": {guest: onDemand("", ""), like: "top_n_sigma", want: conform.Fail},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			byStatus, text := results(t, test.guest, conform.Subject{Like: test.like, Params: test.params})
+			byStatus, text := runSuite(t, test.guest, conform.Subject{Like: test.like, Params: test.params})
 			assert.Contains(t, byStatus[test.want], "like "+test.like, text)
 		})
 	}
 }
 
-func TestRequiredParametersAreMadeUp(t *testing.T) {
-	_, text := results(t, onDemand(`, "params": {"required": ["a", "b", "c", "d", "e", "f"], "properties": {
-		"a": {"type": "number", "exclusiveMinimum": 0, "maximum": 1}, "b": {"type": "integer", "minimum": 100}, "c": {"enum": ["x"]},
-		"d": {"type": "array", "minItems": 2, "items": {"type": "string", "minLength": 2}}, "e": {"type": "boolean"}, "f": {"maximum": 0}}}`, ""),
-		conform.Subject{Params: host.Params{"e": false}})
-	assert.Contains(t, text, `made-up {"a":0.5,"b":101,"c":"x","d":["aa","aa"],"f":-1}`)
+func TestRequiredParametersAreInvented(t *testing.T) {
+	guest := onDemand(`, "params": {"required": ["a", "b", "c", "d", "e", "f"], "properties": {
+		"a": {"type": "number", "exclusiveMinimum": 0, "maximum": 1},
+		"b": {"type": "integer", "minimum": 100},
+		"c": {"enum": ["x"]},
+		"d": {"type": "array", "minItems": 2, "items": {"type": "string", "minLength": 2}},
+		"e": {"type": "boolean"},
+		"f": {"maximum": 0}}}`, "")
+	_, text := runSuite(t, guest, conform.Subject{Params: host.Params{"e": false}})
+	assert.Contains(t, text, `invented values {"a":0.5,"b":101,"c":"x","d":["aa","aa"],"f":-1}`)
 }

@@ -10,72 +10,87 @@ import (
 
 var banned = float32(math.Inf(-1))
 
-func edgeChecks() []check {
-	return []check{
-		{"one candidate", edge("alone, and among banned ones", func(row []float32, keep host.Token) {
-			for id := range row {
-				row[id] = banned
-			}
-			row[keep] = 1
-		}, lead{"after top_k 1", func(c *host.Candidates) { c.KeepTop(1) }})},
-		{"ties", edge("every logit the same", func(row []float32, _ host.Token) { clear(row) })},
-		{"-inf", edge("two tokens in three banned", func(row []float32, keep host.Token) {
-			for id := range row {
-				if id%3 != int(keep)%3 {
-					row[id] = banned
-				}
-			}
-		}, lead{"after top_n_sigma", func(c *host.Candidates) { c.BanBelow(c.Max() - 3) }})},
-		{"262k tokens", (*suite).checkLargeVocab},
+// A rowEdit turns a row of logits into an edge case. It leaves the token keep unbanned.
+type rowEdit func(row []float32, keep host.Token)
+
+func (s *suite) checkOneCandidate() (string, error) {
+	banOthers := func(row []float32, keep host.Token) {
+		for id := range row {
+			row[id] = banned
+		}
+		row[keep] = 1
 	}
+	keepOne := prefix{"after top_k 1", func(c *host.Candidates) { c.KeepTop(1) }}
+	return "alone, and among banned ones", s.runEditedRows(banOthers, keepOne)
 }
 
-// edge plays changed rows of the script after each kind of earlier stage.
-func edge(detail string, change func(row []float32, keep host.Token), more ...lead) func(*suite) (string, error) {
-	return func(s *suite) (string, error) {
-		var steps []step
-		for _, before := range s.leads(slices.Concat(leading, more)...) {
-			for _, next := range s.script.steps[:8] { // several, for a sampler that acts only at random
-				next.row, next.before = slices.Clone(next.row), before
-				change(next.row, next.token)
-				steps = append(steps, next)
+func (s *suite) checkTies() (string, error) {
+	flatten := func(row []float32, _ host.Token) { clear(row) }
+	return "every logit the same", s.runEditedRows(flatten)
+}
+
+func (s *suite) checkBannedTokens() (string, error) {
+	banTwoInThree := func(row []float32, keep host.Token) {
+		for id := range row {
+			if id%3 != int(keep)%3 {
+				row[id] = banned
 			}
 		}
-		_, err := s.begin(s.factory, s.script.prompt, steps)
-		if s.headOnly && lacksTokens(err) {
-			err = warning("nothing, if it enforces a rule that none of those tokens meets", "%v", err)
-		}
-		return detail, err
 	}
+	banTail := prefix{"after top_n_sigma", func(c *host.Candidates) { c.BanBelow(c.Max() - 3) }}
+	return "two tokens in three banned", s.runEditedRows(banTwoInThree, banTail)
+}
+
+// runEditedRows runs the plugin on edited rows of the script, after each common prefix and each extra one.
+func (s *suite) runEditedRows(edit rowEdit, extra ...prefix) error {
+	const rowsPerPrefix = 8 // several, because some samplers act only at random
+	var steps []step
+	for _, p := range s.usablePrefixes(slices.Concat(commonPrefixes, extra)...) {
+		for _, original := range s.script.steps[:rowsPerPrefix] {
+			row := slices.Clone(original.row)
+			edit(row, original.token)
+			steps = append(steps, step{row: row, prefix: p, token: original.token})
+		}
+	}
+	_, err := s.startTrial(s.factory, s.script.prompt, steps)
+	if s.needsAllTokens && lacksTokens(err) {
+		return warning("change nothing, if the plugin enforces a rule that none of those tokens meets", "%v", err)
+	}
+	return err
 }
 
 func (s *suite) checkLargeVocab() (string, error) {
-	factory, script, err := s.resized(largeVocab)
-	if err == nil {
-		_, err = s.begin(factory, script.prompt, script.steps[:2*len(leading)])
+	factory, script, err := s.prepareWithVocabSize(largeVocabSize)
+	if err != nil {
+		return "", err
 	}
+	_, err = s.startTrial(factory, script.prompt, script.steps[:2*len(commonPrefixes)])
 	return "within its limits", err
 }
 
-// resized prepares the plugin for the subject's vocabulary with made-up tokens added, up to a size.
-func (s *suite) resized(size int) (host.Factory, *script, error) {
-	vocab := padded{s.Vocab, synthetic.Vocab(max(size, s.Vocab.Size()))}
+// prepareWithVocabSize pads the subject's vocabulary to a size, and prepares the plugin and a script for it.
+func (s *suite) prepareWithVocabSize(size int) (host.Factory, *script, error) {
+	vocab := paddedVocab{Vocab: s.Vocab, padding: synthetic.Vocab(max(size, s.Vocab.Size()))}
 	factory, err := s.Plugin.Prepare(s.ctx, s.Params, s.env(vocab))
-	return factory, newScript(vocab, s.leads(leading...)), err
+	if err != nil {
+		return nil, nil, err
+	}
+	return factory, newScript(vocab, s.usablePrefixes(commonPrefixes...)), nil
 }
 
-type padded struct {
+// A paddedVocab extends a vocabulary with the higher tokens of a larger, synthetic one.
+type paddedVocab struct {
 	host.Vocab
-	more synthetic.Vocab
+	padding synthetic.Vocab
 }
 
-func (p padded) owner(token host.Token) host.Vocab {
+func (p paddedVocab) vocabOf(token host.Token) host.Vocab {
 	if int(token) < p.Vocab.Size() {
 		return p.Vocab
 	}
-	return p.more
+	return p.padding
 }
 
-func (p padded) Size() int                              { return p.more.Size() }
-func (p padded) Piece(token host.Token) string          { return p.owner(token).Piece(token) }
-func (p padded) Flags(token host.Token) host.TokenFlags { return p.owner(token).Flags(token) }
+func (p paddedVocab) Size() int                              { return p.padding.Size() }
+func (p paddedVocab) Piece(token host.Token) string          { return p.vocabOf(token).Piece(token) }
+func (p paddedVocab) Flags(token host.Token) host.TokenFlags { return p.vocabOf(token).Flags(token) }

@@ -13,65 +13,88 @@ const (
 	scriptLength = 96
 )
 
-// A script is a made-up sequence. Its text has few words and repeats its phrases, and those words
-// are among each row's best, so that a sampler that reads the history has something to do.
+// A script is a synthetic sequence. Its text repeats phrases of a few words, and those words are among the
+// best of each row, so that a sampler that reads the history has something to do.
 type script struct {
 	prompt []host.Token
 	steps  []step
 }
 
-// A step is one token's worth of input.
+// A step is the input for one token.
 type step struct {
-	row []float32
-	// before does what earlier stages might have, and says what that is.
-	before lead
-	// token is accepted, unless the stage selects one.
+	row    []float32
+	prefix prefix
+	// token is the token to accept, unless the stage selects one.
 	token host.Token
 }
 
-type lead struct {
-	name string
-	run  func(c *host.Candidates)
+// A prefix stands for the stages that come before the plugin in a chain.
+type prefix struct {
+	name  string
+	apply func(c *host.Candidates)
 }
 
 var (
-	uncut   = lead{"with no cut", func(*host.Candidates) {}}
-	topK    = lead{"after top_k", func(c *host.Candidates) { c.KeepTop(40) }}
-	leading = []lead{uncut, topK, {"after temperature and min_p", func(c *host.Candidates) {
+	noCut     = prefix{"with no cut", func(*host.Candidates) {}}
+	afterTopK = prefix{"after top_k", func(c *host.Candidates) { c.KeepTop(40) }}
+	afterMinP = prefix{"after temperature and min_p", func(c *host.Candidates) {
 		c.Scale(1.5)
 		c.KeepAbove(c.Max() - 4)
-	}}}
+	}}
+	commonPrefixes = []prefix{noCut, afterTopK, afterMinP}
 )
 
-func newScript(vocab host.Vocab, leads []lead) *script {
-	vocabSize := vocab.Size()
+// newScript returns a script whose steps cycle through the prefixes.
+func newScript(vocab host.Vocab, prefixes []prefix) *script {
 	random := rand.New(rand.NewPCG(seed, seed))
-	var words []host.Token
-	for range 12 {
-		words = append(words, host.Token(vocabSize/4+random.IntN(vocabSize-vocabSize/4))) // special tokens are seldom there
+	words := randomWords(random, vocab.Size())
+	rows := randomRows(random, vocab.Size(), words)
+	text := randomText(random, words, promptLength+scriptLength)
+	for token := range host.Token(vocab.Size()) {
+		if vocab.Flags(token)&host.EndsGeneration != 0 {
+			text[len(text)-1] = token
+		}
 	}
-	var rows [][]float32
-	for range 16 { // which has no factor in common with the number of leads
+	s := &script{prompt: text[:promptLength]}
+	for i, token := range text[promptLength:] {
+		s.steps = append(s.steps, step{row: rows[i%len(rows)], prefix: prefixes[i%len(prefixes)], token: token})
+	}
+	return s
+}
+
+// randomWords skips the first quarter of the vocabulary, where special tokens tend to be.
+func randomWords(random *rand.Rand, vocabSize int) []host.Token {
+	first := vocabSize / 4
+	words := make([]host.Token, 12)
+	for i := range words {
+		words[i] = host.Token(first + random.IntN(vocabSize-first))
+	}
+	return words
+}
+
+// randomRows returns rows of logits in which the words are near the top.
+func randomRows(random *rand.Rand, vocabSize int, words []host.Token) [][]float32 {
+	const count = 16 // coprime with the number of prefixes, so that every row meets every prefix
+	rows := make([][]float32, count)
+	for i := range rows {
 		row := synthetic.Zipf(random, vocabSize)
 		top := slices.Max(row)
 		for _, word := range words {
 			row[word] = top - 5*random.Float32()
 		}
-		rows = append(rows, row)
+		rows[i] = row
 	}
+	return rows
+}
+
+// randomText joins short runs of consecutive words, so that its phrases repeat.
+func randomText(random *rand.Rand, words []host.Token, length int) []host.Token {
+	const longestPhrase = 5
 	var text []host.Token
-	for len(text) < promptLength+scriptLength {
-		from := random.IntN(len(words) - 4)
-		text = append(text, words[from:from+1+random.IntN(5)]...)
+	for len(text) < length {
+		start := random.IntN(len(words) - longestPhrase + 1)
+		end := start + 1 + random.IntN(longestPhrase)
+		text = append(text, words[start:end]...)
 	}
-	for token := range host.Token(vocabSize) {
-		if vocab.Flags(token)&host.EndsGeneration != 0 {
-			text[promptLength+scriptLength-1] = token
-		}
-	}
-	s := &script{prompt: text[:promptLength]}
-	for i := range scriptLength {
-		s.steps = append(s.steps, step{rows[i%len(rows)], leads[i%len(leads)], text[promptLength+i]})
-	}
-	return s
+	return text[:length]
 }

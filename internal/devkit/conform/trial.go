@@ -1,7 +1,6 @@
 package conform
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -10,32 +9,51 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 )
 
-// A trial is one stage in one sequence. A stage that has faulted repeats its error, so a run of
-// calls can be checked at its end.
+const (
+	noToken host.Token = -1
+
+	// tolerance is the largest [distance] that counts as rounding, such as that of a long sum.
+	tolerance = 1e-3
+)
+
+// A trial runs one stage through one sequence, and holds the outcome of the last step.
 type trial struct {
 	host.Stage
 	ctx        context.Context
 	candidates host.Candidates
-	selected   host.Token // in the last step, or -1
-	takeBack   int        // asked for in the last step
-	tokens     int
+	selected   host.Token // in the last step, or noToken
+	takeBack   int        // tokens that the last step asked to rewind
+	steps      int        // run so far
 }
 
-func (s *suite) adopt(stage host.Stage, err error) (*trial, error) {
+// newTrial takes ownership of a stage, which is closed when the current check ends.
+func (s *suite) newTrial(stage host.Stage) *trial {
+	t := &trial{Stage: stage, ctx: s.ctx}
+	s.openTrials = append(s.openTrials, t)
+	return t
+}
+
+// startTrial starts a stage, gives it the prompt, and runs some steps.
+func (s *suite) startTrial(factory host.Factory, prompt []host.Token, steps []step) (*trial, error) {
+	stage, err := factory(s.ctx, seed)
 	if err != nil {
 		return nil, err
 	}
-	s.trials = append(s.trials, &trial{Stage: stage, ctx: s.ctx})
-	return s.trials[len(s.trials)-1], nil
-}
-
-// begin starts a sequence, and plays some steps of it.
-func (s *suite) begin(factory host.Factory, prompt []host.Token, steps []step) (*trial, error) {
-	t, err := s.adopt(factory(s.ctx, seed))
-	if err != nil {
+	t := s.newTrial(stage)
+	if err := t.prime(prompt); err != nil {
 		return nil, err
 	}
-	return t, cmp.Or(t.prime(prompt), t.play(steps...))
+	return t, t.run(steps...)
+}
+
+// startPair starts two identical trials of the plugin.
+func (s *suite) startPair(prompt []host.Token, steps []step) (want, got *trial, err error) {
+	want, err = s.startTrial(s.factory, prompt, steps)
+	if err != nil {
+		return nil, nil, err
+	}
+	got, err = s.startTrial(s.factory, prompt, steps)
+	return want, got, err
 }
 
 func (t *trial) prime(prompt []host.Token) error {
@@ -50,67 +68,98 @@ func (t *trial) prime(prompt []host.Token) error {
 	return nil
 }
 
-func (t *trial) play(steps ...step) error {
+func (t *trial) run(steps ...step) error {
 	for _, next := range steps {
-		if err := cmp.Or(t.deal(next), t.answer(next)); err != nil {
-			return fmt.Errorf("token %d, %s: %w", t.tokens, next.before.name, err)
+		if err := t.runStep(next); err != nil {
+			return fmt.Errorf("token %d, %s: %w", t.steps, next.prefix.name, err)
 		}
 	}
 	return nil
 }
 
-// deal and answer are the host's part of a step and the stage's.
-func (t *trial) deal(next step) error {
-	t.tokens++
-	err := t.candidates.Reset(next.row)
-	next.before.run(&t.candidates)
-	return err
-}
-
-func (t *trial) answer(next step) error {
-	if err := cmp.Or(t.Apply(t.ctx, &t.candidates), t.candidates.Err()); err != nil {
+func (t *trial) runStep(next step) error {
+	if err := t.setCandidates(next); err != nil {
 		return err
 	}
-	t.selected = -1
-	if selected, ok := t.candidates.Selected(); ok {
-		t.selected, next.token = selected, selected
+	return t.applyAndAccept(next)
+}
+
+// setCandidates does the host's part of a step: it loads the row, and applies the prefix.
+func (t *trial) setCandidates(next step) error {
+	t.steps++
+	if err := t.candidates.Reset(next.row); err != nil {
+		return err
 	}
-	err := t.Accept(t.ctx, next.token)
+	next.prefix.apply(&t.candidates)
+	return nil
+}
+
+// applyAndAccept does the stage's part of a step.
+func (t *trial) applyAndAccept(next step) error {
+	if err := t.Apply(t.ctx, &t.candidates); err != nil {
+		return err
+	}
+	if err := t.candidates.Err(); err != nil {
+		return err
+	}
+	accepted := next.token
+	t.selected = noToken
+	if selected, ok := t.candidates.Selected(); ok {
+		t.selected = selected
+		accepted = selected
+	}
+	if err := t.Accept(t.ctx, accepted); err != nil {
+		return err
+	}
 	if rewinder, ok := t.Stage.(host.Rewinder); ok {
 		t.takeBack = rewinder.TakeBack()
 	}
-	return err
+	return nil
 }
 
-// left returns the unbanned candidates of the last step, in their order.
-func (t *trial) left() []host.Record {
-	return slices.DeleteFunc(slices.Clone(t.candidates.Records()), func(r host.Record) bool { return math.IsInf(float64(r.Logit), -1) })
+// unbanned returns the candidates of the last step whose logit is not -inf, in their order.
+func (t *trial) unbanned() []host.Record {
+	isBanned := func(r host.Record) bool { return r.Logit == banned }
+	return slices.DeleteFunc(slices.Clone(t.candidates.Records()), isBanned)
+}
+
+func (t *trial) describeSelection() string {
+	if t.selected == noToken {
+		return "nothing"
+	}
+	return fmt.Sprint("token ", t.selected)
 }
 
 // difference says how the last step of got differs from that of want, or returns "".
 func difference(got, want *trial) string {
-	a, b := got.left(), want.left()
+	gotRecords, wantRecords := got.unbanned(), want.unbanned()
 	switch {
 	case got.selected != want.selected:
-		return fmt.Sprintf("it selected %s, not %s", selection(got), selection(want))
+		return fmt.Sprintf("it selected %s, not %s", got.describeSelection(), want.describeSelection())
 	case got.takeBack != want.takeBack:
 		return fmt.Sprintf("it took back %d tokens, not %d", got.takeBack, want.takeBack)
-	case len(a) != len(b):
-		return fmt.Sprintf("it left %d candidates, not %d", len(a), len(b))
+	case len(gotRecords) != len(wantRecords):
+		return fmt.Sprintf("it left %d candidates, not %d", len(gotRecords), len(wantRecords))
 	}
-	for i := range a {
-		if a[i].ID != b[i].ID {
-			return fmt.Sprintf("candidate %d was token %d, not %d", i, a[i].ID, b[i].ID)
-		} else if a[i].Logit != b[i].Logit {
-			return fmt.Sprintf("token %d had the logit %v, not %v", a[i].ID, a[i].Logit, b[i].Logit)
+	for i, record := range gotRecords {
+		wanted := wantRecords[i]
+		if record.ID != wanted.ID {
+			return fmt.Sprintf("candidate %d was token %d, not %d", i, record.ID, wanted.ID)
+		}
+		if record.Logit != wanted.Logit {
+			return fmt.Sprintf("token %d had the logit %v, not %v", record.ID, record.Logit, wanted.Logit)
 		}
 	}
 	return ""
 }
 
-func selection(t *trial) string {
-	if t.selected < 0 {
-		return "nothing"
+// distance returns the total variation distance between the distributions that two trials left.
+func distance(a, b *trial) (total float64) {
+	logSumA, logSumB := a.candidates.Stats().LogSumExp, b.candidates.Stats().LogSumExp
+	for _, r := range a.unbanned() {
+		pA := math.Exp(float64(r.Logit) - logSumA)
+		pB := math.Exp(float64(b.candidates.Logit(r.ID)) - logSumB)
+		total += max(0, pA-pB)
 	}
-	return fmt.Sprint("token ", t.selected)
+	return total
 }

@@ -1,7 +1,6 @@
 package conform
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -13,99 +12,138 @@ import (
 )
 
 const (
-	// A long run has this many tokens, unless it first takes this much fuel or time.
-	longRun     = 1 << 17
-	longRunFuel = 5e9
-	longRunTime = 5 * time.Second
-	warmUp      = 256
+	// The memory check runs for longRunTokens, unless it first uses up longRunFuel or longRunTime.
+	longRunTokens = 1 << 17
+	longRunFuel   = 5e9
+	longRunTime   = 5 * time.Second
+	// Growth is measured from the end of the warm-up.
+	warmUpTokens = 256
 
-	// A collector's heap grows by some megabytes before its first cycle.
-	allocatorSlack, collectorSlack = 256 << 10, 8 << 20
+	// Growth beyond allocatorSlack is a warning. Only growth beyond collectorSlack is a failure, because a
+	// garbage collector's heap grows by some megabytes before its first cycle.
+	allocatorSlack = 256 << 10
+	collectorSlack = 8 << 20
+	// A history can take several times the size of its saved state, in a growing array and in derived tables.
+	memoryPerStateByte = 8
 
-	slowToken = time.Millisecond
+	slowTokenTime = time.Millisecond
 )
 
 func (t *trial) usage() wasm.Usage { return t.Stage.(wasm.Meter).Usage() }
 
-func size(n int64) string { return humanize.IBytes(uint64(n)) }
+func formatBytes(n int64) string { return humanize.IBytes(uint64(n)) }
 
 func (s *suite) checkMemory() (string, error) {
-	t, err := s.begin(s.factory, s.script.prompt, s.script.steps)
+	t, err := s.startTrial(s.factory, s.script.prompt, s.script.steps)
 	if err != nil {
 		return "", err
 	}
-	var early int64
-	for start := time.Now(); t.tokens <= warmUp || t.tokens < longRun && t.usage().Fuel < longRunFuel && time.Since(start) < longRunTime; {
-		next := s.script.steps[t.tokens%scriptLength]
-		if t.tokens%128 != 0 {
-			next.before = s.leads(topK)[0] // to get further in the time
-		}
-		if err := t.play(next); err != nil {
+	start := time.Now()
+	for t.steps < warmUpTokens {
+		if err := t.run(s.longRunStep(t.steps)); err != nil {
 			return "", err
 		}
-		if t.tokens == warmUp {
-			early = t.usage().Memory
+	}
+	early := t.usage().Memory
+	for {
+		if err := t.run(s.longRunStep(t.steps)); err != nil {
+			return "", err
+		}
+		if t.steps >= longRunTokens || t.usage().Fuel >= longRunFuel || time.Since(start) >= longRunTime {
+			break
 		}
 	}
 	late := t.usage().Memory
 	if _, err := t.Stage.(host.Snapshotter).SaveState(s.ctx, nil); err != nil {
-		return "", fmt.Errorf("after %d tokens: %w", t.tokens, err)
+		return "", fmt.Errorf("after %d tokens: %w", t.steps, err)
 	}
-	detail := fmt.Sprintf("%s after %d tokens and %s after %d, with a state of %s", size(early), warmUp, size(late), t.tokens, size(t.usage().State))
+	stateSize := t.usage().State
+
+	detail := fmt.Sprintf("%s after %d tokens and %s after %d, with a state of %s",
+		formatBytes(early), warmUpTokens, formatBytes(late), t.steps, formatBytes(stateSize))
 	const advice = "free or reuse what each call allocates"
-	// A history can take several times its size, in a growing array and in tables made from it.
-	switch unexplained := late - early - 8*t.usage().State; {
+	unexplained := late - early - memoryPerStateByte*stateSize
+	switch {
 	case unexplained > collectorSlack:
-		return "", failing(advice, "it grows: %s", detail)
+		return "", failure(advice, "its memory grows: %s", detail)
 	case unexplained > allocatorSlack:
-		return "", warning(advice+"; if its language collects garbage, this is no leak", "it grows: %s", detail)
+		return "", warning(advice+"; if its language collects garbage, this is no leak", "its memory grows: %s", detail)
 	}
 	return detail, nil
 }
 
+// longRunStep repeats the script. Most of its steps follow top_k, so that more tokens fit in the time limit.
+func (s *suite) longRunStep(index int) step {
+	next := s.script.steps[index%scriptLength]
+	if index%128 != 0 && !s.needsAllTokens {
+		next.prefix = afterTopK
+	}
+	return next
+}
+
 func (s *suite) checkCost() (string, error) {
-	factory, script, err := s.resized(usualVocab)
+	factory, script, err := s.prepareWithVocabSize(typicalVocabSize)
 	if err != nil {
 		return "", err
 	}
-	whole, elapsed, err := s.cost(factory, script, uncut)
-	detail := fmt.Sprintf("a token takes %s before any cut of %d", whole, len(script.steps[0].row))
-	if err == nil && !s.headOnly {
-		var cut string
-		cut, _, err = s.cost(factory, script, topK)
-		detail += ", and " + cut + " after top_k 40"
+	uncut, err := s.measureCost(factory, script, noCut)
+	if err != nil {
+		return "", err
 	}
-	if err == nil && elapsed > slowToken {
-		err = warning("put it after a stage that cuts; or cut first, by the host's operations, and read the records last", "%s", detail)
+	detail := fmt.Sprintf("a token takes %s on all %d candidates", uncut, len(script.steps[0].row))
+	if !s.needsAllTokens {
+		cut, err := s.measureCost(factory, script, afterTopK)
+		if err != nil {
+			return "", err
+		}
+		detail += fmt.Sprintf(", and %s after top_k 40", cut)
 	}
-	return detail, err
+	if uncut.medianTime > slowTokenTime {
+		return "", warning(
+			"put it after a stage that cuts; or make it cut with the host's operations before it reads the records",
+			"%s", detail)
+	}
+	return detail, nil
 }
 
-// cost gives the median time and the mean fuel of apply and accept together.
-func (s *suite) cost(factory host.Factory, script *script, before lead) (text string, median time.Duration, err error) {
-	t, err := s.begin(factory, script.prompt, nil)
-	if err != nil {
-		return "", 0, err
+// A cost is what apply and accept together take for one token.
+type cost struct {
+	medianTime time.Duration
+	meanFuel   int64 // 0 for a plugin that is not metered
+}
+
+func (c cost) String() string {
+	text := fmt.Sprintf("%.1f µs", c.medianTime.Seconds()*1e6)
+	if c.meanFuel > 0 {
+		text += fmt.Sprintf(" (%s fuel)", humanize.Comma(c.meanFuel))
 	}
+	return text
+}
+
+// measureCost runs a script after one prefix, for about a second at most.
+func (s *suite) measureCost(factory host.Factory, script *script, p prefix) (cost, error) {
+	t, err := s.startTrial(factory, script.prompt, nil)
+	if err != nil {
+		return cost{}, err
+	}
+	fuelBefore := t.usage().Fuel
+	deadline := time.Now().Add(time.Second)
 	var times []time.Duration
-	began, primed := time.Now(), t.usage().Fuel
 	for _, next := range script.steps {
-		next.before = before
-		err := t.deal(next)
+		next.prefix = p
+		if err := t.setCandidates(next); err != nil {
+			return cost{}, err
+		}
 		start := time.Now()
-		if err := cmp.Or(err, t.answer(next)); err != nil {
-			return "", 0, err
+		if err := t.applyAndAccept(next); err != nil {
+			return cost{}, err
 		}
 		times = append(times, time.Since(start))
-		if time.Since(began) > time.Second {
+		if time.Now().After(deadline) {
 			break
 		}
 	}
 	slices.Sort(times)
-	median = times[len(times)/2]
-	text = fmt.Sprintf("%.1f µs", median.Seconds()*1e6)
-	if t.usage().Fuel > primed {
-		text += fmt.Sprintf(" (%s fuel)", humanize.Comma((t.usage().Fuel-primed)/int64(len(times))))
-	}
-	return text, median, nil
+	fuel := t.usage().Fuel - fuelBefore
+	return cost{medianTime: times[len(times)/2], meanFuel: fuel / int64(len(times))}, nil
 }
