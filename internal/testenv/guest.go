@@ -9,14 +9,16 @@ import (
 	"testing"
 )
 
-// A Guest is a plugin called "test", in the text format. Its memory holds the name at 0, the
-// description at 64, free space from 1024 and allocations from 4096.
+// A Guest builds a plugin called "test" in WebAssembly's text format. Its memory holds the name at address 0,
+// the description at 64, free space from 1024 and allocations from 4096.
 type Guest struct {
+	// Describe is the JSON of the plugin's description.
 	Describe string
-	// Bodies run before those of its exports, by the name after "sampler_". Of those that have state,
-	// one brings the others. In apply, $a points to the header; in accept, $token is the token.
+	// Bodies has the code that each export runs before its default code, keyed by the name after "sampler_".
+	// A body for accept, reset or clone makes the guest stateful, so it then has all of those exports and init.
+	// In apply, $a points to the header. In accept, $token is the token.
 	Bodies map[string]string
-	// Imports come before the ABI's, and More after the exports.
+	// Imports is inserted before the ABI's imports, and More after the exports.
 	Imports, More string
 }
 
@@ -59,20 +61,31 @@ const guestBase = `
 (func $show_i32 (param i32) (call $show (f64.convert_i32_s (local.get 0))))
 (func $show_f32 (param f32) (call $show (f64.promote_f32 (local.get 0))))`
 
-// Each export has a signature, and what follows its body.
-var guestExports = map[string][2]string{
-	"name": {"(result i64)", "(i64.const 4)"},
-	"alloc": {"(param $size i32) (result i32)", `(drop (memory.grow (i32.shr_u (local.get $size) (i32.const 15))))
-  (global.get $free)
-  (global.set $free (i32.and (i32.const -16) (i32.add (i32.add (global.get $free) (i32.const 15)) (local.get $size))))`},
-	"apply":  {"(param $a i32) (result i32)", "(i32.const 0)"},
-	"init":   {"(param $state i32) (param $length i32) (result i32)", "(i32.const 0)"},
-	"accept": {"(param $token i32) (param $source i32) (result i32)", "(i32.const 0)"},
-	"reset":  {"", ""},
-	"clone":  {"(result i64)", "(i64.const 0)"},
+// A guestExport is the part of an export that a test does not write.
+type guestExport struct {
+	signature   string
+	defaultCode string // follows the test's body
+	isRequired  bool
 }
 
-// shorthand spells out the header's fields, and the address of the entries.
+var guestExports = map[string]guestExport{
+	"name": {signature: "(result i64)", defaultCode: "(i64.const 4)", isRequired: true},
+	"alloc": {
+		signature: "(param $size i32) (result i32)",
+		defaultCode: `(drop (memory.grow (i32.shr_u (local.get $size) (i32.const 15))))
+  (global.get $free)
+  (global.set $free (i32.and (i32.const -16) (i32.add (i32.add (global.get $free) (i32.const 15)) (local.get $size))))`,
+		isRequired: true,
+	},
+	"apply":  {signature: "(param $a i32) (result i32)", defaultCode: "(i32.const 0)", isRequired: true},
+	"init":   {signature: "(param $state i32) (param $length i32) (result i32)", defaultCode: "(i32.const 0)"},
+	"accept": {signature: "(param $token i32) (param $source i32) (result i32)", defaultCode: "(i32.const 0)"},
+	"reset":  {},
+	"clone":  {signature: "(result i64)", defaultCode: "(i64.const 0)"},
+}
+
+// shorthand expands the names that a body may use for the entries' address, the header's fields and a
+// scratch address.
 var shorthand = strings.NewReplacer(
 	"@data", "(i32.load (local.get $a))",
 	"@size", "offset=4 (local.get $a)",
@@ -81,20 +94,29 @@ var shorthand = strings.NewReplacer(
 	"@omitted", "offset=16 (local.get $a)",
 	"@scratch", "(i32.const 2048)")
 
-// Text returns the module.
+// Text returns the module in the text format.
 func (g Guest) Text() string {
 	text := "(module" + g.Imports + guestImports + guestBase
-	hasState := g.Bodies["accept"]+g.Bodies["reset"]+g.Bodies["clone"] != ""
+	hasState := g.Bodies["accept"] != "" || g.Bodies["reset"] != "" || g.Bodies["clone"] != ""
 	for _, name := range slices.Sorted(maps.Keys(guestExports)) {
-		if export := guestExports[name]; hasState || g.Bodies[name] != "" || slices.Contains([]string{"name", "alloc", "apply"}, name) {
-			text += fmt.Sprintf("\n(func (export \"sampler_%s\") %s %s)", name, export[0], strings.TrimSpace(g.Bodies[name]+" "+export[1]))
+		export := guestExports[name]
+		if export.isRequired || hasState || g.Bodies[name] != "" {
+			code := strings.TrimSpace(g.Bodies[name] + " " + export.defaultCode)
+			text += fmt.Sprintf("\n(func (export \"sampler_%s\") %s %s)", name, export.signature, code)
 		}
 	}
-	if description := cmp.Or(g.Describe, "{}"); g.Describe+g.Bodies["describe"] != "" {
-		text += fmt.Sprintf(`(data (i32.const 64) %q) (func (export "sampler_describe") (result i64) %s (i64.const %d))`,
-			description, g.Bodies["describe"], 64<<32|len(description))
+	if g.Describe != "" || g.Bodies["describe"] != "" {
+		text += g.describeExport()
 	}
 	return shorthand.Replace(text + g.More + ")")
+}
+
+func (g Guest) describeExport() string {
+	const address = 64
+	description := cmp.Or(g.Describe, "{}")
+	span := address<<32 | len(description)
+	return fmt.Sprintf(`(data (i32.const %d) %q) (func (export "sampler_describe") (result i64) %s (i64.const %d))`,
+		address, description, g.Bodies["describe"], span)
 }
 
 // Code assembles the module.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -13,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// FreeAddress returns one on loopback.
+// FreeAddress returns a loopback address with a port that is not in use.
 func FreeAddress(t *testing.T) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -22,13 +23,14 @@ func FreeAddress(t *testing.T) string {
 	return listener.Addr().String()
 }
 
-// Listening starts a program, and waits until it listens at the address. Stop kills it.
+// Listening starts a program, and waits until it listens at the address. The stop function kills the
+// program, and also runs when the test ends.
 func Listening(t *testing.T, cmd *exec.Cmd, address string) (stop func()) {
 	t.Helper()
 	require.NoError(t, cmd.Start())
 	stop = sync.OnceFunc(func() {
 		_ = cmd.Process.Kill() // it may have ended by itself
-		_ = cmd.Wait()         // which reports the kill
+		_ = cmd.Wait()         // its error only reports the kill
 	})
 	t.Cleanup(stop)
 	require.Eventually(t, func() bool {
@@ -38,36 +40,36 @@ func Listening(t *testing.T, cmd *exec.Cmd, address string) (stop func()) {
 	return stop
 }
 
-// Postgres starts Debian's on loopback, and returns the URL of an empty database.
+// Postgres starts Debian's PostgreSQL on loopback, and returns the URL of an empty database.
 func Postgres(t *testing.T) string {
 	t.Helper()
-	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/pg_ctl") // the pattern is sound
+	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/pg_ctl") // the pattern is valid
 	if len(found) == 0 {
 		Missing(t, "Debian's postgresql")
 	}
-	dir, err := os.MkdirTemp("", "postgres") //nolint:usetesting // another user must reach it
+	dir, err := os.MkdirTemp("", "postgres") //nolint:usetesting // the user postgres cannot enter t.TempDir
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	command := found[:1:1]
-	if os.Getuid() == 0 { // which it refuses to run as
+	command := []string{found[0], "--pgdata", dir + "/data", "--log", dir + "/log"}
+	if os.Getuid() == 0 { // PostgreSQL refuses to run as root
 		require.NoError(t, exec.Command("chown", "postgres", dir).Run())
-		command = []string{"runuser", "-u", "postgres", "--", found[0]}
+		command = slices.Concat([]string{"runuser", "-u", "postgres", "--"}, command)
 	}
-	control := func(args ...string) {
-		cmd := exec.Command(command[0], append(append(command[1:], "--pgdata", dir+"/data", "--log", dir+"/log"), args...)...)
+	pgCtl := func(args ...string) {
+		cmd := exec.Command(command[0], slices.Concat(command[1:], args)...)
 		cmd.Dir = dir
 		output, err := cmd.CombinedOutput()
 		require.NoError(t, err, string(output))
 	}
 	address := FreeAddress(t)
 	_, port, _ := net.SplitHostPort(address)
-	control("initdb", "-o", "--auth=trust --username=test --no-sync --encoding=UTF8")
-	control("start", "-o", fmt.Sprintf("-h 127.0.0.1 -p %s -k %s", port, dir))
-	t.Cleanup(func() { control("stop", "--mode=immediate") })
+	pgCtl("initdb", "-o", "--auth=trust --username=test --no-sync --encoding=UTF8")
+	pgCtl("start", "-o", fmt.Sprintf("-h 127.0.0.1 -p %s -k %s", port, dir))
+	t.Cleanup(func() { pgCtl("stop", "--mode=immediate") })
 	return "postgres://test@" + address + "/postgres"
 }
 
-// Python returns the path of an interpreter that has some modules.
+// Python returns the path of an interpreter that can import some modules, which are separated by commas.
 func Python(t *testing.T, modules string) string {
 	t.Helper()
 	python := Tool(t, "python3")

@@ -1,5 +1,5 @@
-// Package testenv gives tests their tools and models. A test that lacks one is skipped with the
-// reason, but fails if CI is "true", so that nothing goes untested there.
+// Package testenv gives tests their tools and models. A test that lacks one is skipped, with the
+// reason. If $CI is "true" the test fails instead, so that nothing goes untested in CI.
 package testenv
 
 import (
@@ -19,7 +19,7 @@ import (
 	"github.com/wasmsample/wasmsample/llama"
 )
 
-// Missing ends a test that cannot run without something.
+// Missing skips a test that lacks something that it needs, or fails the test in CI.
 func Missing(tb testing.TB, what string) {
 	tb.Helper()
 	if os.Getenv("CI") == "true" {
@@ -71,11 +71,12 @@ func Model(tb testing.TB, name string) string {
 // Assemble turns WebAssembly's text format into a module.
 func Assemble(tb testing.TB, text string, flags ...string) []byte {
 	tb.Helper()
-	var problems strings.Builder
+	var diagnostics strings.Builder
 	cmd := exec.Command(Tool(tb, "wat2wasm"), append(flags, "-", "--output=-")...)
-	cmd.Stdin, cmd.Stderr = strings.NewReader(text), &problems
+	cmd.Stdin = strings.NewReader(text)
+	cmd.Stderr = &diagnostics
 	code, err := cmd.Output()
-	require.NoError(tb, err, problems.String())
+	require.NoError(tb, err, diagnostics.String())
 	return code
 }
 

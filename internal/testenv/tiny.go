@@ -21,7 +21,7 @@ func TinyModel(tb testing.TB, metadata gguf.Metadata) string {
 	return RandomModel(tb, model)
 }
 
-// RandomModel writes any model with random weights.
+// RandomModel writes the described model with random weights, and returns its path.
 func RandomModel(tb testing.TB, model tinymodel.Model) string {
 	tb.Helper()
 	NeedLlama(tb)

@@ -32,14 +32,17 @@ func (v Vocab) Tokenize(text string, special bool) (tokens []host.Token, err err
 	for text != "" {
 		best := host.Token(-1)
 		for token := range host.Token(len(v)) {
-			if strings.HasPrefix(text, v[token]) && (special || v.Flags(token) == 0) && (best < 0 || len(v[token]) > len(v[best])) {
+			isAllowed := special || v.Flags(token) == 0
+			isLonger := best < 0 || len(v[token]) > len(v[best])
+			if isAllowed && isLonger && strings.HasPrefix(text, v[token]) {
 				best = token
 			}
 		}
 		if best < 0 {
 			return nil, fmt.Errorf("no token starts %q", text)
 		}
-		tokens, text = append(tokens, best), text[len(v[best]):]
+		tokens = append(tokens, best)
+		text = text[len(v[best]):]
 	}
 	return tokens, nil
 }

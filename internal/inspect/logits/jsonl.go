@@ -14,8 +14,8 @@ import (
 
 const maxLineBytes = 256 << 20
 
-// readJSONLines parses by hand, since encoding/json refuses -Infinity and NaN.
-func readJSONLines(r io.Reader, emit emit) error {
+// readJSONLines has its own parser, because encoding/json refuses -Infinity and NaN.
+func readJSONLines(r io.Reader, emit emitFunc) error {
 	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, maxLineBytes)
 	var row []float32
@@ -30,7 +30,7 @@ func readJSONLines(r io.Reader, emit emit) error {
 		if err != nil {
 			return &lineError{err, line}
 		}
-		if !emit(row, line) {
+		if !emit(Row{Logits: row}, line) {
 			return nil
 		}
 	}
@@ -40,6 +40,7 @@ func readJSONLines(r io.Reader, emit emit) error {
 	return lines.Err()
 }
 
+// parseArray appends the numbers of a JSON array to row.
 func parseArray(row []float32, text []byte) ([]float32, error) {
 	if text[0] != '[' || text[len(text)-1] != ']' {
 		return nil, errors.New("expected a whole array of numbers on one line, such as [1.5, -2, -Infinity]")
@@ -50,10 +51,11 @@ func parseArray(row []float32, text []byte) ([]float32, error) {
 	}
 	for item := range bytes.SplitSeq(items, []byte(",")) {
 		item = bytes.TrimSpace(item)
-		// Through float64, to round as NumPy does a Python float.
+		// Parsing as float64 first rounds as NumPy does when it converts a Python float.
 		logit, err := strconv.ParseFloat(string(item), 64)
 		if errors.Is(err, strconv.ErrSyntax) {
-			return nil, fmt.Errorf("the logit of token %d is %.30q, which is not a number; write one flat array a line", len(row), item)
+			return nil, fmt.Errorf(
+				"the logit of token %d is %.30q, which is not a number; write one flat array per line", len(row), item)
 		}
 		if len(row) == MaxRowLength {
 			return nil, fmt.Errorf("the row is over the limit of %d logits", MaxRowLength)

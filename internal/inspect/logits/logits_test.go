@@ -19,7 +19,10 @@ func npy(descr, fortran, shape string, data any) string {
 	if descr[0] == '>' {
 		order = binary.BigEndian
 	}
-	file, _ := binary.Append(append(binary.LittleEndian.AppendUint16([]byte("\x93NUMPY\x01\x00"), uint16(len(header))), header...), order, data)
+	file := []byte("\x93NUMPY\x01\x00")
+	file = binary.LittleEndian.AppendUint16(file, uint16(len(header)))
+	file = append(file, header...)
+	file, _ = binary.Append(file, order, data)
 	return string(file)
 }
 
@@ -36,7 +39,7 @@ func read(content string) (string, error) {
 
 var six = []float32{1, 2, 3, 4, 5, 6}
 
-var sound = map[string]string{
+var validFiles = map[string]string{
 	"[1, 2, 3]\n[4,5,6.0e0]":                            "[1 2 3][4 5 6]",
 	"\ufeff[1, 2]\r\n\r\n  [3, 4] \r\n":                 "[1 2][3 4]",
 	"\xff\xfe[\x001\x00]\x00":                           "[1]",
@@ -50,7 +53,7 @@ var sound = map[string]string{
 }
 
 func TestFormats(t *testing.T) {
-	for content, want := range sound {
+	for content, want := range validFiles {
 		got, err := read(content)
 		require.NoError(t, err)
 		assert.Equal(t, want, got)
@@ -61,7 +64,7 @@ func TestMistakes(t *testing.T) {
 	for content, want := range map[string]string{
 		"\n":                                  "f: there are no rows",
 		"[1]\n\n[1, x]":                       `f:3: row 2: the logit of token 1 is "x"`,
-		"[[1, 2], [3, 4]]":                    "write one flat array a line",
+		"[[1, 2], [3, 4]]":                    "write one flat array per line",
 		"[1, 2":                               "f:1: row 1: expected a whole array",
 		"[]":                                  "the array is empty",
 		"\x93NUM":                             "header is truncated",
@@ -88,7 +91,7 @@ func TestARowIsYieldedBeforeTheNextArrives(t *testing.T) {
 }
 
 func FuzzRead(f *testing.F) {
-	for content := range sound {
+	for content := range validFiles {
 		f.Add(content)
 	}
 	f.Add(versionOne)

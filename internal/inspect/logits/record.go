@@ -15,26 +15,28 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 )
 
-// docs/tracing.md has the format.
+// docs/tracing.md describes the format of a record.
 const (
 	recordMagic   = "\x89wasmsample record "
 	recordVersion = 2
 	maxRunBytes   = 64 << 20
 )
 
-// A Run is what it takes, besides the rows and the stages, to pick the same tokens again. It is a
-// [host.Vocab] that cannot tokenize.
+// A Run is a record's header. It holds everything but the rows and the stages that is needed to pick the same
+// tokens again. It is also a [host.Vocab], though one that cannot tokenize.
 type Run struct {
-	// Version is that of the record that was read. All have one layout, but version 1 has other rules for picking.
+	// Version is the version of the record that was read. All versions have the same layout, but version 1
+	// was written under other rules for picking tokens.
 	Version int `json:"-"`
 
 	Model       string       `json:"model"`
 	Seed        int64        `json:"seed"`
 	Prompt      []host.Token `json:"prompt"`
 	ContextSize int          `json:"context_size"`
-	// Settings are those that the model recommends.
+	// Settings are the sampling settings that the model recommends.
 	Settings map[string]any `json:"settings,omitempty"`
-	// Guidance is the scale for a chain with no guidance stage. If it is there, each row has a negative one.
+	// Guidance is the scale for a chain with no guidance stage. If it is set, each row comes with the logits
+	// for the negative prompt.
 	Guidance *float64 `json:"guidance,omitempty"`
 
 	Pieces    [][]byte                       `json:"pieces"`
@@ -61,26 +63,40 @@ func (r *Run) Suppressed() []host.Token { return r.Banned }
 // Tokenize always fails.
 func (*Run) Tokenize(string, bool) ([]host.Token, error) { return nil, host.ErrNoVocab }
 
-// Recorded is what a record has of a row besides its logits.
+// isValid reports whether the vocabulary has a usable size, and holds every token that the run refers to.
+func (r *Run) isValid() bool {
+	if r.Size() == 0 || r.Size() > MaxRowLength || r.ContextSize < 0 {
+		return false
+	}
+	tokens := slices.Concat(r.Prompt, r.Banned)
+	if r.TurnEnder != -1 {
+		tokens = append(tokens, r.TurnEnder)
+	}
+	return !slices.ContainsFunc(tokens, func(token host.Token) bool { return token < 0 || int(token) >= r.Size() })
+}
+
+// Recorded holds what a record stores with a row besides its logits.
 type Recorded struct {
 	Run      *Run
 	Negative []float32
 	Pick
 }
 
-// A Pick is what the run did with a row: it had Index tokens, and added Token, or for -1 took some back.
+// A Pick is what the run did with a row.
 type Pick struct {
+	// Index is how many tokens the run had generated before the row.
 	Index int32
+	// Token is the token that the run added, or -1 if it took tokens back.
 	Token host.Token
 }
 
-// A Recorder writes each row whole, so a run that is cut short leaves a sound file.
+// A Recorder writes a record. Each row is a single write, so an interrupted run leaves a valid file.
 type Recorder struct {
 	w      io.Writer
 	buffer []byte
 }
 
-// MayReplace reports whether writing a record there would destroy nothing but an earlier one.
+// MayReplace reports whether writing a record to a path would destroy nothing, or only an earlier record.
 func MayReplace(path string) bool {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
 		return true
@@ -90,13 +106,14 @@ func MayReplace(path string) bool {
 		return false
 	}
 	defer file.Close()
-	start, _ := io.ReadAll(io.LimitReader(file, int64(len(recordMagic)))) // what cannot be read is no record
+	start, _ := io.ReadAll(io.LimitReader(file, int64(len(recordMagic)))) // an unreadable file does not match
 	return string(start) == recordMagic
 }
 
-// NewRecorder writes the run, with the vocabulary filled in.
+// NewRecorder fills in a run's vocabulary, and writes the run as the record's header.
 func NewRecorder(w io.Writer, run Run, vocab host.Vocab) (*Recorder, error) {
-	run.Special, run.TurnEnder = map[host.Token]host.TokenFlags{}, -1
+	run.Special = map[host.Token]host.TokenFlags{}
+	run.TurnEnder = -1
 	if ender, ok := vocab.(host.TurnEnder); ok {
 		run.TurnEnder = ender.EndOfTurn()
 	}
@@ -110,23 +127,26 @@ func NewRecorder(w io.Writer, run Run, vocab host.Vocab) (*Recorder, error) {
 		}
 	}
 	header, err := json.Marshal(run)
-	if err == nil {
-		_, err = fmt.Fprintf(w, "%s%d\n%s\n", recordMagic, recordVersion, header)
+	if err != nil {
+		return nil, err
 	}
-	return &Recorder{w: w}, err
+	if _, err := fmt.Fprintf(w, "%s%d\n%s\n", recordMagic, recordVersion, header); err != nil {
+		return nil, err
+	}
+	return &Recorder{w: w}, nil
 }
 
-// Write adds a row. It has a negative one if the run has guidance.
+// Write adds a row. The negative logits must be given if the run has guidance, and must be nil otherwise.
 func (r *Recorder) Write(pick Pick, logits, negative []float32) error {
 	r.buffer = r.buffer[:0]
 	for _, part := range []any{pick, logits, negative} {
-		r.buffer, _ = binary.Append(r.buffer, binary.LittleEndian, part) // each has a fixed size
+		r.buffer, _ = binary.Append(r.buffer, binary.LittleEndian, part) // it cannot fail for these types
 	}
 	_, err := r.w.Write(r.buffer)
 	return err
 }
 
-func readRecord(r *bufio.Reader, emit func(Row) bool) error {
+func readRecord(r *bufio.Reader, emit emitFunc) error {
 	run, rest, err := readRun(r)
 	if err != nil {
 		return err
@@ -135,44 +155,70 @@ func readRecord(r *bufio.Reader, emit func(Row) bool) error {
 	if run.Guidance != nil {
 		row.Recorded.Negative = make([]float32, run.Size())
 	}
-	for count := 1; ; count++ {
-		for i, part := range []any{&row.Recorded.Pick, row.Logits, row.Recorded.Negative} {
-			switch err := binary.Read(rest, binary.LittleEndian, part); {
-			case i == 0 && errors.Is(err, io.EOF):
-				return nil
-			case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
-				return fmt.Errorf("the file is truncated: it ends in row %d", count)
-			case err != nil:
-				return err
-			}
+	for number := 1; ; number++ {
+		err := readRecordedRow(rest, row)
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case errors.Is(err, io.ErrUnexpectedEOF):
+			return fmt.Errorf("the file is truncated: it ends in row %d", number)
+		case err != nil:
+			return err
 		}
-		if !emit(row) {
+		if !emit(row, 0) {
 			return nil
 		}
 	}
 }
 
+// readRecordedRow fills a row's buffers. It returns [io.EOF] only if the input ends before the row starts.
+func readRecordedRow(r io.Reader, row Row) error {
+	if err := binary.Read(r, binary.LittleEndian, &row.Recorded.Pick); err != nil {
+		return err
+	}
+	for _, logits := range [][]float32{row.Logits, row.Recorded.Negative} {
+		err := binary.Read(r, binary.LittleEndian, logits)
+		if errors.Is(err, io.EOF) {
+			return io.ErrUnexpectedEOF
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readRun reads a record's header, and returns a reader of the rows that follow it.
 func readRun(r *bufio.Reader) (run *Run, rest io.Reader, err error) {
-	line, _ := r.ReadSlice('\n') // one that is cut short fails the checks
-	written, isRecord := strings.CutPrefix(strings.TrimSuffix(string(line), "\n"), recordMagic)
-	version, err := strconv.Atoi(written)
-	switch {
-	case !isRecord || err != nil || version < 1:
-		return nil, nil, errors.New("it is not a file of logits, or was changed as if it were text")
-	case version > recordVersion:
-		return nil, nil, fmt.Errorf("it is a record of version %d, and this release knows only those up to %d", version, recordVersion)
+	version, err := readRecordVersion(r)
+	if err != nil {
+		return nil, nil, err
 	}
 	decoder := json.NewDecoder(io.LimitReader(r, maxRunBytes))
 	run = &Run{Version: version}
 	if err := decoder.Decode(run); err != nil {
-		return nil, nil, fmt.Errorf("the record's header is truncated, over %d MiB or not valid: %w", maxRunBytes>>20, err)
+		return nil, nil, fmt.Errorf("the record's header is truncated, over %d MiB or not valid: %w",
+			maxRunBytes>>20, err)
 	}
-	isToken := func(token host.Token) bool { return token >= 0 && int(token) < run.Size() }
-	if run.Size() == 0 || run.Size() > MaxRowLength || run.ContextSize < 0 || run.TurnEnder != -1 && !isToken(run.TurnEnder) ||
-		slices.ContainsFunc(slices.Concat(run.Prompt, run.Banned), func(token host.Token) bool { return !isToken(token) }) {
+	if !run.isValid() {
 		return nil, nil, errors.New("the record's header has no vocabulary, or a token outside it")
 	}
 	rest = io.MultiReader(decoder.Buffered(), r)
-	_, _ = io.CopyN(io.Discard, rest, 1) // the end of the line; without it there are no rows, which is reported
+	// Skip the header's newline. If it is missing there are no rows, which Read reports.
+	_, _ = io.CopyN(io.Discard, rest, 1)
 	return run, rest, nil
+}
+
+func readRecordVersion(r *bufio.Reader) (int, error) {
+	line, _ := r.ReadSlice('\n') // a truncated line fails the checks below, or has no header after it
+	digits, isRecord := strings.CutPrefix(strings.TrimSuffix(string(line), "\n"), recordMagic)
+	version, err := strconv.Atoi(digits)
+	if !isRecord || err != nil || version < 1 {
+		return 0, errors.New("it is not a file of logits, or was changed as if it were text")
+	}
+	if version > recordVersion {
+		return 0, fmt.Errorf("it is a record of version %d, and this release reads only versions up to %d",
+			version, recordVersion)
+	}
+	return version, nil
 }

@@ -12,25 +12,32 @@ import (
 	"github.com/wasmsample/wasmsample/internal/testenv"
 )
 
-// versionOne must open in every later release.
+// versionOne is a record of version 1 with a single row. Every later release must be able to read it.
 const versionOne = "\x89wasmsample record 1\n" +
-	`{"model":"m","seed":7,"prompt":[1],"context_size":9,"settings":{"top_k":3},"guidance":2,"pieces":["PC9zPg==","4g=="],"flags":{"0":5},"end_of_turn":-1}` + "\n" +
-	"\x00\x00\x00\x00\x01\x00\x00\x00" + "\x00\x00\x80\xff\x00\x00\x80\x3f" + "\x00\x00\x00\x40\x00\x00\x00\x00"
+	`{"model":"m","seed":7,"prompt":[1],"context_size":9,"settings":{"top_k":3},"guidance":2,` +
+	`"pieces":["PC9zPg==","4g=="],"flags":{"0":5},"end_of_turn":-1}` + "\n" +
+	"\x00\x00\x00\x00\x01\x00\x00\x00" + // the pick: index 0, token 1
+	"\x00\x00\x80\xff\x00\x00\x80\x3f" + // the logits: -inf, 1
+	"\x00\x00\x00\x40\x00\x00\x00\x00" // the negative logits: 2, 0
 
 func TestARecordOfVersionOne(t *testing.T) {
 	rows := 0
 	for row, err := range logits.Read("f", strings.NewReader(versionOne)) {
 		require.NoError(t, err)
 		rows++
-		was, run := row.Recorded, *row.Recorded.Run
-		assert.Equal(t, []any{logits.Pick{Index: 0, Token: 1}, float32(1), []float32{2, 0}, "\xe2", host.EndsGeneration | host.Control},
-			[]any{was.Pick, row.Logits[1], was.Negative, run.Piece(1), run.Flags(0)})
+		recorded := row.Recorded
+		run := *recorded.Run
+		assert.Equal(t, logits.Pick{Index: 0, Token: 1}, recorded.Pick)
+		assert.Equal(t, float32(1), row.Logits[1])
+		assert.Equal(t, []float32{2, 0}, recorded.Negative)
+		assert.Equal(t, "\xe2", run.Piece(1))
+		assert.Equal(t, host.EndsGeneration|host.Control, run.Flags(0))
 
 		var again strings.Builder
 		run.Pieces = nil
 		recorder, err := logits.NewRecorder(&again, run, testenv.Vocab{"</s>", "\xe2"})
 		require.NoError(t, err)
-		require.NoError(t, recorder.Write(was.Pick, row.Logits, was.Negative))
+		require.NoError(t, recorder.Write(recorded.Pick, row.Logits, recorded.Negative))
 		assert.Equal(t, 1, run.Version)
 		assert.Equal(t, strings.Replace(versionOne, "record 1", "record 2", 1), again.String())
 	}
@@ -42,10 +49,13 @@ func TestADamagedRecord(t *testing.T) {
 		_, err := read(versionOne[:end])
 		require.Error(t, err, end)
 	}
-	for change, want := range map[[2]string]string{
-		{"record 1", "record 3"}: "a record of version 3", {"\n", "\r\n"}: "changed as if it were text", {"[1]", "[2]"}: "a token outside it", {"7", `"7"`}: "not valid",
+	for _, damage := range []struct{ from, to, want string }{
+		{from: "record 1", to: "record 3", want: "a record of version 3"},
+		{from: "\n", to: "\r\n", want: "changed as if it were text"},
+		{from: "[1]", to: "[2]", want: "a token outside it"},
+		{from: "7", to: `"7"`, want: "not valid"},
 	} {
-		_, err := read(strings.ReplaceAll(versionOne, change[0], change[1]))
-		require.ErrorContains(t, err, want)
+		_, err := read(strings.ReplaceAll(versionOne, damage.from, damage.to))
+		require.ErrorContains(t, err, damage.want)
 	}
 }

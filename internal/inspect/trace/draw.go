@@ -15,79 +15,96 @@ import (
 	"github.com/wasmsample/wasmsample/internal/sandbox/contract"
 )
 
+// The widths of the columns, in characters.
 const (
-	barWidth, nameWidth = 12, 16
-	bold, dim, accent   = "1", "2", "36"
+	barWidth  = 12
+	nameWidth = 16
+	// afterWidth is that of the column that shows a leader after the chain.
+	afterWidth = barWidth + 15
 )
 
-// A Pen draws tokens. With neither field set, its bars and labels are plain ASCII.
-type Pen struct{ Blocks, Colour bool }
+// The parameters of ANSI's escape sequence for a style.
+const (
+	bold   = "1"
+	dim    = "2"
+	accent = "36"
+)
 
-func (p Pen) paint(style, text string) string {
-	if !p.Colour {
-		return text
-	}
-	return "\x1b[" + style + "m" + text + "\x1b[0m"
+// partialBlocks is indexed by the eighths of a character to fill.
+var partialBlocks = [8]string{"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"}
+
+// A Pen draws traced tokens on a terminal. If neither field is set, its bars and labels are plain ASCII.
+type Pen struct {
+	// Blocks draws bars with Unicode's block characters.
+	Blocks bool
+	// Colour adds ANSI colours.
+	Colour bool
 }
 
-// bar shows any share above 0.
-func (p Pen) bar(share float64, style string) string {
-	eighths := int(math.Ceil(share * barWidth * 8))
-	bar := strings.Repeat("#", (eighths+7)/8)
-	if p.Blocks {
-		bar = strings.Repeat("█", eighths/8) + []string{"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"}[eighths%8]
-	}
-	return p.paint(style, fmt.Sprintf("%-*s", barWidth, bar))
-}
-
-func percent(share float64) string {
-	if share > 0 && share < 0.0005 {
-		return "<0.1%"
-	}
-	return fmt.Sprintf("%.1f%%", 100*share)
-}
-
-// label quotes, so that a model's text cannot steer the terminal.
-func label(id host.Token, text string) string {
-	if text == "" {
-		return fmt.Sprint("id ", id)
-	}
-	return strconv.Quote(text)
-}
-
-// Draw writes a table of the stages, and one of the leaders. It fits 80 columns, but for long texts and gauges.
+// Draw writes a table of a token's stages, and a table of its leaders. Both fit 80 columns, unless a text
+// or a list of gauges is long.
 func (p Pen) Draw(w io.Writer, t Token) error {
-	lines := []string{
-		p.paint(bold, fmt.Sprintf("token %d: %s", t.Index+1, label(t.Token, t.Text))),
-		p.paint(dim, fmt.Sprintf("  %-*s %-*s %7s %7s %9s", nameWidth, "stage", barWidth+8, "candidates (log)", "kept", "bits", "time, us")),
+	title := p.styled(bold, fmt.Sprintf("token %d: %s", t.Index+1, label(t.Token, t.Text)))
+	var text strings.Builder
+	for _, line := range slices.Concat([]string{title}, p.stageTable(t), p.leaderTable(t)) {
+		text.WriteString(strings.TrimRight(line, " ") + "\n")
 	}
+	_, err := fmt.Fprintln(w, text.String())
+	return err
+}
+
+func (p Pen) stageTable(t Token) []string {
+	heading := fmt.Sprintf("  %-*s %-*s %7s %7s %9s",
+		nameWidth, "stage", barWidth+8, "candidates (log)", "kept", "bits", "time, us")
+	lines := []string{p.styled(dim, heading)}
 	for i, s := range t.Stages {
 		share := math.Log1p(float64(s.Out)) / math.Log1p(float64(t.Stages[0].Out))
-		kept, elapsed := percent(s.Kept), fmt.Sprintf("%.1f", float64(s.Nanoseconds)/1e3)
-		if i == 0 {
-			kept, elapsed = "", ""
+		var kept, elapsed string
+		if i > 0 { // the first entry is the model's row, not a stage
+			kept = percent(s.Kept)
+			elapsed = fmt.Sprintf("%.1f", float64(s.Nanoseconds)/1e3)
 		}
-		lines = append(lines, fmt.Sprintf("  %-*.*s %s %7s %7s %7.2f %9s%s", nameWidth, nameWidth, contract.Printable(s.Name),
-			p.bar(min(share, 1), accent), humanize.Comma(int64(s.Out)), kept, s.EntropyBits, elapsed, s.notes()))
+		lines = append(lines, fmt.Sprintf("  %-*.*s %s %7s %7s %7.2f %9s%s",
+			nameWidth, nameWidth, contract.Printable(s.Name), p.bar(min(share, 1), accent),
+			humanize.Comma(int64(s.Out)), kept, s.EntropyBits, elapsed, s.notes()))
 	}
-	lines = append(lines, p.paint(dim, fmt.Sprintf("  %-*s  %-*s  token", barWidth+7, "from the model", barWidth+15, "after the chain")))
+	return lines
+}
+
+func (p Pen) leaderTable(t Token) []string {
+	heading := fmt.Sprintf("  %-*s  %-*s  token", barWidth+7, "from the model", afterWidth, "after the chain")
+	lines := []string{p.styled(dim, heading)}
 	for _, l := range t.Leaders {
-		last, text := l.P[len(l.P)-1], label(l.ID, l.Text)
-		after := fmt.Sprintf("%s %6s%8s", p.bar(last, accent), percent(last), "")
-		if l.Withheld != "" {
-			after, text = p.paint(dim, fmt.Sprintf("%-*s", barWidth+15, l.Withheld)), p.paint(dim, text)
-		} else if stage := t.cutBy(l); stage != "" {
-			after, text = p.paint(dim, fmt.Sprintf("cut by %-*.*s", barWidth+8, barWidth+8, contract.Printable(stage))), p.paint(dim, text)
-		} else if l.ID == t.Token {
-			text = p.paint(bold, text+"  <- picked")
-		}
-		lines = append(lines, fmt.Sprintf("  %s %6s  %s  %s", p.bar(l.P[0], dim), percent(l.P[0]), after, text))
+		lines = append(lines, p.leaderLine(t, l))
 	}
-	for i := range lines {
-		lines[i] = strings.TrimRight(lines[i], " ")
+	return lines
+}
+
+func (p Pen) leaderLine(t Token, l Leader) string {
+	before := fmt.Sprintf("%s %6s", p.bar(l.P[0], dim), percent(l.P[0]))
+	text := label(l.ID, l.Text)
+	if reason := t.whyRemoved(l); reason != "" {
+		after := fmt.Sprintf("%-*s", afterWidth, reason)
+		return fmt.Sprintf("  %s  %s  %s", before, p.styled(dim, after), p.styled(dim, text))
 	}
-	_, err := io.WriteString(w, strings.Join(lines, "\n")+"\n\n")
-	return err
+	if l.ID == t.Token {
+		text = p.styled(bold, text+"  <- picked")
+	}
+	finalP := l.P[len(l.P)-1]
+	after := fmt.Sprintf("%s %6s%8s", p.bar(finalP, accent), percent(finalP), "")
+	return fmt.Sprintf("  %s  %s  %s", before, after, text)
+}
+
+// whyRemoved says why a leader could not be picked, or returns "" if it could.
+func (t Token) whyRemoved(l Leader) string {
+	if l.Withheld != "" {
+		return string(l.Withheld)
+	}
+	if l.P[len(l.P)-1] != 0 {
+		return ""
+	}
+	stage := t.Stages[slices.Index(l.P, 0)]
+	return fmt.Sprintf("%.*s", afterWidth, "cut by "+contract.Printable(stage.Name))
 }
 
 func (s Stage) notes() (text string) {
@@ -101,4 +118,36 @@ func (s Stage) notes() (text string) {
 		text += "  skipped: " + contract.Printable(s.Skipped)
 	}
 	return text
+}
+
+func (p Pen) styled(style, text string) string {
+	if !p.Colour {
+		return text
+	}
+	return "\x1b[" + style + "m" + text + "\x1b[0m"
+}
+
+// bar rounds up, so that any share above 0 is visible.
+func (p Pen) bar(share float64, style string) string {
+	eighths := int(math.Ceil(share * barWidth * 8))
+	bar := strings.Repeat("#", (eighths+7)/8)
+	if p.Blocks {
+		bar = strings.Repeat("█", eighths/8) + partialBlocks[eighths%8]
+	}
+	return p.styled(style, fmt.Sprintf("%-*s", barWidth, bar))
+}
+
+func percent(share float64) string {
+	if share > 0 && share < 0.0005 {
+		return "<0.1%"
+	}
+	return fmt.Sprintf("%.1f%%", 100*share)
+}
+
+// label quotes a token's text, so that a model cannot send control sequences to the terminal.
+func label(id host.Token, text string) string {
+	if text == "" {
+		return fmt.Sprint("id ", id)
+	}
+	return strconv.Quote(text)
 }

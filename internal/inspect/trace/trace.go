@@ -1,17 +1,16 @@
-// Package trace presents a [host.Trace]: as JSON, which the command and the server share, and for a terminal.
+// Package trace presents a [host.Trace], as JSON for the command and the server, and as tables for a terminal.
 package trace
 
 import (
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/wasmsample/wasmsample/host"
 )
 
-// How many leaders are taken from each step: by default, and at most.
+// The default and the maximum number of leaders, or most likely tokens, to take from each step.
 const (
 	Leaders    = 8
 	MaxLeaders = 100
@@ -27,7 +26,7 @@ type Token struct {
 	Leaders []Leader   `json:"leaders"`
 }
 
-// A Stage is a [host.Step].
+// A Stage is the JSON form of a [host.Step].
 type Stage struct {
 	Name        string             `json:"name"`
 	In          int                `json:"in"`
@@ -40,7 +39,7 @@ type Stage struct {
 	Skipped     string             `json:"skipped,omitempty"`
 }
 
-// A Leader is a [host.Leader].
+// A Leader is the JSON form of a [host.Leader].
 type Leader struct {
 	ID   host.Token `json:"id"`
 	Text string     `json:"text"`
@@ -54,26 +53,41 @@ func Of(chain *host.Chain, vocab host.Vocab, index, leaders int) Token {
 	traced := chain.Trace(leaders)
 	t := Token{Index: index, Token: traced.Token}
 	for _, step := range traced.Steps {
-		stage := Stage{step.Name, step.In, step.Out, step.Kept, step.Entropy / math.Ln2, step.Elapsed.Nanoseconds(), step.Fuel, step.Gauges, ""}
-		if step.Skipped != nil {
-			stage.Skipped = step.Skipped.Error()
-		}
-		t.Stages = append(t.Stages, stage)
+		t.Stages = append(t.Stages, newStage(step))
 	}
 	for _, leader := range traced.Leaders {
 		if vocab != nil {
-			leader.Text = spellBytes(vocab.Piece(leader.ID))
+			leader.Text = escapeInvalidUTF8(vocab.Piece(leader.ID))
 		}
 		t.Leaders = append(t.Leaders, Leader(leader))
 		if leader.ID == t.Token {
-			t.Text, t.P = leader.Text, leader.P[0]
+			t.Text = leader.Text
+			t.P = leader.P[0]
 		}
 	}
 	return t
 }
 
-// spellBytes keeps apart the tokens that are parts of characters, which JSON would make all alike.
-func spellBytes(piece string) string {
+func newStage(step host.Step) Stage {
+	stage := Stage{
+		Name:        step.Name,
+		In:          step.In,
+		Out:         step.Out,
+		Kept:        step.Kept,
+		EntropyBits: step.Entropy / math.Ln2,
+		Nanoseconds: step.Elapsed.Nanoseconds(),
+		Fuel:        step.Fuel,
+		Gauges:      step.Gauges,
+	}
+	if step.Skipped != nil {
+		stage.Skipped = step.Skipped.Error()
+	}
+	return stage
+}
+
+// escapeInvalidUTF8 writes each byte that is not valid UTF-8 as <0xNN>. JSON would turn them all into U+FFFD,
+// so tokens that are parts of characters would look alike.
+func escapeInvalidUTF8(piece string) string {
 	var text strings.Builder
 	for piece != "" {
 		r, size := utf8.DecodeRuneInString(piece)
@@ -85,12 +99,4 @@ func spellBytes(piece string) string {
 		piece = piece[size:]
 	}
 	return text.String()
-}
-
-// cutBy returns the name of the stage that removed a leader, or "".
-func (t Token) cutBy(l Leader) string {
-	if i := slices.Index(l.P, 0); i >= 0 && l.P[len(l.P)-1] == 0 {
-		return t.Stages[i].Name
-	}
-	return ""
 }
