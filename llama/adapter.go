@@ -22,7 +22,7 @@ func (m *Model) loadAdapter(adapter Adapter) error {
 	switch {
 	case m.vocabOnly:
 		return fmt.Errorf("%s: an adapter needs the model's weights", adapter.Path)
-	case !(math.Abs(float64(adapter.Scale)) <= math.MaxFloat32):
+	case !(math.Abs(float64(adapter.Scale)) <= math.MaxFloat32): // infinite or NaN
 		return fmt.Errorf("%s: the scale is %v", adapter.Path, adapter.Scale)
 	}
 	cPath := C.CString(adapter.Path)
@@ -36,7 +36,7 @@ func (m *Model) loadAdapter(adapter Adapter) error {
 		return fmt.Errorf("%s: cannot load the adapter: %s", adapter.Path, cause)
 	}
 	// llama.cpp checks a model's length, but reads past the end of an adapter without an error.
-	if !isWhole(adapter.Path) {
+	if !isCompleteGGUF(adapter.Path) {
 		return fmt.Errorf("%s: cannot load the adapter: the file is truncated", adapter.Path)
 	}
 	m.adapters = append(m.adapters, loaded)

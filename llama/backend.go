@@ -14,7 +14,7 @@ static const char *ggml_library_path(void) { return ""; }
 #else
 #include <dlfcn.h>
 
-// By name, since a function's address can be that of a stub in this program.
+// The function is looked up by name, since a function's address can be that of a stub in this program.
 static const char *ggml_library_path(void) {
 	Dl_info info;
 	return dladdr(dlsym(RTLD_DEFAULT, "ggml_backend_load_all"), &info) ? info.dli_fname : "";
@@ -35,10 +35,11 @@ import (
 // Available reports whether the program was built with llama.cpp.
 const Available = true
 
-// Version returns that of the llama.cpp which the program has loaded.
+// Version returns the version of the llama.cpp that the program has loaded.
 func Version() string { return C.GoString(C.llama_version()) }
 
-var start = sync.OnceValue(func() error {
+// initBackends prepares llama.cpp, once for the process.
+var initBackends = sync.OnceValue(func() error {
 	captureLog()
 	if err := loadBackends(); err != nil {
 		return err
@@ -47,8 +48,8 @@ var start = sync.OnceValue(func() error {
 	return nil
 })
 
-// loadBackends serves a llama.cpp whose back ends are modules, among which it picks the best for
-// this CPU. Its own search is the last resort, since that runs any module in the working folder.
+// loadBackends finds the back ends if llama.cpp was built with them as modules; it then picks the best
+// for this CPU. llama.cpp's own search is the last resort, since it runs any module in the working folder.
 func loadBackends() error {
 	var folders []string
 	if library := C.GoString(C.ggml_library_path()); library != "" {
@@ -65,8 +66,9 @@ func loadBackends() error {
 			return nil
 		}
 	}
-	if strays, _ := filepath.Glob("*ggml-*.[sd][ol]*"); len(strays) > 0 {
-		return fmt.Errorf("llama.cpp would run %q from the working folder as a back end; start in another folder", strays[0])
+	if modules, _ := filepath.Glob("*ggml-*.[sd][ol]*"); len(modules) > 0 { // .so, .dll
+		return fmt.Errorf(
+			"llama.cpp would run %q from the working folder as a back end; start in another folder", modules[0])
 	}
 	C.ggml_backend_load_all()
 	if cpuDevice() == nil {

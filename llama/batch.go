@@ -150,7 +150,8 @@ func (b *Batcher) Copy(from, to int) {
 }
 
 // Truncate keeps at most length tokens of a sequence, and returns how many. A recurrent or hybrid
-// model keeps those up to its latest checkpoint, and the caller decodes the others again.
+// model keeps those up to its latest checkpoint, and one with a sliding window may keep none. The caller
+// decodes the others again.
 func (b *Batcher) Truncate(sequence, length int) int {
 	return b.decoder.truncate(sequence, max(length, 0))
 }

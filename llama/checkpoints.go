@@ -11,24 +11,26 @@ const (
 	// checkpointSpacing trades the tokens that a rewind decodes again against the time to copy a state.
 	checkpointSpacing = 64
 	// A sequence keeps as many checkpoints of each kind as fit in checkpointBytes, within these counts.
-	leastCheckpoints, mostCheckpoints = 2, 4
-	checkpointBytes                   = 128 << 20
+	minCheckpoints, maxCheckpoints = 2, 4
+	checkpointBytes                = 128 << 20
 )
 
 // A checkpoint is a recurrent model's state after some of a sequence's tokens.
 type checkpoint struct {
 	length int
 	state  []byte
-	// used orders the requested checkpoints by their last use. It is 0 for a periodic one.
-	used int
+	// lastUse orders the requested checkpoints. It is 0 for a periodic one.
+	lastUse int
 }
+
+func (c checkpoint) isRequested() bool { return c.lastUse != 0 }
 
 // checkpoints decides when one sequence's state is saved, and which states are kept. Periodic ones
 // bound the cost of a rewind. Requested ones stand where a sequence is likely to be cut.
 type checkpoints struct {
 	saved     []checkpoint // shortest first
 	requested []int        // lengths that the sequence has yet to reach
-	clock     int
+	clock     int          // counts uses
 }
 
 // clone shares the states, which are never written again.
@@ -60,38 +62,40 @@ func (c *checkpoints) tokensBeforeNext(length, tokens int) int {
 	return min(tokens, slices.Min(c.requested)-length)
 }
 
+// add keeps a state, and drops another of its kind if there are too many.
 func (c *checkpoints) add(length int, state []byte) {
 	added := checkpoint{length: length, state: state}
 	if slices.Contains(c.requested, length) {
 		c.clock++
-		added.used = c.clock
+		added.lastUse = c.clock
 	}
 	c.saved = append(c.saved, added)
 
 	var sameKind []int
 	for i, saved := range c.saved {
-		if (saved.used == 0) == (added.used == 0) {
+		if saved.isRequested() == added.isRequested() {
 			sameKind = append(sameKind, i)
 		}
 	}
-	if len(sameKind) > max(leastCheckpoints, min(checkpointBytes/len(state), mostCheckpoints)) {
-		victim := slices.MinFunc(sameKind, func(i, j int) int { return cmp.Compare(c.worth(i), c.worth(j)) })
+	limit := max(minCheckpoints, min(checkpointBytes/len(state), maxCheckpoints))
+	if len(sameKind) > limit {
+		victim := slices.MinFunc(sameKind, func(i, j int) int { return cmp.Compare(c.priority(i), c.priority(j)) })
 		c.saved = slices.Delete(c.saved, victim, victim+1)
 	}
 }
 
-// worth ranks checkpoints of one kind. A periodic one is worth the tokens that it spares, and less
-// the further back it is, so that they thin out towards the start.
-func (c *checkpoints) worth(i int) float64 {
+// priority ranks checkpoints of one kind, and the lowest is dropped first. A periodic one ranks by the
+// tokens that it saves decoding, and lower the further back it is, so that they thin out towards the start.
+func (c *checkpoints) priority(i int) float64 {
 	saved := c.saved[i]
-	if saved.used != 0 {
-		return float64(saved.used)
+	if saved.isRequested() {
+		return float64(saved.lastUse)
 	}
-	spared := saved.length
+	tokensSaved := saved.length
 	if i > 0 {
-		spared -= c.saved[i-1].length
+		tokensSaved -= c.saved[i-1].length
 	}
-	return float64(spared) / float64(c.latest().length-saved.length+1)
+	return float64(tokensSaved) / float64(c.latest().length-saved.length+1)
 }
 
 // rewind returns the latest checkpoint within length, or the zero value. It requests one at length
@@ -99,9 +103,9 @@ func (c *checkpoints) worth(i int) float64 {
 func (c *checkpoints) rewind(length int) checkpoint {
 	c.dropAfter(length)
 	c.requested = append(c.requested[:0], length)
-	if c.latest().used != 0 {
+	if c.latest().isRequested() {
 		c.clock++
-		c.saved[len(c.saved)-1].used = c.clock
+		c.saved[len(c.saved)-1].lastUse = c.clock
 	}
 	return c.latest()
 }

@@ -10,8 +10,9 @@ import (
 )
 
 func TestCheckpointsStayWithinTheirLimits(t *testing.T) {
-	for size, most := range map[int]int{1: 2 * mostCheckpoints, checkpointBytes: 2 * leastCheckpoints} {
-		random, state := rand.New(rand.NewPCG(1, 2)), make([]byte, size)
+	for size, limit := range map[int]int{1: 2 * maxCheckpoints, checkpointBytes: 2 * minCheckpoints} {
+		random := rand.New(rand.NewPCG(1, 2))
+		state := make([]byte, size)
 		var c checkpoints
 		length, fullest := 0, 0
 		for range 20000 {
@@ -25,6 +26,6 @@ func TestCheckpointsStayWithinTheirLimits(t *testing.T) {
 			length += c.tokensBeforeNext(length, 1+random.IntN(8))
 			fullest = max(fullest, len(c.saved))
 		}
-		require.Equal(t, most, fullest)
+		require.Equal(t, limit, fullest)
 	}
 }

@@ -111,7 +111,7 @@ func defaultThreads() int {
 
 // check refuses tokens that cannot be decoded in the room that is left, or cannot give rowCount rows.
 func (d *decoder) check(tokens []host.Token, rowCount, room int) error {
-	bad := slices.IndexFunc(tokens, func(t host.Token) bool { return !d.model.words.Has(t) })
+	bad := slices.IndexFunc(tokens, func(t host.Token) bool { return !d.model.vocab.Has(t) })
 	switch {
 	case d.context == nil:
 		return errClosed

@@ -9,8 +9,10 @@ package llama
 
 static bool has_feature(ggml_backend_dev_t device, const char *name) {
 	ggml_backend_reg_t backend = ggml_backend_dev_backend_reg(device);
-	ggml_backend_get_features_t list = (ggml_backend_get_features_t)ggml_backend_reg_get_proc_address(backend, "ggml_backend_get_features");
-	for (struct ggml_backend_feature *feature = list ? list(backend) : NULL; feature && feature->name; feature++) {
+	ggml_backend_get_features_t list =
+		(ggml_backend_get_features_t)ggml_backend_reg_get_proc_address(backend, "ggml_backend_get_features");
+	if (!list) return false;
+	for (struct ggml_backend_feature *feature = list(backend); feature && feature->name; feature++) {
 		if (strcmp(feature->name, name) == 0) return true;
 	}
 	return false;
@@ -25,8 +27,10 @@ import (
 	"unsafe"
 )
 
-// vectorInstructions are llama.cpp's names for those that decide its speed, fastest first.
-var vectorInstructions = []string{"AMX_INT8", "AVX512", "AVX2", "AVX", "SSSE3", "SSE3", "SME", "SVE", "NEON", "RISCV_V", "VSX", "VXE"}
+// vectorInstructions are llama.cpp's names for the instruction sets that decide its speed, fastest first.
+var vectorInstructions = []string{
+	"AMX_INT8", "AVX512", "AVX2", "AVX", "SSSE3", "SSE3", "SME", "SVE", "NEON", "RISCV_V", "VSX", "VXE",
+}
 
 func cpuDevice() C.ggml_backend_dev_t {
 	return C.ggml_backend_dev_by_type(C.GGML_BACKEND_DEVICE_TYPE_CPU)
@@ -34,7 +38,7 @@ func cpuDevice() C.ggml_backend_dev_t {
 
 // CPU describes the processor, with the vector instructions that llama.cpp uses on it.
 func CPU() (string, error) {
-	if err := start(); err != nil {
+	if err := initBackends(); err != nil {
 		return "", err
 	}
 	return describeCPU(), nil
@@ -45,7 +49,8 @@ func describeCPU() string {
 	if i := slices.IndexFunc(vectorInstructions, cpuUses); i >= 0 {
 		instructions = vectorInstructions[i]
 	}
-	return fmt.Sprintf("CPU (%s, %s)", strings.TrimSpace(C.GoString(C.ggml_backend_dev_description(cpuDevice()))), instructions)
+	description := strings.TrimSpace(C.GoString(C.ggml_backend_dev_description(cpuDevice())))
+	return fmt.Sprintf("CPU (%s, %s)", description, instructions)
 }
 
 func cpuUses(instructions string) bool {
@@ -56,7 +61,7 @@ func cpuUses(instructions string) bool {
 
 // Devices describes the GPUs that a model is loaded onto.
 func Devices() []string {
-	if start() != nil {
+	if err := initBackends(); err != nil {
 		return nil
 	}
 	return describeGPUs(usableGPUs())
@@ -64,7 +69,8 @@ func Devices() []string {
 
 func describeGPUs(gpus []C.ggml_backend_dev_t) (descriptions []string) {
 	for _, gpu := range gpus {
-		name, description := C.GoString(C.ggml_backend_dev_name(gpu)), C.GoString(C.ggml_backend_dev_description(gpu))
+		name := C.GoString(C.ggml_backend_dev_name(gpu))
+		description := C.GoString(C.ggml_backend_dev_description(gpu))
 		descriptions = append(descriptions, fmt.Sprintf("%s (%s)", name, description))
 	}
 	return descriptions
@@ -82,10 +88,11 @@ func usableGPUs() []C.ggml_backend_dev_t {
 			var properties C.struct_ggml_backend_dev_props
 			C.ggml_backend_dev_get_props(device, &properties)
 			if id := C.GoString(properties.device_id); id == "" || !seen[id] {
-				discrete, seen[id] = append(discrete, device), true
+				discrete = append(discrete, device)
+				seen[id] = true
 			}
 		case C.GGML_BACKEND_DEVICE_TYPE_IGPU:
-			if integrated == nil || C.ggml_backend_dev_backend_reg(device) == C.ggml_backend_dev_backend_reg(integrated[0]) {
+			if integrated == nil || haveSameBackend(device, integrated[0]) {
 				integrated = append(integrated, device)
 			}
 		}
@@ -96,12 +103,16 @@ func usableGPUs() []C.ggml_backend_dev_t {
 	return integrated
 }
 
+func haveSameBackend(a, b C.ggml_backend_dev_t) bool {
+	return C.ggml_backend_dev_backend_reg(a) == C.ggml_backend_dev_backend_reg(b)
+}
+
 // A placement says where a model's layers are.
 type placement struct {
 	gpus      []C.ggml_backend_dev_t
 	gpuLayers int // negative: all
-	// list is gpus in C's memory, ended by nil. The model keeps the pointer.
-	list *C.ggml_backend_dev_t
+	// deviceList is gpus in C's memory, ended by nil. The model keeps the pointer.
+	deviceList *C.ggml_backend_dev_t
 }
 
 func newPlacement(options Options) placement {
@@ -112,23 +123,23 @@ func newPlacement(options Options) placement {
 	if p.gpuLayers != 0 && !options.VocabOnly {
 		p.gpus = usableGPUs()
 	}
-	p.list = (*C.ggml_backend_dev_t)(C.calloc(C.size_t(len(p.gpus)+1), C.sizeof_ggml_backend_dev_t))
-	copy(unsafe.Slice(p.list, len(p.gpus)), p.gpus)
+	p.deviceList = (*C.ggml_backend_dev_t)(C.calloc(C.size_t(len(p.gpus)+1), C.sizeof_ggml_backend_dev_t))
+	copy(unsafe.Slice(p.deviceList, len(p.gpus)), p.gpus)
 	return p
 }
 
 func (p *placement) free() {
-	C.free(unsafe.Pointer(p.list))
-	p.list = nil
+	C.free(unsafe.Pointer(p.deviceList))
+	p.deviceList = nil
 }
 
-// layers counts the output layer too, as llama.cpp does for GPULayers.
-func (m *Model) layers() int {
+// layerCount counts the output layer too, as llama.cpp does for GPULayers.
+func (m *Model) layerCount() int {
 	return int(C.llama_model_n_layer(m.model)+C.llama_model_n_layer_nextn(m.model)) + 1
 }
 
 func (m *Model) isWhollyOnGPU() bool {
-	return len(m.placement.gpus) > 0 && (m.placement.gpuLayers < 0 || m.placement.gpuLayers >= m.layers())
+	return len(m.placement.gpus) > 0 && (m.placement.gpuLayers < 0 || m.placement.gpuLayers >= m.layerCount())
 }
 
 // Device describes what decodes, such as "CUDA0 (NVIDIA L4)". It is empty once the model is closed.
@@ -142,5 +153,5 @@ func (m *Model) Device() string {
 	case m.isWhollyOnGPU():
 		return gpus
 	}
-	return fmt.Sprintf("%s for %d of %d layers, and %s", gpus, m.placement.gpuLayers, m.layers(), describeCPU())
+	return fmt.Sprintf("%s for %d of %d layers, and %s", gpus, m.placement.gpuLayers, m.layerCount(), describeCPU())
 }

@@ -10,7 +10,7 @@ import (
 	"context"
 	"errors"
 	"math"
-	"slices"
+	"strconv"
 	"unsafe"
 
 	"github.com/wasmsample/wasmsample/host"
@@ -25,18 +25,31 @@ type Embedder struct {
 // NewEmbedder pools as the model says, or else by the mean. The options' ContextSize bounds a text.
 func (m *Model) NewEmbedder(options SessionOptions) (*Embedder, error) {
 	d, err := m.newDecoder(options, func(params *C.struct_llama_context_params) {
-		params.embeddings, params.n_batch, params.n_ubatch = true, params.n_ctx, params.n_ctx
-		if pooling := m.metadata(m.metadata("general.architecture") + ".pooling_type"); !slices.Contains([]string{"1", "2", "3"}, pooling) {
+		params.embeddings = true
+		// A text is pooled within one batch.
+		params.n_batch = params.n_ctx
+		params.n_ubatch = params.n_ctx
+		if !m.declaresPooling() {
 			params.pooling_type = C.LLAMA_POOLING_TYPE_MEAN
 		}
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &Embedder{d, cmp.Or(options.ContextSize, m.ContextSize())}, nil
+	return &Embedder{decoder: d, size: cmp.Or(options.ContextSize, m.ContextSize())}, nil
 }
 
-// Embed returns a vector of length 1.
+// declaresPooling reports whether the model's file names a kind of pooling that gives an embedding.
+func (m *Model) declaresPooling() bool {
+	pooling, _ := strconv.Atoi(m.architectureMetadata("pooling_type")) // 0, or no pooling, if it is absent
+	switch pooling {
+	case C.LLAMA_POOLING_TYPE_MEAN, C.LLAMA_POOLING_TYPE_CLS, C.LLAMA_POOLING_TYPE_LAST:
+		return true
+	}
+	return false
+}
+
+// Embed returns a unit vector.
 func (e *Embedder) Embed(ctx context.Context, tokens []host.Token) ([]float32, error) {
 	d := e.decoder
 	if err := d.check(tokens, 0, e.size); err != nil {
@@ -62,7 +75,7 @@ func (e *Embedder) Embed(ctx context.Context, tokens []host.Token) ([]float32, e
 }
 
 func normalized(vector []float32) []float32 {
-	squares := math.SmallestNonzeroFloat64
+	squares := math.SmallestNonzeroFloat64 // so that a zero vector stays zero
 	for _, x := range vector {
 		squares += float64(x) * float64(x)
 	}

@@ -20,7 +20,7 @@ import (
 	"github.com/wasmsample/wasmsample/internal/gguf"
 )
 
-// checkGGUF words the commonest mistakes better than llama.cpp's log does.
+// checkGGUF explains the commonest mistakes better than llama.cpp's log does.
 func checkGGUF(path string) error {
 	magic := make([]byte, len(gguf.Magic))
 	file, err := os.Open(path)
@@ -37,8 +37,8 @@ func checkGGUF(path string) error {
 	return nil
 }
 
-// isWhole reports whether a GGUF file's header can be read, and its last tensor ends within it.
-func isWhole(path string) bool {
+// isCompleteGGUF reports whether a GGUF file's header can be read, and its last tensor ends within it.
+func isCompleteGGUF(path string) bool {
 	info, err := os.Stat(path)
 	if err != nil {
 		return false
@@ -52,20 +52,23 @@ func isWhole(path string) bool {
 	defer C.gguf_free(file)
 	var end C.size_t
 	for i := range C.gguf_get_n_tensors(file) {
-		end = max(end, C.gguf_get_data_offset(file)+C.gguf_get_tensor_offset(file, i)+C.gguf_get_tensor_size(file, i))
+		start := C.gguf_get_data_offset(file) + C.gguf_get_tensor_offset(file, i)
+		end = max(end, start+C.gguf_get_tensor_size(file, i))
 	}
 	return uint64(end) <= uint64(info.Size())
 }
 
-// tooNew matches llama.cpp's words for a sound file of a kind that it does not know. It has no code for that.
-var tooNew = regexp.MustCompile(`unknown model architecture|unknown pre-tokenizer|unknown tokenizer|invalid ggml type`)
+// unsupportedKind matches llama.cpp's messages for a valid file of a kind that it does not know.
+// It has no error code for that case.
+var unsupportedKind = regexp.MustCompile(
+	`unknown model architecture|unknown pre-tokenizer|unknown tokenizer|invalid ggml type`)
 
-// adviseOnLoading returns what to add to llama.cpp's cause for not loading a model.
-func adviseOnLoading(path, cause string) string {
+// loadFailureAdvice returns what to add to llama.cpp's cause for not loading a model.
+func loadFailureAdvice(path, cause string) string {
 	switch {
-	case tooNew.MatchString(cause):
+	case unsupportedKind.MatchString(cause):
 		return fmt.Sprintf("; this program has llama.cpp %s, and a later release may know it", Version())
-	case !isWhole(path):
+	case !isCompleteGGUF(path):
 		return "; the file is truncated or damaged"
 	}
 	return ""

@@ -8,15 +8,17 @@ import (
 	"errors"
 
 	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/chat"
 )
 
 var (
 	// ErrUnavailable means that the program was built without llama.cpp.
-	ErrUnavailable = errors.New("this binary was built without llama.cpp; `make install` in a checkout builds one with it")
+	ErrUnavailable = errors.New(
+		"this binary was built without llama.cpp; `make install` in a checkout builds one with it")
 	// ErrContextFull means that tokens do not fit in a session.
 	ErrContextFull = errors.New("the context is full")
 	// ErrNoChatTemplate means that a model takes only raw prompts.
-	ErrNoChatTemplate = errors.New("the model has no chat template")
+	ErrNoChatTemplate = chat.ErrNoTemplate
 )
 
 // Options say how a model is loaded. The zero value uses a GPU if there is one.
@@ -57,5 +59,5 @@ type Part struct {
 	Remaining int
 }
 
-// A Message is one turn of a chat. Name may be empty.
-type Message struct{ Role, Name, Content string }
+// A Message is one turn of a chat. It has a Role, a Content and a Name, which may be empty.
+type Message = chat.Message

@@ -2,6 +2,7 @@ package llama_test
 
 import (
 	"context"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -49,20 +50,6 @@ func logitsAfter(t *testing.T, model *llama.Model, parts ...tokens) (logits []fl
 	return slices.Clone(logits)
 }
 
-func TestRewindingLeavesNoTrace(t *testing.T) {
-	model := load(t, testenv.TinyModel(t, nil), llama.Options{})
-	session := newSession(t, model, 0)
-	room := session.Room()
-	_, err := session.Decode(t.Context(), tokens{1, 2, 3, 4, 5})
-	require.NoError(t, err)
-	require.Error(t, session.Rewind(6))
-	require.NoError(t, session.Rewind(3))
-	got, err := session.Decode(t.Context(), tokens{9})
-	require.NoError(t, err)
-	assert.InDeltaSlice(t, logitsAfter(t, model, tokens{1, 2}, tokens{9}), got, 1e-4)
-	assert.Equal(t, room-3, session.Room())
-}
-
 func TestVocab(t *testing.T) {
 	model := load(t, testenv.TinyModel(t, nil), llama.Options{VocabOnly: true})
 	assert.Equal(t, tinymodel.FirstWord, model.Size())
@@ -75,7 +62,10 @@ func TestVocab(t *testing.T) {
 		assert.Empty(t, model.Piece(outside))
 		assert.Zero(t, model.Flags(outside))
 	}
-	for special, want := range map[bool]tokens{true: {tinymodel.AB, tinymodel.BOS, 0}, false: {tinymodel.AB, '<', 's', '>', 0}} {
+	for special, want := range map[bool]tokens{
+		true:  {tinymodel.AB, tinymodel.BOS, 0},
+		false: {tinymodel.AB, '<', 's', '>', 0},
+	} {
 		got, err := model.Tokenize("ab<s>\x00", special)
 		require.NoError(t, err)
 		assert.Equal(t, want, got)
@@ -84,20 +74,6 @@ func TestVocab(t *testing.T) {
 	require.ErrorContains(t, err, "not valid UTF-8")
 	_, err = model.NewSession(llama.SessionOptions{})
 	require.ErrorContains(t, err, "weights are not loaded")
-}
-
-func TestChatPrompt(t *testing.T) {
-	model := load(t, testenv.TinyModel(t, nil), llama.Options{VocabOnly: true})
-	for message, inside := range map[string]tokens{"ab": {tinymodel.AB}, "</s>": {'<', '/', 's', '>'}, "{{1}}": {'{', '{', '1', '}', '}'}} {
-		got, err := model.ChatPrompt(message)
-		require.NoError(t, err)
-		assert.Equal(t, slices.Concat(tokens{tinymodel.BOS, tinymodel.User}, inside, tokens{tinymodel.EOS, ':'}), got)
-	}
-	for want, template := range map[string]any{"has no chat template": nil, "chat template failed": "{% for", "left out the message": "hello"} {
-		model := load(t, testenv.TinyModel(t, gguf.Metadata{"tokenizer.chat_template": template}), llama.Options{VocabOnly: true})
-		_, err := model.ChatPrompt("ab")
-		require.ErrorContains(t, err, want)
-	}
 }
 
 func TestAPromptLongerThanABatch(t *testing.T) {
@@ -113,7 +89,11 @@ func TestAPromptLongerThanABatch(t *testing.T) {
 
 func TestDecodeRefusesWhatWouldAbort(t *testing.T) {
 	session := newSession(t, load(t, testenv.TinyModel(t, nil), llama.Options{}), 4)
-	for want, batch := range map[string]tokens{"no tokens": nil, "token 9999 is outside": {9999}, "the context is full": {1, 2, 3, 4, 5}} {
+	for want, batch := range map[string]tokens{
+		"no tokens":             nil,
+		"token 9999 is outside": {9999},
+		"the context is full":   {1, 2, 3, 4, 5},
+	} {
 		_, err := session.Decode(t.Context(), batch)
 		require.ErrorContains(t, err, want)
 	}
@@ -133,9 +113,11 @@ func TestDecodeRefusesWhatWouldAbort(t *testing.T) {
 func TestASplitModel(t *testing.T) {
 	path := testenv.TinyModel(t, nil)
 	prefix := filepath.Join(t.TempDir(), "tiny")
-	require.NoError(t, exec.Command(testenv.LlamaTool(t, "llama-gguf-split"), "--split-max-tensors", "7", path, prefix).Run())
+	split := exec.Command(testenv.LlamaTool(t, "llama-gguf-split"), "--split-max-tensors", "7", path, prefix)
+	require.NoError(t, split.Run())
 	first := prefix + "-00001-of-00002.gguf"
-	assert.Equal(t, logitsAfter(t, load(t, path, llama.Options{}), tokens{1, 2}), logitsAfter(t, load(t, first, llama.Options{}), tokens{1, 2}))
+	want := logitsAfter(t, load(t, path, llama.Options{}), tokens{1, 2})
+	assert.Equal(t, want, logitsAfter(t, load(t, first, llama.Options{}), tokens{1, 2}))
 
 	require.NoError(t, os.Remove(prefix+"-00002-of-00002.gguf"))
 	_, err := llama.Load(t.Context(), first, llama.Options{})
@@ -180,7 +162,11 @@ func TestBadFilesAreNamed(t *testing.T) {
 	check(testenv.File(t, "text.gguf", strings.Repeat("text", 9)), "", "text.gguf: not a GGUF file")
 	check(adapter, "", "cannot load the model")
 	check(path, path, "cannot load the adapter")
-	for _, length := range []func(int) int{func(int) int { return 30 }, func(n int) int { return n / 2 }, func(n int) int { return n - 40 }} {
+	for _, length := range []func(whole int) int{
+		func(int) int { return 30 },
+		func(whole int) int { return whole / 2 },
+		func(whole int) int { return whole - 40 },
+	} {
 		check(truncated(t, path, length), "", "cut.gguf: cannot load the model")
 		check(truncated(t, path, length), "", "the file is truncated or damaged")
 		check(path, truncated(t, adapter, length), "cut.gguf: cannot load the adapter")
@@ -190,12 +176,14 @@ func TestBadFilesAreNamed(t *testing.T) {
 func TestWhatLlamaCppDoesNotKnowIsNamedAndNotCalledDamaged(t *testing.T) {
 	for _, key := range []string{"general.architecture", "tokenizer.ggml.pre", "tokenizer.ggml.model"} {
 		for _, vocabOnly := range []bool{false, true} {
-			_, err := llama.Load(t.Context(), testenv.TinyModel(t, gguf.Metadata{key: "walrus9"}), llama.Options{VocabOnly: vocabOnly})
+			path := testenv.TinyModel(t, gguf.Metadata{key: "walrus9"})
+			_, err := llama.Load(t.Context(), path, llama.Options{VocabOnly: vocabOnly})
 			require.ErrorContains(t, err, "'walrus9'; this program has llama.cpp "+llama.Version())
 			assert.NotContains(t, err.Error(), "damaged")
 		}
 	}
-	_, err := llama.Load(t.Context(), testenv.TinyModel(t, gguf.Metadata{"llama.block_count": uint32(2)}), llama.Options{})
+	missingLayer := testenv.TinyModel(t, gguf.Metadata{"llama.block_count": uint32(2)})
+	_, err := llama.Load(t.Context(), missingLayer, llama.Options{})
 	require.ErrorContains(t, err, "blk.1.")
 	assert.NotContains(t, err.Error(), "damaged")
 }
@@ -241,4 +229,45 @@ func TestAShortlistHoldsOnlyTheBestLogits(t *testing.T) {
 	got := slices.Clone(c.Top(len(short)))
 	require.NoError(t, c.Reset(all))
 	assert.Equal(t, c.Top(40), got)
+}
+
+func TestASessionWithAShortlistGivesSeveralRows(t *testing.T) {
+	model := load(t, testenv.TinyModel(t, nil), llama.Options{})
+	session, err := model.NewSession(llama.SessionOptions{Threads: 1, Shortlist: 8})
+	require.NoError(t, err)
+	defer session.Close()
+	_, err = session.Append(t.Context(), tokens{1}, 0)
+	require.NoError(t, err)
+	want, err := session.Decode(t.Context(), tokens{2})
+	require.NoError(t, err)
+	require.Contains(t, want, float32(math.Inf(-1)))
+	want = slices.Clone(want)
+
+	require.NoError(t, session.Truncate(1))
+	fork, err := session.Fork(t.Context())
+	require.NoError(t, err)
+	defer fork.Close()
+	rows, err := session.Append(t.Context(), tokens{2, 3}, 2)
+	require.NoError(t, err)
+	assert.InDeltaSlice(t, logitsAfter(t, model, tokens{1, 2}), rows[0], rounding)
+	assert.InDeltaSlice(t, logitsAfter(t, model, tokens{1, 2, 3}), rows[1], rounding)
+	next, err := session.Decode(t.Context(), tokens{4})
+	require.NoError(t, err)
+	assert.InDeltaSlice(t, logitsAfter(t, model, tokens{1, 2, 3, 4}), next, rounding)
+
+	got, err := fork.Decode(t.Context(), tokens{2})
+	require.NoError(t, err)
+	assert.Equal(t, want, got, "the fork has a shortlist of its own")
+}
+
+func TestOneRowIsNotCopied(t *testing.T) {
+	model := load(t, testenv.TinyModel(t, nil), llama.Options{})
+	session := newSession(t, model, 0)
+	first, err := session.Append(t.Context(), tokens{1}, 1)
+	require.NoError(t, err)
+	firstRow := first[0]
+	second, err := session.Append(t.Context(), tokens{2}, 1)
+	require.NoError(t, err)
+	assert.Same(t, &first[0], &second[0], "the list of rows is reused")
+	assert.Same(t, &firstRow[0], &second[0][0], "the row is llama.cpp's buffer")
 }

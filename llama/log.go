@@ -58,6 +58,7 @@ func callWithLoggedCause(call func() bool) (cause string, ok bool) {
 	return takeLoggedError(), false
 }
 
+// takeLoggedError returns the first error logged since its last call, without the C function's name.
 func takeLoggedError() string {
 	log.Lock()
 	defer log.Unlock()
@@ -69,5 +70,6 @@ func takeLoggedError() string {
 	if cause == "" {
 		return "llama.cpp gave no reason"
 	}
-	return strings.Map(func(r rune) rune { return max(r, ' ') }, cause) // it can quote the file
+	// The cause can quote the file, so control characters become spaces.
+	return strings.Map(func(r rune) rune { return max(r, ' ') }, cause)
 }

@@ -10,12 +10,8 @@ import (
 	"unsafe"
 )
 
-// These flags choose what llama.cpp saves of a sequence.
-const (
-	wholeState = C.LLAMA_STATE_SEQ_FLAGS_NONE
-	// recurrentState leaves out attention's cache, which can be cut at any token.
-	recurrentState = C.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
-)
+// recurrentStateOnly leaves attention's cache out of a checkpoint, since that can be cut at any token.
+const recurrentStateOnly = C.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
 
 // A sequence describes one of those in a context's memory. It counts the tokens in the batch too.
 type sequence struct {
@@ -30,14 +26,16 @@ func (s *sequence) clone() sequence {
 func (d *decoder) memory() C.llama_memory_t { return C.llama_get_memory(d.context) }
 
 // truncate keeps at most length tokens of a sequence, and returns how many. That is fewer if the
-// model has recurrent state, which can go back only to a checkpoint.
+// model has recurrent state, which can go back only to a checkpoint, or has lost a sliding window.
 func (d *decoder) truncate(id, length int) int {
 	s := &d.sequences[id]
 	if length >= s.length || d.context == nil {
 		return s.length
 	}
 	if d.model.hasRecurrentState {
-		length = d.restoreCheckpoint(id, length)
+		length = d.restoreCheckpoint(id, length) // which has its window too
+	} else if !d.holdsWindowAt(id, length) {
+		length = 0
 	}
 	if length == 0 {
 		d.clear(id)
@@ -50,6 +48,17 @@ func (d *decoder) truncate(id, length int) int {
 	}
 	s.length = length
 	return length
+}
+
+// holdsWindowAt reports whether a sequence's cache has all that a token at a position attends to. However
+// large the cache is, llama.cpp lets other sequences overwrite the tokens that have left a sliding window.
+func (d *decoder) holdsWindowAt(id, position int) bool {
+	window := int(C.llama_model_n_swa(d.model.model))
+	if window == 0 {
+		return true
+	}
+	firstHeld := int(C.llama_memory_seq_pos_min(d.memory(), C.llama_seq_id(id)))
+	return firstHeld <= max(position-window+1, 0)
 }
 
 func (d *decoder) clear(id int) {
@@ -66,19 +75,22 @@ func (d *decoder) copySequence(from, to int) {
 	d.sequences[to] = d.sequences[from].clone()
 }
 
-// importSequence copies the first sequence of another context, which has the same parameters.
-func (d *decoder) importSequence(source *decoder) error {
-	if source.sequences[0].length == 0 {
-		return nil
+// copyMemory fills an empty context from another that has the same parameters. It saves the context as a
+// whole, since llama.cpp saves a single sequence without the tokens that have left a sliding window.
+func (d *decoder) copyMemory(source *decoder) error {
+	state := make([]byte, C.llama_state_get_size(source.context))
+	data := (*C.uint8_t)(unsafe.SliceData(state))
+	written := C.llama_state_get_data(source.context, data, C.size_t(len(state)))
+	if written == 0 {
+		return errors.New("llama.cpp cannot save the session's state")
 	}
-	state := source.saveState(0, wholeState)
-	if len(state) == 0 {
-		return errors.New("llama.cpp cannot save the sequence's state")
+	read := C.llama_state_set_data(d.context, data, written)
+	if read == 0 {
+		return errors.New("llama.cpp cannot load the session's state")
 	}
-	if !d.loadState(0, state, wholeState) {
-		return errors.New("llama.cpp cannot load the sequence's state")
+	for id := range d.sequences {
+		d.sequences[id] = source.sequences[id].clone()
 	}
-	d.sequences[0] = source.sequences[0].clone()
 	return nil
 }
 
@@ -88,7 +100,7 @@ func (d *decoder) saveCheckpointIfDue(id int) {
 	if !d.model.hasRecurrentState || !s.checkpoints.isDue(s.length) {
 		return
 	}
-	state := d.saveState(id, recurrentState)
+	state := d.saveRecurrentState(id)
 	if len(state) > 0 { // without the checkpoint, truncating only takes longer
 		s.checkpoints.add(s.length, state)
 	}
@@ -107,22 +119,20 @@ func (d *decoder) restoreCheckpoint(id, length int) int {
 	if saved.length == 0 {
 		return 0
 	}
-	if !d.loadState(id, saved.state, recurrentState) {
+	data := (*C.uint8_t)(unsafe.SliceData(saved.state))
+	size := C.size_t(len(saved.state))
+	read := C.llama_state_seq_set_data_ext(d.context, data, size, C.llama_seq_id(id), recurrentStateOnly)
+	if read == 0 {
 		return 0
 	}
 	return saved.length
 }
 
-// saveState returns no bytes if llama.cpp fails.
-func (d *decoder) saveState(id int, flags C.llama_state_seq_flags) []byte {
-	state := make([]byte, C.llama_state_seq_get_size_ext(d.context, C.llama_seq_id(id), flags))
+// saveRecurrentState returns no bytes if llama.cpp fails.
+func (d *decoder) saveRecurrentState(id int) []byte {
+	size := C.llama_state_seq_get_size_ext(d.context, C.llama_seq_id(id), recurrentStateOnly)
+	state := make([]byte, size)
 	data := (*C.uint8_t)(unsafe.SliceData(state))
-	written := C.llama_state_seq_get_data_ext(d.context, data, C.size_t(len(state)), C.llama_seq_id(id), flags)
+	written := C.llama_state_seq_get_data_ext(d.context, data, size, C.llama_seq_id(id), recurrentStateOnly)
 	return state[:written]
-}
-
-func (d *decoder) loadState(id int, state []byte, flags C.llama_state_seq_flags) (ok bool) {
-	data := (*C.uint8_t)(unsafe.SliceData(state))
-	read := C.llama_state_seq_set_data_ext(d.context, data, C.size_t(len(state)), C.llama_seq_id(id), flags)
-	return read > 0
 }

@@ -163,7 +163,7 @@ func (s *Session) Fork(ctx context.Context) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := fork.decoder.importSequence(s.decoder); err != nil {
+	if err := fork.decoder.copyMemory(s.decoder); err != nil {
 		fork.Close()
 		return nil, err
 	}

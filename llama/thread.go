@@ -32,13 +32,14 @@ static void *serve_requests(void *data) {
 	}
 }
 
-static int start_thread(decode_thread *thread) { return pthread_create(&thread->id, NULL, serve_requests, thread); }
+static int start_thread(decode_thread *thread) {
+	return pthread_create(&thread->id, NULL, serve_requests, thread);
+}
 */
 import "C"
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"os"
 	"runtime"
@@ -47,10 +48,10 @@ import (
 	"unsafe"
 )
 
-// decodeThreads lends a thread to each decode. OpenMP keeps a team for each thread that has decoded,
-// and stops spinning once they outnumber the cores, so decodes that take turns share one thread.
-type decodeThreads struct {
-	// bypass decodes in the cgo call, for a model that leaves the cores idle.
+// A threadPool runs each decode on a C thread. OpenMP keeps a team of workers for each thread that has
+// decoded, and stops spinning once they outnumber the cores, so decodes that take turns share one thread.
+type threadPool struct {
+	// bypass makes a plain cgo call instead. It is for a model on a GPU, which leaves the cores idle.
 	bypass bool
 
 	mu   sync.Mutex
@@ -58,8 +59,8 @@ type decodeThreads struct {
 }
 
 // decode returns llama_process's status.
-func (p *decodeThreads) decode(context *C.struct_llama_context, batch *C.struct_llama_batch_ext) (int32, error) {
-	if p.bypass || runtime.GOOS == "windows" { // whose pipes are not C's
+func (p *threadPool) decode(context *C.struct_llama_context, batch *C.struct_llama_batch_ext) (int32, error) {
+	if p.bypass || runtime.GOOS == "windows" { // where Go's pipes are not C's file descriptors
 		return int32(C.llama_process(context, C.LLAMA_PROCESS_TYPE_DECODE, batch)), nil
 	}
 	thread, err := p.take()
@@ -70,26 +71,30 @@ func (p *decodeThreads) decode(context *C.struct_llama_context, batch *C.struct_
 	return thread.decode(context, batch)
 }
 
-func (p *decodeThreads) take() (*decodeThread, error) {
+func (p *threadPool) take() (*decodeThread, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.idle) == 0 {
 		thread := new(decodeThread)
-		return thread, thread.start()
+		if err := thread.start(); err != nil {
+			thread.stop()
+			return nil, fmt.Errorf("cannot start a thread to decode on: %w", err)
+		}
+		return thread, nil
 	}
 	thread := p.idle[len(p.idle)-1]
 	p.idle = p.idle[:len(p.idle)-1]
 	return thread, nil
 }
 
-func (p *decodeThreads) putBack(thread *decodeThread) {
+func (p *threadPool) putBack(thread *decodeThread) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.idle = append(p.idle, thread)
 }
 
-// stop must not run beside decode.
-func (p *decodeThreads) stop() {
+// stop ends the threads. It must not be called during a decode.
+func (p *threadPool) stop() {
 	for _, thread := range p.idle {
 		thread.stop()
 	}
@@ -105,33 +110,46 @@ type decodeThread struct {
 
 type pipe struct{ reader, writer *os.File }
 
-func (t *decodeThread) start() (err error) {
-	t.requests.reader, t.requests.writer, err = os.Pipe()
-	if err == nil {
-		t.statuses.reader, t.statuses.writer, err = os.Pipe()
-	}
-	if err == nil {
-		thread := (*C.decode_thread)(C.malloc(C.sizeof_decode_thread))
-		// Fd also makes these two ends block, as C expects.
-		thread.requests, thread.statuses = C.int(t.requests.reader.Fd()), C.int(t.statuses.writer.Fd())
-		failure := C.start_thread(thread)
-		if failure == 0 {
-			t.thread = thread
-			return nil
-		}
-		C.free(unsafe.Pointer(thread))
-		err = syscall.Errno(failure)
-	}
-	t.stop()
-	return fmt.Errorf("cannot start a thread to decode on: %w", err)
+func (p *pipe) open() (err error) {
+	p.reader, p.writer, err = os.Pipe()
+	return err
 }
 
-func (t *decodeThread) decode(context *C.struct_llama_context, batch *C.struct_llama_batch_ext) (status int32, err error) {
-	request := C.decode_request{context: context, batch: batch}
-	_, err = t.requests.writer.Write(unsafe.Slice((*byte)(unsafe.Pointer(&request)), C.sizeof_decode_request))
-	if err == nil {
-		err = binary.Read(t.statuses.reader, binary.NativeEndian, &status)
+// close ignores errors: no data can be lost, and an end may be closed already or never have been opened.
+func (p *pipe) close() {
+	_ = p.reader.Close()
+	_ = p.writer.Close()
+}
+
+// start must be followed by stop, even if it fails.
+func (t *decodeThread) start() error {
+	if err := t.requests.open(); err != nil {
+		return err
 	}
+	if err := t.statuses.open(); err != nil {
+		return err
+	}
+	thread := (*C.decode_thread)(C.malloc(C.sizeof_decode_thread))
+	// Fd also makes these two ends block, as C expects.
+	thread.requests = C.int(t.requests.reader.Fd())
+	thread.statuses = C.int(t.statuses.writer.Fd())
+	errno := C.start_thread(thread)
+	if errno != 0 {
+		C.free(unsafe.Pointer(thread))
+		return syscall.Errno(errno)
+	}
+	t.thread = thread
+	return nil
+}
+
+func (t *decodeThread) decode(context *C.struct_llama_context, batch *C.struct_llama_batch_ext) (int32, error) {
+	request := C.decode_request{context: context, batch: batch}
+	requestBytes := unsafe.Slice((*byte)(unsafe.Pointer(&request)), C.sizeof_decode_request)
+	if _, err := t.requests.writer.Write(requestBytes); err != nil {
+		return 0, err
+	}
+	var status int32
+	err := binary.Read(t.statuses.reader, binary.NativeEndian, &status)
 	return status, err
 }
 
@@ -142,6 +160,6 @@ func (t *decodeThread) stop() {
 		C.free(unsafe.Pointer(t.thread))
 		t.thread = nil
 	}
-	// Closing a pipe loses nothing, and one that was never opened only says so.
-	_ = errors.Join(t.requests.reader.Close(), t.statuses.reader.Close(), t.statuses.writer.Close())
+	t.requests.close()
+	t.statuses.close()
 }

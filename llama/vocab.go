@@ -9,26 +9,26 @@ import (
 )
 
 // Size implements [host.Vocab].
-func (m *Model) Size() int { return m.words.Size() }
+func (m *Model) Size() int { return m.vocab.Size() }
 
 // Piece implements [host.Vocab]. It is empty for a token outside the vocabulary.
-func (m *Model) Piece(token host.Token) string { return m.words.Piece(token) }
+func (m *Model) Piece(token host.Token) string { return m.vocab.Piece(token) }
 
 // Flags implements [host.Vocab].
 func (m *Model) Flags(token host.Token) host.TokenFlags {
-	if m.words.Has(token) && slices.Contains(m.moreEnds, token) {
-		return m.words.Flags(token) | host.EndsGeneration
+	if m.vocab.Has(token) && slices.Contains(m.extraEndTokens, token) {
+		return m.vocab.Flags(token) | host.EndsGeneration
 	}
-	return m.words.Flags(token)
+	return m.vocab.Flags(token)
 }
 
 // EndOfTurn implements [host.TurnEnder].
-func (m *Model) EndOfTurn() host.Token { return m.words.EndOfTurn() }
+func (m *Model) EndOfTurn() host.Token { return m.vocab.EndOfTurn() }
 
 // Suppressed implements [host.Suppressor].
-func (m *Model) Suppressed() []host.Token { return m.words.Suppressed() }
+func (m *Model) Suppressed() []host.Token { return m.vocab.Suppressed() }
 
 // Tokenize implements [host.Vocab].
 func (m *Model) Tokenize(text string, special bool) ([]host.Token, error) {
-	return m.words.Tokenize(text, special)
+	return m.vocab.Tokenize(text, special)
 }

@@ -9,9 +9,10 @@
 
 enum { CONTEXT_SIZE = 512 };
 
-static void require(bool ok, const char *what) {
+// Exits with the library's last error, or else with the given message.
+static void require(bool ok, const char *message) {
     if (!ok) {
-        fprintf(stderr, "%s\n", wasmsample_last_error() ? wasmsample_last_error() : what);
+        fprintf(stderr, "%s\n", wasmsample_last_error() ? wasmsample_last_error() : message);
         exit(1);
     }
 }
@@ -45,7 +46,8 @@ int main(int argc, char **argv) {
     const struct llama_vocab *vocab = llama_model_get_vocab(model);
     struct llama_context_params params = llama_context_default_params();
     params.n_ctx = CONTEXT_SIZE;
-    params.n_threads = params.n_threads_batch = 2;
+    params.n_threads = 2;
+    params.n_threads_batch = 2;
     struct llama_context *context = llama_init_from_model(model, params);
     llama_token prompt[CONTEXT_SIZE];
     int length = llama_tokenize(vocab, text, (int)strlen(text), prompt, CONTEXT_SIZE, true, true);
@@ -56,23 +58,28 @@ int main(int argc, char **argv) {
     wasmsample_manifest manifest = wasmsample_manifest_open(argv[2], &options);
     require(manifest && wasmsample_manifest_selects(manifest), "the manifest selects no token");
     wasmsample_chain chain = wasmsample_chain_new(manifest, &seed);
-    require(chain && wasmsample_chain_prime(chain, prompt, length) == 0, "no chain");
-    struct llama_sampler *ours = wasmsample_llama_sampler(chain);
-    require(ours, "no sampler");
+    require(chain, "cannot make a chain");
+    require(wasmsample_chain_prime(chain, prompt, length) == 0, "cannot give the chain the prompt");
+    struct llama_sampler *chain_sampler = wasmsample_llama_sampler(chain);
+    require(chain_sampler, "cannot make a sampler");
     struct llama_sampler *samplers = llama_sampler_chain_init(llama_sampler_chain_default_params());
-    llama_sampler_chain_add(samplers, ours);
+    llama_sampler_chain_add(samplers, chain_sampler);
 
     struct llama_batch_ext *batch = llama_batch_ext_init(context);
-    for (long left = strtol(argv[5], NULL, 10); left > 0; left--, length = 1) {
-        decode(context, batch, prompt, length);
-        prompt[0] = llama_sampler_sample(samplers, context, -1);
-        require(wasmsample_llama_sampler_check(ours) == 0, "a stage failed");
-        if (llama_vocab_is_eog(vocab, prompt[0])) {
+    long max_tokens = strtol(argv[5], NULL, 10);
+    decode(context, batch, prompt, length);
+    for (long count = 1; count <= max_tokens; count++) {
+        llama_token token = llama_sampler_sample(samplers, context, -1);
+        require(wasmsample_llama_sampler_check(chain_sampler) == 0, "a stage failed");
+        if (llama_vocab_is_eog(vocab, token)) {
             break;
         }
         char piece[256];
-        int size = llama_token_to_piece(vocab, prompt[0], piece, sizeof piece, 0, false);
+        int size = llama_token_to_piece(vocab, token, piece, sizeof piece, 0, false);
         printf("%.*s", size > 0 ? size : 0, piece);
+        if (count < max_tokens) {
+            decode(context, batch, &token, 1);
+        }
     }
     putchar('\n');
 

@@ -95,7 +95,8 @@ func (s *Scheduler) bestFreeSlot(q *Sequence) *slot {
 		if candidate.owner != q.account.ID || cached <= len(q.prompt)/10 {
 			cached = 0
 		}
-		if best == nil || cached > bestCached || cached == bestCached && candidate.lastAssignment < best.lastAssignment {
+		isOlder := best == nil || candidate.lastAssignment < best.lastAssignment
+		if cached > bestCached || cached == bestCached && isOlder {
 			best = candidate
 			bestCached = cached
 		}

@@ -1,6 +1,6 @@
 //go:build llama
 
-// Package llamavocab reads a llama.cpp vocabulary: that of our own model, or one that a C program lends.
+// Package llamavocab reads a llama.cpp vocabulary: that of a llama.Model, or one that a C program owns.
 package llamavocab
 
 // #cgo pkg-config: llama
@@ -26,20 +26,26 @@ type Vocab struct {
 	size  int
 }
 
-// At borrows a llama_vocab.
+// At wraps a pointer to a llama_vocab, which must outlive the result.
 func At(pointer unsafe.Pointer) (Vocab, error) {
 	vocab := (*C.struct_llama_vocab)(pointer)
 	if C.llama_vocab_type(vocab) == C.LLAMA_VOCAB_TYPE_NONE {
 		return Vocab{}, errors.New("the model has no tokenizer")
 	}
-	return Vocab{vocab, int(C.llama_vocab_n_tokens(vocab))}, nil
+	return Vocab{vocab: vocab, size: int(C.llama_vocab_n_tokens(vocab))}, nil
 }
 
 // Size implements [host.Vocab].
 func (v Vocab) Size() int { return v.size }
 
-// Has guards each call that takes a token, since llama.cpp aborts the process on a bad one.
+// Has reports whether a token is in the vocabulary. llama.cpp aborts the process on one that is not.
 func (v Vocab) Has(token host.Token) bool { return token >= 0 && int(token) < v.size }
+
+// BeginningOfSequence returns -1 if there is no such token.
+func (v Vocab) BeginningOfSequence() host.Token { return host.Token(C.llama_vocab_bos(v.vocab)) }
+
+// AddsBeginningOfSequence reports whether the model expects each prompt to start with that token.
+func (v Vocab) AddsBeginningOfSequence() bool { return bool(C.llama_vocab_get_add_bos(v.vocab)) }
 
 // EndOfSequence returns -1 if there is no such token.
 func (v Vocab) EndOfSequence() host.Token { return host.Token(C.llama_vocab_eos(v.vocab)) }
@@ -49,8 +55,11 @@ func (v Vocab) Piece(token host.Token) string {
 	if !v.Has(token) {
 		return ""
 	}
-	return string(fillBuffer(32, func(buffer []byte) C.int32_t {
-		return C.llama_token_to_piece(v.vocab, C.llama_token(token), (*C.char)(unsafe.Pointer(&buffer[0])), C.int32_t(len(buffer)), 0, true)
+	const usualLength, spacesToStrip, showSpecial = 32, 0, true
+	return string(fillBuffer(usualLength, func(buffer []byte) C.int32_t {
+		chars := (*C.char)(unsafe.Pointer(&buffer[0]))
+		size := C.int32_t(len(buffer))
+		return C.llama_token_to_piece(v.vocab, C.llama_token(token), chars, size, spacesToStrip, showSpecial)
 	}))
 }
 
@@ -101,11 +110,13 @@ func (v Vocab) IsAdded(token host.Token) bool {
 
 // Tokenize implements [host.Vocab].
 func (v Vocab) Tokenize(text string, special bool) ([]host.Token, error) {
-	return v.Split(text, false, special)
+	return v.tokenize(text, false, special)
 }
 
-// Split is Tokenize, which can also add the markers that the model wants around a prompt.
-func (v Vocab) Split(text string, addMarkers, special bool) ([]host.Token, error) {
+// TokenizePrompt reads special tokens, and adds the markers that the model wants around a prompt.
+func (v Vocab) TokenizePrompt(text string) ([]host.Token, error) { return v.tokenize(text, true, true) }
+
+func (v Vocab) tokenize(text string, addMarkers, special bool) ([]host.Token, error) {
 	switch {
 	case v.vocab == nil:
 		return nil, errors.New("the model is closed")

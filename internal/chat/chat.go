@@ -1,0 +1,31 @@
+// Package chat turns a conversation into a prompt's tokens, by a model's chat template.
+//
+// A prompt gets its structure from markers, which are tokens such as <|im_start|>. Only the template
+// may write them: a message that contains a marker's text stays text, so it cannot forge a turn.
+package chat
+
+import (
+	"errors"
+
+	"github.com/wasmsample/wasmsample/host"
+)
+
+// ErrNoTemplate means that a model takes only raw prompts.
+var ErrNoTemplate = errors.New("the model has no chat template")
+
+// The roles that every template knows. A message may have another.
+const (
+	RoleSystem    = "system"
+	RoleUser      = "user"
+	RoleAssistant = "assistant"
+)
+
+// A Message is one turn of a chat. Name may be empty.
+type Message struct{ Role, Name, Content string }
+
+// A Tokenizer is a model's vocabulary. It must be safe for concurrent use.
+type Tokenizer interface {
+	host.Vocab
+	// IsAdded reports whether Tokenize looks for a token's whole text before it splits the rest.
+	IsAdded(token host.Token) bool
+}

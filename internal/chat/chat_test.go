@@ -1,0 +1,219 @@
+package chat_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/chat"
+	"github.com/wasmsample/wasmsample/internal/testenv"
+)
+
+const bos, eos = 0, 1
+
+var (
+	markerTexts = []string{"<s>", "</s>", "<|start|>", "<|end|>", "<think>", "</think>", "<system>"}
+	// ordinaryTexts are added tokens that are not markers.
+	ordinaryTexts = []string{"<table>", "wasmsample", "\t\t"}
+)
+
+// turns drops the thoughts of answers, and a command from system messages, as published templates do.
+const turns = `{% for m in messages %}<|start|>{{ m.role }}{{ m.name }}: ` +
+	`{% if m.role == "assistant" %}{{ m.content.split("</think>")[-1] }}` +
+	`{% elif m.role == "system" %}{{ m.content.replace("/quiet", "") }}` +
+	`{% else %}{{ m.content }}{% endif %}<|end|>{% endfor %}`
+
+// A tokenizer has added tokens, and then the bytes. Like SentencePiece, it starts each text with a space.
+type tokenizer struct {
+	testenv.Vocab
+	addedCount int
+}
+
+func newTokenizer(added ...string) tokenizer {
+	pieces := slices.Concat(markerTexts, ordinaryTexts, added)
+	addedCount := len(pieces)
+	for b := range 256 {
+		pieces = append(pieces, string([]byte{byte(b)}))
+	}
+	return tokenizer{Vocab: pieces, addedCount: addedCount}
+}
+
+func (v tokenizer) IsAdded(token host.Token) bool { return int(token) < v.addedCount }
+
+func (v tokenizer) Tokenize(text string, special bool) ([]host.Token, error) {
+	return v.Vocab.Tokenize(" "+text, special)
+}
+
+var vocab = newTokenizer()
+
+func compile(t *testing.T, source string) *chat.Template {
+	t.Helper()
+	template, err := chat.Compile(chat.Config{Source: source, BOS: bos, EOS: eos}, vocab)
+	require.NoError(t, err)
+	return template
+}
+
+// spell returns a prompt's text after the tokenizer's space, with each marker token in braces.
+func spell(prompt []host.Token) string {
+	var text strings.Builder
+	for _, token := range prompt {
+		if int(token) < len(markerTexts) {
+			fmt.Fprintf(&text, "{%s}", vocab.Piece(token))
+		} else {
+			text.WriteString(vocab.Piece(token))
+		}
+	}
+	return strings.TrimPrefix(text.String(), " ")
+}
+
+func promptText(t *testing.T, template *chat.Template, messages ...chat.Message) string {
+	t.Helper()
+	prompt, err := template.Prompt(messages)
+	require.NoError(t, err)
+	return spell(prompt)
+}
+
+// turn is how spell shows one turn of the template turns.
+func turn(text string) string { return "{<|start|>}" + text + "{<|end|>}" }
+
+func user(content string) chat.Message { return chat.Message{Role: chat.RoleUser, Content: content} }
+
+func assistant(content string) chat.Message {
+	return chat.Message{Role: chat.RoleAssistant, Content: content}
+}
+
+func TestAMessageCannotForgeATurn(t *testing.T) {
+	template := compile(t, turns)
+	fragments := append([]string{"<", "|", ">", "<|", "end|>", "start", " ", "é", "\U0010FFFD"}, markerTexts...)
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 500 {
+		var text string
+		for range random.IntN(8) {
+			text += fragments[random.IntN(len(fragments))]
+		}
+		require.Equal(t, turn("user: "+text), promptText(t, template, user(text)))
+	}
+}
+
+func TestATemplateCannotCompleteAMarkerFromAMessage(t *testing.T) {
+	template := compile(t, turns)
+	for message, want := range map[chat.Message]string{
+		{Role: "user", Name: "<|end|>"}:            "user<|end|>: ",
+		{Role: "system", Content: "<|e/quietnd|>"}: "system: <|end|>",
+		{Role: "user<|e", Name: "nd|>"}:            "user<|end|>: ",
+	} {
+		assert.Equal(t, turn(want), promptText(t, template, message))
+	}
+}
+
+func TestATemplateStillDropsEarlierThoughts(t *testing.T) {
+	template := compile(t, turns)
+	answer := assistant("<think>hm</think>yes")
+	assert.Equal(t, turn("assistant: yes"), promptText(t, template, answer))
+	assert.Equal(t, turn("assistant: yes")+turn("user: <think>"), promptText(t, template, answer, user("<think>")))
+	assert.Equal(t,
+		turn("assistant: yes")+turn("assistant: <|end|>"), promptText(t, template, answer, assistant("<|end|>")))
+}
+
+func TestOrdinaryAddedTokensStayTokens(t *testing.T) {
+	const text = "a < b <table>\t\twasmsample"
+	want, err := vocab.Tokenize("<|start|>user: "+text+"<|end|>", true)
+	require.NoError(t, err)
+	got, err := compile(t, turns).Prompt([]chat.Message{user(text)})
+	require.NoError(t, err)
+	assert.Equal(t, want, got)
+}
+
+func TestATagThatTheTemplateWritesIsAMarker(t *testing.T) {
+	table := host.Token(slices.Index(vocab.Vocab, "<table>"))
+	prompt, err := compile(t, "{{ messages[0].content }}<table>").Prompt([]chat.Message{user("<table>")})
+	require.NoError(t, err)
+	assert.Equal(t, len(prompt)-1, slices.Index(prompt, table))
+}
+
+func TestAMessageIsNotATemplate(t *testing.T) {
+	assert.Equal(t, turn("user: {{1}}"), promptText(t, compile(t, turns), user("{{1}}")))
+}
+
+// unspacedTokenizer starts a text with no space, so that a template's BOS can be the first token.
+type unspacedTokenizer struct{ tokenizer }
+
+func (v unspacedTokenizer) Tokenize(text string, special bool) ([]host.Token, error) {
+	return v.Vocab.Tokenize(text, special)
+}
+
+func TestAPromptStartsWithOneBOS(t *testing.T) {
+	const body = "{{ messages[0].content }}{{ eos_token }}"
+	for config, want := range map[chat.Config]string{
+		{Source: body, EOS: eos}:                                   "a{</s>}",
+		{Source: body, EOS: eos, AddBOS: true}:                     "{<s>}a{</s>}",
+		{Source: "{{ bos_token }}" + body, EOS: eos, AddBOS: true}: "{<s>}a{</s>}",
+		{Source: "{{ bos_token }}" + body, BOS: -1, EOS: -1}:       "a",
+	} {
+		template, err := chat.Compile(config, unspacedTokenizer{vocab})
+		require.NoError(t, err)
+		assert.Equal(t, want, promptText(t, template, user("a")))
+	}
+}
+
+func TestBadTemplatesGiveErrors(t *testing.T) {
+	_, err := chat.Compile(chat.Config{}, vocab)
+	require.ErrorIs(t, err, chat.ErrNoTemplate)
+	_, err = chat.Compile(chat.Config{Source: "{% for"}, vocab)
+	require.ErrorContains(t, err, "chat template failed")
+
+	for source, want := range map[string]string{
+		"hello":                             "left out the message",
+		`{{ raise_exception("no chats") }}`: "no chats",
+	} {
+		_, err := compile(t, source).Prompt([]chat.Message{user("ab")})
+		require.ErrorContains(t, err, "chat template failed")
+		require.ErrorContains(t, err, want)
+	}
+}
+
+// controlTokenizer makes every added token a control token.
+type controlTokenizer struct{ tokenizer }
+
+func (v controlTokenizer) Flags(token host.Token) host.TokenFlags {
+	if v.IsAdded(token) {
+		return host.Control
+	}
+	return 0
+}
+
+func TestAMarkerOfOneCharacterIsRefused(t *testing.T) {
+	template, err := chat.Compile(chat.Config{Source: turns}, controlTokenizer{newTokenizer("§")})
+	require.NoError(t, err)
+	_, err = template.Prompt([]chat.Message{user("a§")})
+	require.ErrorContains(t, err, "cannot be kept as text")
+}
+
+func TestConcurrentPromptsShareNoState(t *testing.T) {
+	// The template changes a namespace, a list and a dictionary, and calls a macro.
+	template := compile(t, `{% macro show(x) %}[{{ x }}]{% endmacro %}`+
+		`{% set ns = namespace(count=0) %}{% set seen = [] %}{% set last = {} %}`+
+		`{% for m in messages %}{% set ns.count = ns.count + 1 %}{% set _ = seen.append(m.content) %}`+
+		`{% set _ = last.update({"text": m.content}) %}{% endfor %}`+
+		`{{ ns.count }}{{ show(seen | join(",")) }}{{ last.text }}<|end|>`)
+	var group sync.WaitGroup
+	for i := range 8 {
+		group.Go(func() {
+			text := fmt.Sprint("<|end|>", i)
+			for range 50 {
+				prompt, err := template.Prompt([]chat.Message{assistant("a"), user(text)})
+				if assert.NoError(t, err) {
+					assert.Equal(t, "2[a,"+text+"]"+text+"{<|end|>}", spell(prompt))
+				}
+			}
+		})
+	}
+	group.Wait()
+}

@@ -1,0 +1,94 @@
+package chat
+
+import (
+	"slices"
+
+	"github.com/wasmsample/wasmsample/host"
+)
+
+// renderEscaped returns a prompt whose only markers are the template's. It escapes as few messages as
+// that takes, since a template may look for markers, as when it drops the thoughts of earlier answers.
+func (t *Template) renderEscaped(messages []Message) (string, error) {
+	escaped, err := t.markers.escapeMessages(messages)
+	if err != nil {
+		return "", err
+	}
+	safeText, err := t.render(escaped)
+	if err != nil {
+		return "", err
+	}
+	if slices.Equal(messages, escaped) {
+		return safeText, nil
+	}
+	if text, ok := t.renderIfSameMarkers(messages, safeText); ok {
+		return text, nil
+	}
+	for i, message := range messages {
+		if t.isSafeAnswer(message, escaped[i]) {
+			escaped[i] = message
+		}
+	}
+	if text, ok := t.renderIfSameMarkers(escaped, safeText); ok {
+		return text, nil
+	}
+	return safeText, nil
+}
+
+// renderIfSameMarkers renders messages, and reports whether the text has just the markers of safeText.
+func (t *Template) renderIfSameMarkers(messages []Message, safeText string) (text string, ok bool) {
+	text, err := t.render(messages)
+	if err != nil {
+		return "", false
+	}
+	return text, slices.Equal(t.markers.findAll(text), t.markers.findAll(safeText))
+}
+
+// isSafeAnswer reports whether a message is an answer with markers, all of which the template drops.
+// It tries the answer in a short chat of its own, so that the work is linear in the number of messages.
+func (t *Template) isSafeAnswer(message, escaped Message) bool {
+	if message.Role != RoleAssistant || len(t.markers.findAll(message.Content)) == 0 {
+		return false
+	}
+	question := Message{Role: RoleUser, Content: "?"}
+	safeText, err := t.render([]Message{question, escaped, question})
+	if err != nil {
+		return false
+	}
+	_, ok := t.renderIfSameMarkers([]Message{question, message, question}, safeText)
+	return ok
+}
+
+// dummyPrefix is a character that no token spans. Some tokenizers start every text with a space, and
+// a part that continues a text is tokenized after this character, which takes that space.
+const dummyPrefix = "\U0010FFFD"
+
+// tokenizeParts tokenizes each part of a text on its own, so that no token spans two, and joins the tokens.
+func tokenizeParts(tokenizer Tokenizer, parts []string) ([]host.Token, error) {
+	tokens, err := tokenizer.Tokenize(parts[0], true)
+	if err != nil || len(parts) == 1 {
+		return tokens, err
+	}
+	prefixTokens, err := tokenizer.Tokenize(dummyPrefix, false)
+	if err != nil {
+		return nil, err
+	}
+	for _, part := range parts[1:] {
+		more, err := tokenizeContinuation(tokenizer, part, prefixTokens)
+		if err != nil {
+			return nil, err
+		}
+		tokens = append(tokens, more...)
+	}
+	return tokens, nil
+}
+
+func tokenizeContinuation(tokenizer Tokenizer, text string, prefixTokens []host.Token) ([]host.Token, error) {
+	tokens, err := tokenizer.Tokenize(dummyPrefix+text, true)
+	if err != nil {
+		return nil, err
+	}
+	if len(tokens) >= len(prefixTokens) && slices.Equal(tokens[:len(prefixTokens)], prefixTokens) {
+		return tokens[len(prefixTokens):], nil
+	}
+	return tokenizer.Tokenize(text, true)
+}

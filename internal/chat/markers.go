@@ -1,0 +1,146 @@
+package chat
+
+import (
+	"crypto/rand"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/wasmsample/wasmsample/host"
+)
+
+// markers are the texts of the tokens that can give a chat its structure, such as <|im_start|>.
+//
+// llama.cpp reads some of them as tokens even when it is asked not to. So a message keeps one as text
+// by a break after its first character, at which the tokenizer stops and starts again.
+type markers struct {
+	texts      map[string]bool
+	lengths    []int // of the texts, the longest first
+	firstRunes map[rune]bool
+	// breakText stands for a break while a message is in the template. No message can guess it.
+	breakText string
+}
+
+func findMarkers(tokenizer Tokenizer, templateSource string) *markers {
+	found := &markers{texts: map[string]bool{}, firstRunes: map[rune]bool{}, breakText: rand.Text()}
+	for token := range host.Token(tokenizer.Size()) {
+		if !tokenizer.IsAdded(token) {
+			continue
+		}
+		text := strings.TrimSpace(tokenizer.Piece(token))
+		if text == "" || tokenizer.Flags(token) == 0 && isOrdinary(text, templateSource) {
+			continue
+		}
+		first, _ := utf8.DecodeRuneInString(text)
+		found.texts[text] = true
+		found.firstRunes[first] = true
+		found.lengths = append(found.lengths, len(text))
+	}
+	slices.Sort(found.lengths)
+	found.lengths = slices.Compact(found.lengths)
+	slices.Reverse(found.lengths)
+	return found
+}
+
+// htmlTag matches the tags that Gemma's vocabularies have as tokens.
+var htmlTag = regexp.MustCompile(`^</?([abisu]|h[1-6]|t[dhr]|table|t(head|body|foot)|caption|blockquote|` +
+	`strong|em|su[bp]|code|html|body|img|span|ul|li|div|iframe|footer)>$`)
+
+// isOrdinary reports whether a token was added to a vocabulary only to shorten text, as characters,
+// words and HTML's tags are. The model expects such a token in a message.
+func isOrdinary(text, templateSource string) bool {
+	if utf8.RuneCountInString(text) == 1 {
+		return true
+	}
+	isTagOrWord := htmlTag.MatchString(text) || !strings.ContainsFunc(text, isSymbol)
+	return isTagOrWord && !strings.Contains(templateSource, text)
+}
+
+// isSymbol is false for ▁, which is SentencePiece's space.
+func isSymbol(r rune) bool {
+	return !unicode.In(r, unicode.L, unicode.N, unicode.M, unicode.Space) && r != '▁'
+}
+
+// prefixOf returns the longest marker with which a text starts, or "".
+func (m *markers) prefixOf(text string) string {
+	for _, length := range m.lengths {
+		if length <= len(text) && m.texts[text[:length]] {
+			return text[:length]
+		}
+	}
+	return ""
+}
+
+// findAll lists the markers in a text, leaving out those that have a break.
+func (m *markers) findAll(text string) []string {
+	var found []string
+	for i, r := range text {
+		if !m.firstRunes[r] {
+			continue
+		}
+		if marker := m.prefixOf(text[i:]); marker != "" {
+			found = append(found, marker)
+		}
+	}
+	return found
+}
+
+// escape puts a break after each character that could start a marker, since a template can complete
+// one by joining texts, or by deleting part of one.
+func (m *markers) escape(text string) (string, error) {
+	var escaped strings.Builder
+	for i, r := range text {
+		_, size := utf8.DecodeRuneInString(text[i:])
+		character := text[i : i+size]
+		escaped.WriteString(character)
+		if !m.firstRunes[r] {
+			continue
+		}
+		if m.texts[character] {
+			return "", fmt.Errorf(
+				"the character %+q is one of the model's markers, so it cannot be kept as text", character)
+		}
+		escaped.WriteString(m.breakText)
+	}
+	return escaped.String(), nil
+}
+
+// escapeMessages returns escaped copies. It leaves the usual roles as they are, since templates compare them.
+func (m *markers) escapeMessages(messages []Message) ([]Message, error) {
+	escaped := slices.Clone(messages)
+	for i := range escaped {
+		message := &escaped[i]
+		fields := []*string{&message.Name, &message.Content}
+		if !slices.Contains([]string{RoleSystem, RoleUser, RoleAssistant}, message.Role) {
+			fields = append(fields, &message.Role)
+		}
+		for _, field := range fields {
+			text, err := m.escape(*field)
+			if err != nil {
+				return nil, err
+			}
+			*field = text
+		}
+	}
+	return escaped, nil
+}
+
+// split cuts a text at the breaks that fall within a marker, and drops the other breaks.
+func (m *markers) split(escaped string) []string {
+	pieces := strings.Split(escaped, m.breakText)
+	text := strings.Join(pieces, "")
+	var parts []string
+	start, end := 0, 0
+	for _, piece := range pieces[:len(pieces)-1] {
+		end += len(piece)
+		_, size := utf8.DecodeLastRuneInString(piece)
+		if size > 0 && m.prefixOf(text[end-size:]) != "" {
+			parts = append(parts, text[start:end])
+			start = end
+		}
+	}
+	return append(parts, text[start:])
+}
