@@ -11,36 +11,44 @@ import (
 // Prompt tokenizes text as a chat message, unless raw is set or the model has no chat template.
 // It reports which it did.
 func Prompt(model *llama.Model, text string, raw bool) (tokens []host.Token, asChat bool, err error) {
-	if !raw {
-		tokens, err = model.ChatPrompt(text)
-	}
-	raw = raw || errors.Is(err, llama.ErrNoChatTemplate)
-	if raw {
-		tokens, err = model.RawPrompt(text)
-	}
-	if err == nil && len(tokens) == 0 {
-		err = errors.New("it is empty")
-	}
+	tokens, asChat, err = tokenize(model, text, raw)
 	if err != nil {
 		return nil, false, fmt.Errorf("the prompt: %w", err)
 	}
-	return tokens, !raw, nil
+	if len(tokens) == 0 {
+		return nil, false, errors.New("the prompt: it is empty")
+	}
+	return tokens, asChat, nil
 }
 
-// ContextSize returns the size of context that a job needs, within the size asked for, or else
-// within the model's. A job with no limit on its tokens gets room for 4,096.
+func tokenize(model *llama.Model, text string, raw bool) (tokens []host.Token, asChat bool, err error) {
+	if !raw {
+		tokens, err = model.ChatPrompt(text)
+		if !errors.Is(err, llama.ErrNoChatTemplate) {
+			return tokens, true, err
+		}
+	}
+	tokens, err = model.RawPrompt(text)
+	return tokens, false, err
+}
+
+// unlimitedTokens is how many tokens a job with no limit gets room for.
+const unlimitedTokens = 4096
+
+// ContextSize returns the size of context for a job: the size asked for, unless that is 0, or else what the job
+// needs, within the size that the model was trained with. It fails if the prompt does not fit.
 func ContextSize(asked, trained, promptTokens, maxTokens int) (int, error) {
-	limit, whose := asked, "the context"
+	limit, limitName := asked, "the context"
 	if asked == 0 {
-		limit, whose = trained, "the model's context"
+		limit, limitName = trained, "the model's context"
 	}
 	switch {
 	case promptTokens > limit:
-		return 0, fmt.Errorf("the prompt is %d tokens long, but %s holds only %d", promptTokens, whose, limit)
+		return 0, fmt.Errorf("the prompt is %d tokens long, but %s holds only %d", promptTokens, limitName, limit)
 	case asked > 0:
 		return asked, nil
 	case maxTokens < 0:
-		maxTokens = 4096
+		maxTokens = unlimitedTokens
 	}
 	return promptTokens + min(maxTokens, limit-promptTokens), nil
 }

@@ -6,8 +6,11 @@ import (
 	"github.com/wasmsample/wasmsample/internal/server/store"
 )
 
-// onTenant looks up the tenant in an operator's route.
-func (s *Server) onTenant(handle func(*exchange, store.Change) (any, error)) func(*exchange) (any, error) {
+// A changeHandler acts for an operator on one tenant, or on the operators' own keys.
+type changeHandler func(*exchange, store.Change) (any, error)
+
+// onTenant acts on the tenant that the path names.
+func (s *Server) onTenant(handle changeHandler) handler {
 	return func(x *exchange) (any, error) {
 		tenant, err := s.Store.Tenant(x.Context(), x.name())
 		if err != nil {
@@ -17,11 +20,14 @@ func (s *Server) onTenant(handle func(*exchange, store.Change) (any, error)) fun
 	}
 }
 
-func onOperator(handle func(*exchange, store.Change) (any, error)) func(*exchange) (any, error) {
+// onOperator acts on the operators' keys, which belong to no tenant.
+func onOperator(handle changeHandler) handler {
 	return func(x *exchange) (any, error) { return handle(x, x.caller.Change) }
 }
 
-func (s *Server) listOwnKeys(x *exchange) (any, error) { return list(s.Store.Keys(x.Context(), "")) }
+func (s *Server) listOperatorKeys(x *exchange) (any, error) {
+	return list(s.Store.Keys(x.Context(), ""))
+}
 
 func (s *Server) listTenants(x *exchange) (any, error) { return list(s.Store.Tenants(x.Context())) }
 
@@ -34,8 +40,11 @@ func (s *Server) createTenant(x *exchange) (any, error) {
 		return nil, err
 	}
 	tenant, key, err := s.Store.CreateTenant(x.Context(), x.caller.Actor, body.Name, body.Quotas)
+	if err != nil {
+		return nil, err
+	}
 	x.status = http.StatusCreated
-	return store.Report{Tenant: tenant, Keys: []store.Key{key}}, err
+	return store.Report{Tenant: tenant, Keys: []store.Key{key}}, nil
 }
 
 func (s *Server) getTenant(x *exchange, c store.Change) (any, error) {
@@ -48,14 +57,19 @@ func (s *Server) updateTenant(x *exchange, c store.Change) (any, error) {
 		return nil, err
 	}
 	return s.Store.UpdateQuotas(x.Context(), c, func(quotas *store.Quotas) error {
-		return decodeStrictly(body, &struct {
+		// Decoding over the current quotas keeps those that the body leaves out.
+		update := struct {
 			Quotas *store.Quotas `json:"quotas"`
-		}{quotas})
+		}{Quotas: quotas}
+		return decodeStrictly(body, &update)
 	})
 }
 
 func (s *Server) deleteTenant(x *exchange, c store.Change) (any, error) {
-	return deleted(x.name(), s.Store.DeleteTenant(x.Context(), c))
+	if err := s.Store.DeleteTenant(x.Context(), c); err != nil {
+		return nil, err
+	}
+	return deleted(x.name()), nil
 }
 
 func (s *Server) adopt(x *exchange, c store.Change) (any, error) {
@@ -78,5 +92,9 @@ func (s *Server) createKey(x *exchange, c store.Change) (any, error) {
 }
 
 func (s *Server) revokeKey(x *exchange, c store.Change) (any, error) {
-	return deleted(x.PathValue("id"), s.Store.RevokeKey(x.Context(), c, x.PathValue("id")))
+	id := x.PathValue("id")
+	if err := s.Store.RevokeKey(x.Context(), c, id); err != nil {
+		return nil, err
+	}
+	return deleted(id), nil
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wasmsample/wasmsample/internal/server/openai"
 	"github.com/wasmsample/wasmsample/internal/server/problem"
 	"github.com/wasmsample/wasmsample/internal/server/store"
 	"github.com/wasmsample/wasmsample/internal/server/tenancy"
@@ -17,14 +18,24 @@ import (
 func (x *exchange) name() string   { return x.PathValue("name") }
 func (x *exchange) tenant() string { return x.caller.Tenant.ID }
 
-func deleted(name string, err error) (any, error) { return object{"id": name, "deleted": true}, err }
+// A deletion is the answer to a DELETE.
+type deletion struct {
+	ID      string `json:"id"`
+	Deleted bool   `json:"deleted"`
+}
 
+func deleted(id string) deletion { return deletion{ID: id, Deleted: true} }
+
+// listPlugins lists every upload, or the versions of the one that the path names.
 func (s *Server) listPlugins(x *exchange) (any, error) {
 	plugins, err := s.Store.Plugins(x.Context(), x.tenant(), x.name())
-	if err == nil && len(plugins) == 0 && x.name() != "" {
-		err = problem.NotFound("plugin", x.name())
+	if err != nil {
+		return nil, err
 	}
-	return list(plugins, err)
+	if len(plugins) == 0 && x.name() != "" {
+		return nil, problem.NotFound("plugin", x.name())
+	}
+	return openai.NewList(plugins), nil
 }
 
 func (s *Server) putPlugin(x *exchange) (any, error) {
@@ -38,10 +49,17 @@ func (s *Server) putPlugin(x *exchange) (any, error) {
 
 func (s *Server) deletePlugin(x *exchange) (any, error) {
 	digest := x.URL.Query().Get("sha256")
-	if x.URL.Query().Has("sha256") && (len(digest) != 64 || strings.Trim(digest, "0123456789abcdef") != "") {
+	if x.URL.Query().Has("sha256") && !isSHA256(digest) {
 		return nil, problem.Field("sha256", "must be 64 hexadecimal digits")
 	}
-	return deleted(x.name(), s.Store.DeletePlugin(x.Context(), x.caller.Change, x.name(), digest))
+	if err := s.Store.DeletePlugin(x.Context(), x.caller.Change, x.name(), digest); err != nil {
+		return nil, err
+	}
+	return deleted(x.name()), nil
+}
+
+func isSHA256(text string) bool {
+	return len(text) == 64 && strings.Trim(text, "0123456789abcdef") == ""
 }
 
 func (s *Server) releasePlugin(x *exchange) (any, error) {
@@ -55,17 +73,28 @@ func (s *Server) listChains(x *exchange) (any, error) {
 	return list(s.Store.Chains(x.Context(), x.tenant()))
 }
 
+type chainWithRevisions struct {
+	store.Chain
+	Revisions []store.Revision `json:"revisions"`
+}
+
 func (s *Server) getChain(x *exchange) (any, error) {
 	chain, err := s.Store.Chain(x.Context(), x.tenant(), x.name())
 	if err != nil {
 		return nil, err
 	}
 	revisions, err := s.Store.Revisions(x.Context(), x.tenant(), x.name())
-	return object{"name": chain.Name, "traffic": chain.Traffic, "revisions": revisions}, err
+	if err != nil {
+		return nil, err
+	}
+	return chainWithRevisions{Chain: chain, Revisions: revisions}, nil
 }
 
 func (s *Server) deleteChain(x *exchange) (any, error) {
-	return deleted(x.name(), s.Store.DeleteChain(x.Context(), x.caller.Change, x.name()))
+	if err := s.Store.DeleteChain(x.Context(), x.caller.Change, x.name()); err != nil {
+		return nil, err
+	}
+	return deleted(x.name()), nil
 }
 
 func (s *Server) addRevision(x *exchange) (any, error) {
@@ -102,7 +131,10 @@ func (s *Server) deleteRevision(x *exchange) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return deleted(x.name()+"@"+x.PathValue("number"), s.Store.DeleteRevision(x.Context(), x.caller.Change, x.name(), number))
+	if err := s.Store.DeleteRevision(x.Context(), x.caller.Change, x.name(), number); err != nil {
+		return nil, err
+	}
+	return deleted(x.name() + "@" + x.PathValue("number")), nil
 }
 
 func (s *Server) setTraffic(x *exchange) (any, error) {
@@ -119,16 +151,27 @@ func (s *Server) rollBack(x *exchange) (any, error) {
 	return s.Store.RollBack(x.Context(), x.caller.Change, x.name())
 }
 
-func (s *Server) usage(x *exchange) (any, error) {
-	usage, err := s.Store.Usage(x.Context(), x.tenant())
-	return object{"name": x.caller.Tenant.Name, "quotas": x.caller.Tenant.Quotas, "usage": usage}, err
+type usageReport struct {
+	Name   string       `json:"name"`
+	Quotas store.Quotas `json:"quotas"`
+	Usage  store.Usage  `json:"usage"`
 }
 
-// audit gives every tenant's to an operator, who has none.
+func (s *Server) usage(x *exchange) (any, error) {
+	usage, err := s.Store.Usage(x.Context(), x.tenant())
+	if err != nil {
+		return nil, err
+	}
+	return usageReport{Name: x.caller.Tenant.Name, Quotas: x.caller.Tenant.Quotas, Usage: usage}, nil
+}
+
+// audit gives a tenant its own trail. An operator belongs to no tenant, and gets the trails of all of them.
 func (s *Server) audit(x *exchange) (any, error) {
 	var before time.Time
-	if text := x.URL.Query().Get("before"); text != "" && before.UnmarshalText([]byte(text)) != nil {
-		return nil, problem.Field("before", "must be a time as in the trail, such as 2026-01-31T12:00:00Z")
+	if text := x.URL.Query().Get("before"); text != "" {
+		if err := before.UnmarshalText([]byte(text)); err != nil {
+			return nil, problem.Field("before", "must be a time as in the trail, such as 2026-01-31T12:00:00Z")
+		}
 	}
 	return list(s.Store.Audit(x.Context(), x.tenant(), before))
 }

@@ -16,13 +16,23 @@ type metrics struct {
 
 func newMetrics(s *Server) *metrics {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), load{s})
+	registry.MustRegister(
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		loadCollector{s},
+	)
+	factory := promauto.With(registry)
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
-		return promauto.With(registry).NewCounterVec(prometheus.CounterOpts{Name: "wasmsample_" + name + "_total", Help: help}, append([]string{"tenant"}, labels...))
+		options := prometheus.CounterOpts{Name: "wasmsample_" + name + "_total", Help: help}
+		return factory.NewCounterVec(options, append([]string{"tenant"}, labels...))
 	}
-	histogram := func(name, help string, least float64, labels ...string) *prometheus.HistogramVec {
-		options := prometheus.HistogramOpts{Name: "wasmsample_" + name + "_seconds", Help: help, Buckets: prometheus.ExponentialBuckets(least, 4, 9)}
-		return promauto.With(registry).NewHistogramVec(options, append([]string{"tenant"}, labels...))
+	histogram := func(name, help string, smallestBucket float64, labels ...string) *prometheus.HistogramVec {
+		options := prometheus.HistogramOpts{
+			Name:    "wasmsample_" + name + "_seconds",
+			Help:    help,
+			Buckets: prometheus.ExponentialBuckets(smallestBucket, 4, 9),
+		}
+		return factory.NewHistogramVec(options, append([]string{"tenant"}, labels...))
 	}
 	return &metrics{
 		registry:   registry,
@@ -68,20 +78,24 @@ func (s *Server) serveMetrics(x *exchange) (any, error) {
 	return nil, nil
 }
 
-// load reads the scheduler when it is scraped.
-type load struct{ *Server }
+// A loadCollector counts the scheduler's sequences when the metrics are scraped.
+type loadCollector struct{ *Server }
 
-var sequencesNow = prometheus.NewDesc("wasmsample_sequences", "Sequences that are running or waiting.", []string{"tenant", "state"}, nil)
+var sequencesGauge = prometheus.NewDesc(
+	"wasmsample_sequences", "Sequences that are running or waiting.", []string{"tenant", "state"}, nil)
 
-func (load) Describe(to chan<- *prometheus.Desc) { to <- sequencesNow }
+func (loadCollector) Describe(to chan<- *prometheus.Desc) { to <- sequencesGauge }
 
-func (l load) Collect(to chan<- prometheus.Metric) {
-	counts := map[[2]string]int{}
-	l.scheduler.Load(func(owner string, running, waiting int) {
-		counts[[2]string{l.tenants.NameOf(owner), "running"}] += running
-		counts[[2]string{l.tenants.NameOf(owner), "waiting"}] += waiting
+func (c loadCollector) Collect(to chan<- prometheus.Metric) {
+	// Counts are added, since a deleted tenant with sequences under way can share its name with a new one.
+	type labels struct{ tenant, state string }
+	counts := map[labels]int{}
+	c.scheduler.Load(func(owner string, running, waiting int) {
+		tenant := c.tenants.NameOf(owner)
+		counts[labels{tenant, "running"}] += running
+		counts[labels{tenant, "waiting"}] += waiting
 	})
-	for labels, count := range counts {
-		to <- prometheus.MustNewConstMetric(sequencesNow, prometheus.GaugeValue, float64(count), labels[:]...)
+	for l, count := range counts {
+		to <- prometheus.MustNewConstMetric(sequencesGauge, prometheus.GaugeValue, float64(count), l.tenant, l.state)
 	}
 }

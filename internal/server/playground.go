@@ -6,10 +6,12 @@ import (
 	"sync"
 
 	"github.com/wasmsample/wasmsample/internal/devkit/describe"
+	"github.com/wasmsample/wasmsample/internal/server/openai"
 	"github.com/wasmsample/wasmsample/internal/server/playground"
 	"github.com/wasmsample/wasmsample/internal/server/problem"
 )
 
+// page answers with one of the playground's files.
 func page(x *exchange) (any, error) {
 	name := cmp.Or(x.PathValue("file"), "index.html")
 	content, contentType, err := playground.File(name)
@@ -19,21 +21,41 @@ func page(x *exchange) (any, error) {
 	x.w.Header().Set("Content-Type", contentType)
 	x.w.Header().Set("Content-Security-Policy", playground.Policy)
 	x.w.Header().Set("Referrer-Policy", "no-referrer")
-	_ = x.write(content) // nobody is left to tell
+	_ = x.write(content) // it fails only if the client has gone
 	return nil, nil
 }
 
-var catalogue = sync.OnceValues(func() ([]describe.Stage, error) { return describe.Stages(context.Background(), nil) })
+var catalogue = sync.OnceValues(func() ([]describe.Stage, error) {
+	return describe.Stages(context.Background(), nil)
+})
 
-// listStages also says what else a client needs to know before it traces.
+// A stageList has the stages, and what else a client needs to know before it traces.
+type stageList struct {
+	openai.List[describe.Stage]
+	Model  string   `json:"model"`
+	Scopes []string `json:"scopes"`
+	// Tenant is absent for a caller with no key.
+	Tenant string `json:"tenant,omitempty"`
+	// Recording is absent on a server that has a model.
+	Recording *recordingSummary `json:"recording,omitempty"`
+}
+
+type recordingSummary struct {
+	Model  string `json:"model"`
+	Prompt string `json:"prompt"`
+}
+
 func (s *Server) listStages(x *exchange) (any, error) {
 	stages, err := catalogue()
-	answer := object{"object": "list", "data": stages, "model": s.ModelName, "scopes": x.caller.Scopes}
+	if err != nil {
+		return nil, err
+	}
+	answer := stageList{List: openai.NewList(stages), Model: s.ModelName, Scopes: x.caller.Scopes}
 	if !x.caller.IsLocal() {
-		answer["tenant"] = x.caller.Tenant.Name
+		answer.Tenant = x.caller.Tenant.Name
 	}
-	if r := s.Recording; r != nil {
-		answer["recording"] = object{"model": r.Model, "prompt": r.Prompt}
+	if s.Recording != nil {
+		answer.Recording = &recordingSummary{Model: s.Recording.Model, Prompt: s.Recording.Prompt}
 	}
-	return answer, err
+	return answer, nil
 }

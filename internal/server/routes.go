@@ -7,6 +7,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/wasmsample/wasmsample/internal/server/openai"
 	"github.com/wasmsample/wasmsample/internal/server/problem"
 	"github.com/wasmsample/wasmsample/internal/server/store"
 )
@@ -14,89 +15,128 @@ import (
 //go:embed openapi.yaml
 var openAPI []byte
 
-// A route's handler returns what to send as JSON, or nil if it has written its own answer.
+// A handler returns what to send as JSON, or nil if it has written its own answer.
+type handler func(*exchange) (any, error)
+
+// list turns the results of a query into those of a handler.
+func list[T any](items []T, err error) (any, error) {
+	if err != nil {
+		return nil, err
+	}
+	return openai.NewList(items), nil
+}
+
 type route struct {
 	pattern string
 	scope   string // empty for a route that needs no key
-	handle  func(*exchange) (any, error)
+	handle  handler
+}
+
+func public(pattern string, handle handler) route { return route{pattern: pattern, handle: handle} }
+
+// scoped returns a function that makes routes whose callers need a scope.
+func scoped(scope string) func(pattern string, handle handler) route {
+	return func(pattern string, handle handler) route {
+		return route{pattern: pattern, scope: scope, handle: handle}
+	}
 }
 
 func (s *Server) routes() []route {
-	const inference, manage, admin = store.ScopeInference, store.ScopeManage, store.ScopeAdmin
+	inference := scoped(store.ScopeInference)
+	manage := scoped(store.ScopeManage)
+	admin := scoped(store.ScopeAdmin)
+	monitor := scoped(store.ScopeMetrics)
 	return []route{
-		{"GET /{$}", "", page},
-		{"GET /playground/{file}", "", page},
-		{"GET /healthz", "", healthy},
-		{"GET /readyz", "", s.ready},
-		{"GET /openapi.json", "", describeRoutes},
-		{"GET /metrics", store.ScopeMetrics, s.serveMetrics},
+		public("GET /{$}", page),
+		public("GET /playground/{file}", page),
+		public("GET /healthz", healthy),
+		public("GET /readyz", s.ready),
+		public("GET /openapi.json", describeRoutes),
+		monitor("GET /metrics", s.serveMetrics),
 
-		{"GET /v1/models", inference, s.withModel(s.listModels)},
-		{"GET /v1/models/{model}", inference, s.withModel(s.getModel)},
-		{"POST /v1/chat/completions", inference, s.withModel(s.chat)},
-		{"POST /v1/completions", inference, s.withModel(s.complete)},
-		{"POST /v1/embeddings", inference, s.withModel(s.embed)},
-		{"GET /v1/stages", inference, s.listStages},
-		{"POST /v1/trace", inference, s.trace},
+		inference("GET /v1/models", s.withModel(s.listModels)),
+		inference("GET /v1/models/{model}", s.withModel(s.getModel)),
+		inference("POST /v1/chat/completions", s.withModel(s.chat)),
+		inference("POST /v1/completions", s.withModel(s.complete)),
+		inference("POST /v1/embeddings", s.withModel(s.embed)),
+		inference("GET /v1/stages", s.listStages),
+		inference("POST /v1/trace", s.trace),
 
-		{"GET /v1/plugins", manage, s.listPlugins},
-		{"PUT /v1/plugins/{name}", manage, s.putPlugin},
-		{"GET /v1/plugins/{name}", manage, s.listPlugins},
-		{"DELETE /v1/plugins/{name}", manage, s.deletePlugin},
-		{"POST /v1/plugins/{name}/release", manage, s.releasePlugin},
-		{"GET /v1/chains", manage, s.listChains},
-		{"GET /v1/chains/{name}", manage, s.getChain},
-		{"DELETE /v1/chains/{name}", manage, s.deleteChain},
-		{"POST /v1/chains/{name}/revisions", manage, s.addRevision},
-		{"GET /v1/chains/{name}/revisions/{number}", manage, s.getRevision},
-		{"DELETE /v1/chains/{name}/revisions/{number}", manage, s.deleteRevision},
-		{"PUT /v1/chains/{name}/traffic", manage, s.setTraffic},
-		{"POST /v1/chains/{name}/rollback", manage, s.rollBack},
-		{"GET /v1/usage", manage, s.usage},
-		{"GET /v1/audit", manage, s.audit},
+		manage("GET /v1/plugins", s.listPlugins),
+		manage("PUT /v1/plugins/{name}", s.putPlugin),
+		manage("GET /v1/plugins/{name}", s.listPlugins),
+		manage("DELETE /v1/plugins/{name}", s.deletePlugin),
+		manage("POST /v1/plugins/{name}/release", s.releasePlugin),
+		manage("GET /v1/chains", s.listChains),
+		manage("GET /v1/chains/{name}", s.getChain),
+		manage("DELETE /v1/chains/{name}", s.deleteChain),
+		manage("POST /v1/chains/{name}/revisions", s.addRevision),
+		manage("GET /v1/chains/{name}/revisions/{number}", s.getRevision),
+		manage("DELETE /v1/chains/{name}/revisions/{number}", s.deleteRevision),
+		manage("PUT /v1/chains/{name}/traffic", s.setTraffic),
+		manage("POST /v1/chains/{name}/rollback", s.rollBack),
+		manage("GET /v1/usage", s.usage),
+		manage("GET /v1/audit", s.audit),
 
-		{"GET /admin/tenants", admin, s.listTenants},
-		{"POST /admin/tenants", admin, s.createTenant},
-		{"GET /admin/tenants/{name}", admin, s.onTenant(s.getTenant)},
-		{"PATCH /admin/tenants/{name}", admin, s.onTenant(s.updateTenant)},
-		{"DELETE /admin/tenants/{name}", admin, s.onTenant(s.deleteTenant)},
-		{"POST /admin/tenants/{name}/adopt", admin, s.onTenant(s.adopt)},
-		{"POST /admin/tenants/{name}/keys", admin, s.onTenant(s.createKey)},
-		{"DELETE /admin/tenants/{name}/keys/{id}", admin, s.onTenant(s.revokeKey)},
-		{"GET /admin/keys", admin, s.listOwnKeys},
-		{"POST /admin/keys", admin, onOperator(s.createKey)},
-		{"DELETE /admin/keys/{id}", admin, onOperator(s.revokeKey)},
-		{"GET /admin/usage", admin, s.monthlyTokens},
-		{"GET /admin/audit", admin, s.audit},
+		admin("GET /admin/tenants", s.listTenants),
+		admin("POST /admin/tenants", s.createTenant),
+		admin("GET /admin/tenants/{name}", s.onTenant(s.getTenant)),
+		admin("PATCH /admin/tenants/{name}", s.onTenant(s.updateTenant)),
+		admin("DELETE /admin/tenants/{name}", s.onTenant(s.deleteTenant)),
+		admin("POST /admin/tenants/{name}/adopt", s.onTenant(s.adopt)),
+		admin("POST /admin/tenants/{name}/keys", s.onTenant(s.createKey)),
+		admin("DELETE /admin/tenants/{name}/keys/{id}", s.onTenant(s.revokeKey)),
+		admin("GET /admin/keys", s.listOperatorKeys),
+		admin("POST /admin/keys", onOperator(s.createKey)),
+		admin("DELETE /admin/keys/{id}", onOperator(s.revokeKey)),
+		admin("GET /admin/usage", s.monthlyTokens),
+		admin("GET /admin/audit", s.audit),
 	}
 }
 
-// queryParameter has the one that a route takes, if any.
+// queryParameter has the name of the one parameter that a route takes, for those that take any.
 var queryParameter = map[string]string{
-	"DELETE /v1/plugins/{name}": "sha256", "POST /v1/chains/{name}/revisions": "activate", "GET /v1/audit": "before", "GET /admin/audit": "before",
-	"GET /admin/usage": "month",
+	"DELETE /v1/plugins/{name}":        "sha256",
+	"POST /v1/chains/{name}/revisions": "activate",
+	"GET /v1/audit":                    "before",
+	"GET /admin/audit":                 "before",
+	"GET /admin/usage":                 "month",
 }
+
+// unmatched is the pattern that logs and metrics give a request that matches no route.
+const unmatched = "other"
 
 func (s *Server) router() http.Handler {
-	mux, methods := http.NewServeMux(), map[string][]string{}
+	mux := http.NewServeMux()
+	methodsByPath := map[string][]string{}
 	for _, r := range s.routes() {
 		method, path, _ := strings.Cut(r.pattern, " ")
-		methods[path] = append(methods[path], method)
+		methodsByPath[path] = append(methodsByPath[path], method)
 		mux.Handle(r.pattern, s.serve(r))
 	}
-	for path, allowed := range methods {
-		mux.Handle(path, s.serve(route{pattern: "other", handle: func(x *exchange) (any, error) {
-			x.w.Header().Set("Allow", strings.Join(allowed, ", "))
-			return nil, problem.New(http.StatusMethodNotAllowed, "", "this route takes %s", strings.Join(allowed, " or "))
-		}}))
+	for path, methods := range methodsByPath {
+		mux.Handle(path, s.serve(public(unmatched, wrongMethod(methods))))
 	}
-	mux.Handle("/", s.serve(route{pattern: "other", handle: func(*exchange) (any, error) {
-		return nil, problem.New(http.StatusNotFound, "", "there is no such route; /openapi.json lists them")
-	}}))
+	mux.Handle("/", s.serve(public(unmatched, noSuchRoute)))
 	return mux
 }
 
-func describeRoutes(*exchange) (document any, err error) {
-	err = yaml.Unmarshal(openAPI, &document)
-	return document, err
+func wrongMethod(allowed []string) handler {
+	return func(x *exchange) (any, error) {
+		x.w.Header().Set("Allow", strings.Join(allowed, ", "))
+		return nil, problem.New(http.StatusMethodNotAllowed, "", "this route takes %s", strings.Join(allowed, " or "))
+	}
+}
+
+func noSuchRoute(*exchange) (any, error) {
+	return nil, problem.New(http.StatusNotFound, "", "there is no such route; /openapi.json lists them")
+}
+
+// describeRoutes answers with openapi.yaml, as JSON.
+func describeRoutes(*exchange) (any, error) {
+	var document any
+	if err := yaml.Unmarshal(openAPI, &document); err != nil {
+		return nil, err
+	}
+	return document, nil
 }

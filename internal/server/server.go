@@ -21,14 +21,14 @@ import (
 	"github.com/wasmsample/wasmsample/llama"
 )
 
-// A Model is a [llama.Model].
+// A Model is the part of a [llama.Model] that turns requests into tokens.
 type Model interface {
 	host.Vocab
 	RawPrompt(text string) ([]host.Token, error)
 	Chat(messages []llama.Message) ([]host.Token, error)
 }
 
-// Options are all required, but for Manifest and Recording.
+// Options are all required, except Manifest and Recording.
 type Options struct {
 	// Recording, if set, serves traces in place of Model, Decoder and Embed. Nothing else then generates.
 	Recording *recording.Recording
@@ -64,17 +64,23 @@ type Server struct {
 	draining  atomic.Bool
 }
 
-// New starts one, which Close stops.
+// New starts a server, which Close stops.
 func New(options Options) *Server {
-	s := &Server{Options: options, scheduler: schedule.New(options.Decoder, options.Schedule), started: time.Now()}
-	s.metrics, s.rows = newMetrics(s), newRowCache(options.Schedule.VocabSize)
-	options.Tenancy.Observer, options.Tenancy.Logger = observer{s.metrics, s.rows}, s.Logger
+	s := &Server{
+		Options:   options,
+		scheduler: schedule.New(options.Decoder, options.Schedule),
+		rows:      newRowCache(options.Schedule.VocabSize),
+		started:   time.Now(),
+	}
+	s.metrics = newMetrics(s)
+	options.Tenancy.Observer = observer{metrics: s.metrics, rows: s.rows}
+	options.Tenancy.Logger = s.Logger
 	s.tenants = tenancy.New(options.Store, options.Tenancy)
 	s.Handler = s.router()
 	return s
 }
 
-// An observer is what the server keeps of each tenant.
+// An observer keeps the metrics of each tenant, and drops them and its cached rows when the tenant is deleted.
 type observer struct {
 	*metrics
 	rows *rowCache
@@ -102,7 +108,7 @@ func (s *Server) WarmUp(ctx context.Context) error {
 	return err
 }
 
-// Close frees all but the model and the store.
+// Close frees everything except the model and the store.
 func (s *Server) Close() {
 	s.scheduler.Close()
 	s.tenants.Close()
@@ -110,14 +116,26 @@ func (s *Server) Close() {
 
 var errShuttingDown = problem.New(http.StatusServiceUnavailable, "shutting_down", "the server is shutting down")
 
-// Serve answers until ctx ends. It is then no longer ready, but takes requests for the delay, so that
-// a balancer can notice. It then lets those under way finish, for as long as the timeout.
+const (
+	idleTimeout    = 2 * time.Minute
+	maxHeaderBytes = 32 << 10
+	// shutdownNoticeTime is how long the requests that a shutdown cuts short have to tell their clients.
+	shutdownNoticeTime = 2 * time.Second
+	pingTimeout        = 2 * time.Second
+)
+
+// Serve answers until ctx ends, and then drains. For the delay it reports that it is not ready, but still takes
+// requests, so that a load balancer can notice. It then lets those under way finish, for as long as the timeout.
 func (s *Server) Serve(ctx context.Context, listener net.Listener, delay, timeout time.Duration) error {
-	requests, cut := context.WithCancelCause(context.WithoutCancel(ctx))
-	defer cut(nil)
+	requests, cancelRequests := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer cancelRequests(nil)
 	server := &http.Server{
-		Handler: s, ReadHeaderTimeout: s.ReadTimeout, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
-		BaseContext: func(net.Listener) context.Context { return requests }, ErrorLog: slog.NewLogLogger(s.Logger.Handler(), slog.LevelWarn),
+		Handler:           s,
+		ReadHeaderTimeout: s.ReadTimeout,
+		IdleTimeout:       idleTimeout,
+		MaxHeaderBytes:    maxHeaderBytes,
+		BaseContext:       func(net.Listener) context.Context { return requests },
+		ErrorLog:          slog.NewLogLogger(s.Logger.Handler(), slog.LevelWarn),
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
@@ -129,26 +147,30 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, delay, timeou
 	s.draining.Store(true)
 	s.Logger.Info("draining")
 	time.Sleep(delay)
-	defer time.AfterFunc(timeout, func() {
-		cut(errShuttingDown)
-	}).Stop()
-	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout+2*time.Second) // to tell those that are cut
+	deadline := time.AfterFunc(timeout, func() { cancelRequests(errShuttingDown) })
+	defer deadline.Stop()
+	shutdown, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout+shutdownNoticeTime)
 	defer cancel()
-	if err := server.Shutdown(last); errors.Is(err, context.DeadlineExceeded) {
+	if err := server.Shutdown(shutdown); errors.Is(err, context.DeadlineExceeded) {
 		return server.Close()
 	}
 	return nil
 }
 
 func (s *Server) ready(x *exchange) (any, error) {
-	ctx, cancel := context.WithTimeout(x.Context(), 2*time.Second)
-	defer cancel()
 	if s.draining.Load() {
 		return nil, problem.New(http.StatusServiceUnavailable, "shutting_down", "the server is draining")
-	} else if s.Store.Ping(ctx) != nil {
+	}
+	ctx, cancel := context.WithTimeout(x.Context(), pingTimeout)
+	defer cancel()
+	if err := s.Store.Ping(ctx); err != nil {
 		return nil, problem.New(http.StatusServiceUnavailable, "no_database", "the database does not answer")
 	}
 	return healthy(x)
 }
 
-func healthy(*exchange) (any, error) { return object{"status": "ok"}, nil }
+type health struct {
+	Status string `json:"status"`
+}
+
+func healthy(*exchange) (any, error) { return health{Status: "ok"}, nil }

@@ -7,12 +7,12 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 )
 
-// A Text is one answer, to the prompt of that index.
+// A Text is one answer. Prompt is the index of the prompt that it answers.
 type Text struct {
 	Prompt int    `json:"prompt"`
 	Seed   int64  `json:"seed"`
 	Text   string `json:"text"`
-	// Skipped is the fault of each stage that stepped aside.
+	// Skipped is the fault of each stage that was skipped.
 	Skipped string `json:"skipped,omitempty"`
 
 	tokens     []host.Token
@@ -27,14 +27,14 @@ type Failure struct {
 	Error  string `json:"error"`
 }
 
-// A Figure is over the texts that are long enough to have it. Spread is their standard deviation.
+// A Figure is the mean and the standard deviation of one measure, over the Count texts that are long enough for it.
 type Figure struct {
 	Mean   float64 `json:"mean"`
 	Spread float64 `json:"stddev"`
 	Count  int     `json:"count"`
 }
 
-// A Result is one manifest's. docs/tracing.md defines the figures.
+// A Result has one manifest's texts and figures. docs/tracing.md defines the figures.
 type Result struct {
 	Name       string    `json:"manifest"`
 	Diversity  Figure    `json:"diversity"`
@@ -46,16 +46,19 @@ type Result struct {
 	Failures   []Failure `json:"failures,omitempty"`
 }
 
-// figure leaves out NaN, which is what a text that is too short gives.
-func figure(texts []Text, of func(Text) float64) (f Figure) {
+// summarize measures each text, by Welford's method. It leaves out NaN, which a text that is too short gives.
+func summarize(texts []Text, measure func(Text) float64) Figure {
+	var f Figure
 	var squares float64
 	for _, text := range texts {
-		if x := of(text); !math.IsNaN(x) {
-			f.Count++
-			before := f.Mean
-			f.Mean += (x - before) / float64(f.Count)
-			squares += (x - before) * (x - f.Mean)
+		x := measure(text)
+		if math.IsNaN(x) {
+			continue
 		}
+		f.Count++
+		previousMean := f.Mean
+		f.Mean += (x - previousMean) / float64(f.Count)
+		squares += (x - previousMean) * (x - f.Mean)
 	}
 	if f.Count > 1 {
 		f.Spread = math.Sqrt(squares / float64(f.Count-1))
@@ -63,56 +66,70 @@ func figure(texts []Text, of func(Text) float64) (f Figure) {
 	return f
 }
 
-type gram [4]host.Token
+// An ngram is a run of up to four tokens.
+type ngram [4]host.Token
 
-// grams returns the distinct runs of n tokens, and how many runs there are.
-func grams(tokens []host.Token, n int) (distinct map[gram]bool, count int) {
-	distinct = map[gram]bool{}
-	for ; count+n <= len(tokens); count++ {
-		var g gram
-		copy(g[:], tokens[count:count+n])
-		distinct[g] = true
+// ngrams returns the distinct runs of n tokens, and how many runs there are in all.
+func ngrams(tokens []host.Token, n int) (distinct map[ngram]bool, count int) {
+	distinct = map[ngram]bool{}
+	count = max(0, len(tokens)-n+1)
+	for start := range count {
+		var run ngram
+		copy(run[:], tokens[start:start+n])
+		distinct[run] = true
 	}
 	return distinct, count
 }
 
+// repetition is the share of a text's runs of four tokens that repeat an earlier one.
 func repetition(t Text) float64 {
-	distinct, count := grams(t.tokens, 4)
+	distinct, count := ngrams(t.tokens, 4)
 	return 1 - float64(len(distinct))/float64(count)
 }
 
-// diversity is the share of a text's pairs that another answer to its prompt lacks, on average. Unlike a
-// count of distinct pairs over all answers, it does not fall as seeds are added.
+// diversity measures the share of a text's pairs of tokens that another answer to its prompt lacks, on average.
+// Unlike a count of distinct pairs over all answers, it does not fall as seeds are added.
 func diversity(texts []Text) func(Text) float64 {
-	answers, holders := map[int]int{}, map[int]map[gram]int{}
+	// Both are by prompt.
+	answers := map[int]int{}
+	answersWithPair := map[int]map[ngram]int{}
 	for _, t := range texts {
 		answers[t.Prompt]++
-		if holders[t.Prompt] == nil {
-			holders[t.Prompt] = map[gram]int{}
+		if answersWithPair[t.Prompt] == nil {
+			answersWithPair[t.Prompt] = map[ngram]int{}
 		}
-		pairs, _ := grams(t.tokens, 2)
+		pairs, _ := ngrams(t.tokens, 2)
 		for pair := range pairs {
-			holders[t.Prompt][pair]++
+			answersWithPair[t.Prompt][pair]++
 		}
 	}
 	return func(t Text) float64 {
-		pairs, _ := grams(t.tokens, 2)
+		pairs, _ := ngrams(t.tokens, 2)
 		lacking := 0
 		for pair := range pairs {
-			lacking += answers[t.Prompt] - holders[t.Prompt][pair]
+			lacking += answers[t.Prompt] - answersWithPair[t.Prompt][pair]
 		}
 		return float64(lacking) / float64(len(pairs)*(answers[t.Prompt]-1))
 	}
 }
 
+func length(t Text) float64 { return float64(len(t.tokens)) }
+
+func microsecondsPerToken(t Text) float64 { return t.sampling.Seconds() * 1e6 / float64(len(t.tokens)) }
+
+func meanSurprisal(t Text) float64 {
+	var total float64
+	for _, bits := range t.surprisals {
+		total += bits
+	}
+	return total / float64(len(t.surprisals))
+}
+
+// measure fills in the figures from the texts.
 func (r *Result) measure() {
-	r.Diversity, r.Repetition = figure(r.Texts, diversity(r.Texts)), figure(r.Texts, repetition)
-	r.Length = figure(r.Texts, func(t Text) float64 { return float64(len(t.tokens)) })
-	r.Cost = figure(r.Texts, func(t Text) float64 { return t.sampling.Seconds() * 1e6 / float64(len(t.tokens)) })
-	r.Surprisal = figure(r.Texts, func(t Text) (mean float64) {
-		for _, bits := range t.surprisals {
-			mean += bits
-		}
-		return mean / float64(len(t.surprisals))
-	})
+	r.Diversity = summarize(r.Texts, diversity(r.Texts))
+	r.Repetition = summarize(r.Texts, repetition)
+	r.Surprisal = summarize(r.Texts, meanSurprisal)
+	r.Cost = summarize(r.Texts, microsecondsPerToken)
+	r.Length = summarize(r.Texts, length)
 }

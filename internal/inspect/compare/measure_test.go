@@ -12,12 +12,16 @@ import (
 
 func TestFigures(t *testing.T) {
 	text := func(prompt int, letters string, bits ...float64) Text {
-		return Text{Prompt: prompt, tokens: []rune(letters), surprisals: bits, sampling: time.Duration(len(letters)) * 3 * time.Microsecond}
+		sampling := time.Duration(len(letters)) * 3 * time.Microsecond
+		return Text{Prompt: prompt, tokens: []rune(letters), surprisals: bits, sampling: sampling}
 	}
 	r := Result{Name: "a\x1b\tb", Texts: []Text{text(0, "ababab", 1, 3), text(0, "abcde", 4), text(1, "a", 6)}}
 	r.measure()
 	for want, got := range map[Figure]Figure{
-		{(1.0/2 + 3.0/4) / 2, math.Sqrt2 / 8, 2}: r.Diversity, {1.0 / 6, math.Sqrt2 / 6, 2}: r.Repetition, {4, 2, 3}: r.Surprisal, {3, 0, 3}: r.Cost,
+		{Mean: (1.0/2 + 3.0/4) / 2, Spread: math.Sqrt2 / 8, Count: 2}: r.Diversity,
+		{Mean: 1.0 / 6, Spread: math.Sqrt2 / 6, Count: 2}:             r.Repetition,
+		{Mean: 4, Spread: 2, Count: 3}:                                r.Surprisal,
+		{Mean: 3, Spread: 0, Count: 3}:                                r.Cost,
 	} {
 		assert.InDeltaSlice(t, []float64{want.Mean, want.Spread}, []float64{got.Mean, got.Spread}, 1e-9)
 		assert.Equal(t, want.Count, got.Count)
@@ -26,5 +30,7 @@ func TestFigures(t *testing.T) {
 	short.measure()
 	var table strings.Builder
 	require.NoError(t, WriteTable(&table, []Result{r, short}))
-	assert.Regexp(t, `\na  b +62.5 ± 17.7 +16.7 ± 23.6 +4.00 ± 2.00 +3.0 ± 0.0 +4 ± 3\nshort +- +- +6.00 +3.0 +1\n$`, table.String())
+	const longRow = `\na  b +62.5 ± 17.7 +16.7 ± 23.6 +4.00 ± 2.00 +3.0 ± 0.0 +4 ± 3`
+	const shortRow = `\nshort +- +- +6.00 +3.0 +1`
+	assert.Regexp(t, longRow+shortRow+`\n$`, table.String())
 }

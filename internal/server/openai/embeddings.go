@@ -16,7 +16,8 @@ type EmbeddingRequest struct {
 func ParseEmbeddings(body []byte) (*EmbeddingRequest, error) {
 	f := newFields(body)
 	r := &EmbeddingRequest{Model: f.text("model"), Inputs: readInputs(f, "input")}
-	switch f.text("encoding_format") {
+	format := f.text("encoding_format")
+	switch format {
 	case "base64":
 		r.Base64 = true
 	case "float", "":

@@ -17,33 +17,40 @@ import (
 // fields are those of one JSON object that have not been read yet. The first error is kept, so that
 // a request reads as a list of rules.
 type fields struct {
-	path  string
-	left  map[string]json.RawMessage
-	known []string
-	err   *error
+	path   string
+	unread map[string]json.RawMessage
+	known  []string
+	err    *error
 }
 
 func newFields(body []byte) *fields {
 	f := &fields{err: new(error)}
-	err := json.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), &f.left)
-	if bad, ok := errors.AsType[*json.SyntaxError](err); ok {
-		*f.err = problem.New(http.StatusBadRequest, "invalid_json", "the body is not valid JSON, at byte %d: %v", bad.Offset, err)
-	} else if err != nil || f.left == nil {
-		*f.err = problem.New(http.StatusBadRequest, "invalid_json", "the body must be a JSON object")
+	err := json.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), &f.unread)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		f.refuse(problem.New(http.StatusBadRequest, "invalid_json",
+			"the body is not valid JSON, at byte %d: %v", syntax.Offset, err))
+	} else if err != nil || f.unread == nil {
+		f.refuse(problem.New(http.StatusBadRequest, "invalid_json", "the body must be a JSON object"))
 	}
 	return f
 }
 
-func (f *fields) fail(name, format string, args ...any) {
+// refuse keeps a problem, unless there is an earlier one.
+func (f *fields) refuse(p *problem.Problem) {
 	if *f.err == nil {
-		*f.err = problem.Field(f.path+name, format, args...)
+		*f.err = p
 	}
+}
+
+// fail refuses a field, with a message that follows its name.
+func (f *fields) fail(name, format string, args ...any) {
+	f.refuse(problem.Field(f.path+name, format, args...))
 }
 
 // raw returns nil for a field that is absent or null.
 func (f *fields) raw(name string) json.RawMessage {
-	value := f.left[name]
-	delete(f.left, name)
+	value := f.unread[name]
+	delete(f.unread, name)
 	f.known = append(f.known, name)
 	if string(value) == "null" {
 		return nil
@@ -51,13 +58,16 @@ func (f *fields) raw(name string) json.RawMessage {
 	return value
 }
 
-// read reports whether the field is there.
+// read decodes a field, and reports whether it is there. Wanted describes a valid value, for the error.
 func (f *fields) read(name, wanted string, into any) bool {
 	value := f.raw(name)
-	if value != nil && json.Unmarshal(value, into) != nil {
+	if value == nil {
+		return false
+	}
+	if err := json.Unmarshal(value, into); err != nil {
 		f.fail(name, "must be %s", wanted)
 	}
-	return value != nil
+	return true
 }
 
 func (f *fields) text(name string) (text string) {
@@ -70,59 +80,81 @@ func (f *fields) flag(name string, fallback bool) bool {
 	return fallback
 }
 
+// count reads a whole number, which may be written with a fraction of zero or an exponent.
 func (f *fields) count(name string, fallback, least, most int) int {
 	x := float64(fallback)
-	if f.read(name, "a whole number", &x) && (x != float64(int(x)) || x < float64(least) || x > float64(most)) {
+	isGiven := f.read(name, "a whole number", &x)
+	if isGiven && (x != float64(int(x)) || x < float64(least) || x > float64(most)) {
 		f.fail(name, "must be a whole number from %d to %d", least, most)
 		return fallback
 	}
 	return int(x)
 }
 
-// object returns the fields of a value within this one, which may be absent.
+// object returns the fields of a nested value, which may be absent. Their errors are reported with the request's.
 func (f *fields) object(name string, value json.RawMessage) *fields {
 	inner := &fields{path: f.path + name + ".", err: f.err}
-	if value != nil && json.Unmarshal(value, &inner.left) != nil {
+	if value == nil {
+		return inner
+	}
+	if err := json.Unmarshal(value, &inner.unread); err != nil {
 		f.fail(name, "must be an object")
 	}
 	return inner
 }
 
-// ignore is for fields that do not change the answer.
+// ignore accepts fields that do not change the answer. Their names are separated by spaces.
 func (f *fields) ignore(names string) {
 	for name := range strings.FieldsSeq(names) {
 		f.raw(name)
 	}
 }
 
-// only is for a field that is supported only with values that do nothing.
+// only accepts a field that is not supported, if it has one of the values that do nothing.
 func (f *fields) only(name string, harmless ...string) {
-	var value bytes.Buffer
-	if json.Compact(&value, f.raw(name)) == nil && !slices.Contains(harmless, value.String()) {
+	value := f.raw(name)
+	var compact bytes.Buffer
+	if err := json.Compact(&compact, value); err != nil {
+		return // it is absent
+	}
+	if !slices.Contains(harmless, compact.String()) {
 		f.fail(name, "is not supported")
 	}
 }
 
-// finish refuses what is left, since it might have changed the answer.
+// maxQuotedName bounds how much of an unknown field's name an error repeats.
+const maxQuotedName = 80
+
+// finish refuses any field that has not been read, since it might have changed the answer. It returns the
+// request's first error.
 func (f *fields) finish() error {
-	for _, name := range slices.Sorted(maps.Keys(f.left)) {
-		if string(f.left[name]) == "null" {
+	f.refuseUnread()
+	return *f.err
+}
+
+func (f *fields) refuseUnread() {
+	for _, name := range slices.Sorted(maps.Keys(f.unread)) {
+		if string(f.unread[name]) == "null" {
 			continue
 		}
 		var hint string
 		if near := suggest.Typo(name, f.known); near != "" {
 			hint = "; did you mean " + near + "?"
 		}
-		f.fail(strings.ToValidUTF8(name[:min(len(name), 80)], ""), "is not supported%s", hint)
-		break
+		quoted := strings.ToValidUTF8(name[:min(len(name), maxQuotedName)], "")
+		f.fail(quoted, "is not supported%s", hint)
+		return
 	}
-	return *f.err
 }
 
 // oneOrMany reads a value, or a list of them.
 func oneOrMany[T any](value json.RawMessage) (list []T, ok bool) {
-	if one := new(T); json.Unmarshal(value, one) == nil {
-		return []T{*one}, true
+	var one T
+	if err := json.Unmarshal(value, &one); err == nil {
+		return []T{one}, true
 	}
-	return list, json.Unmarshal(value, &list) == nil
+	if err := json.Unmarshal(value, &list); err != nil {
+		return nil, false
+	}
+	return list, true
 }

@@ -5,22 +5,29 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/preset"
 	"github.com/wasmsample/wasmsample/internal/seed"
+	"github.com/wasmsample/wasmsample/internal/server/problem"
 	"github.com/wasmsample/wasmsample/llama"
 )
 
 // These bound a request.
 const (
-	MaxChoices                    = 16
-	maxInputs, maxMessages        = 2048, 4096
-	maxStops, maxStopBytes        = 16, 256
-	maxTopLogprobs, defaultLength = 20, 16
+	MaxChoices     = 16
+	maxInputs      = 2048
+	maxMessages    = 4096
+	maxStops       = 16
+	maxStopBytes   = 256
+	maxTopLogprobs = 20
 )
+
+// defaultCompletionTokens is OpenAI's default max_tokens for /v1/completions. A chat has no limit by default.
+const defaultCompletionTokens = 16
 
 // An Input is a text, or its tokens.
 type Input struct {
@@ -28,7 +35,7 @@ type Input struct {
 	Tokens []host.Token
 }
 
-// A Request is for a completion, of messages or else of prompts.
+// A Request asks for a completion of Messages, or else of Prompts.
 type Request struct {
 	Model, User string
 	Messages    []llama.Message
@@ -39,7 +46,7 @@ type Request struct {
 	Seed        *int64
 
 	Stream, StreamUsage, ReusePrompt bool
-	// Logprobs is how many of the best to give with each token's own, or -1 to give none.
+	// Logprobs is how many of the likeliest tokens to list with each token's logprob, or -1 for no logprobs.
 	Logprobs int
 
 	// Sampler names a stored chain, and Manifest gives one.
@@ -59,22 +66,8 @@ func ParseChat(body []byte) (*Request, error) {
 	f := newFields(body)
 	r := readCommon(f, -1)
 	r.MaxTokens = f.count("max_completion_tokens", r.MaxTokens, -1, math.MaxInt32)
-	var messages []json.RawMessage
-	f.read("messages", "a list of messages", &messages)
-	if len(messages) == 0 || len(messages) > maxMessages {
-		f.fail("messages", "must list from 1 to %d messages", maxMessages)
-		messages = nil
-	}
-	for i, message := range messages {
-		r.Messages = append(r.Messages, readMessage(f.object(fmt.Sprintf("messages[%d]", i), message)))
-	}
-	r.Logprobs = f.count("top_logprobs", 0, 0, maxTopLogprobs)
-	if !f.flag("logprobs", false) {
-		if r.Logprobs > 0 {
-			f.fail("top_logprobs", "needs logprobs to be true")
-		}
-		r.Logprobs = -1
-	}
+	r.Messages = readMessages(f)
+	r.Logprobs = readChatLogprobs(f)
 	f.only("tools", "[]")
 	f.only("functions", "[]")
 	f.only("tool_choice", `"none"`, `"auto"`)
@@ -83,34 +76,76 @@ func ParseChat(body []byte) (*Request, error) {
 	return r, f.finish()
 }
 
+func readMessages(f *fields) []llama.Message {
+	var values []json.RawMessage
+	f.read("messages", "a list of messages", &values)
+	if len(values) == 0 || len(values) > maxMessages {
+		f.fail("messages", "must list from 1 to %d messages", maxMessages)
+		return nil
+	}
+	messages := make([]llama.Message, len(values))
+	for i, value := range values {
+		messages[i] = readMessage(f.object(fmt.Sprintf("messages[%d]", i), value))
+	}
+	return messages
+}
+
 func readMessage(f *fields) llama.Message {
-	m := llama.Message{Role: strings.Replace(f.text("role"), "developer", "system", 1), Name: f.text("name")}
-	if !slices.Contains([]string{"system", "user", "assistant"}, m.Role) {
+	m := llama.Message{Role: f.text("role"), Name: f.text("name")}
+	switch m.Role {
+	case "system", "user", "assistant":
+	case "developer":
+		m.Role = "system"
+	default:
 		f.fail("role", "must be system, developer, user or assistant")
 	}
+	m.Content = readContent(f)
+	f.only("tool_calls", "[]")
+	f.ignore("refusal annotations parsed")
+	f.refuseUnread()
+	return m
+}
+
+// readContent reads a message's text, which may come as a list of parts.
+func readContent(f *fields) string {
+	content := f.raw("content")
+	var whole string
+	if err := json.Unmarshal(content, &whole); err == nil {
+		return whole
+	}
 	var parts []json.RawMessage
-	if content := f.raw("content"); json.Unmarshal(content, &m.Content) != nil && json.Unmarshal(content, &parts) != nil {
+	if err := json.Unmarshal(content, &parts); err != nil {
 		f.fail("content", "must be a string, or a list of texts")
 	}
 	var texts []string
 	for i, value := range parts {
 		part := f.object(fmt.Sprintf("content[%d]", i), value)
-		if part.text("type") != "text" {
+		kind := part.text("type")
+		if kind != "text" {
 			part.fail("type", "must be text")
 		}
 		texts = append(texts, part.text("text"))
 	}
-	m.Content += strings.Join(texts, "\n")
-	f.only("tool_calls", "[]")
-	f.ignore("refusal annotations parsed")
-	_ = f.finish() // the request's own reports it
-	return m
+	return strings.Join(texts, "\n")
+}
+
+// readChatLogprobs returns a value for [Request.Logprobs].
+func readChatLogprobs(f *fields) int {
+	top := f.count("top_logprobs", 0, 0, maxTopLogprobs)
+	isWanted := f.flag("logprobs", false)
+	if isWanted {
+		return top
+	}
+	if top > 0 {
+		f.fail("top_logprobs", "needs logprobs to be true")
+	}
+	return -1
 }
 
 // ParseCompletion reads a body for /v1/completions.
 func ParseCompletion(body []byte) (*Request, error) {
 	f := newFields(body)
-	r := readCommon(f, defaultLength)
+	r := readCommon(f, defaultCompletionTokens)
 	r.Prompts = readInputs(f, "prompt")
 	if r.N*len(r.Prompts) > MaxChoices {
 		f.fail("prompt", "and n make over %d choices", MaxChoices)
@@ -139,38 +174,68 @@ func readInputs(f *fields, name string) (inputs []Input) {
 	return inputs
 }
 
+// readCommon reads the fields that both kinds of completion have.
 func readCommon(f *fields, maxTokens int) *Request {
 	r := &Request{
-		Model: f.text("model"), User: f.text("user"), Sampler: f.text("sampler"), Manifest: ManifestText(f.raw("manifest")), Sampling: map[string]any{},
-		N: f.count("n", 1, 1, MaxChoices), MaxTokens: f.count("max_tokens", f.count("n_predict", maxTokens, -1, math.MaxInt32), -1, math.MaxInt32),
-		Stream: f.flag("stream", false), ReusePrompt: f.flag("cache_prompt", true),
+		Model:    f.text("model"),
+		User:     f.text("user"),
+		Sampler:  f.text("sampler"),
+		Manifest: ManifestText(f.raw("manifest")),
+		Sampling: map[string]any{},
+		N:        f.count("n", 1, 1, MaxChoices),
 	}
-	options := f.object("stream_options", f.raw("stream_options"))
-	r.StreamUsage = options.flag("include_usage", false)
-	options.ignore("include_obfuscation continuous_usage_stats")
-	_ = options.finish() // the request's own reports it
-	if value := f.raw("seed"); value != nil {
-		number, err := seed.Parse(strings.TrimSuffix(string(value), ".0"))
-		r.Seed = &number
-		if err != nil {
-			f.fail("seed", "%s", strings.TrimPrefix(err.Error(), "seed "))
-		}
-	}
-	if value := f.raw("stop"); value != nil {
-		stops, ok := oneOrMany[string](value)
-		if !ok || len(stops) > maxStops || slices.ContainsFunc(stops, func(s string) bool { return len(s) > maxStopBytes }) {
-			f.fail("stop", "must be a string of at most %d bytes, or a list of up to %d", maxStopBytes, maxStops)
-		}
-		r.Stops = slices.DeleteFunc(stops, func(s string) bool { return s == "" })
-	}
+	r.MaxTokens = f.count("n_predict", maxTokens, -1, math.MaxInt32)
+	r.MaxTokens = f.count("max_tokens", r.MaxTokens, -1, math.MaxInt32) // which wins if both are given
+	r.Stream = f.flag("stream", false)
+	r.ReusePrompt = f.flag("cache_prompt", true)
+	r.StreamUsage = readStreamUsage(f)
+	r.Seed = readSeed(f)
+	r.Stops = readStops(f)
 	for _, name := range preset.RequestFields {
 		if value := new(any); f.read(name, "within the range of a float", value) {
 			r.Sampling[name] = *value
 		}
 	}
 	r.readGrammar(f)
-	f.ignore("metadata store service_tier safety_identifier prompt_cache_key prompt_cache_retention timings_per_token")
+	f.ignore("metadata store service_tier safety_identifier")
+	f.ignore("prompt_cache_key prompt_cache_retention timings_per_token")
 	return r
+}
+
+func readStreamUsage(f *fields) bool {
+	options := f.object("stream_options", f.raw("stream_options"))
+	includeUsage := options.flag("include_usage", false)
+	options.ignore("include_obfuscation continuous_usage_stats")
+	options.refuseUnread()
+	return includeUsage
+}
+
+func readSeed(f *fields) *int64 {
+	value := f.raw("seed")
+	if value == nil {
+		return nil
+	}
+	// The digits are parsed as they are written, since a float would lose the low bits of a large seed.
+	number, err := seed.Parse(strings.TrimSuffix(string(value), ".0"))
+	if err != nil {
+		f.refuse(&problem.Problem{Status: http.StatusBadRequest, Param: "seed", Message: err.Error()})
+		return nil
+	}
+	return &number
+}
+
+// readStops leaves out empty strings.
+func readStops(f *fields) []string {
+	value := f.raw("stop")
+	if value == nil {
+		return nil
+	}
+	stops, ok := oneOrMany[string](value)
+	isTooLong := func(stop string) bool { return len(stop) > maxStopBytes }
+	if !ok || len(stops) > maxStops || slices.ContainsFunc(stops, isTooLong) {
+		f.fail("stop", "must be a string of at most %d bytes, or a list of up to %d", maxStopBytes, maxStops)
+	}
+	return slices.DeleteFunc(stops, func(stop string) bool { return stop == "" })
 }
 
 // ManifestText returns the text of a manifest field, which is a JSON object or a string of YAML. It is nil only

@@ -1,4 +1,5 @@
-// Package problem has the errors that the server tells a client of. Any other is its own fault.
+// Package problem has the errors that the server reports to a client. Any other error is the server's own fault,
+// and the client gets a 500 with no details.
 package problem
 
 import (
@@ -7,7 +8,7 @@ import (
 	"time"
 )
 
-// A Problem is an error with what OpenAI's shape for one needs.
+// A Problem is an error with an HTTP status, and the fields of OpenAI's error body.
 type Problem struct {
 	Status      int
 	Code, Param string // may be empty
@@ -27,12 +28,12 @@ func Field(name, format string, args ...any) *Problem {
 	return &Problem{Status: http.StatusBadRequest, Param: name, Message: name + " " + fmt.Sprintf(format, args...)}
 }
 
-// NotFound is the same whether there is no such thing or it is another tenant's.
+// NotFound returns a 404. It reads the same whether the thing does not exist or is another tenant's.
 func NotFound(kind, name string) *Problem {
 	return New(http.StatusNotFound, kind+"_not_found", "there is no %s %.140q", kind, name)
 }
 
-// Busy asks the client to come back.
+// Busy returns a 429, which asks the client to retry after a time.
 func Busy(code string, after time.Duration, format string, args ...any) *Problem {
 	p := New(http.StatusTooManyRequests, code, format, args...)
 	p.RetryAfter = max(after, time.Second)
