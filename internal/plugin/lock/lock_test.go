@@ -23,13 +23,14 @@ func fetch(reference string) (code []byte, artifact string, err error) {
 
 var pin = fmt.Sprintf("%x", sha256.Sum256([]byte("code")))
 
-// Each has what locking adds between « and ».
+// In each of these manifests, « and » enclose what locking adds.
 var manifests = []string{
 	"# mine\nstages:\n  - wasm: a.wasm # note«\n    sha256: PIN»\n    params: {a: 1}\n  - wasm: xtc\n",
 	"\ufeffstages:\r\n- params: {é: 1}\r\n  wasm: 'a b.wasm'«\r\n  sha256: PIN»",
 	"stages: [{params: {é: 1}, wasm: oci://r.test/a:1«@sha256:new, sha256: PIN»}, {native: dist}]",
 	"stages:\n- wasm: \"oci://localhost:5000/a«:latest@sha256:new»\"«\n  sha256: PIN»\n",
 	"{\n  \"stages\": [\n    {\n      \"wasm\": \"a.wasm\"«,\n      \"sha256\": \"PIN\"»\n    }\n  ]\n}\n",
+	"{\"$schema\": \"\u2028\",\n\"stages\": [{\"wasm\": \"a.wasm\"«, \"sha256\": \"PIN\"»}]}",
 	"stages:\n- &a {wasm: a.wasm«, sha256: PIN»}\n- *a\n- {<<: *a, on_fault: skip}\n",
 	"stages:\n- sha256:« PIN»\n  wasm: oci://r.test/a@sha256:old\n",
 }
@@ -55,14 +56,14 @@ func TestOnlyTheDigestsAreAdded(t *testing.T) {
 	}
 
 	before, after := versions(manifests[0])
-	wide := func(text string) []byte {
+	asUTF16 := func(text string) []byte {
 		encoded, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes([]byte(text))
 		require.NoError(t, err)
 		return encoded
 	}
-	got, _, err := lock.Manifest("m", wide(before), false, fetch)
+	got, _, err := lock.Manifest("m", asUTF16(before), false, fetch)
 	require.NoError(t, err)
-	assert.Equal(t, wide(after), got)
+	assert.Equal(t, asUTF16(after), got)
 }
 
 func TestAPinChangesOnlyOnUpdate(t *testing.T) {
@@ -82,11 +83,13 @@ func FuzzManifest(f *testing.F) {
 	}
 	f.Add([]byte("stages:\n- wasm: >-\n    a.wasm\n"), true)
 	f.Fuzz(func(t *testing.T, text []byte, update bool) {
-		if locked, pins, err := lock.Manifest("m", text, update, fetch); err == nil {
-			again, samePins, err := lock.Manifest("m", locked, false, fetch)
-			require.NoError(t, err)
-			require.Equal(t, pins, samePins)
-			require.Equal(t, locked, again)
+		locked, pins, err := lock.Manifest("m", text, update, fetch)
+		if err != nil {
+			return
 		}
+		again, samePins, err := lock.Manifest("m", locked, false, fetch)
+		require.NoError(t, err)
+		require.Equal(t, pins, samePins)
+		require.Equal(t, locked, again)
 	})
 }
