@@ -2,7 +2,6 @@ package gguf
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -13,128 +12,156 @@ import (
 	"strings"
 )
 
-// Magic starts every file.
-const Magic = "GGUF"
+// maxTextBytes is the format's limit on a key. It also applies to the texts that are returned.
+const maxTextBytes = 1<<16 - 1
 
-// maxText is the format's limit on a key. It is also applied to the texts that are returned.
-const maxText = 1<<16 - 1
-
-// scalars holds a value of each type of fixed size, at the type's code.
-var scalars = [...]func() any{
-	0: fresh[uint8], 1: fresh[int8], 2: fresh[uint16], 3: fresh[int16], 4: fresh[uint32], 5: fresh[int32],
-	6: fresh[float32], 7: fresh[bool], 10: fresh[uint64], 11: fresh[int64], 12: fresh[float64],
+// fixedSizeTypes has the Go type for each type of value but strings and arrays.
+var fixedSizeTypes = map[valueType]reflect.Type{
+	typeUint8:   reflect.TypeFor[uint8](),
+	typeInt8:    reflect.TypeFor[int8](),
+	typeUint16:  reflect.TypeFor[uint16](),
+	typeInt16:   reflect.TypeFor[int16](),
+	typeUint32:  reflect.TypeFor[uint32](),
+	typeInt32:   reflect.TypeFor[int32](),
+	typeFloat32: reflect.TypeFor[float32](),
+	typeBool:    reflect.TypeFor[bool](),
+	typeUint64:  reflect.TypeFor[uint64](),
+	typeInt64:   reflect.TypeFor[int64](),
+	typeFloat64: reflect.TypeFor[float64](),
 }
 
-func fresh[T any]() any { return new(T) }
-
-// ReadMetadata returns the settings whose keys have a prefix, without it. Each is a float64, a
-// bool or a string; a list is an error. It reads no further than the metadata.
+// ReadMetadata returns the settings whose keys have a prefix, without that prefix. Each is a
+// float64, a bool or a string; a list is an error. It stops at the end of the metadata.
 func ReadMetadata(r io.Reader, prefix string) (map[string]any, error) {
-	d := decoder{r: bufio.NewReader(r)}
-	var header struct {
-		Magic            [len(Magic)]byte
-		Version          uint32
-		Tensors, Entries uint64
-	}
-	d.read(&header)
-	switch {
-	case d.err != nil:
-	case !bytes.Equal(header.Magic[:], []byte(Magic)):
-		return nil, errors.New("not a GGUF file")
-	case header.Version != 2 && header.Version != 3:
-		return nil, fmt.Errorf("GGUF version %d is not supported; only little-endian files of versions 2 and 3 are", header.Version)
-	}
-	found := map[string]any{}
-	for i := uint64(0); i < header.Entries && d.err == nil; i++ {
-		key, kind := d.text(), next[uint32](&d)
-		if name, wanted := strings.CutPrefix(key, prefix); !wanted {
-			d.skip(kind)
-		} else if found[name] = d.value(kind); d.err != nil {
-			d.err = fmt.Errorf("%.80q: %w", key, d.err)
-		}
-	}
-	if errors.Is(d.err, io.EOF) || errors.Is(d.err, io.ErrUnexpectedEOF) {
+	settings, err := readSettings(bufio.NewReader(r), prefix)
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil, errors.New("the file ends within its metadata; it may be truncated")
 	}
-	return found, d.err
+	return settings, err
 }
 
-// A decoder does nothing after its first error.
-type decoder struct {
-	r   *bufio.Reader
-	err error
-}
-
-func (d *decoder) read(into any) {
-	if d.err == nil {
-		d.err = binary.Read(d.r, le, into)
+func readSettings(r *bufio.Reader, prefix string) (map[string]any, error) {
+	h, err := read[header](r)
+	if err != nil {
+		return nil, err
 	}
-}
-
-func (d *decoder) fail(format string, args ...any) {
-	if d.err == nil {
-		d.err = fmt.Errorf("the metadata is damaged: "+format, args...)
+	if string(h.Magic[:]) != Magic {
+		return nil, errors.New("not a GGUF file")
 	}
+	if h.Version != 2 && h.Version != 3 {
+		const supported = "little-endian files of versions 2 and 3"
+		return nil, fmt.Errorf("GGUF version %d is not supported; only %s are", h.Version, supported)
+	}
+	settings := map[string]any{}
+	for range h.EntryCount {
+		key, err := readText(r)
+		if err != nil {
+			return nil, err
+		}
+		kind, err := read[valueType](r)
+		if err != nil {
+			return nil, err
+		}
+		if name, wanted := strings.CutPrefix(key, prefix); wanted {
+			settings[name], err = readValue(r, kind)
+		} else {
+			err = skipValue(r, kind)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%.80q: %w", key, err)
+		}
+	}
+	return settings, nil
 }
 
-func next[T any](d *decoder) (x T) {
-	d.read(&x)
-	return x
+func damaged(format string, args ...any) error {
+	return fmt.Errorf("the metadata is damaged: "+format, args...)
 }
 
-func (d *decoder) text() string {
-	length := next[uint64](d)
-	if length > maxText {
-		d.fail("a text of %d bytes is over the limit of %d", length, maxText)
-		return ""
+func read[T any](r io.Reader) (T, error) {
+	var value T
+	err := binary.Read(r, le, &value)
+	return value, err
+}
+
+func readText(r io.Reader) (string, error) {
+	length, err := read[uint64](r)
+	if err != nil {
+		return "", err
+	}
+	if length > maxTextBytes {
+		return "", damaged("a text of %d bytes is over the limit of %d", length, maxTextBytes)
 	}
 	text := make([]byte, length)
-	d.read(text)
-	return string(text)
+	_, err = io.ReadFull(r, text)
+	return string(text), err
 }
 
-func (d *decoder) scalar(kind uint32) any {
-	if kind >= uint32(len(scalars)) || scalars[kind] == nil {
-		d.fail("a value of type %d cannot be here", kind)
-		return new(bool)
+func fixedSizeType(kind valueType) (reflect.Type, error) {
+	goType, ok := fixedSizeTypes[kind]
+	if !ok {
+		return nil, damaged("a value of type %d is not allowed here", kind)
 	}
-	return scalars[kind]()
+	return goType, nil
 }
 
-func (d *decoder) value(kind uint32) any {
-	if kind == typeString {
-		return d.text()
+func readValue(r io.Reader, kind valueType) (any, error) {
+	switch kind {
+	case typeString:
+		return readText(r)
+	case typeBool:
+		return read[bool](r)
+	case typeArray:
+		return nil, errors.New("it is a list, and must be a single value")
 	}
-	pointer := d.scalar(kind)
-	d.read(pointer)
-	if flag, ok := pointer.(*bool); ok {
-		return *flag
+	goType, err := fixedSizeType(kind)
+	if err != nil {
+		return nil, err
 	}
-	// By way of text, a float32 of 0.95 stays 0.95.
-	number, _ := strconv.ParseFloat(fmt.Sprint(reflect.ValueOf(pointer).Elem()), 64)
-	return number
+	number := reflect.New(goType)
+	if err := binary.Read(r, le, number.Interface()); err != nil {
+		return nil, err
+	}
+	// Converting through text keeps a float32 of 0.95 as 0.95.
+	return strconv.ParseFloat(fmt.Sprint(number.Elem()), 64)
 }
 
-// skip passes over a value. Like llama.cpp, it refuses a list of lists.
-func (d *decoder) skip(kind uint32) {
-	count := uint64(1)
-	if kind == typeArray {
-		kind, count = next[uint32](d), next[uint64](d)
+func skipValue(r *bufio.Reader, kind valueType) error {
+	if kind != typeArray {
+		return skipItems(r, kind, 1)
 	}
+	array, err := read[arrayHeader](r)
+	if err != nil {
+		return err
+	}
+	return skipItems(r, array.ItemType, array.Length)
+}
+
+// skipItems passes over several values of one type. Like llama.cpp, it refuses a list of lists.
+func skipItems(r *bufio.Reader, kind valueType, count uint64) error {
 	if kind != typeString {
-		d.discard(count, binary.Size(d.scalar(kind)))
-		return
+		goType, err := fixedSizeType(kind)
+		if err != nil {
+			return err
+		}
+		return discard(r, count, uint64(goType.Size()))
 	}
-	for ; count > 0 && d.err == nil; count-- {
-		d.discard(next[uint64](d), 1)
+	for range count {
+		length, err := read[uint64](r)
+		if err != nil {
+			return err
+		}
+		if err := discard(r, length, 1); err != nil {
+			return err
+		}
 	}
+	return nil
 }
 
-func (d *decoder) discard(count uint64, size int) {
-	if count > math.MaxInt32/uint64(size) {
-		d.fail("a value of %d items is over the limit of 2 GiB", count)
+func discard(r *bufio.Reader, count, itemSize uint64) error {
+	if count > math.MaxInt32/itemSize {
+		return damaged("a value of %d items is over the limit of 2 GiB", count)
 	}
-	if d.err == nil {
-		_, d.err = d.r.Discard(int(count) * size)
-	}
+	_, err := r.Discard(int(count * itemSize))
+	return err
 }

@@ -30,7 +30,7 @@ const (
 
 const q8Block = 32
 
-// Types lists those that can be written, smallest first.
+// Types lists the types that can be written, smallest first.
 var Types = []Type{Q8, F16, F32}
 
 // String returns llama.cpp's name for the type.
@@ -50,7 +50,7 @@ func (t Tensor) count() int {
 	return n
 }
 
-func (t Tensor) size() int {
+func (t Tensor) storedBytes() int {
 	switch t.Type {
 	case Q8:
 		return t.count() / q8Block * (2 + q8Block)
@@ -66,10 +66,11 @@ func (t Tensor) appendData(b []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(values) != t.count() || t.Type == Q8 && (len(t.Shape) == 0 || !Q8.Fits(t.Shape[len(t.Shape)-1])) {
+	rowsFit := t.Type != Q8 || len(t.Shape) > 0 && Q8.Fits(t.Shape[len(t.Shape)-1])
+	if len(values) != t.count() || !rowsFit {
 		return nil, fmt.Errorf("%d values of type %v do not make the shape %v", len(values), t.Type, t.Shape)
 	}
-	b = slices.Grow(b, t.size())
+	b = slices.Grow(b, t.storedBytes())
 	switch t.Type {
 	case Q8:
 		return appendQ8(b, values)

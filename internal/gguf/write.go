@@ -1,4 +1,3 @@
-// Package gguf writes version 3 of llama.cpp's model format, and reads its metadata.
 package gguf
 
 import (
@@ -9,30 +8,41 @@ import (
 	"slices"
 )
 
-// Metadata values are uint32, int32, float32, bool, string, []int32 or []string.
-type Metadata map[string]any
-
-// MoreEndsKey is our own, for the tokens that end generation beyond the three that llama.cpp has keys
-// for. Its value is a JSON list in a string, since llama.cpp's API returns no lists of numbers.
-const MoreEndsKey = "wasmsample.more_end_token_ids"
-
-const alignment = 32
-
-// The format's codes for the types of metadata.
 const (
-	typeUint32  uint32 = 4
-	typeInt32   uint32 = 5
-	typeFloat32 uint32 = 6
-	typeBool    uint32 = 7
-	typeString  uint32 = 8
-	typeArray   uint32 = 9
+	writtenVersion = 3
+	// alignment is the number of bytes of which each tensor's offset is a multiple.
+	alignment = 32
 )
 
-var le = binary.LittleEndian
-
-// Write writes a whole file.
+// Write writes a whole file. The same arguments always give the same bytes.
 func Write(w io.Writer, metadata Metadata, tensors []Tensor) error {
-	b := put([]byte(Magic), uint32(3), uint64(len(tensors)), uint64(len(metadata)))
+	buffer := put(nil, header{
+		Magic:       [len(Magic)]byte([]byte(Magic)),
+		Version:     writtenVersion,
+		TensorCount: uint64(len(tensors)),
+		EntryCount:  uint64(len(metadata)),
+	})
+	buffer, err := appendMetadata(buffer, metadata)
+	if err != nil {
+		return err
+	}
+	buffer = appendTensorTable(buffer, tensors)
+	if _, err := w.Write(padded(buffer)); err != nil {
+		return err
+	}
+	for _, tensor := range tensors {
+		buffer, err = tensor.appendData(buffer[:0])
+		if err != nil {
+			return fmt.Errorf("tensor %s: %w", tensor.Name, err)
+		}
+		if _, err := w.Write(padded(buffer)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func appendMetadata(b []byte, metadata Metadata) ([]byte, error) {
 	for _, key := range slices.Sorted(maps.Keys(metadata)) {
 		switch value := metadata[key].(type) {
 		case uint32:
@@ -46,44 +56,43 @@ func Write(w io.Writer, metadata Metadata, tensors []Tensor) error {
 		case string:
 			b = put(b, key, typeString, value)
 		case []int32:
-			b = put(b, key, typeArray, typeInt32, uint64(len(value)), value)
+			b = put(b, key, typeArray, arrayHeader{typeInt32, uint64(len(value))}, value)
 		case []string:
-			b = put(b, key, typeArray, typeString, uint64(len(value)))
+			b = put(b, key, typeArray, arrayHeader{typeString, uint64(len(value))})
 			for _, item := range value {
 				b = put(b, item)
 			}
 		default:
-			return fmt.Errorf("metadata %s has the unsupported type %T", key, value)
+			return nil, fmt.Errorf("metadata %s has the unsupported type %T", key, value)
 		}
 	}
+	return b, nil
+}
+
+// appendTensorTable describes each tensor. The format lists a shape's innermost size first.
+func appendTensorTable(b []byte, tensors []Tensor) []byte {
 	offset := 0
-	for _, t := range tensors {
-		b = put(b, t.Name, uint32(len(t.Shape)))
-		for _, size := range slices.Backward(t.Shape) {
+	for _, tensor := range tensors {
+		b = put(b, tensor.Name, uint32(len(tensor.Shape)))
+		for _, size := range slices.Backward(tensor.Shape) {
 			b = put(b, uint64(size))
 		}
-		b = put(b, t.Type, uint64(offset))
-		offset = aligned(offset + t.size())
+		b = put(b, tensor.Type, uint64(offset))
+		offset = aligned(offset + tensor.storedBytes())
 	}
-	for i := 0; ; i++ {
-		if _, err := w.Write(append(b, make([]byte, aligned(len(b))-len(b))...)); err != nil || i == len(tensors) {
-			return err
-		}
-		var err error
-		b, err = tensors[i].appendData(b[:0])
-		if err != nil {
-			return fmt.Errorf("tensor %s: %w", tensors[i].Name, err)
-		}
-	}
+	return b
 }
 
 func aligned(n int) int { return (n + alignment - 1) / alignment * alignment }
+
+func padded(b []byte) []byte { return append(b, make([]byte, aligned(len(b))-len(b))...) }
 
 // put appends strings and values of fixed size.
 func put(b []byte, values ...any) []byte {
 	for _, value := range values {
 		if text, ok := value.(string); ok {
-			b = append(le.AppendUint64(b, uint64(len(text))), text...)
+			b = le.AppendUint64(b, uint64(len(text)))
+			b = append(b, text...)
 		} else {
 			b, _ = binary.Append(b, le, value) // fails only for a type of no fixed size
 		}
