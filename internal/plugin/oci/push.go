@@ -20,12 +20,12 @@ import (
 
 // Push publishes a module under a tag, with its signature if it has one. It returns the reference
 // with the artifact's digest, which is the same each time, since nothing in it is dated.
-func Push(ctx context.Context, reference string, code, signature []byte, about wasm.Description) (pinned string, err error) {
+func Push(ctx context.Context, reference string, code, signature []byte, description wasm.Description) (string, error) {
 	ref, err := parse(reference)
 	if err != nil {
 		return "", err
 	}
-	if ref.ValidateReferenceAsTag() != nil {
+	if !isTag(ref) {
 		return "", errors.New("a push needs a tag, not a digest")
 	}
 	layer := content.NewDescriptorFromBytes(layerType, code)
@@ -33,32 +33,52 @@ func Push(ctx context.Context, reference string, code, signature []byte, about w
 	if signature != nil {
 		layer.Annotations[signatureKey] = string(signature)
 	}
-	config, err := json.Marshal(map[string]any{"architecture": "wasm", "os": "wasip1", "layerDigests": []any{layer.Digest}})
+	config, err := json.Marshal(map[string]any{
+		"architecture": "wasm",
+		"os":           "wasip1",
+		"layerDigests": []any{layer.Digest},
+	})
 	if err != nil {
 		return "", err
 	}
 	manifest := spec.Manifest{
-		Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: spec.MediaTypeImageManifest,
-		Config: content.NewDescriptorFromBytes(configType, config), Layers: []spec.Descriptor{layer},
-		Annotations: map[string]string{spec.AnnotationTitle: about.Name, spec.AnnotationVersion: about.Version, spec.AnnotationDescription: about.Summary},
+		Versioned:   specs.Versioned{SchemaVersion: 2},
+		MediaType:   spec.MediaTypeImageManifest,
+		Config:      content.NewDescriptorFromBytes(configType, config),
+		Layers:      []spec.Descriptor{layer},
+		Annotations: annotations(description),
 	}
-	maps.DeleteFunc(manifest.Annotations, func(_, value string) bool { return value == "" })
 	text, err := json.Marshal(manifest)
 	if err != nil {
 		return "", err
 	}
-	whole := content.NewDescriptorFromBytes(manifest.MediaType, text)
+	descriptor := content.NewDescriptorFromBytes(manifest.MediaType, text)
+
 	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
-	return source.OCIScheme + ref.String() + "@" + whole.Digest.String(), withRepository(ref, func(repository *remote.Repository) error {
+	err = withRepository(ref, func(repository *remote.Repository) error {
 		if err := repository.Push(ctx, manifest.Config, bytes.NewReader(config)); err != nil {
 			return err
 		}
 		if err := repository.Push(ctx, layer, bytes.NewReader(code)); err != nil {
 			return err
 		}
-		return repository.PushReference(ctx, whole, bytes.NewReader(text), ref.Reference)
+		return repository.PushReference(ctx, descriptor, bytes.NewReader(text), ref.Reference)
 	})
+	if err != nil {
+		return "", err
+	}
+	return source.OCIScheme + ref.String() + "@" + descriptor.Digest.String(), nil
+}
+
+func annotations(description wasm.Description) map[string]string {
+	all := map[string]string{
+		spec.AnnotationTitle:       description.Name,
+		spec.AnnotationVersion:     description.Version,
+		spec.AnnotationDescription: description.Summary,
+	}
+	maps.DeleteFunc(all, func(_, value string) bool { return value == "" })
+	return all
 }
 
 // FileName suggests a name for the module at a valid reference.

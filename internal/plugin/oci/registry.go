@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"sync"
 	"time"
 
 	"oras.land/oras-go/v2/errdef"
@@ -35,16 +34,6 @@ const (
 	transferTimeout = 10 * time.Minute
 )
 
-// A Client uses Docker's credentials. It is safe for concurrent use.
-type Client struct {
-	// CacheDir may be empty, to do without.
-	CacheDir string
-	// Verify, if set, is the caller's own check. A cached module that fails it is looked up again.
-	Verify func(code, signature []byte) error
-
-	pulled sync.Map // by reference, so that a tag means one thing for as long as the client lasts
-}
-
 // parse takes a reference with or without its scheme.
 func parse(text string) (registry.Reference, error) {
 	if source.IsOCI(text) {
@@ -58,7 +47,9 @@ func parse(text string) (registry.Reference, error) {
 	return ref, nil
 }
 
-// withRepository runs do over HTTPS. As Docker does, it lets only this machine answer in plain HTTP.
+func isTag(ref registry.Reference) bool { return ref.ValidateReferenceAsTag() == nil }
+
+// withRepository runs do over HTTPS. Like Docker, it falls back to plain HTTP only on loopback.
 func withRepository(ref registry.Reference, do func(*remote.Repository) error) error {
 	store, err := credentials.NewStoreFromDocker(credentials.StoreOptions{})
 	if err != nil {
@@ -67,7 +58,11 @@ func withRepository(ref registry.Reference, do func(*remote.Repository) error) e
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.ResponseHeaderTimeout = answerTimeout
 	defer transport.CloseIdleConnections()
-	client := &auth.Client{Client: &http.Client{Transport: retry.NewTransport(transport)}, Cache: auth.NewCache(), Credential: credentials.Credential(store)}
+	client := &auth.Client{
+		Client:     &http.Client{Transport: retry.NewTransport(transport)},
+		Cache:      auth.NewCache(),
+		Credential: credentials.Credential(store),
+	}
 	client.SetUserAgent("wasmsample")
 	repository := &remote.Repository{Reference: ref, Client: client, MaxMetadataBytes: maxManifestBytes}
 	err = do(repository)
@@ -75,7 +70,10 @@ func withRepository(ref registry.Reference, do func(*remote.Repository) error) e
 		repository.PlainHTTP = true
 		err = do(repository)
 	}
-	return explain(ref, err)
+	if err != nil {
+		return explain(ref, err)
+	}
+	return nil
 }
 
 func isLoopback(hostAndPort string) bool {
@@ -85,17 +83,24 @@ func isLoopback(hostAndPort string) bool {
 
 var errUnreachable = errors.New("cannot reach")
 
+// explain rewords the registry library's error for a user.
 func explain(ref registry.Reference, err error) error {
-	response, answered := errors.AsType[*errcode.ErrorResponse](err)
-	switch unreachable, failed := errors.AsType[*url.Error](err); {
-	case err == nil:
-		return nil
-	case errors.Is(err, errdef.ErrNotFound):
+	if errors.Is(err, errdef.ErrNotFound) {
 		return fmt.Errorf("%s does not have it", ref.Registry)
-	case errors.Is(err, auth.ErrBasicCredentialNotFound), answered && (response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden):
-		return fmt.Errorf("%s refuses access to %s; check the name, and `docker login %[1]s`", ref.Registry, ref.Repository)
-	case failed:
-		return fmt.Errorf("%w %s: %s", errUnreachable, ref.Registry, contract.Summary(unreachable.Err))
 	}
-	return errors.New(contract.Summary(err)) // it can quote the registry
+	if isDenied(err) {
+		const denied = "%s refuses access to %s; check the name, and `docker login %[1]s`"
+		return fmt.Errorf(denied, ref.Registry, ref.Repository)
+	}
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return fmt.Errorf("%w %s: %s", errUnreachable, ref.Registry, contract.Summary(failure.Err))
+	}
+	return errors.New(contract.Summary(err)) // the message may quote the registry, so it is made printable
+}
+
+func isDenied(err error) bool {
+	if response, ok := errors.AsType[*errcode.ErrorResponse](err); ok {
+		return response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden
+	}
+	return errors.Is(err, auth.ErrBasicCredentialNotFound)
 }

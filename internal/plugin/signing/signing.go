@@ -1,5 +1,5 @@
 // Package signing signs and verifies modules in minisign's format (Ed25519 over BLAKE2b-512), so
-// that its keys, signatures and program all work with ours.
+// that minisign and wasmsample can each use the other's keys and signatures.
 package signing
 
 import (
@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"aead.dev/minisign"
@@ -17,7 +18,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// ErrUnsigned is for a module with no signature, where one is required.
+// ErrUnsigned is the error for a module with no signature, where one is required.
 var ErrUnsigned = errors.New("it has no signature, and one by a trusted key is required")
 
 // NewKey returns the two files of a new key. The secret one is encrypted unless password is empty.
@@ -31,27 +32,21 @@ func NewKey(password string) (secret, public []byte, err error) {
 	} else {
 		secret, err = minisign.EncryptKey(password, secretKey)
 	}
-	if err == nil {
-		public, err = publicKey.MarshalText()
+	if err != nil {
+		return nil, nil, err
 	}
-	return append(secret, '\n'), append(public, '\n'), err
+	public, err = publicKey.MarshalText()
+	if err != nil {
+		return nil, nil, err
+	}
+	return append(secret, '\n'), append(public, '\n'), nil
 }
 
 // Sign returns a module's signature. It asks for a password only if the secret key has one.
-func Sign(code, secret []byte, password func() (string, error)) ([]byte, error) {
-	var key minisign.PrivateKey
-	secret = tidy(secret)
-	if minisign.IsEncrypted(secret) {
-		phrase, err := password()
-		if err != nil {
-			return nil, err
-		}
-		key, err = minisign.DecryptKey(phrase, secret)
-		if err != nil {
-			return nil, errors.New("the password is wrong, or the key is damaged")
-		}
-	} else if key.UnmarshalText(secret) != nil {
-		return nil, errors.New("it is not a minisign secret key")
+func Sign(code, secret []byte, askPassword func() (string, error)) ([]byte, error) {
+	key, err := parseSecretKey(normalize(secret), askPassword)
+	if err != nil {
+		return nil, err
 	}
 	hashing := minisign.NewReader(bytes.NewReader(code))
 	if _, err := io.Copy(io.Discard, hashing); err != nil {
@@ -60,60 +55,84 @@ func Sign(code, secret []byte, password func() (string, error)) ([]byte, error) 
 	return hashing.SignWithComments(key, digestComment(code), "signature of a wasmsample plugin"), nil
 }
 
-func digestComment(code []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(code)) }
-
-func parseSignature(text []byte) (signature minisign.Signature, err error) {
-	if signature.UnmarshalText(tidy(text)) != nil {
-		err = errors.New("its signature is not in minisign's format")
+func parseSecretKey(text []byte, askPassword func() (string, error)) (minisign.PrivateKey, error) {
+	var key minisign.PrivateKey
+	if !minisign.IsEncrypted(text) {
+		if err := key.UnmarshalText(text); err != nil {
+			return key, errors.New("it is not a minisign secret key")
+		}
+		return key, nil
 	}
-	return signature, err
+	password, err := askPassword()
+	if err != nil {
+		return key, err
+	}
+	key, err = minisign.DecryptKey(password, text)
+	if err != nil {
+		return key, errors.New("the password is wrong, or the key is damaged")
+	}
+	return key, nil
 }
 
-// CheckFresh needs no key. It finds a signature that [Sign] made for an earlier build of a module.
-func CheckFresh(code, text []byte) error {
-	signature, err := parseSignature(text)
-	if err == nil && strings.HasPrefix(signature.TrustedComment, "sha256:") && signature.TrustedComment != digestComment(code) {
+// digestComment is the trusted comment of a signature that [Sign] makes.
+func digestComment(code []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(code)) }
+
+func parseSignature(text []byte) (minisign.Signature, error) {
+	var signature minisign.Signature
+	if err := signature.UnmarshalText(normalize(text)); err != nil {
+		return signature, errors.New("its signature is not in minisign's format")
+	}
+	return signature, nil
+}
+
+// CheckFresh refuses a signature that [Sign] made for another build of a module. It needs no key,
+// and so does not prove that the signature is valid.
+func CheckFresh(code, signatureText []byte) error {
+	signature, err := parseSignature(signatureText)
+	if err != nil {
+		return err
+	}
+	if comment := signature.TrustedComment; strings.HasPrefix(comment, "sha256:") && comment != digestComment(code) {
 		return errors.New("its signature is that of another build; sign it again")
 	}
-	return err
+	return nil
 }
 
 // A Keyring holds the keys that are trusted.
 type Keyring []minisign.PublicKey
 
-// Add takes a public key's file, or its one line.
+// Add trusts a public key, given as the content of its file or as that file's last line.
 func (k *Keyring) Add(text []byte) error {
 	var key minisign.PublicKey
-	if key.UnmarshalText(tidy(text)) != nil {
+	if err := key.UnmarshalText(normalize(text)); err != nil {
 		return errors.New("it is not a minisign public key")
 	}
 	*k = append(*k, key)
 	return nil
 }
 
-// Signer returns the id of the trusted key that signed a module.
-func (k Keyring) Signer(code, text []byte) (string, error) {
-	if text == nil {
+// Signer returns the id of the trusted key that signed a module. A nil signature means it has none.
+func (k Keyring) Signer(code, signatureText []byte) (string, error) {
+	if signatureText == nil {
 		return "", ErrUnsigned
 	}
-	signature, err := parseSignature(text)
+	signature, err := parseSignature(signatureText)
 	if err != nil {
 		return "", err
 	}
-	id, known := fmt.Sprintf("%016X", signature.KeyID), false
+	id := fmt.Sprintf("%016X", signature.KeyID)
 	for _, key := range k {
-		if minisign.Verify(key, code, tidy(text)) {
+		if minisign.Verify(key, code, normalize(signatureText)) {
 			return id, nil
 		}
-		known = known || key.ID() == signature.KeyID
 	}
-	if known {
-		return "", fmt.Errorf("its signature by key %s does not match: the module or the signature has changed since", id)
+	if !slices.ContainsFunc(k, func(key minisign.PublicKey) bool { return key.ID() == signature.KeyID }) {
+		return "", fmt.Errorf("it is signed by key %s, which is not trusted", id)
 	}
-	return "", fmt.Errorf("it is signed by key %s, which is not trusted", id)
+	return "", fmt.Errorf("its signature by key %s does not match: the module or the signature has changed since", id)
 }
 
-// Verify suits manifest.Options.
+// Verify is [Keyring.Signer] in the form that manifest.Options.Verify takes.
 func (k Keyring) Verify(code, signature []byte) error {
 	_, err := k.Signer(code, signature)
 	return err
@@ -121,9 +140,10 @@ func (k Keyring) Verify(code, signature []byte) error {
 
 var lineEnds = regexp.MustCompile(`[\r\n]+`)
 
-// tidy undoes what editors and shells do to a file. It leaves the inside of a line alone, since a
-// trusted comment is signed.
-func tidy(text []byte) []byte {
-	text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text) // what is cut short then fails to parse
+// normalize undoes what editors and shells do to a file: UTF-16, a byte-order mark, CRLF and blank
+// lines. It leaves the inside of a line alone, since a trusted comment is signed.
+func normalize(text []byte) []byte {
+	// If decoding fails, the text is cut short and then fails to parse.
+	text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
 	return lineEnds.ReplaceAll(bytes.TrimSpace(text), []byte("\n"))
 }
