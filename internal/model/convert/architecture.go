@@ -74,40 +74,58 @@ var errSizes = errors.New("the number of layers, heads or dimensions is missing 
 
 func (c config) llama() (architecture, error) {
 	if c.RopeScaling.isScaled() || c.RopeParameters.isScaled() || cmp.Or(c.Activation, "silu") != "silu" {
-		return architecture{}, unsupported("scaled rotary embeddings and activations other than silu cannot be converted")
+		const what = "scaled rotary embeddings and activations other than silu"
+		return architecture{}, unsupported("%s cannot be converted", what)
 	}
 	if c.Layers == 0 || c.Heads == 0 || c.Width < c.Heads {
 		return architecture{}, errSizes
 	}
 	headWidth := cmp.Or(c.HeadWidth, c.Width/c.Heads)
+	ropeBase := cmp.Or(c.RopeParameters.Theta, c.RopeScaling.Theta, c.RopeTheta, 10000)
 	return architecture{
 		settings: gguf.Metadata{
-			"block_count": c.Layers, "context_length": c.Context, "embedding_length": c.Width, "feed_forward_length": c.FeedForward,
-			"attention.head_count": c.Heads, "attention.head_count_kv": cmp.Or(c.KeyValueHeads, c.Heads),
-			"attention.key_length": headWidth, "attention.value_length": headWidth, "rope.dimension_count": headWidth,
-			"attention.layer_norm_rms_epsilon": cmp.Or(c.Epsilon, 1e-6), "rope.freq_base": cmp.Or(c.RopeParameters.Theta, c.RopeScaling.Theta, c.RopeTheta, 10000),
+			"block_count":                      c.Layers,
+			"context_length":                   c.Context,
+			"embedding_length":                 c.Width,
+			"feed_forward_length":              c.FeedForward,
+			"attention.head_count":             c.Heads,
+			"attention.head_count_kv":          cmp.Or(c.KeyValueHeads, c.Heads),
+			"attention.key_length":             headWidth,
+			"attention.value_length":           headWidth,
+			"attention.layer_norm_rms_epsilon": cmp.Or(c.Epsilon, 1e-6),
+			"rope.dimension_count":             headWidth,
+			"rope.freq_base":                   ropeBase,
 		},
 		names: map[string]string{
 			"embed_tokens": "token_embd", "norm": "output_norm", "lm_head": "output",
 			"input_layernorm": "attn_norm", "post_attention_layernorm": "ffn_norm",
-			"self_attn.q_proj": "attn_q", "self_attn.k_proj": "attn_k", "self_attn.v_proj": "attn_v", "self_attn.o_proj": "attn_output",
+			"self_attn.q_proj": "attn_q", "self_attn.k_proj": "attn_k",
+			"self_attn.v_proj": "attn_v", "self_attn.o_proj": "attn_output",
 			"mlp.gate_proj": "ffn_gate", "mlp.up_proj": "ffn_up", "mlp.down_proj": "ffn_down",
 		},
 		rearrange: func(name string, t gguf.Tensor) gguf.Tensor {
-			if name != "attn_q" && name != "attn_k" {
-				return t
+			if name == "attn_q" || name == "attn_k" {
+				return interleaveHeads(t, int(headWidth))
 			}
-			// transformers rotates row i of a head with row i + half; llama.cpp rotates neighbours.
-			width, half := rowLength(t.Shape), int(headWidth)/2
-			return permuted(t, func(i int) int {
-				row, within := i/width, i/width%int(headWidth)
-				return (row-within+within/2+within%2*half)*width + i%width
-			})
+			return t
 		},
 	}, nil
 }
 
-// rowLength takes a vector for a single column.
+// interleaveHeads reorders the rows of each head for llama.cpp's rotary embedding, which pairs
+// neighbouring rows. transformers pairs each row of a head's first half with one of its second half.
+func interleaveHeads(t gguf.Tensor, headWidth int) gguf.Tensor {
+	width := rowLength(t.Shape)
+	return permuted(t, func(i int) int {
+		row, column := i/width, i%width
+		rowInHead := row % headWidth
+		pair, half := rowInHead/2, rowInHead%2
+		sourceRow := row - rowInHead + half*(headWidth/2) + pair
+		return sourceRow*width + column
+	})
+}
+
+// rowLength treats a vector as a single column.
 func rowLength(shape []int) int {
 	if len(shape) == 2 {
 		return shape[1]
@@ -116,16 +134,21 @@ func rowLength(shape []int) int {
 }
 
 func (c config) gpt2() (architecture, error) {
-	if c.GPTScaleByLayer || c.GPTScaled != nil && !*c.GPTScaled || cmp.Or(c.GPTActivation, "gelu_new") != "gelu_new" {
-		return architecture{}, unsupported("attention that is unscaled or scaled by layer, and activations other than gelu_new, cannot be converted")
+	isUnscaled := c.GPTScaled != nil && !*c.GPTScaled
+	if c.GPTScaleByLayer || isUnscaled || cmp.Or(c.GPTActivation, "gelu_new") != "gelu_new" {
+		const what = "attention that is unscaled or scaled by layer, and activations other than gelu_new"
+		return architecture{}, unsupported("%s, cannot be converted", what)
 	}
 	if c.GPTLayers == 0 || c.GPTHeads == 0 || c.GPTWidth < c.GPTHeads {
 		return architecture{}, errSizes
 	}
 	return architecture{
 		settings: gguf.Metadata{
-			"block_count": c.GPTLayers, "context_length": c.GPTContext, "embedding_length": c.GPTWidth,
-			"feed_forward_length": cmp.Or(c.GPTFeedForward, 4*c.GPTWidth), "attention.head_count": c.GPTHeads,
+			"block_count":                  c.GPTLayers,
+			"context_length":               c.GPTContext,
+			"embedding_length":             c.GPTWidth,
+			"feed_forward_length":          cmp.Or(c.GPTFeedForward, 4*c.GPTWidth),
+			"attention.head_count":         c.GPTHeads,
 			"attention.layer_norm_epsilon": cmp.Or(c.GPTEpsilon, 1e-5),
 		},
 		names: map[string]string{
@@ -137,25 +160,32 @@ func (c config) gpt2() (architecture, error) {
 		// bits, one best token in six changes.
 		needSixteenBits: []string{"token_embd.weight", "output.weight"},
 		rearrange: func(_ string, t gguf.Tensor) gguf.Tensor {
-			if len(t.Shape) != 2 || !strings.HasPrefix(t.Name, "blk.") {
-				return t
+			if len(t.Shape) == 2 && strings.HasPrefix(t.Name, "blk.") {
+				return transposed(t) // GPT-2's layers store their matrices the other way round
 			}
-			// GPT-2's layers store their matrices transposed.
-			rows, columns := t.Shape[0], t.Shape[1]
-			t.Shape = []int{columns, rows}
-			return permuted(t, func(i int) int { return i%rows*columns + i/rows })
+			return t
 		},
 	}, nil
 }
 
+func transposed(t gguf.Tensor) gguf.Tensor {
+	rows, columns := t.Shape[0], t.Shape[1]
+	t.Shape = []int{columns, rows}
+	return permuted(t, func(i int) int { return i%rows*columns + i/rows })
+}
+
 var tensorName = regexp.MustCompile(`^(?:model\.|transformer\.)?(?:(?:layers|h)\.(\d+)\.)?(.+)\.(weight|bias)$`)
 
+// translate gives a tensor llama.cpp's name and layout.
 func (a architecture) translate(t gguf.Tensor) (gguf.Tensor, error) {
-	match := tensorName.FindStringSubmatch(t.Name)
-	if match == nil || a.names[match[2]] == "" {
+	var layer, module, kind string
+	if match := tensorName.FindStringSubmatch(t.Name); match != nil {
+		layer, module, kind = match[1], match[2], match[3]
+	}
+	name, known := a.names[module]
+	if !known {
 		return t, unsupported("tensor %.80q is not known", t.Name)
 	}
-	layer, name, kind := match[1], a.names[match[2]], match[3]
 	t.Name = name + "." + kind
 	if layer != "" {
 		t.Name = "blk." + layer + "." + t.Name
@@ -168,6 +198,9 @@ func permuted(t gguf.Tensor, from func(i int) int) gguf.Tensor {
 	read := t.Values
 	t.Values = func() ([]float32, error) {
 		values, err := read()
+		if err != nil {
+			return nil, err
+		}
 		moved := make([]float32, len(values))
 		for i := range moved {
 			j := from(i)
@@ -176,7 +209,7 @@ func permuted(t gguf.Tensor, from func(i int) int) gguf.Tensor {
 			}
 			moved[i] = values[j]
 		}
-		return moved, err
+		return moved, nil
 	}
 	return t
 }

@@ -31,11 +31,12 @@ type checkpoint map[string]string
 
 const (
 	width, vocabSize = 32, 7
-	sizes            = `"model_type": "llama", "vocab_size": 7, "num_hidden_layers": 1, "num_attention_heads": 2, "hidden_size": 32,
-		"intermediate_size": 32, "max_position_embeddings": 64, "bos_token_id": 3, "eos_token_id": 4`
+	sizes            = `"model_type": "llama", "vocab_size": 7, "num_hidden_layers": 1, "num_attention_heads": 2,
+		"hidden_size": 32, "intermediate_size": 32, "max_position_embeddings": 64, "bos_token_id": 3, "eos_token_id": 4`
 	addsNothing = `{"type": "TemplateProcessing", "single": [{"Sequence": {"id": "A"}}], "special_tokens": {}}`
 	addsStart   = `{"type": "Sequence", "processors": [{"type": "ByteLevel"}, {"type": "TemplateProcessing",
-		"single": [{"SpecialToken": {"id": "<start>"}}, {"Sequence": {"id": "A"}}], "special_tokens": {"<start>": {"ids": [3]}}}]}`
+		"single": [{"SpecialToken": {"id": "<start>"}}, {"Sequence": {"id": "A"}}],
+		"special_tokens": {"<start>": {"ids": [3]}}}]}`
 	template = "{{ bos_token }}{{ messages[0].content }}{{ eos_token }}"
 )
 
@@ -44,24 +45,40 @@ func tokenizer(postProcessor, merge string) string {
 	for i, name := range []string{"start", "stop", "halt", "done"} {
 		added = append(added, fmt.Sprintf(`{"id": %d, "content": "<%s>", "special": true}`, 3+i, name))
 	}
-	return fmt.Sprintf(`{"added_tokens": [%s], "pre_tokenizer": {"type": "ByteLevel"}, "post_processor": %s,
-		"model": {"vocab": {"a": 0, "b": 1, "ab": 2}, "merges": [%s]}}`, strings.Join(added, ", "), postProcessor, merge)
+	const form = `{"added_tokens": [%s], "pre_tokenizer": {"type": "ByteLevel"}, "post_processor": %s,
+		"model": {"vocab": {"a": 0, "b": 1, "ab": 2}, "merges": [%s]}}`
+	return fmt.Sprintf(form, strings.Join(added, ", "), postProcessor, merge)
+}
+
+var shapes = map[string][]int{
+	"model.embed_tokens.weight":                      {vocabSize, width},
+	"model.norm.weight":                              {width},
+	"model.layers.0.input_layernorm.weight":          {width},
+	"model.layers.0.post_attention_layernorm.weight": {width},
+	"model.layers.0.self_attn.q_proj.weight":         {width, width},
+	"model.layers.0.self_attn.k_proj.weight":         {width, width},
+	"model.layers.0.self_attn.v_proj.weight":         {width, width},
+	"model.layers.0.self_attn.o_proj.weight":         {width, width},
+	"model.layers.0.mlp.gate_proj.weight":            {width, width},
+	"model.layers.0.mlp.up_proj.weight":              {width, width},
+	"model.layers.0.mlp.down_proj.weight":            {width, width},
 }
 
 // weights returns a file with some of the tensors, whose values depend on their names alone.
 func weights(wanted func(name string) bool) string {
-	shapes := map[string][]int{"model.embed_tokens.weight": {vocabSize, width}, "model.norm.weight": {width}}
-	for name := range strings.FieldsSeq("self_attn.q_proj self_attn.k_proj self_attn.v_proj self_attn.o_proj mlp.gate_proj mlp.up_proj mlp.down_proj") {
-		shapes["model.layers.0."+name+".weight"] = []int{width, width}
-	}
-	shapes["model.layers.0.input_layernorm.weight"], shapes["model.layers.0.post_attention_layernorm.weight"] = []int{width}, []int{width}
-	header, data := map[string]any{}, []byte{}
+	header := map[string]any{}
+	var data []byte
 	for i, name := range slices.Sorted(maps.Keys(shapes)) {
 		if !wanted(name) {
 			continue
 		}
-		random, start := rand.New(rand.NewPCG(1, uint64(i))), len(data)
-		for range shapes[name][0] * []int{1, width}[len(shapes[name])-1] {
+		count := 1
+		for _, size := range shapes[name] {
+			count *= size
+		}
+		random := rand.New(rand.NewPCG(1, uint64(i)))
+		start := len(data)
+		for range count {
 			data, _ = binary.Append(data, binary.LittleEndian, float32(random.NormFloat64()/2))
 		}
 		header[name] = map[string]any{"dtype": "F32", "shape": shapes[name], "data_offsets": []int{start, len(data)}}
@@ -72,22 +89,26 @@ func weights(wanted func(name string) bool) string {
 
 func asTransformers4Saves() checkpoint {
 	return checkpoint{
-		"config.json":           `{` + sizes + `, "rope_theta": 50, "rope_scaling": null}`,
-		"tokenizer.json":        tokenizer("null", `"a b"`),
-		"tokenizer_config.json": fmt.Sprintf(`{"eos_token": {"content": "<stop>"}, "chat_template": [{"name": "default", "template": %q}]}`, template),
-		"model.safetensors":     weights(func(string) bool { return true }),
+		"config.json":    `{` + sizes + `, "rope_theta": 50, "rope_scaling": null}`,
+		"tokenizer.json": tokenizer("null", `"a b"`),
+		"tokenizer_config.json": `{"eos_token": {"content": "<stop>"},
+			"chat_template": [{"name": "default", "template": "` + template + `"}]}`,
+		"model.safetensors": weights(func(string) bool { return true }),
 	}
 }
 
 func asTransformers5Saves() checkpoint {
 	inLayer := func(name string) bool { return strings.Contains(name, "layers") }
 	return checkpoint{
-		"config.json":                      `{` + sizes + `, "dtype": "float32", "rope_parameters": {"rope_theta": 50, "rope_type": "default"}}`,
-		"generation_config.json":           `{"_from_model_config": true, "eos_token_id": 4}`,
-		"tokenizer.json":                   tokenizer(addsNothing, `["a", "b"]`),
-		"tokenizer_config.json":            `{"backend": "tokenizers", "bos_token": "<start>", "eos_token": "<stop>", "pad_token": null}`,
-		"chat_template.jinja":              template,
-		"model.safetensors.index.json":     `{"weight_map": {"a": "model-00001-of-00002.safetensors", "b": "model-00002-of-00002.safetensors"}}`,
+		"config.json": `{` + sizes + `, "dtype": "float32",
+			"rope_parameters": {"rope_theta": 50, "rope_type": "default"}}`,
+		"generation_config.json": `{"_from_model_config": true, "eos_token_id": 4}`,
+		"tokenizer.json":         tokenizer(addsNothing, `["a", "b"]`),
+		"tokenizer_config.json": `{"backend": "tokenizers",
+			"bos_token": "<start>", "eos_token": "<stop>", "pad_token": null}`,
+		"chat_template.jinja": template,
+		"model.safetensors.index.json": `{"weight_map":
+			{"a": "model-00001-of-00002.safetensors", "b": "model-00002-of-00002.safetensors"}}`,
 		"model-00001-of-00002.safetensors": weights(inLayer),
 		"model-00002-of-00002.safetensors": weights(func(name string) bool { return !inLayer(name) }),
 		"model-00003-of-00003.safetensors": "left over from an earlier save",
@@ -145,8 +166,10 @@ func logitsAfter(t *testing.T, model *llama.Model, tokens ...host.Token) []float
 
 func TestBothReleasesOfTransformersGiveOneModel(t *testing.T) {
 	edited := asTransformers5Saves()
-	for _, name := range []string{"config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja"} {
-		edited[name] = "\ufeff" + strings.ReplaceAll(edited[name], "\n", "\r\n")
+	for name, text := range edited {
+		if !strings.HasSuffix(name, ".safetensors") {
+			edited[name] = "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n")
+		}
 	}
 	want := logitsAfter(t, load(t, resolveModel(t, asTransformers4Saves().save(t))), 0, 1, 2)
 	for _, c := range []checkpoint{asTransformers4Saves(), asTransformers5Saves(), edited} {
@@ -170,11 +193,13 @@ func TestAPostProcessorsTokenBeginsAPrompt(t *testing.T) {
 }
 
 func TestGenerationConfigGivesTheEndsAndTheSettings(t *testing.T) {
-	const settings = `{"eos_token_id": [5, 4, 6, 3], "do_sample": true, "temperature": 0.6, "top_k": 20, "top_p": 0.9, "repetition_penalty": 1.1}`
+	const settings = `{"eos_token_id": [5, 4, 6, 3], "do_sample": true,
+		"temperature": 0.6, "top_k": 20, "top_p": 0.9, "repetition_penalty": 1.1}`
 	path := resolveModel(t, asTransformers5Saves().with("generation_config.json", settings).save(t))
 	defaults, err := preset.ReadDefaults(path)
 	require.NoError(t, err)
-	assert.Equal(t, preset.Defaults{"temperature": 0.6, "top_k": 20.0, "top_p": 0.9, "repetition_penalty": 1.1}, defaults)
+	want := preset.Defaults{"temperature": 0.6, "top_k": 20.0, "top_p": 0.9, "repetition_penalty": 1.1}
+	assert.Equal(t, want, defaults)
 	model := load(t, path)
 	for token := range host.Token(vocabSize) {
 		assert.Equal(t, token >= 3, model.Flags(token)&host.EndsGeneration != 0, token)
@@ -186,7 +211,8 @@ func TestEachTypeIsWhatLlamaCppsQuantiserMakes(t *testing.T) {
 	assert.Equal(t, resolveModel(t, folder+":q8_0"), resolveModel(t, folder))
 	exact := resolveModel(t, folder+":F32")
 	for _, matrices := range []gguf.Type{gguf.Q8, gguf.F16} {
-		ours, theirs := load(t, resolveModel(t, fmt.Sprint(folder, ":", matrices))), filepath.Join(t.TempDir(), "theirs.gguf")
+		ours := load(t, resolveModel(t, fmt.Sprint(folder, ":", matrices)))
+		theirs := filepath.Join(t.TempDir(), "theirs.gguf")
 		require.NoError(t, exec.Command(testenv.Tool(t, "llama-quantize"), exact, theirs, matrices.String()).Run())
 		assert.Equal(t, logitsAfter(t, load(t, theirs), 0, 1, 2), logitsAfter(t, ours, 0, 1, 2))
 		assert.NotEqual(t, logitsAfter(t, load(t, exact), 0, 1, 2), logitsAfter(t, ours, 0, 1, 2))

@@ -16,14 +16,14 @@ import (
 	"github.com/wasmsample/wasmsample/internal/gguf"
 )
 
-// ErrUnsupported is wrapped by errors about a sound checkpoint that this package cannot convert.
+// ErrUnsupported is wrapped by errors about a valid checkpoint that this package cannot convert.
 var ErrUnsupported = errors.New("use a GGUF version of this model, or make one with llama.cpp's convert_hf_to_gguf.py")
 
 func unsupported(format string, args ...any) error {
 	return fmt.Errorf("%s; %w", fmt.Sprintf(format, args...), ErrUnsupported)
 }
 
-// A Plan is a checkpoint's settings, understood. Making one needs none of the weights, so an
+// A Plan holds a checkpoint's settings, converted to GGUF metadata. Making one needs none of the weights, so an
 // unsupported model is refused before they are downloaded.
 type Plan struct {
 	// Weights names the files that Write reads.
@@ -60,8 +60,11 @@ func NewPlan(checkpoint fs.FS, settings []string) (*Plan, error) {
 	weights := []string{weightsFile}
 	if slices.Contains(settings, indexFile) {
 		weights, err = readShardNames(checkpoint)
+		if err != nil {
+			return nil, err
+		}
 	}
-	return &Plan{weights, checkpoint, metadata, architecture}, err
+	return &Plan{Weights: weights, checkpoint: checkpoint, metadata: metadata, architecture: architecture}, nil
 }
 
 // Write converts the weights, with the matrices as the given type.
@@ -72,26 +75,12 @@ func (p *Plan) Write(ctx context.Context, w io.Writer, matrices gguf.Type) error
 		if err != nil {
 			return err
 		}
-		defer file.Close()
-		info, err := file.Stat()
-		if err != nil {
-			return err
-		}
-		tensors, err := readSafetensors(file.(io.ReaderAt), info.Size())
+		defer file.Close() // only at the end, since the values are read as they are written
+		tensors, err := p.convertTensors(file, matrices)
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
-		for _, tensor := range tensors {
-			if strings.HasSuffix(tensor.Name, ".attn.bias") || strings.HasSuffix(tensor.Name, ".masked_bias") || strings.HasSuffix(tensor.Name, ".inv_freq") {
-				continue // masks and tables, which llama.cpp computes
-			}
-			tensor, err = p.translate(tensor)
-			if err != nil {
-				return fmt.Errorf("%s: %w", name, err)
-			}
-			tensor.Type = p.storedType(tensor, matrices)
-			converted = append(converted, tensor)
-		}
+		converted = append(converted, tensors...)
 	}
 	metadata := maps.Clone(p.metadata)
 	metadata["general.file_type"] = matrices.FileType()
@@ -99,6 +88,34 @@ func (p *Plan) Write(ctx context.Context, w io.Writer, matrices gguf.Type) error
 		metadata["general.quantization_version"] = uint32(2)
 	}
 	return gguf.Write(cancellableWriter{ctx, w}, metadata, converted)
+}
+
+func (p *Plan) convertTensors(file fs.File, matrices gguf.Type) ([]gguf.Tensor, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	tensors, err := readSafetensors(file.(io.ReaderAt), info.Size())
+	if err != nil {
+		return nil, err
+	}
+	var converted []gguf.Tensor
+	for _, original := range slices.DeleteFunc(tensors, isComputed) {
+		tensor, err := p.translate(original)
+		if err != nil {
+			return nil, err
+		}
+		tensor.Type = p.storedType(tensor, matrices)
+		converted = append(converted, tensor)
+	}
+	return converted, nil
+}
+
+// isComputed reports whether a tensor is a mask or a table that llama.cpp computes for itself.
+func isComputed(t gguf.Tensor) bool {
+	return strings.HasSuffix(t.Name, ".attn.bias") ||
+		strings.HasSuffix(t.Name, ".masked_bias") ||
+		strings.HasSuffix(t.Name, ".inv_freq")
 }
 
 // storedType leaves vectors and the table of positions exact. They are small, and are added or

@@ -25,17 +25,16 @@ const (
 )
 
 // Settings picks, from the files of a repository or a folder, those that [NewPlan] reads. It returns
-// none if they are no checkpoint. As in transformers, one file of weights goes before an index of several.
+// nil if the files are not a checkpoint. As transformers does, it prefers a single file of weights
+// to an index of several.
 func Settings(files []string) []string {
+	isSingle, isSharded := slices.Contains(files, weightsFile), slices.Contains(files, indexFile)
+	if !slices.Contains(files, configFile) || !isSingle && !isSharded {
+		return nil
+	}
 	wanted := []string{configFile, generationFile, tokenizerFile, tokenizerConfigFile, templateFile}
-	switch {
-	case !slices.Contains(files, configFile):
-		return nil
-	case slices.Contains(files, weightsFile):
-	case slices.Contains(files, indexFile):
+	if !isSingle {
 		wanted = append(wanted, indexFile)
-	default:
-		return nil
 	}
 	return slices.DeleteFunc(wanted, func(name string) bool { return !slices.Contains(files, name) })
 }
@@ -54,7 +53,7 @@ func readShardNames(checkpoint fs.FS) ([]string, error) {
 	return names, nil
 }
 
-// readText takes a file as an editor may have saved it.
+// readText undoes what an editor may have done to a file: a byte-order mark, UTF-16 and CRLF.
 func readText(checkpoint fs.FS, name string) ([]byte, error) {
 	content, err := fs.ReadFile(checkpoint, name)
 	if err != nil {
@@ -87,8 +86,9 @@ func readJSON(checkpoint fs.FS, name string, into any) error {
 
 // readOptionalJSON leaves into as it is if there is no such file.
 func readOptionalJSON(checkpoint fs.FS, name string, into any) error {
-	if err := readJSON(checkpoint, name, into); !errors.Is(err, fs.ErrNotExist) {
-		return err
+	err := readJSON(checkpoint, name, into)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
 	}
-	return nil
+	return err
 }

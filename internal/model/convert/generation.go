@@ -11,11 +11,15 @@ import (
 type tokenIDs []int32
 
 func (ids *tokenIDs) UnmarshalJSON(text []byte) error {
-	if text[0] == '[' || text[0] == 'n' {
+	if text[0] == '[' || string(text) == "null" {
 		return json.Unmarshal(text, (*[]int32)(ids))
 	}
-	*ids = tokenIDs{0}
-	return json.Unmarshal(text, &(*ids)[0])
+	var id int32
+	if err := json.Unmarshal(text, &id); err != nil {
+		return err
+	}
+	*ids = tokenIDs{id}
+	return nil
 }
 
 // generation is generation_config.json, as far as a GGUF file has keys for it.
@@ -29,18 +33,23 @@ type generation struct {
 	RepetitionPenalty *float32 `json:"repetition_penalty"`
 }
 
-func readGeneration(checkpoint fs.FS, c config) (g generation, err error) {
-	err = readOptionalJSON(checkpoint, generationFile, &g)
+func readGeneration(checkpoint fs.FS, c config) (generation, error) {
+	var g generation
+	if err := readOptionalJSON(checkpoint, generationFile, &g); err != nil {
+		return g, err
+	}
 	if len(g.Ends) == 0 {
 		g.Ends = c.EOS
 	}
-	return g, err
+	return g, nil
 }
 
 // metadata holds the model's recommended settings. As llama.cpp's converter does, it disregards do_sample.
 func (g generation) metadata() gguf.Metadata {
 	metadata := gguf.Metadata{}
-	for key, value := range map[string]*float32{"top_p": g.TopP, "min_p": g.MinP, "temp": g.Temperature, "penalty_repeat": g.RepetitionPenalty} {
+	for key, value := range map[string]*float32{
+		"top_p": g.TopP, "min_p": g.MinP, "temp": g.Temperature, "penalty_repeat": g.RepetitionPenalty,
+	} {
 		if value != nil {
 			metadata["general.sampling."+key] = *value
 		}

@@ -3,7 +3,6 @@ package convert
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"slices"
 
@@ -64,15 +63,19 @@ func (p postProcessor) added() (before, after []int32, err error) {
 			if err != nil {
 				return nil, nil, err
 			}
-			before, after = append(stepBefore, before...), append(after, stepAfter...)
+			before = append(stepBefore, before...)
+			after = append(after, stepAfter...)
 		}
 	case "TemplateProcessing":
-		side := &before
+		isAfterText := false
 		for _, piece := range p.Single {
-			if piece.SpecialToken == nil { // the text itself
-				side = &after
-			} else {
-				*side = append(*side, p.SpecialTokens[piece.SpecialToken.ID].IDs...)
+			switch {
+			case piece.SpecialToken == nil: // the text itself
+				isAfterText = true
+			case isAfterText:
+				after = append(after, p.SpecialTokens[piece.SpecialToken.ID].IDs...)
+			default:
+				before = append(before, p.SpecialTokens[piece.SpecialToken.ID].IDs...)
 			}
 		}
 	default:
@@ -81,45 +84,56 @@ func (p postProcessor) added() (before, after []int32, err error) {
 	return before, after, nil
 }
 
-// endKeys are llama.cpp's places for tokens that end generation. That for the end of a
-// turn is last, since llama.cpp finds it by name where it is not given.
-var endKeys = []string{"eos", "eom", "eot"}
+// endKeys are llama.cpp's keys for tokens that end generation. The key for the end of a turn comes
+// last, since llama.cpp finds that token by its name where it is not given.
+var endKeys = []string{"tokenizer.ggml.eos_token_id", "tokenizer.ggml.eom_token_id", "tokenizer.ggml.eot_token_id"}
 
-// markers says which tokens begin and end a text, and which are added to a prompt. A chat template
-// writes the tokenizer's own, so those go before config.json's.
-func markers(texts []string, post postProcessor, named tokenizerConfig, c config, g generation) (gguf.Metadata, error) {
+// markerMetadata says which tokens begin and end a text, and which are added to a prompt. The
+// tokenizer's own take precedence over config.json's, since they are what a chat template writes.
+func markerMetadata(
+	texts []string, post postProcessor, named tokenizerConfig, c config, g generation,
+) (gguf.Metadata, error) {
 	before, after, err := post.added()
 	if err != nil {
 		return nil, err
 	}
 	if len(before) > 1 || len(after) > 1 {
-		return nil, unsupported("%s: a post-processor that adds several tokens on one side cannot be converted", tokenizerFile)
+		const what = "a post-processor that adds several tokens on one side"
+		return nil, unsupported("%s: %s cannot be converted", tokenizerFile, what)
 	}
-	find := func(token tokenText) []int32 {
-		if id := slices.Index(texts, token.Content); id >= 0 && token.Content != "" {
-			return []int32{int32(id)}
-		}
-		return nil
+	metadata := gguf.Metadata{
+		"tokenizer.ggml.add_bos_token": len(before) > 0,
+		"tokenizer.ggml.add_eos_token": len(after) > 0,
 	}
-	// transformers lets a default id stand that a small vocabulary lacks.
-	isOutside := func(id int32) bool { return id < 0 || int(id) >= len(texts) }
-	metadata := gguf.Metadata{"tokenizer.ggml.add_bos_token": len(before) > 0, "tokenizer.ggml.add_eos_token": len(after) > 0}
-	if starts := slices.DeleteFunc(slices.Concat(before, find(named.BOS), c.BOS), isOutside); len(starts) > 0 {
+	if starts := usableIDs(len(texts), before, named.BOS.find(texts), c.BOS); len(starts) > 0 {
 		metadata["tokenizer.ggml.bos_token_id"] = uint32(starts[0])
 	}
-	var ends []int32
-	for _, id := range slices.Concat(after, find(named.EOS), g.Ends) {
-		if isOutside(id) || slices.Contains(ends, id) {
-			continue
-		}
-		if len(ends) < len(endKeys) {
-			metadata[fmt.Sprintf("tokenizer.ggml.%s_token_id", endKeys[len(ends)])] = uint32(id)
-		}
-		ends = append(ends, id)
+	ends := usableIDs(len(texts), after, named.EOS.find(texts), g.Ends)
+	for i := range min(len(ends), len(endKeys)) {
+		metadata[endKeys[i]] = uint32(ends[i])
 	}
 	if len(ends) > len(endKeys) {
 		list, _ := json.Marshal(ends[len(endKeys):]) // numbers cannot fail
 		metadata[gguf.MoreEndsKey] = string(list)
 	}
 	return metadata, nil
+}
+
+// find returns the token's id as a list of one, or nil if the vocabulary lacks it.
+func (t tokenText) find(texts []string) []int32 {
+	if id := slices.Index(texts, t.Content); id >= 0 && t.Content != "" {
+		return []int32{int32(id)}
+	}
+	return nil
+}
+
+// usableIDs joins lists of ids, without repeats. It also drops those outside the vocabulary, since
+// transformers saves a default id even where a small vocabulary lacks it.
+func usableIDs(vocabSize int, lists ...[]int32) (usable []int32) {
+	for _, id := range slices.Concat(lists...) {
+		if id >= 0 && int(id) < vocabSize && !slices.Contains(usable, id) {
+			usable = append(usable, id)
+		}
+	}
+	return usable
 }

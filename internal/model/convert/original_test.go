@@ -47,7 +47,8 @@ func TestConvertedModelsMatchTheOriginals(t *testing.T) {
 			t.Log("greatest difference:", worst)
 			assert.Less(t, worst, float32(0.1)) // llama.cpp keeps attention's cache in float16
 
-			divergence := klDivergence(logits, logitsAfter(t, load(t, testenv.Model(t, "hf:"+original.Model)), tokens...))
+			quantised := load(t, testenv.Model(t, "hf:"+original.Model))
+			divergence := klDivergence(logits, logitsAfter(t, quantised, tokens...))
 			t.Log("KL divergence of the default type:", divergence)
 			assert.Positive(t, divergence)
 			assert.Less(t, divergence, 0.02)
@@ -56,20 +57,23 @@ func TestConvertedModelsMatchTheOriginals(t *testing.T) {
 }
 
 func klDivergence(exact, rounded []float32) (divergence float64) {
-	softmax := func(logits []float32) []float64 {
-		p, top, sum := make([]float64, len(logits)), slices.Max(logits), 0.0
-		for i, logit := range logits {
-			p[i] = math.Exp(float64(logit - top))
-			sum += p[i]
-		}
-		for i := range p {
-			p[i] /= sum
-		}
-		return p
-	}
 	q := softmax(rounded)
 	for i, p := range softmax(exact) {
 		divergence += p * math.Log(p/q[i])
 	}
 	return divergence
+}
+
+func softmax(logits []float32) []float64 {
+	p := make([]float64, len(logits))
+	top := slices.Max(logits)
+	var sum float64
+	for i, logit := range logits {
+		p[i] = math.Exp(float64(logit - top))
+		sum += p[i]
+	}
+	for i := range p {
+		p[i] /= sum
+	}
+	return p
 }

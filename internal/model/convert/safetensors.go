@@ -36,7 +36,8 @@ type storedTensor struct {
 func readSafetensors(file io.ReaderAt, size int64) ([]gguf.Tensor, error) {
 	const lengthBytes, maxHeaderBytes = 8, 100_000_000
 	var length int64
-	if err := binary.Read(io.NewSectionReader(file, 0, size), le, &length); err != nil || length < 0 || length > min(size-lengthBytes, maxHeaderBytes) {
+	err := binary.Read(io.NewSectionReader(file, 0, size), le, &length)
+	if err != nil || length < 0 || length > min(size-lengthBytes, maxHeaderBytes) {
 		return nil, errors.New("not a safetensors file, or a truncated one")
 	}
 	var header map[string]storedTensor
@@ -52,7 +53,11 @@ func readSafetensors(file io.ReaderAt, size int64) ([]gguf.Tensor, error) {
 		if start, end := stored.Offsets[0], stored.Offsets[1]; start < 0 || end < start || end > data.Size() {
 			return nil, fmt.Errorf("tensor %.80q lies outside the file, which may be truncated", name)
 		}
-		tensors = append(tensors, gguf.Tensor{Name: name, Shape: stored.Shape, Values: func() ([]float32, error) { return stored.read(data) }})
+		tensors = append(tensors, gguf.Tensor{
+			Name:   name,
+			Shape:  stored.Shape,
+			Values: func() ([]float32, error) { return stored.read(data) },
+		})
 	}
 	return tensors, nil
 }
@@ -63,7 +68,7 @@ func (t storedTensor) read(data io.ReaderAt) ([]float32, error) {
 		return nil, fmt.Errorf("the type %.20q is not supported", t.Dtype)
 	}
 	raw := make([]byte, t.Offsets[1]-t.Offsets[0])
-	wanted := float64(dtype.width) // a float cannot overflow into agreement
+	wanted := float64(dtype.width) // an integer could overflow, and then match by accident
 	for _, size := range t.Shape {
 		wanted *= float64(max(size, 0))
 	}

@@ -16,13 +16,9 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/gofrs/flock"
-	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
 )
 
 // A blob is a file's content, named by its digest: SHA-256 for a large file, and git's for a small one.
@@ -38,7 +34,8 @@ func (c *Client) downloadFile(ctx context.Context, snapshot Snapshot, name strin
 	if err != nil {
 		return err
 	}
-	blobPath, link := c.path(snapshot.Repo, "blobs", b.digest), filepath.Join(snapshot.Dir, name)
+	blobPath := c.path(snapshot.Repo, "blobs", b.digest)
+	link := filepath.Join(snapshot.Dir, name)
 	lock := flock.New(filepath.Join(c.cache, ".locks", folderName(snapshot.Repo), b.digest+".lock"))
 	for _, path := range []string{blobPath, link, lock.Path()} {
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
@@ -58,14 +55,23 @@ func (c *Client) downloadFile(ctx context.Context, snapshot Snapshot, name strin
 			return err
 		}
 	}
+	return linkOrMove(blobPath, link)
+}
+
+// linkOrMove puts a blob in a snapshot. It moves the blob only on a file system with no links.
+func linkOrMove(blobPath, link string) error {
 	_ = os.Remove(link) // it may dangle
 	target, err := filepath.Rel(filepath.Dir(link), blobPath)
-	if err != nil || os.Symlink(target, link) != nil {
-		return os.Rename(blobPath, link) // for file systems with no links
+	if err != nil {
+		return os.Rename(blobPath, link)
+	}
+	if err := os.Symlink(target, link); err != nil {
+		return os.Rename(blobPath, link)
 	}
 	return nil
 }
 
+// describe asks the hub for a file's digest and size.
 func (c *Client) describe(ctx context.Context, snapshot Snapshot, name string) (blob, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.infoTimeout)
 	defer cancel()
@@ -77,7 +83,8 @@ func (c *Client) describe(ctx context.Context, snapshot Snapshot, name string) (
 	defer response.Body.Close()
 	digest, size := firstHeader(response, linkedDigest), firstHeader(response, linkedSize)
 	if response.StatusCode == http.StatusOK { // a redirect's own headers are about its own body
-		digest, size = cmp.Or(digest, response.Header.Get("Etag")), cmp.Or(size, response.Header.Get("Content-Length"))
+		digest = cmp.Or(digest, response.Header.Get("Etag"))
+		size = cmp.Or(size, response.Header.Get("Content-Length"))
 	}
 	b.digest = strings.Trim(strings.TrimPrefix(digest, "W/"), `"`)
 	b.size, err = strconv.ParseInt(size, 10, 64)
@@ -107,7 +114,10 @@ func (c *Client) fetch(ctx context.Context, b blob, path string) error {
 	if _, err := io.Copy(digest, io.NewSectionReader(file, 0, b.size+1)); err != nil {
 		return err
 	}
-	if err := errors.Join(file.Sync(), file.Close()); err != nil {
+	if err := file.Sync(); err != nil {
+		return err
+	}
+	if err := file.Close(); err != nil {
 		return err
 	}
 	if hex.EncodeToString(digest.Sum(nil)) != b.digest {
@@ -125,10 +135,13 @@ func (b blob) newHash() hash.Hash {
 	return gitHash
 }
 
+// appendRest downloads a blob from offset on, or from its start if the server ignores ranges.
 func (c *Client) appendRest(ctx context.Context, b blob, file *os.File, offset int64) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	watchdog := time.AfterFunc(c.stall, func() { cancel(fmt.Errorf("nothing arrived for %v", c.stall)) })
+	watchdog := time.AfterFunc(c.stallTimeout, func() {
+		cancel(fmt.Errorf("nothing arrived for %v", c.stallTimeout))
+	})
 	defer watchdog.Stop()
 
 	response, err := c.request(ctx, http.MethodGet, b.url, offset)
@@ -137,19 +150,19 @@ func (c *Client) appendRest(ctx context.Context, b blob, file *os.File, offset i
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusPartialContent {
-		offset, err = 0, file.Truncate(0)
-		if err != nil {
+		if err := file.Truncate(0); err != nil {
 			return err
 		}
+		offset = 0
 	}
-	bar := c.newBar(b, offset)
-	defer bar.Close()
-	_, err = io.CopyN(writerFunc(func(p []byte) (int, error) {
-		watchdog.Reset(c.stall)
+	bar := c.newProgressBar(b, offset)
+	defer func() { _ = bar.Exit() }() // unlike Close, Exit leaves the bar where it is
+	output := writerFunc(func(p []byte) (int, error) {
+		watchdog.Reset(c.stallTimeout)
 		_, _ = bar.Write(p) // a broken terminal must not lose the download
 		return file.Write(p)
-	}), response.Body, b.size-offset)
-	if err != nil {
+	})
+	if _, err := io.CopyN(output, response.Body, b.size-offset); err != nil {
 		return fmt.Errorf("%w; run again to resume", cmp.Or(context.Cause(ctx), err))
 	}
 	return nil
@@ -158,29 +171,3 @@ func (c *Client) appendRest(ctx context.Context, b blob, file *os.File, offset i
 type writerFunc func([]byte) (int, error)
 
 func (w writerFunc) Write(p []byte) (int, error) { return w(p) }
-
-// A bar is a progress bar that stays where it is on Close, rather than jump to the end.
-type bar struct{ *progressbar.ProgressBar }
-
-func (b bar) Close() { _ = b.Exit() }
-
-// newBar draws on a terminal. Elsewhere, as in a log, it writes one line.
-func (c *Client) newBar(b blob, offset int64) bar {
-	output := c.progress
-	if file, ok := output.(*os.File); c.hideProgress {
-		output = io.Discard
-	} else if !ok || !term.IsTerminal(int(file.Fd())) {
-		fmt.Fprintf(output, "downloading %q (%s)\n", b.name, humanize.Bytes(uint64(b.size)))
-		output = io.Discard
-	}
-	progress := progressbar.NewOptions64(b.size,
-		progressbar.OptionSetWriter(output),
-		progressbar.OptionSetDescription(strconv.Quote(b.name)),
-		progressbar.OptionShowBytes(true),
-		progressbar.OptionShowCount(),
-		progressbar.OptionSetWidth(20),
-		progressbar.OptionThrottle(100*time.Millisecond),
-		progressbar.OptionOnCompletion(sync.OnceFunc(func() { fmt.Fprintln(output) })))
-	_ = progress.Set64(offset)
-	return bar{progress}
-}

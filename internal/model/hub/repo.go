@@ -114,11 +114,16 @@ func (c *Client) Download(ctx context.Context, snapshot Snapshot, files []string
 			return fmt.Errorf("downloading %q: %w", name, err)
 		}
 	}
-	if ref, _ := os.ReadFile(c.path(snapshot.Repo, "refs", "main")); string(ref) == snapshot.Commit {
-		return nil // the cache may be read-only
+	return c.recordMain(snapshot)
+}
+
+func (c *Client) recordMain(snapshot Snapshot) error {
+	path := c.path(snapshot.Repo, "refs", "main")
+	if recorded, _ := os.ReadFile(path); string(recorded) == snapshot.Commit {
+		return nil // nothing is written, since the cache may be read-only
 	}
-	if err := os.MkdirAll(c.path(snapshot.Repo, "refs"), 0o755); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	return maybe.WriteFile(c.path(snapshot.Repo, "refs", "main"), []byte(snapshot.Commit), 0o644)
+	return maybe.WriteFile(path, []byte(snapshot.Commit), 0o644)
 }

@@ -3,7 +3,6 @@ package resolve
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"hash"
 	"hash/crc32"
@@ -28,8 +27,11 @@ func convertedPath(name string, matrices gguf.Type) (string, error) {
 	return cachePath(fmt.Sprintf("%s-%v.gguf", name, matrices))
 }
 
-// convertOnce returns the path of a conversion in the cache, under a name that stands for the checkpoint's content.
-func convertOnce(ctx context.Context, plan *convert.Plan, name string, matrices gguf.Type, progress io.Writer) (string, error) {
+// convertOnce returns the path of a conversion in the cache, and converts only if that is missing or
+// damaged. The name must change whenever the checkpoint's content does.
+func convertOnce(
+	ctx context.Context, plan *convert.Plan, name string, matrices gguf.Type, progress io.Writer,
+) (string, error) {
 	path, err := convertedPath(name, matrices)
 	if err != nil || isIntact(path) {
 		return path, err
@@ -56,25 +58,39 @@ func createOnce(ctx context.Context, path string, write func(io.Writer) error) e
 	if isIntact(path) {
 		return nil
 	}
-	file, err := os.Create(path + ".incomplete")
+	incomplete := path + ".incomplete"
+	checksum, err := writeFile(incomplete, write)
 	if err != nil {
+		_ = os.Remove(incomplete) // if it stays, the next attempt overwrites it
 		return err
 	}
+	if err := os.WriteFile(checksumPath(path), checksum, 0o644); err != nil {
+		return err
+	}
+	return os.Rename(incomplete, path)
+}
+
+func writeFile(path string, write func(io.Writer) error) (checksum []byte, err error) {
+	file, err := os.Create(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
 	sum := newChecksum()
-	if err := errors.Join(write(io.MultiWriter(file, sum)), file.Sync(), file.Close()); err != nil {
-		return errors.Join(err, os.Remove(file.Name()))
+	if err := write(io.MultiWriter(file, sum)); err != nil {
+		return nil, err
 	}
-	if err := os.WriteFile(checksumPath(path), sum.Sum(nil), 0o644); err != nil {
-		return err
+	if err := file.Sync(); err != nil {
+		return nil, err
 	}
-	return os.Rename(file.Name(), path)
+	return sum.Sum(nil), file.Close()
 }
 
 func checksumPath(path string) string { return path + ".crc" }
 func newChecksum() hash.Hash32        { return crc32.New(crc32.MakeTable(crc32.Castagnoli)) }
 
 // isIntact reads all of a conversion, since llama.cpp would decode with damaged weights and not notice.
-// That also brings it into memory, where decoding wants it.
+// Reading also fills the page cache, which speeds up loading.
 func isIntact(path string) bool {
 	want, err := os.ReadFile(checksumPath(path))
 	if err != nil {

@@ -34,19 +34,21 @@ func resolveFolder(ctx context.Context, folder, quantisation string, progress io
 	if err != nil {
 		return "", err
 	}
-	place, version, err := identify(folder, slices.Concat(chosen.settings, plan.Weights))
+	prefix, version, err := cacheName(folder, slices.Concat(chosen.settings, plan.Weights))
 	if err != nil {
 		return "", err
 	}
-	path, err := convertOnce(ctx, plan, place+version, chosen.matrices, progress)
-	if err == nil {
-		removeOtherVersions(filepath.Dir(path), place, version)
+	path, err := convertOnce(ctx, plan, prefix+version, chosen.matrices, progress)
+	if err != nil {
+		return "", err
 	}
-	return path, err
+	removeOtherVersions(filepath.Dir(path), prefix, version)
+	return path, nil
 }
 
-// identify returns the two halves of a name in the cache: one for the folder, and one for the state of its files.
-func identify(folder string, files []string) (place, version string, err error) {
+// cacheName returns the two halves of a conversion's name. The prefix stands for the folder, and the
+// version for the sizes and times of its files.
+func cacheName(folder string, files []string) (prefix, version string, err error) {
 	folder, err = filepath.Abs(folder)
 	if err != nil {
 		return "", "", err
@@ -59,15 +61,17 @@ func identify(folder string, files []string) (place, version string, err error) 
 		}
 		fmt.Fprintln(state, name, info.Size(), info.ModTime().UnixNano())
 	}
-	return fmt.Sprintf("%.40s-%.6x-", filepath.Base(folder), sha256.Sum256([]byte(folder))), fmt.Sprintf("%.6x", state.Sum(nil)), nil
+	prefix = fmt.Sprintf("%.40s-%.6x-", filepath.Base(folder), sha256.Sum256([]byte(folder)))
+	version = fmt.Sprintf("%.6x", state.Sum(nil))
+	return prefix, version, nil
 }
 
-// removeOtherVersions keeps a folder that is saved to again and again from filling the cache.
-func removeOtherVersions(cache, place, version string) {
+// removeOtherVersions keeps the cache from growing each time a checkpoint is saved again.
+func removeOtherVersions(cache, prefix, version string) {
 	entries, _ := os.ReadDir(cache)
 	for _, entry := range entries {
-		if rest, ok := strings.CutPrefix(entry.Name(), place); ok && !strings.HasPrefix(rest, version) {
-			_ = os.Remove(filepath.Join(cache, entry.Name())) // what stays only takes room
+		if rest, ok := strings.CutPrefix(entry.Name(), prefix); ok && !strings.HasPrefix(rest, version) {
+			_ = os.Remove(filepath.Join(cache, entry.Name())) // a file that stays only wastes space
 		}
 	}
 }

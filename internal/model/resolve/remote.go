@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/google/renameio/v2/maybe"
@@ -29,46 +28,56 @@ type remote struct {
 func resolveOnHub(ctx context.Context, reference, quantisation string, progress io.Writer) (string, error) {
 	owner, rest, _ := strings.Cut(reference, "/")
 	name, file, _ := strings.Cut(rest, "/")
-	r := remote{repo: owner + "/" + name, file: file, quantisation: quantisation, progress: progress}
-	if !hub.ValidRepo(r.repo) {
+	repo := owner + "/" + name
+	if !hub.ValidRepo(repo) {
 		return "", errors.New("the form is hf:owner/name, hf:owner/name:QUANTISATION or hf:owner/name/file.gguf")
 	}
-	var err error
-	r.client, err = hub.FromEnvironment(progress)
+	client, err := hub.FromEnvironment(progress)
 	if err != nil {
 		return "", err
 	}
+	r := remote{client: client, repo: repo, file: file, quantisation: quantisation, progress: progress}
+	return r.resolve(ctx)
+}
+
+func (r remote) resolve(ctx context.Context) (string, error) {
 	cached, isCached := r.client.Cached(r.repo)
-	listing := recallListing(cached)
+	hasListing := loadListing(cached) != nil
 	candidates := []hub.Snapshot{cached}
-	if listing != nil { // downloading another file may have moved main on
+	if hasListing { // downloading another file may have moved main to a later commit
 		candidates = append(candidates, r.client.CachedCommits(r.repo)...)
 	}
 	for _, snapshot := range candidates {
-		if path, ok := r.findDownloaded(snapshot, recallListing(snapshot)); ok {
+		if path, ok := r.findDownloaded(snapshot, loadListing(snapshot)); ok {
 			return path, nil
 		}
 	}
 
 	latest, err := r.client.Latest(ctx, r.repo)
 	if err != nil {
-		if _, cannot := choose(cached.Files, file, quantisation); cannot != nil || ctx.Err() != nil {
-			return "", err
-		}
-		if file == "" && quantisation == "" {
-			fmt.Fprintf(progress, "note: the hub cannot be asked, so the choice is among the downloaded files of %s\n", r.repo)
-		}
-		return r.fetch(ctx, cached)
+		return r.resolveWithoutHub(ctx, cached, err)
 	}
-	// What another client downloaded from an earlier commit is kept, as our own download would be.
-	if isCached && listing == nil {
+	// A model that another client downloaded from an earlier commit is used, as our own would be.
+	if isCached && !hasListing {
 		if path, ok := r.findDownloaded(cached, latest.Files); ok {
-			rememberListing(cached, latest.Files)
+			saveListing(cached, latest.Files)
 			return path, nil
 		}
 	}
-	rememberListing(latest, latest.Files)
+	saveListing(latest, latest.Files)
 	return r.fetch(ctx, latest)
+}
+
+// resolveWithoutHub chooses among the downloaded files. If none will do, it returns the hub's error.
+func (r remote) resolveWithoutHub(ctx context.Context, cached hub.Snapshot, hubErr error) (string, error) {
+	if _, err := choose(cached.Files, r.file, r.quantisation); err != nil || ctx.Err() != nil {
+		return "", hubErr
+	}
+	if r.file == "" && r.quantisation == "" {
+		const note = "note: the hub cannot be asked, so the choice is among the downloaded files of"
+		fmt.Fprintln(r.progress, note, r.repo)
+	}
+	return r.fetch(ctx, cached)
 }
 
 // findDownloaded returns the model that would be chosen from a listing, if the caches have it ready.
@@ -85,8 +94,7 @@ func (r remote) findDownloaded(cached hub.Snapshot, listing []string) (path stri
 		path, err = convertedPath(conversionName(cached, chosen), chosen.matrices)
 		return path, err == nil && isIntact(path)
 	}
-	isMissing := func(part string) bool { return !slices.Contains(cached.Files, part) }
-	return filepath.Join(cached.Dir, chosen.parts[0]), !slices.ContainsFunc(chosen.parts, isMissing)
+	return filepath.Join(cached.Dir, chosen.parts[0]), checkPresent(chosen.parts, cached.Files) == nil
 }
 
 // fetch downloads and converts what the caches lack.
@@ -105,10 +113,8 @@ func (r remote) fetch(ctx context.Context, snapshot hub.Snapshot) (string, error
 	if err != nil {
 		return "", err
 	}
-	for _, name := range plan.Weights {
-		if !slices.Contains(snapshot.Files, name) {
-			return "", fmt.Errorf("part %q of the model is missing", name)
-		}
+	if err := checkPresent(plan.Weights, snapshot.Files); err != nil {
+		return "", err
 	}
 	if err := r.client.Download(ctx, snapshot, plan.Weights); err != nil {
 		return "", err
@@ -126,9 +132,9 @@ func snapshotName(snapshot hub.Snapshot) string {
 	return fmt.Sprintf("%s-%.12s", strings.ReplaceAll(snapshot.Repo, "/", "--"), snapshot.Commit)
 }
 
-// recallListing returns the files that the hub listed for a snapshot, or nil.
-func recallListing(snapshot hub.Snapshot) []string {
-	path, err := cachePath(snapshotName(snapshot) + ".files")
+// loadListing returns the files that the hub listed for a snapshot, or nil if they were not saved.
+func loadListing(snapshot hub.Snapshot) []string {
+	path, err := listingPath(snapshot)
 	if err != nil {
 		return nil
 	}
@@ -139,10 +145,18 @@ func recallListing(snapshot hub.Snapshot) []string {
 	return strings.Split(string(text), "\n")
 }
 
-// rememberListing may fail silently, as in a read-only cache: the hub is then asked again.
-func rememberListing(snapshot hub.Snapshot, files []string) {
-	path, err := cachePath(snapshotName(snapshot) + ".files")
-	if err == nil && os.MkdirAll(filepath.Dir(path), 0o755) == nil {
-		_ = maybe.WriteFile(path, []byte(strings.Join(files, "\n")), 0o644)
+// saveListing may fail silently, as in a read-only cache. The hub is then asked again.
+func saveListing(snapshot hub.Snapshot, files []string) {
+	path, err := listingPath(snapshot)
+	if err != nil {
+		return
 	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return
+	}
+	_ = maybe.WriteFile(path, []byte(strings.Join(files, "\n")), 0o644)
+}
+
+func listingPath(snapshot hub.Snapshot) (string, error) {
+	return cachePath(snapshotName(snapshot) + ".files")
 }

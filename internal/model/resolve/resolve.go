@@ -20,15 +20,15 @@ const DefaultModel = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 // split model returns the first part.
 func Model(ctx context.Context, name string, progress io.Writer) (path string, err error) {
 	reference, onHub := strings.CutPrefix(name, "hf:")
-	place, quantisation := cutQuantisation(reference)
+	location, quantisation := cutQuantisation(reference)
 	switch {
 	case onHub:
-		path, err = resolveOnHub(ctx, place, quantisation, progress)
+		path, err = resolveOnHub(ctx, location, quantisation, progress)
 	case isFolder(name):
 		path, err = resolveFolder(ctx, name, "", progress)
-	case isFolder(place) && !exists(name):
-		path, err = resolveFolder(ctx, place, quantisation, progress)
-	case hub.ValidRepo(place) && !strings.HasSuffix(name, ".gguf") && !exists(filepath.Dir(name)):
+	case isFolder(location) && !exists(name):
+		path, err = resolveFolder(ctx, location, quantisation, progress)
+	case hub.ValidRepo(location) && !strings.HasSuffix(name, ".gguf") && !exists(filepath.Dir(name)):
 		err = fmt.Errorf("no such file; for a model on Hugging Face, write hf:%s", name)
 	default:
 		path = firstPart(name)
@@ -39,7 +39,7 @@ func Model(ctx context.Context, name string, progress io.Writer) (path string, e
 	return path, nil
 }
 
-func cutQuantisation(name string) (place, quantisation string) {
+func cutQuantisation(name string) (location, quantisation string) {
 	colon := strings.LastIndexByte(name, ':')
 	if colon < 0 || strings.ContainsAny(name[colon:], `/\.`) {
 		return name, ""

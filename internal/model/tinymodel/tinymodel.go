@@ -41,7 +41,8 @@ const (
 type Model struct {
 	Architecture  Architecture
 	Layers, Width int
-	// Words is how many more tokens it has, each spelt as [Word] does. If it has any, it writes only those.
+	// Words is the number of extra tokens, each spelt as [Word] spells it. A model that has any
+	// strongly prefers them to the other tokens.
 	Words    int
 	Matrices gguf.Type
 	// Metadata replaces the model's own. A nil value removes a key.
@@ -51,17 +52,15 @@ type Model struct {
 // Word returns the text of a token from FirstWord on.
 func Word(token host.Token) string { return fmt.Sprint(" ", token) }
 
-const longestHead = 64
-
 // Write writes the GGUF file.
 func (m Model) Write(w io.Writer) error {
 	settings, shapes := m.layers()
+	settings["block_count"] = uint32(m.Layers)
+	settings["context_length"] = uint32(ContextSize)
+	settings["embedding_length"] = uint32(m.Width)
+	settings["attention.layer_norm_rms_epsilon"] = float32(1e-5)
 	metadata := m.tokenizer()
 	metadata["general.architecture"] = string(m.Architecture)
-	maps.Copy(settings, gguf.Metadata{
-		"block_count": uint32(m.Layers), "context_length": uint32(ContextSize), "embedding_length": uint32(m.Width),
-		"attention.layer_norm_rms_epsilon": float32(1e-5),
-	})
 	for key, value := range settings {
 		metadata[string(m.Architecture)+"."+key] = value
 	}
@@ -81,60 +80,19 @@ func (m Model) Write(w io.Writer) error {
 // WriteAdapter writes a LoRA adapter for a model of the Attention architecture.
 func (m Model) WriteAdapter(w io.Writer) error {
 	const rank = 4
-	return gguf.Write(w,
-		gguf.Metadata{"general.architecture": string(Attention), "general.type": "adapter", "adapter.type": "lora", "adapter.lora.alpha": float32(rank)},
-		m.tensors(map[string][]int{"blk.0.ffn_down.weight.lora_a": {rank, m.Width}, "blk.0.ffn_down.weight.lora_b": {m.Width, rank}}))
+	metadata := gguf.Metadata{
+		"general.architecture": string(Attention),
+		"general.type":         "adapter",
+		"adapter.type":         "lora",
+		"adapter.lora.alpha":   float32(rank),
+	}
+	return gguf.Write(w, metadata, m.tensors(shapesByName{
+		"blk.0.ffn_down.weight.lora_a": {rank, m.Width},
+		"blk.0.ffn_down.weight.lora_b": {m.Width, rank},
+	}))
 }
 
-// layers returns the architecture's settings, and the shapes of its layers' tensors.
-func (m Model) layers() (settings gguf.Metadata, shapes map[string][]int) {
-	width, heads := m.Width, max(1, m.Width/longestHead)
-	vector, square := []int{width}, []int{width, width}
-	feedForward := map[string][]int{"ffn_norm.weight": vector, "ffn_gate.weight": square, "ffn_up.weight": square, "ffn_down.weight": square}
-	attention := map[string][]int{"attn_q.weight": square, "attn_k.weight": square, "attn_v.weight": square, "attn_output.weight": square}
-	settings = gguf.Metadata{"feed_forward_length": uint32(width), "attention.head_count": uint32(heads)}
-	var layer func(i int) []map[string][]int
-	switch m.Architecture {
-	case Attention:
-		layer = func(int) []map[string][]int { return []map[string][]int{attention, feedForward} }
-	case Hybrid:
-		const taps = 3
-		convolution := map[string][]int{"shortconv.conv.weight": {width, taps}, "shortconv.in_proj.weight": {3 * width, width}, "shortconv.out_proj.weight": square}
-		attention["attn_q_norm.weight"], attention["attn_k_norm.weight"] = []int{width / heads}, []int{width / heads}
-		layer = func(i int) []map[string][]int {
-			return []map[string][]int{[]map[string][]int{convolution, attention}[i%2], feedForward}
-		}
-		settings["shortconv.l_cache"] = uint32(taps)
-		settings["attention.head_count_kv"] = slices.Repeat([]int32{0, int32(heads)}, m.Layers)[:m.Layers]
-	case Recurrent:
-		const taps, state, rank = 4, 16, 4
-		inner := 2 * width
-		layer = func(int) []map[string][]int {
-			return []map[string][]int{{
-				"ssm_in.weight": {2 * inner, width}, "ssm_conv1d.weight": {inner, taps}, "ssm_conv1d.bias": {inner},
-				"ssm_x.weight": {rank + 2*state, inner}, "ssm_dt.weight": {inner, rank}, "ssm_dt.bias": {inner},
-				"ssm_a": {inner, state}, "ssm_d": {inner}, "ssm_out.weight": {width, inner},
-			}}
-		}
-		settings = gguf.Metadata{
-			"feed_forward_length": uint32(0), "attention.head_count": uint32(0),
-			"ssm.conv_kernel": uint32(taps), "ssm.inner_size": uint32(inner), "ssm.state_size": uint32(state), "ssm.time_step_rank": uint32(rank),
-		}
-	}
-	shapes = map[string][]int{}
-	for i := range m.Layers {
-		prefix := fmt.Sprintf("blk.%d.", i)
-		shapes[prefix+"attn_norm.weight"] = vector
-		for _, group := range layer(i) {
-			for name, shape := range group {
-				shapes[prefix+name] = shape
-			}
-		}
-	}
-	return settings, shapes
-}
-
-func (m Model) tensors(shapes map[string][]int) (tensors []gguf.Tensor) {
+func (m Model) tensors(shapes shapesByName) (tensors []gguf.Tensor) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, name := range slices.Sorted(maps.Keys(shapes)) {
 		tensor := gguf.Tensor{Name: name, Shape: shapes[name]}
@@ -150,10 +108,11 @@ func (m Model) tensors(shapes map[string][]int) (tensors []gguf.Tensor) {
 // weights are scaled as at the start of training, so that rounding errors do not grow from layer to layer.
 func (m Model) weights(random *rand.Rand, name string, shape []int) []float32 {
 	rowLength := shape[len(shape)-1]
-	mean, deviation, count := 0.0, 1/math.Sqrt(float64(rowLength)), rowLength
+	count := rowLength
 	if len(shape) == 2 {
 		count *= shape[0]
 	}
+	mean, deviation := 0.0, 1/math.Sqrt(float64(rowLength))
 	switch {
 	case strings.HasSuffix(name, "norm.weight"):
 		mean, deviation = 1, 0.1
@@ -174,6 +133,9 @@ func (m Model) weights(random *rand.Rand, name string, shape []int) []float32 {
 	return values
 }
 
+const chatTemplate = "{% for m in messages %}<{{ m.role }}>{{ m.content }}{{ eos_token }}{% endfor %}" +
+	"{% if add_generation_prompt %}:{% endif %}"
+
 func (m Model) tokenizer() gguf.Metadata {
 	const normal, control = 1, 3
 	tokens := append(byteTokens(), "ab", "<s>", "</s>", "<user>")
@@ -181,25 +143,33 @@ func (m Model) tokenizer() gguf.Metadata {
 		tokens = append(tokens, strings.ReplaceAll(Word(FirstWord+word), " ", tokens[' ']))
 	}
 	kinds := slices.Repeat([]int32{normal}, len(tokens))
-	kinds[BOS], kinds[EOS], kinds[User] = control, control, control
+	for _, token := range []int{BOS, EOS, User} {
+		kinds[token] = control
+	}
 	return gguf.Metadata{
-		"tokenizer.ggml.model": "gpt2", "tokenizer.ggml.pre": "gpt-2", "tokenizer.ggml.merges": []string{"a b"},
-		"tokenizer.ggml.tokens": tokens, "tokenizer.ggml.token_type": kinds,
-		"tokenizer.ggml.bos_token_id": uint32(BOS), "tokenizer.ggml.eos_token_id": uint32(EOS),
+		"tokenizer.ggml.model":         "gpt2",
+		"tokenizer.ggml.pre":           "gpt-2",
+		"tokenizer.ggml.merges":        []string{"a b"},
+		"tokenizer.ggml.tokens":        tokens,
+		"tokenizer.ggml.token_type":    kinds,
+		"tokenizer.ggml.bos_token_id":  uint32(BOS),
+		"tokenizer.ggml.eos_token_id":  uint32(EOS),
 		"tokenizer.ggml.add_bos_token": true,
-		"tokenizer.chat_template":      "{% for m in messages %}<{{ m.role }}>{{ m.content }}{{ eos_token }}{% endfor %}{% if add_generation_prompt %}:{% endif %}",
+		"tokenizer.chat_template":      chatTemplate,
 	}
 }
 
 // byteTokens spells the bytes as byte-level BPE does: one that is not printable in Latin-1 is
 // given the next character after 255.
 func byteTokens() (tokens []string) {
-	spare := 256
-	for b := range 256 {
+	substitute := rune(256)
+	for b := range rune(256) {
 		if b <= ' ' || 0x7f <= b && b <= 0xa0 || b == 0xad {
-			b, spare = spare, spare+1
+			tokens = append(tokens, string(substitute))
+			substitute++
+		} else {
+			tokens = append(tokens, string(b))
 		}
-		tokens = append(tokens, fmt.Sprintf("%c", b))
 	}
 	return tokens
 }
