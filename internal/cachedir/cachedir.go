@@ -1,4 +1,5 @@
-// Package cachedir locates what the command keeps between runs. All of it can be made again.
+// Package cachedir locates what the command keeps between runs. All of it can be rebuilt or
+// downloaded again.
 package cachedir
 
 import (
@@ -19,7 +20,7 @@ func Path(name string) (string, error) {
 	return filepath.Join(root, "wasmsample", name), nil
 }
 
-// Compiled returns the folder for plugins' machine code, or "" to do without.
+// Compiled returns the folder for plugins' machine code, or "" if there is no cache folder.
 func Compiled() string {
 	dir, _ := Path("compiled")
 	return dir

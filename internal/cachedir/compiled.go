@@ -13,16 +13,17 @@ import (
 // defaultCompiledBytes holds the machine code of about 80 Go plugins.
 const defaultCompiledBytes = 1 << 30
 
-// compiledName is that of one module's folder. Nothing else is removed, since a program can name any folder as its cache.
+// compiledName matches the name of one module's folder. Nothing else is removed, since a program
+// can name any folder as its cache.
 var compiledName = regexp.MustCompile(`^(extism-)?[0-9a-f]{64}$`)
 
-// MarkUsed puts a module's folder last in line for [PruneCompiled].
+// MarkUsed records that a module's folder was just used, so that [PruneCompiled] removes it last.
 func MarkUsed(dir string) {
 	_ = os.Chtimes(dir, time.Time{}, time.Now()) // a cache that is read-only is not pruned either
 }
 
-// PruneCompiled removes the modules' folders that were used longest ago, until the rest are within a
-// number of bytes, or for 0 within the default. It keeps the newest, and what it cannot remove.
+// PruneCompiled removes the least recently used modules' folders, until the rest take at most limit
+// bytes. A limit of 0 means the default. It always keeps the newest, and skips what it cannot remove.
 func PruneCompiled(root string, limit int64) {
 	entries, _ := os.ReadDir(root)
 	var found []fs.FileInfo
@@ -32,11 +33,11 @@ func PruneCompiled(root string, limit int64) {
 		}
 	}
 	slices.SortFunc(found, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
-	room := cmp.Or(limit, defaultCompiledBytes)
+	bytesLeft := cmp.Or(limit, defaultCompiledBytes)
 	for i, info := range found {
 		path := filepath.Join(root, info.Name())
-		room -= sizeOf(path)
-		if room < 0 && i > 0 {
+		bytesLeft -= sizeOf(path)
+		if bytesLeft < 0 && i > 0 {
 			_ = os.RemoveAll(path)
 		}
 	}

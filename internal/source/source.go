@@ -20,10 +20,10 @@ const (
 	MaxSignatureBytes = 16 << 10
 )
 
-// ErrNotRegular is for a folder, a pipe or a device.
+// ErrNotRegular is the error for a folder, a pipe or a device.
 var ErrNotRegular = errors.New("it is not a regular file")
 
-// IsBundled reports whether a reference is a bare name.
+// IsBundled reports whether a reference is a bare name, which stands for a bundled plugin.
 func IsBundled(reference string) bool { return !strings.ContainsAny(reference, `./\:`) }
 
 // IsOCI reports whether a reference is to a registry.
@@ -31,8 +31,8 @@ func IsOCI(reference string) bool {
 	return len(reference) >= len(OCIScheme) && strings.EqualFold(reference[:len(OCIScheme)], OCIScheme)
 }
 
-// Read reads a regular file, by a path that may be relative to dir, as [ReadFile] does. The caller
-// puts the reference in an error, so that names the path only if it differs.
+// Read reads a regular file as [ReadFile] does, by a path that may be relative to dir. Callers put
+// the reference in their own errors, so its error names the path only where that is different.
 func Read(dir, reference string, limit int64) ([]byte, error) {
 	if strings.Contains(reference, "://") {
 		return nil, errors.New("URLs are not supported; give the path of a .wasm file, or an oci:// reference")
@@ -44,24 +44,28 @@ func Read(dir, reference string, limit int64) ([]byte, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // opening a pipe can wait for ever
 		return nil, ErrNotRegular
 	}
-	code, err := ReadFile(path, limit)
+	content, err := ReadFile(path, limit)
 	if cause := errors.Unwrap(err); cause != nil && path == filepath.Clean(reference) {
-		err = cause
+		return nil, cause
 	}
-	return code, err
+	return content, err
 }
 
-// ReadFile stops one byte past the limit, which is enough for the reader of content to refuse it.
-func ReadFile(path string, limit int64) (content []byte, err error) {
-	defer func() {
-		if pathError, ok := errors.AsType[*fs.PathError](err); ok {
-			err = fmt.Errorf("%s: %w", path, pathError.Err)
-		}
-	}()
+// ReadFile reads at most limit+1 bytes. The extra byte lets the caller tell that a file is too large.
+func ReadFile(path string, limit int64) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return nil, withoutOperation(err)
 	}
 	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, limit+1))
+	content, err := io.ReadAll(io.LimitReader(file, limit+1))
+	return content, withoutOperation(err)
+}
+
+// withoutOperation shortens "open path: cause" to "path: cause".
+func withoutOperation(err error) error {
+	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("%s: %w", pathError.Path, pathError.Err)
+	}
+	return err
 }

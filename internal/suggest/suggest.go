@@ -8,7 +8,7 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// Unknown says that name is no known thing of its kind, and gives the nearest and all the others.
+// Unknown says that a name is not known, suggests the nearest that is, and lists them all.
 func Unknown(kind, name string, known []string) string {
 	name = shorten(name)
 	if len(known) == 0 {
@@ -22,12 +22,15 @@ func Unknown(kind, name string, known []string) string {
 	return message
 }
 
-// Typo returns a known name that is one or two slips from name, or "".
+// Typo returns a known name that is one or two edits from name, or "". It makes no guess for a name
+// so short that anything is near it.
 func Typo(name string, known []string) string {
-	if best, d := nearest(shorten(name), known); d > 0 && d <= 4 && len(name) > 3 {
-		return best
+	const shortestName = 4
+	best, cost := nearest(shorten(name), known)
+	if len(name) < shortestName || cost == 0 || cost > 2*editCost {
+		return ""
 	}
-	return ""
+	return best
 }
 
 func shorten(name string) string {
@@ -38,20 +41,27 @@ func shorten(name string) string {
 	return name
 }
 
-func nearest(name string, known []string) (best string, least int) {
+func nearest(name string, known []string) (best string, bestCost int) {
 	for _, candidate := range known {
-		if d := distance(strings.ToLower(name), strings.ToLower(candidate)); best == "" || d < least {
-			best, least = candidate, d
+		cost := distance(strings.ToLower(name), strings.ToLower(candidate))
+		if best == "" || cost < bestCost {
+			best, bestCost = candidate, cost
 		}
 	}
-	return best, least
+	return best, bestCost
 }
 
-// distance puts an abbreviation, such as temp for temperature, between one typo and two.
+// An abbreviation, such as temp for temperature, costs more than one edit and less than two.
+const (
+	editCost             = 2
+	abbreviationCost     = 3
+	shortestAbbreviation = 3
+)
+
 func distance(a, b string) int {
-	d := 2 * levenshtein.ComputeDistance(a, b)
-	if min(len(a), len(b)) >= 3 && (strings.HasPrefix(a, b) || strings.HasPrefix(b, a)) {
-		return min(d, 3)
+	cost := editCost * levenshtein.ComputeDistance(a, b)
+	if min(len(a), len(b)) >= shortestAbbreviation && (strings.HasPrefix(a, b) || strings.HasPrefix(b, a)) {
+		return min(cost, abbreviationCost)
 	}
-	return d
+	return cost
 }

@@ -1,4 +1,4 @@
-// Package synthetic makes rows of logits for benchmarks and tests.
+// Package synthetic makes rows of logits, and a vocabulary, for benchmarks and tests.
 package synthetic
 
 import (
@@ -11,7 +11,8 @@ import (
 // The exponent varies between rows, from 1.2 (entropy near 7 bits, at 128k tokens) to 2.2 (near
 // 2 bits), as a model is sometimes unsure and sometimes sure.
 func Zipf(random *rand.Rand, size int) []float32 {
-	exponent, top := 1.2+random.Float64(), 15+10*random.Float64()
+	exponent := 1.2 + random.Float64()
+	top := 15 + 10*random.Float64()
 	row := make([]float32, size)
 	for rank, id := range random.Perm(size) {
 		row[id] = float32(top - exponent*math.Log(float64(rank+1)) + 0.3*random.NormFloat64())
@@ -19,7 +20,7 @@ func Zipf(random *rand.Rand, size int) []float32 {
 	return row
 }
 
-// Flat returns a row with no favourites: normal noise, with an entropy within half a nat of the greatest.
+// Flat returns a row of normal noise, whose entropy is within half a nat of the greatest possible.
 func Flat(random *rand.Rand, size int) []float32 {
 	row := make([]float32, size)
 	for id := range row {
@@ -30,7 +31,8 @@ func Flat(random *rand.Rand, size int) []float32 {
 
 // Ascending returns a row in which every logit is a new maximum, the worst case for a heap.
 func Ascending(random *rand.Rand, size int) []float32 {
-	row, rise := make([]float32, size), 5+10*random.Float64()
+	rise := 5 + 10*random.Float64()
+	row := make([]float32, size)
 	for id := range row {
 		row[id] = float32(rise * float64(id) / float64(size))
 	}

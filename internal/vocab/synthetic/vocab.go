@@ -6,7 +6,8 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 )
 
-// A Vocab of this many tokens has one for each byte, then "<s>" and "</s>", then made-up words.
+// A Vocab is a vocabulary, given by its size. It has a token for each byte, then "<s>" and "</s>",
+// then made-up words.
 type Vocab int
 
 const (
@@ -55,7 +56,8 @@ func (v Vocab) Tokenize(text string, special bool) (tokens []host.Token, _ error
 				token = named
 			}
 		}
-		tokens, text = append(tokens, token), text[len(v.Piece(token)):]
+		tokens = append(tokens, token)
+		text = text[len(v.Piece(token)):]
 	}
 	return tokens, nil
 }
