@@ -147,9 +147,6 @@ func (s *Session) Truncate(length int) error {
 	return nil
 }
 
-// Rewind drops the last tokens.
-func (s *Session) Rewind(count int) error { return s.Truncate(s.Len() - count) }
-
 // Fork returns an independent session that holds the same tokens. It copies llama.cpp's state, and
 // decodes nothing. The new session takes as much memory as this one.
 func (s *Session) Fork(ctx context.Context) (*Session, error) {

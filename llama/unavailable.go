@@ -52,7 +52,6 @@ type absentSession interface {
 	io.Closer
 	Room() int
 	Len() int
-	Rewind(count int) error
 	Truncate(length int) error
 	Fork(ctx context.Context) (*Session, error)
 	Append(ctx context.Context, tokens []host.Token, rowCount int) ([][]float32, error)

@@ -61,7 +61,7 @@ func decode(ctx context.Context, path string, gpuLayers int, prompt func(*llama.
 		d.rows, next = append(d.rows, slices.Clone(row)), answer[i:i+1]
 	}
 	middle := len(answer) / 2
-	if err := session.Rewind(len(answer) - middle); err != nil {
+	if err := session.Truncate(session.Len() - (len(answer) - middle)); err != nil {
 		return d, err
 	}
 	row, err := session.Decode(ctx, answer[middle-1:middle])
@@ -76,7 +76,7 @@ func warmUp(ctx context.Context, session *llama.Session, prompt []host.Token) er
 			return err
 		}
 	}
-	return session.Rewind(len(prompt) + 1)
+	return session.Truncate(0)
 }
 
 func (d decoding) String() string {

@@ -112,18 +112,6 @@ func (q *Sequence) checkAppend(tokens []host.Token, rowCount int) error {
 	return nil
 }
 
-// Decode appends tokens, and returns the logits for the next one.
-func (q *Sequence) Decode(ctx context.Context, tokens []host.Token) ([]float32, error) {
-	rows, err := q.Append(ctx, tokens, 1)
-	if err != nil {
-		return nil, err
-	}
-	return rows[0], nil
-}
-
-// Rewind drops the last tokens.
-func (q *Sequence) Rewind(count int) error { return q.Truncate(q.Len() - count) }
-
 // Run runs a job, which is other work on the model, between two batches. If ctx ends first, the job
 // may still be under way.
 func (q *Sequence) Run(ctx context.Context, job func() error) error {
