@@ -26,15 +26,15 @@ type Record struct {
 // down or asks for [Candidates.Records]. Every method works on either form, so a stage is fastest
 // when it cuts first and reads records last.
 //
-// A slice that a method returns is read-only, and good until the next call that changes the
+// A slice that a method returns is read-only, and valid until the next call that changes the
 // candidates or returns a slice. Each method that sorts, cuts or edits clears the selection, even
 // where this row happens to stay as it was, so that a misordered chain fails on its first token.
 type Candidates struct {
 	negative []float32
-	chain    *Chain // the outermost that is being applied, or nil
+	chain    *Chain // the outermost chain that is being applied, or nil
 
-	// In the dense form, the candidates are the tokens of row that reach floor. A sort is then
-	// only noted, and is carried out for as many of the best as are read.
+	// In the dense form, the candidates are the tokens of row whose logit is at least floor.
+	// Sorting is then lazy: only as many of the best tokens as are read get sorted.
 	dense bool
 	row   row
 	floor float32
@@ -48,7 +48,7 @@ type Candidates struct {
 
 	known    cache
 	top      []Record // the best records, as far as known.top says
-	position []int32  // by token: its index in records, if the record there agrees
+	position []int32  // each token's index in records; stale if the record there has another ID
 	sorter   sorter
 	weigher  weigher
 }
@@ -68,9 +68,14 @@ const noToken Token = -1
 // Reset starts over with one candidate for each logit. It borrows logits until the next Reset
 // and never changes them. It refuses a row with a NaN, a +inf or no finite logit.
 func (c *Candidates) Reset(logits []float32) error {
-	c.dense, c.floor, c.omitted, c.sorted, c.err = true, banned, 0, false, nil
+	c.dense = true
+	c.floor = banned
+	c.omitted = 0
+	c.sorted = false
+	c.err = nil
 	c.changed()
-	if hasNaN := c.row.reset(logits); hasNaN || c.Max() > math.MaxFloat32 {
+	hasNaN := c.row.reset(logits)
+	if hasNaN || c.Max() > math.MaxFloat32 {
 		id := slices.IndexFunc(logits, invalidLogit)
 		c.err = errInvalidLogit(Token(id), logits[id])
 		c.row.reset(nil)
@@ -79,6 +84,7 @@ func (c *Candidates) Reset(logits []float32) error {
 	return c.Err()
 }
 
+// invalidLogit reports whether x is NaN or +inf.
 func invalidLogit(x float32) bool { return !(x <= math.MaxFloat32) }
 
 func errInvalidLogit(id Token, logit float32) error {
@@ -91,7 +97,8 @@ func (c *Candidates) Err() error {
 	if c.err == nil && c.row.size == 0 {
 		return errors.New("the row of logits is empty")
 	}
-	switch top := c.Max(); {
+	top := c.Max() // sets c.err if Edit let in an invalid logit
+	switch {
 	case c.err != nil:
 		return c.err
 	case top == banned:
@@ -100,19 +107,21 @@ func (c *Candidates) Err() error {
 	return nil
 }
 
+// changed clears the selection and every derived value.
 func (c *Candidates) changed() {
-	c.selected, c.known = noToken, cache{}
+	c.selected = noToken
+	c.known = cache{}
 }
 
-// SetNegative lends a second sequence's logits for the same step, for classifier-free guidance.
-// Reset leaves them in place.
+// SetNegative supplies a second sequence's logits for the same step, for classifier-free guidance.
+// They are borrowed, not copied, and Reset leaves them in place.
 func (c *Candidates) SetNegative(logits []float32) { c.negative = logits }
 
-// Negative returns those logits, which are read-only, or nil.
+// Negative returns the logits from [Candidates.SetNegative], which are read-only, or nil.
 func (c *Candidates) Negative() []float32 { return c.negative }
 
-// MustEnd reports whether an [Ender] anywhere in the chain at work leaves the text no way on. A stage
-// that holds back the end of the text should then let it through.
+// MustEnd reports whether an [Ender] anywhere in the running chain allows only tokens that end
+// generation. A stage that bans those tokens should then leave them unbanned.
 func (c *Candidates) MustEnd() bool { return c.chain != nil && c.chain.MustEnd() }
 
 // VocabSize is the length of the row of logits.
@@ -155,7 +164,8 @@ func (c *Candidates) Records() []Record {
 	} else {
 		c.records = c.row.gather(c.records[:0], c.floor, c.row.size)
 	}
-	c.dense, c.known.stats = false, false
+	c.dense = false
+	c.known.stats = false
 	if c.sorted {
 		c.sorter.sort(c.records)
 	}
@@ -187,22 +197,25 @@ func (c *Candidates) Logit(id Token) float32 {
 		if logit := c.row.at(id); logit >= c.floor {
 			return logit
 		}
-	} else if i := c.indexOf(id); i >= 0 {
+		return banned
+	}
+	if i := c.indexOf(id); i >= 0 {
 		return c.records[i].Logit
 	}
 	return banned
 }
 
-// Index returns the place that a token has in Records, or -1 if it has none.
+// Index returns a token's index in Records, or -1 if it is not there.
 func (c *Candidates) Index(id Token) int {
-	switch logit := c.Logit(id); {
+	logit := c.Logit(id)
+	switch {
 	case c.isPlainRow() && uint(id) < uint(c.row.size):
 		return int(id)
 	case c.dense && c.sorted && logit != banned:
 		top := c.Top(c.row.countRaw(c.row.undivided(logit)))
 		return slices.IndexFunc(top, func(r Record) bool { return r.ID == id })
 	}
-	c.Records()
+	c.Records() // indexOf needs the record form
 	return c.indexOf(id)
 }
 
@@ -237,7 +250,7 @@ func (c *Candidates) Max() float32 {
 			for _, r := range c.records {
 				if !(r.Logit <= top) {
 					top = r.Logit
-					if invalidLogit(top) { // only Edit lets one in
+					if invalidLogit(top) { // possible only after Edit
 						c.err = errInvalidLogit(r.ID, top)
 						break
 					}
@@ -277,7 +290,8 @@ func (c *Candidates) Top(k int) []Record {
 			c.top = c.row.gather(c.top[:0], max(c.row.floorForTop(k), c.floor), k)
 			from = c.top
 		}
-		c.top, c.known.top = c.sorter.best(c.top, from, k, c.Max()), k
+		c.top = c.sorter.best(c.top, from, k, c.Max())
+		c.known.top = k
 	}
 	return c.top[:min(k, len(c.top))]
 }

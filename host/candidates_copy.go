@@ -7,8 +7,14 @@ func (c *Candidates) CopyFrom(other *Candidates) {
 		return
 	}
 	c.row.copyFrom(&other.row)
-	c.negative, c.dense, c.floor, c.omitted = other.negative, other.dense, other.floor, other.omitted
-	c.sorted, c.selected, c.err, c.known = other.sorted, other.selected, other.err, cache{}
+	c.negative = other.negative
+	c.dense = other.dense
+	c.floor = other.floor
+	c.omitted = other.omitted
+	c.sorted = other.sorted
+	c.selected = other.selected
+	c.err = other.err
+	c.known = cache{}
 	if other.dense {
 		c.row.maxima = append(c.row.maxima[:0], other.row.maxima...)
 	} else {
@@ -18,11 +24,16 @@ func (c *Candidates) CopyFrom(other *Candidates) {
 
 // copyFrom leaves out the maxima, which only the dense form reads.
 func (r *row) copyFrom(other *row) {
-	r.size, r.source, r.divisor = other.size, other.source, other.divisor
-	r.own, r.live = resize(r.own, len(other.own)), resize(r.live, len(other.live))
+	r.size = other.size
+	r.source = other.source
+	r.divisor = other.divisor
+	r.own = resize(r.own, len(other.own))
+	r.live = resize(r.live, len(other.live))
 	r.copied = append(r.copied[:0], other.copied...)
 	if len(other.source) > 0 && &other.source[0] == &other.own[0] {
-		r.source = r.own[:copy(r.own, other.source)]
+		// The other row is its own source, and may overwrite it, so the source cannot be shared.
+		copy(r.own, other.source)
+		r.source = r.own[:len(other.source)]
 	}
 	for b := range setBits(r.copied) {
 		copy(r.own[b*blockSize:], other.block(b))

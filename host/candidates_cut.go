@@ -6,7 +6,8 @@ func (c *Candidates) Sort() {
 		c.sorter.sort(c.records)
 		c.known.position, c.known.stats = false, false
 	}
-	c.sorted, c.selected = true, noToken
+	c.sorted = true
+	c.selected = noToken
 }
 
 // KeepTop sorts the candidates and keeps the first k. It does nothing for k ≤ 0.
@@ -21,18 +22,20 @@ func (c *Candidates) KeepTop(k int) {
 		c.records = c.records[:min(k, len(c.records))]
 	default:
 		top := c.Top(k)
-		c.top, c.records = c.records, top
+		c.top, c.records = c.records, top // swapping the buffers saves a copy
 	}
-	c.dense, c.sorted, c.omitted = false, true, k-len(c.records)
+	c.dense = false
+	c.sorted = true
+	c.omitted = k - len(c.records)
 	c.changed()
 }
 
-// lazyCutBlocks is how many blocks must survive a cut for it to be only noted. Fewer are worth
-// writing out as records at once, since later stages then skip the index.
+// lazyCutBlocks is how many blocks must survive a cut for the candidates to stay dense. With fewer,
+// it is faster to write the records at once, since later stages then skip the index.
 const lazyCutBlocks = 256
 
 // KeepAbove keeps, in their order, the candidates whose logit is at least floor. If there is
-// none it keeps the best. It drops the omitted.
+// none it keeps the best. It also drops the omitted candidates.
 func (c *Candidates) KeepAbove(floor float32) {
 	switch {
 	case c.Err() != nil:
@@ -40,7 +43,8 @@ func (c *Candidates) KeepAbove(floor float32) {
 	case !(floor <= c.Max()):
 		c.keepBest(0)
 	case !c.dense:
-		c.records, c.omitted = appendAbove(c.records[:0], c.records, floor), 0
+		c.records = appendAbove(c.records[:0], c.records, floor)
+		c.omitted = 0
 		c.changed()
 	case floor > c.floor:
 		c.floor = floor
@@ -72,14 +76,22 @@ func (c *Candidates) BanBelow(floor float32) {
 }
 
 // Force makes a token the only candidate, even if it was cut. It reports false, and does nothing,
-// for one that is outside the vocabulary or is known to be banned. A ban is known unless it came
-// after a cut or a sort, and its token was then cut.
+// for a token that is outside the vocabulary or is known to be banned. A ban is forgotten only if
+// it came after a cut or a sort, and a later cut removed the token.
 func (c *Candidates) Force(id Token) bool {
-	if c.Err() != nil || id < 0 || int(id) >= c.row.size || c.row.at(id) == banned || c.Index(id) >= 0 && c.Logit(id) == banned {
+	if c.Err() != nil || id < 0 || int(id) >= c.row.size {
+		return false
+	}
+	if c.row.at(id) == banned {
+		return false
+	}
+	if c.Index(id) >= 0 && c.Logit(id) == banned {
 		return false
 	}
 	c.records = append(c.records[:0], Record{ID: id, Logit: c.row.at(id)})
-	c.dense, c.sorted, c.omitted = false, true, 0
+	c.dense = false
+	c.sorted = true
+	c.omitted = 0
 	c.changed()
 	return true
 }
@@ -87,7 +99,8 @@ func (c *Candidates) Force(id Token) bool {
 // keepBest leaves the first maximum and a number of omitted candidates.
 func (c *Candidates) keepBest(omitted int) {
 	c.records = append(c.records[:0], c.best())
-	c.dense, c.omitted = false, omitted
+	c.dense = false
+	c.omitted = omitted
 	c.changed()
 }
 

@@ -31,7 +31,8 @@ func varianceIn[T float32 | float64](records []Record) T {
 	var count, sum, squares T
 	for _, r := range records {
 		if r.Logit != banned {
-			count, sum = count+1, sum+T(r.Logit)
+			count++
+			sum += T(r.Logit)
 		}
 	}
 	mean := sum / count
@@ -44,7 +45,7 @@ func varianceIn[T float32 | float64](records []Record) T {
 	return squares / count
 }
 
-// rowVariance is that of the undivided logits.
+// rowVariance returns the variance of the row's unbanned logits, before its divisor is applied.
 func (w *weigher) rowVariance(r *row) float64 {
 	top := r.rawMax()
 	w.spreads = resize(w.spreads, r.blocks())
@@ -54,7 +55,9 @@ func (w *weigher) rowVariance(r *row) float64 {
 	}
 	var count, sum, squares float64
 	for _, s := range w.spreads {
-		count, sum, squares = count+float64(s.Count), sum+float64(s.Sum), squares+float64(s.Square)
+		count += float64(s.Count)
+		sum += float64(s.Sum)
+		squares += float64(s.Square)
 	}
 	mean := sum / count
 	return max(0, squares/count-float64(mean*mean))

@@ -83,7 +83,7 @@ func TestEditsCannotMakeALogitInvalid(t *testing.T) {
 	require.ErrorIs(t, c.Err(), host.ErrNoCandidates)
 }
 
-func TestReplaceRefusesAnUnsoundAnswer(t *testing.T) {
+func TestReplaceRefusesAnInvalidAnswer(t *testing.T) {
 	type records = []host.Record
 	for _, test := range []struct {
 		records records
@@ -91,16 +91,16 @@ func TestReplaceRefusesAnUnsoundAnswer(t *testing.T) {
 		sorted  bool
 		want    string
 	}{
-		{records{{ID: 7, Logit: 1}}, 0, false, "token 7 was not among the candidates"},
-		{records{{ID: -1, Logit: 1}}, 0, false, "token -1 was not among the candidates"},
-		{records{{ID: 1, Logit: 1}, {ID: 1, Logit: 1}}, 0, false, "token 1 appears twice"},
-		{records{{ID: 2, Logit: 1}}, 0, false, "token 2 was banned or cut, and came back"},
-		{records{{ID: 0, Logit: nan}}, 0, false, "is NaN"},
-		{records{{ID: 0, Logit: -banned}}, 0, false, "is +Inf"},
-		{records{{ID: 0, Logit: banned}}, 0, false, "no candidate is left"},
-		{nil, 0, false, "no candidate is left"},
-		{records{{ID: 0, Logit: 1}}, 4, false, "there were only 4 in all"},
-		{records{{ID: 0, Logit: 1}, {ID: 1, Logit: 3}}, 0, true, "marked as sorted"},
+		{records: records{{ID: 7, Logit: 1}}, want: "token 7 was not among the candidates"},
+		{records: records{{ID: -1, Logit: 1}}, want: "token -1 was not among the candidates"},
+		{records: records{{ID: 1, Logit: 1}, {ID: 1, Logit: 1}}, want: "token 1 appears twice"},
+		{records: records{{ID: 2, Logit: 1}}, want: "token 2 was banned or cut, and came back"},
+		{records: records{{ID: 0, Logit: nan}}, want: "is NaN"},
+		{records: records{{ID: 0, Logit: -banned}}, want: "is +Inf"},
+		{records: records{{ID: 0, Logit: banned}}, want: "no candidate is left"},
+		{records: nil, want: "no candidate is left"},
+		{records: records{{ID: 0, Logit: 1}}, omitted: 4, want: "there were only 4 in all"},
+		{records: records{{ID: 0, Logit: 1}, {ID: 1, Logit: 3}}, sorted: true, want: "marked as sorted"},
 	} {
 		c := candidates(t, 1, 3, banned, 0)
 		before := slices.Clone(c.Records())

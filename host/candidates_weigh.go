@@ -58,7 +58,8 @@ func weighBlock(dst *[blockSize]float32, r *row, b int, top, floor float32) {
 }
 
 func (w *weigher) sumRow(r *row, top, floor float32) {
-	w.moments, w.blocks = resize(w.moments, r.blocks()), resize(w.blocks, r.blocks())
+	w.moments = resize(w.moments, r.blocks())
+	w.blocks = resize(w.blocks, r.blocks())
 	kernel.BlockMoments(w.moments[:len(r.source)/blockSize], r.source, r.divisor, top, floor)
 	for b := range setBits(r.copied) {
 		kernel.BlockMoments(w.moments[b:b+1], r.block(b), r.divisor, top, floor)
@@ -101,7 +102,8 @@ func (c *Candidates) weigh() float64 {
 	return c.weigher.total
 }
 
-// Stats costs one pass over the candidates, the first time after each change.
+// Stats describes the softmax of the candidates. The first call after each change costs one pass
+// over them.
 func (c *Candidates) Stats() Stats {
 	if c.Err() != nil {
 		return Stats{LogSumExp: math.Inf(-1)}
@@ -145,13 +147,14 @@ func (c *Candidates) Softmax() {
 	for i, weight := range weights {
 		records[i].P = weight / total
 	}
-	c.known.top = 0 // its copies lack P
+	c.known.top = 0 // the records in c.top are copies without P
 }
 
 // nucleus returns the fewest of the best candidates whose probabilities add up to mass.
 func (c *Candidates) nucleus(mass float64) []Record {
 	target := mass * c.weigh()
-	for k := 48; ; {
+	k := 48 // a first guess
+	for {
 		top := c.Top(k)
 		if !c.dense {
 			c.known.stats = false // the weights of the records are about to be overwritten
@@ -183,24 +186,24 @@ func (c *Candidates) Draw(u float64) {
 	target := u * c.weigh()
 	switch {
 	case !c.dense:
-		i, _ := reach(c.weigher.weights, target)
+		i, _ := searchCumulative(c.weigher.weights, target)
 		c.selected = c.records[i].ID
 	case c.sorted:
 		top := c.nucleus(u)
-		i, _ := reach(c.weigher.weights[:len(top)], target)
+		i, _ := searchCumulative(c.weigher.weights[:len(top)], target)
 		c.selected = top[i].ID
 	default:
-		b, before := reach(c.weigher.blocks, target)
+		b, before := searchCumulative(c.weigher.blocks, target)
 		var weights [blockSize]float32
 		weighBlock(&weights, &c.row, b, c.Max(), c.floor)
-		i, _ := reach(weights[:], target-before)
+		i, _ := searchCumulative(weights[:], target-before)
 		c.selected = Token(b*blockSize + i)
 	}
 }
 
-// reach returns the first positive weight at which the running sum reaches target, or else the
-// last positive one, and the sum before it.
-func reach[T float32 | float64](weights []T, target float64) (index int, before float64) {
+// searchCumulative returns the index of the first positive weight at which the running sum reaches
+// target, or else of the last positive one. It also returns the sum before that weight.
+func searchCumulative[T float32 | float64](weights []T, target float64) (index int, before float64) {
 	var sum float64
 	for i, weight := range weights {
 		if weight > 0 {

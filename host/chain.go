@@ -1,7 +1,6 @@
 package host
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +10,8 @@ import (
 )
 
 // ErrNoSelection means that a chain ended without choosing a token.
-var ErrNoSelection = errors.New("the chain selects no token: its last stage must be one that does, such as dist, greedy or mirostat")
+var ErrNoSelection = errors.New(
+	"the chain selects no token: its last stage must be one that does, such as dist, greedy or mirostat")
 
 var errClosed = errors.New("the chain is closed")
 
@@ -23,20 +23,21 @@ type Chain struct {
 	env        Env
 	seed       int64
 	links      []link
-	outer      *Chain // of which it is a stage, or nil
+	outer      *Chain // the chain that has this one as a stage, or nil
 	suppressed []Token
 	layout     *layout
 	failure    error
 	closed     bool
 	candidates Candidates
-	rewind     Snapshot // for Distribution
-	epoch      time.Time
-	tracer     *tracer // nil unless tracing is on
+	scratch    Snapshot  // the state that Distribution goes back to
+	epoch      time.Time // time.Since(epoch) reads one clock, where time.Now reads two
+	tracer     *tracer   // nil unless tracing is on
 }
 
+// A link is a stage of a chain, with its timings.
 type link struct {
 	stage   Stage
-	applied int
+	calls   int
 	elapsed time.Duration
 }
 
@@ -59,7 +60,8 @@ func (ch *Chain) Name() string { return "chain" }
 // Seed returns the seed in use. Giving it to a new chain repeats this one.
 func (ch *Chain) Seed() int64 { return ch.seed }
 
-// Suppressed returns the tokens that it bans because its vocabulary is a [Suppressor]. They are read-only.
+// Suppressed returns the tokens that the chain bans because its vocabulary is a [Suppressor].
+// They are read-only.
 func (ch *Chain) Suppressed() []Token { return ch.suppressed }
 
 // Len returns the number of stages.
@@ -78,7 +80,8 @@ func (ch *Chain) Add(stage Stage) error {
 	}
 	ch.separateStreams(stage)
 	setOuter(stage, ch)
-	ch.links, ch.layout = append(ch.links, link{stage: stage}), new(layout)
+	ch.links = append(ch.links, link{stage: stage})
+	ch.layout = new(layout)
 	return nil
 }
 
@@ -88,6 +91,7 @@ func setOuter(stage Stage, outer *Chain) {
 	}
 }
 
+// isWithin reports whether stage is ch, or a chain that holds ch at any depth.
 func (ch *Chain) isWithin(stage Stage) bool {
 	outer, ok := stage.(*Chain)
 	return ok && (outer == ch || slices.ContainsFunc(outer.links, func(l link) bool { return ch.isWithin(l.stage) }))
@@ -104,11 +108,13 @@ func (ch *Chain) Get(index int) (Stage, error) {
 // Remove takes out the stage at an index. The caller then owns it.
 func (ch *Chain) Remove(index int) (Stage, error) {
 	stage, err := ch.Get(index)
-	if err == nil {
-		setOuter(stage, nil)
-		ch.links, ch.layout = slices.Delete(ch.links, index, index+1), new(layout)
+	if err != nil {
+		return nil, err
 	}
-	return stage, err
+	setOuter(stage, nil)
+	ch.links = slices.Delete(ch.links, index, index+1)
+	ch.layout = new(layout)
+	return stage, nil
 }
 
 // Sample picks a token from a row of logits, which it borrows for the call and never changes.
@@ -142,12 +148,13 @@ func (ch *Chain) sample(ctx context.Context, logits []float32, takenBack []Token
 	return token, nil
 }
 
-// SetNegative lends a second sequence's logits to the guidance stage, until the next Accept or Reset.
+// SetNegative supplies a second sequence's logits to the guidance stage. The chain borrows them
+// until the next Accept or Reset.
 func (ch *Chain) SetNegative(logits []float32) { ch.candidates.SetNegative(logits) }
 
 // Survivors returns the unbanned candidates that the last Sample chose among, in their order and
 // with their probabilities. That call's logits must be unchanged. The records are read-only, and
-// good until the next call that takes logits.
+// valid until the next call that takes logits.
 func (ch *Chain) Survivors() []Record {
 	c := &ch.candidates
 	if c.Err() != nil {
@@ -166,42 +173,36 @@ func (ch *Chain) Survivors() []Record {
 // state of every stage as it was, random streams included. The chain need not select a token,
 // and an error does not break it.
 func (ch *Chain) Distribution(ctx context.Context, logits []float32) ([]Record, error) {
-	if err := ch.Snapshot(ctx, &ch.rewind); err != nil {
+	if err := ch.Snapshot(ctx, &ch.scratch); err != nil {
 		return nil, err
 	}
-	// A stage that was saved by Clone sits this out, so that the caller's own is left as it was.
-	ch.rewind.swapClones(ch)
+	// Where a stage was saved by Clone, the clone samples, so the caller's own stage is untouched.
+	ch.scratch.swapClones(ch)
 	_, err := ch.Sample(ctx, logits)
-	ch.rewind.swapClones(ch)
-	if errors.Is(err, ErrNoSelection) {
-		err = nil
-	}
-	err = cmp.Or(err, ch.restore(ctx, &ch.rewind, false))
-	if err != nil {
+	ch.scratch.swapClones(ch)
+	restoreErr := ch.restore(ctx, &ch.scratch, false) // also after a failure, which this clears
+	if err != nil && !errors.Is(err, ErrNoSelection) {
 		return nil, err
+	}
+	if restoreErr != nil {
+		return nil, restoreErr
 	}
 	return ch.Survivors(), nil
 }
 
 // Apply runs the stages on candidates that the caller made.
 func (ch *Chain) Apply(ctx context.Context, c *Candidates) error {
-	if err := errors.Join(ch.ready(ctx), c.Err()); err != nil {
+	if err := ch.ready(ctx); err != nil {
+		return err
+	}
+	if err := c.Err(); err != nil {
 		return err
 	}
 	return ch.apply(ctx, c, nil, time.Since(ch.epoch))
 }
 
-func (c *Candidates) ban(lists ...[]Token) error {
-	for _, list := range lists {
-		for _, id := range list {
-			if c.Logit(id) != banned { // so that a chain within another keeps a selection
-				c.SetLogit(id, banned)
-			}
-		}
-	}
-	return c.Err()
-}
-
+// apply bans the suppressed and taken-back tokens, and runs the stages. The first stage's time is
+// counted from start. The tracer's own time is counted for no stage.
 func (ch *Chain) apply(ctx context.Context, c *Candidates, takenBack []Token, start time.Duration) error {
 	if c.chain == nil {
 		c.chain = ch
@@ -209,9 +210,10 @@ func (ch *Chain) apply(ctx context.Context, c *Candidates, takenBack []Token, st
 	}
 	t := ch.tracer
 	if t != nil {
-		indexed := time.Since(ch.epoch) - start
+		indexingTime := time.Since(ch.epoch) - start
 		t.begin(ch, c, takenBack)
-		ctx, start = t.within(ctx), time.Since(ch.epoch)-indexed
+		ctx = t.attach(ctx)
+		start = time.Since(ch.epoch) - indexingTime
 	}
 	if len(ch.suppressed)+len(takenBack) > 0 {
 		if err := c.ban(ch.suppressed, takenBack); err != nil {
@@ -220,18 +222,17 @@ func (ch *Chain) apply(ctx context.Context, c *Candidates, takenBack []Token, st
 	}
 	for i := range ch.links {
 		l := &ch.links[i]
-		err := l.stage.Apply(ctx, c)
-		if err == nil {
-			err = c.Err()
+		if err := l.stage.Apply(ctx, c); err != nil {
+			return ch.fail(i, err)
 		}
-		if err != nil {
+		if err := c.Err(); err != nil {
 			return ch.fail(i, err)
 		}
 		now := time.Since(ch.epoch)
-		l.applied++
+		l.calls++
 		l.elapsed += now - start
 		if t != nil {
-			t.note(c, now-start)
+			t.record(c, now-start)
 			now = time.Since(ch.epoch)
 		}
 		start = now
@@ -241,12 +242,15 @@ func (ch *Chain) apply(ctx context.Context, c *Candidates, takenBack []Token, st
 
 // Accept tells every stage that a generated token joined the sequence.
 func (ch *Chain) Accept(ctx context.Context, token Token) error {
-	if err := errors.Join(ch.ready(ctx), ch.checkToken(token)); err != nil {
+	if err := ch.ready(ctx); err != nil {
+		return err
+	}
+	if err := ch.checkToken(token); err != nil {
 		return err
 	}
 	ch.SetNegative(nil)
 	if ch.tracer != nil {
-		ctx = ch.tracer.within(ctx)
+		ctx = ch.tracer.attach(ctx)
 	}
 	return ch.each(func(stage Stage) error { return stage.Accept(ctx, token) })
 }
@@ -317,7 +321,7 @@ func (ch *Chain) Fork(ctx context.Context) (*Chain, error) {
 	for i, l := range ch.links {
 		stage, err := l.stage.Clone(ctx)
 		if err != nil {
-			return nil, errors.Join(ch.blame(i, err), clone.Close())
+			return nil, errors.Join(ch.stageError(i, err), clone.Close())
 		}
 		setOuter(stage, clone)
 		clone.links = append(clone.links, link{stage: stage})
@@ -327,20 +331,21 @@ func (ch *Chain) Fork(ctx context.Context) (*Chain, error) {
 
 // Close closes every stage. Closing again does nothing.
 func (ch *Chain) Close() error {
-	errs := []error{ch.rewind.Close()}
+	errs := []error{ch.scratch.Close()}
 	for _, l := range ch.links {
 		errs = append(errs, l.stage.Close())
 	}
-	ch.links, ch.closed = nil, true
+	ch.links = nil
+	ch.closed = true
 	return errors.Join(errs...)
 }
 
-// Skipped returns the failure of each [Skipper] that has stepped aside, joined, or nil.
+// Skipped returns the joined errors of each [Skipper] that has failed and is being skipped, or nil.
 func (ch *Chain) Skipped() error {
 	var errs []error
 	for i, l := range ch.links {
 		if skipper, ok := l.stage.(Skipper); ok && skipper.Skipped() != nil {
-			errs = append(errs, ch.blame(i, skipper.Skipped()))
+			errs = append(errs, ch.stageError(i, skipper.Skipped()))
 		}
 	}
 	return errors.Join(errs...)
@@ -365,11 +370,12 @@ type Timing struct {
 func (ch *Chain) Timings() []Timing {
 	timings := make([]Timing, len(ch.links))
 	for i, l := range ch.links {
-		timings[i] = Timing{Name: l.stage.Name(), Calls: l.applied, Elapsed: l.elapsed}
+		timings[i] = Timing{Name: l.stage.Name(), Calls: l.calls, Elapsed: l.elapsed}
 	}
 	return timings
 }
 
+// ready returns the reason that the chain cannot be used, if there is one.
 func (ch *Chain) ready(ctx context.Context) error {
 	switch {
 	case ch.closed:
@@ -380,6 +386,7 @@ func (ch *Chain) ready(ctx context.Context) error {
 	return ctx.Err()
 }
 
+// each calls do for each stage in order. The first error fails the chain.
 func (ch *Chain) each(do func(Stage) error) error {
 	for i := range ch.links {
 		if ch.tracer != nil {
@@ -393,10 +400,10 @@ func (ch *Chain) each(do func(Stage) error) error {
 }
 
 func (ch *Chain) fail(index int, err error) error {
-	ch.failure = ch.blame(index, err)
+	ch.failure = ch.stageError(index, err)
 	return ch.failure
 }
 
-func (ch *Chain) blame(index int, err error) error {
+func (ch *Chain) stageError(index int, err error) error {
 	return fmt.Errorf("stage %d (%s): %w", index+1, ch.links[index].stage.Name(), err)
 }

@@ -20,7 +20,7 @@ import (
 type counter struct {
 	accepted host.Token
 	failure  error
-	open     *int // of this stage and its clones
+	open     *int // counts this stage and its clones, less those that are closed
 }
 
 func newCounter() *counter { return &counter{open: new(1)} }
@@ -140,7 +140,9 @@ func TestEveryCloneIsClosed(t *testing.T) {
 		_, err := chain.Distribution(t.Context(), testRow)
 		require.NoError(t, err)
 	}
-	require.NoError(t, errors.Join(snapshot.Close(), chain.Close(), chain.Close()))
+	require.NoError(t, snapshot.Close())
+	require.NoError(t, chain.Close())
+	require.NoError(t, chain.Close(), "closing again does nothing")
 	assert.Zero(t, *s.open)
 	_, err := chain.Sample(t.Context(), testRow)
 	require.EqualError(t, err, "the chain is closed")
@@ -194,7 +196,8 @@ func TestAFailedChainStaysFailedUntilReset(t *testing.T) {
 func TestBadArgumentsDoNotBreakAChain(t *testing.T) {
 	s := newCounter()
 	chain := host.NewChain(host.Env{VocabSize: len(testRow)}, 0)
-	require.NoError(t, errors.Join(chain.Add(s), chain.Add(stage(t, "greedy", nil))))
+	require.NoError(t, chain.Add(s))
+	require.NoError(t, chain.Add(stage(t, "greedy", nil)))
 
 	_, err := chain.Sample(t.Context(), testRow[:5])
 	require.EqualError(t, err, "the row has 5 logits, but the vocabulary has 3000 tokens")

@@ -8,7 +8,7 @@ import (
 	"github.com/wasmsample/wasmsample/internal/kernel"
 )
 
-// ordinal maps floats to integers of the same order. The two zeros map to one.
+// ordinal maps floats to integers that sort in the same order. -0 and +0 map to the same integer.
 func ordinal(x float32) uint32 {
 	b := math.Float32bits(x)
 	negative := uint32(int32(b) >> 31)
@@ -27,7 +27,7 @@ func fromOrdinal(o uint32) float32 {
 func bisect(k int, top float32, count func(threshold float32) int) float32 {
 	const guesses = 16
 	low, high := ordinal(lowest), ordinal(top)+1
-	reach := float32(8)
+	distance := float32(8)
 	for step := 0; low+1 < high; step++ {
 		// Halving the ordinals always ends within 32 steps, but spends most of them on the
 		// exponent. Logits lie within tens of the top, so first try guessing by value.
@@ -35,13 +35,15 @@ func bisect(k int, top float32, count func(threshold float32) int) float32 {
 		if step < guesses {
 			guess := fromOrdinal(low)/2 + fromOrdinal(high)/2
 			if low == ordinal(lowest) {
-				guess, reach = top-reach, reach*2
+				guess = top - distance
+				distance *= 2
 			}
 			if o := ordinal(guess); low < o && o < high {
 				middle = o
 			}
 		}
-		switch n := count(fromOrdinal(middle)); {
+		n := count(fromOrdinal(middle))
+		switch {
 		case n < k:
 			high = middle
 		case n > k+k/4:
@@ -71,8 +73,9 @@ func (s *sorter) sort(records []Record) {
 	switch {
 	case len(records) <= rankLimit:
 		s.sortByRank(records)
-	// A run in either direction is a radix sort's worst case: each step waits on the same counter.
 	case isRun(records, precedes):
+		// Already sorted. A run in either direction is a radix sort's worst case, since each
+		// step waits on the same counter.
 	case isRun(records, func(a, b Record) bool { return precedes(b, a) }):
 		slices.Reverse(records)
 	default:
@@ -113,17 +116,20 @@ func (s *sorter) sortByRadix(records []Record) {
 		counts[1][byte(key>>8)]++
 		counts[2][byte(key>>16)]++
 		counts[3][byte(key>>24)]++
-		inIDOrder, previous = inIDOrder && r.ID > previous, r.ID
+		inIDOrder = inIDOrder && r.ID > previous
+		previous = r.ID
 	}
 	from, to := records, s.spare
 	for digit := range counts {
-		starts, shift := &counts[digit], 8*digit&31
+		starts := &counts[digit]
+		shift := 8 * digit & 31 // the mask lets the compiler drop its check for a long shift
 		if int(starts[byte(^ordinal(from[0].Logit)>>shift)]) == len(from) {
-			continue
+			continue // every key has the same digit here
 		}
 		var start int32
 		for value, count := range starts {
-			starts[value], start = start, start+count
+			starts[value] = start
+			start += count
 		}
 		for _, r := range from {
 			value := byte(^ordinal(r.Logit) >> shift)

@@ -51,7 +51,9 @@ func (p *plain) index(id host.Token) int {
 
 func (p *plain) sort() {
 	if !p.sorted {
-		slices.SortFunc(p.list, func(a, b host.Record) int { return cmp.Or(cmp.Compare(b.Logit, a.Logit), cmp.Compare(a.ID, b.ID)) })
+		slices.SortFunc(p.list, func(a, b host.Record) int {
+			return cmp.Or(cmp.Compare(b.Logit, a.Logit), cmp.Compare(a.ID, b.ID))
+		})
 	}
 	p.sorted = true
 }
@@ -75,6 +77,18 @@ func (p *plain) keepAbove(floor float32) {
 	p.list = slices.DeleteFunc(p.list, func(r host.Record) bool { return r.Logit < floor })
 }
 
+// padTo appends banned candidates until there are length in all.
+func (p *plain) padTo(length int) {
+	for len(p.list) < length {
+		p.list = append(p.list, host.Record{ID: -1, Logit: banned})
+	}
+}
+
+func (p *plain) setLogit(id host.Token, logit float32) {
+	p.list[p.index(id)].Logit = logit
+	p.sorted = false
+}
+
 func (p *plain) edit(change func(r host.Record) float32) {
 	for i, r := range p.list {
 		if r.Logit != banned {
@@ -88,16 +102,18 @@ func (p *plain) scale(temperature float32) {
 		p.edit(func(r host.Record) float32 { return r.Logit / temperature })
 		return
 	}
-	best := p.best()
-	p.list = slices.Repeat([]host.Record{{ID: -1, Logit: banned}}, len(p.list))
-	p.list[0] = best
+	length := len(p.list)
+	p.list = []host.Record{p.best()}
+	p.padTo(length)
 }
 
 func (p *plain) probabilities() (probabilities []float64, logSumExp float64) {
-	top, total := float64(p.best().Logit), 0.0
+	top := float64(p.best().Logit)
+	var total float64
 	for _, r := range p.list {
-		probabilities = append(probabilities, math.Exp(float64(r.Logit)-top))
-		total += probabilities[len(probabilities)-1]
+		weight := math.Exp(float64(r.Logit) - top)
+		probabilities = append(probabilities, weight)
+		total += weight
 	}
 	for i := range probabilities {
 		probabilities[i] /= total

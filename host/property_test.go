@@ -2,6 +2,7 @@ package host_test
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -62,7 +63,7 @@ func (t trial) requireReaches(n int, mass, tolerance float64) {
 }
 
 var actions = map[string]func(t trial){
-	"CopyFrom": func(t trial) { // there and back, with both sides spoilt in between
+	"CopyFrom": func(t trial) { // copy out and back, and change each source after it is copied
 		var saved host.Candidates
 		saved.CopyFrom(t.c)
 		t.c.Scale(3)
@@ -73,7 +74,10 @@ var actions = map[string]func(t trial){
 		saved.SetLogit(t.anyID(), 99)
 		saved.Sort()
 	},
-	"Sort": func(t trial) { t.c.Sort(); t.p.sort() },
+	"Sort": func(t trial) {
+		t.c.Sort()
+		t.p.sort()
+	},
 	"KeepTop": func(t trial) {
 		k := t.anyK()
 		t.c.KeepTop(k)
@@ -92,18 +96,21 @@ var actions = map[string]func(t trial){
 		t.p.keepTop(t.c.Len())
 	},
 	"SetLogit": func(t trial) {
-		id, logit := t.anyID(), t.p.best().Logit+5-10*t.Float32()
+		id := t.anyID()
+		logit := t.p.best().Logit + 5 - 10*t.Float32()
 		if len(unbanned(t.p.list)) > 1 && t.IntN(2) == 0 {
 			logit = banned
 		}
 		t.c.SetLogit(id, logit)
 		if t.p.logit(id) != banned {
-			t.p.list[t.p.index(id)].Logit, t.p.sorted = logit, false
+			t.p.setLogit(id, logit)
 		}
 	},
 	"Mask": func(t trial) {
-		bits, spared := make([]byte, (t.c.VocabSize()+7)/8), oneOf(t.Rand, unbanned(t.p.list)...).ID
-		for i, usual := 0, oneOf[byte](t.Rand, 0, 0xff); i < len(bits); i++ {
+		bits := make([]byte, (t.c.VocabSize()+7)/8)
+		spared := oneOf(t.Rand, unbanned(t.p.list)...).ID
+		usual := oneOf[byte](t.Rand, 0, 0xff)
+		for i := range bits {
 			bits[i] = usual
 			if t.IntN(1+len(bits)%20) == 0 {
 				bits[i] = oneOf(t.Rand, 0, 0xff, byte(t.Uint32()))
@@ -125,12 +132,13 @@ var actions = map[string]func(t trial){
 		t.p.scale(temperature)
 	},
 	"ReplaceLogits": func(t trial) {
-		logits, id := make([]float32, t.c.VocabSize()), t.p.best().ID
+		logits := make([]float32, t.c.VocabSize())
+		id := t.p.best().ID
 		t.c.CopyLogits(logits)
 		logits[id] -= 2
 		_, err := t.c.ReplaceLogits(logits)
 		require.NoError(t, err)
-		t.p.list[t.p.index(id)].Logit, t.p.sorted = logits[id], false
+		t.p.setLogit(id, logits[id])
 	},
 	"Logit": func(t trial) {
 		id := t.anyID()
@@ -163,17 +171,19 @@ var actions = map[string]func(t trial){
 		require.InDelta(t, want, t.c.Deviation(), 0.02+want/1000) // after a cut the sums are float32
 	},
 	"BanBelow": func(t trial) {
-		floor, length := t.p.best().Logit+1-15*t.Float32(), len(t.p.list)
+		floor := t.p.best().Logit + 1 - 15*t.Float32()
+		length := len(t.p.list)
 		t.c.BanBelow(floor)
 		t.p.keepAbove(floor)
 		t.p.sort()
-		t.p.list = append(t.p.list, slices.Repeat([]host.Record{{ID: -1, Logit: banned}}, length-len(t.p.list))...)
+		t.p.padTo(length)
 	},
 	"MaskBelow": func(t trial) {
-		floor, length := t.p.best().Logit+1-15*t.Float32(), len(t.p.list)
+		floor := t.p.best().Logit + 1 - 15*t.Float32()
+		length := len(t.p.list)
 		t.c.MaskBelow(floor)
 		t.p.keepAbove(floor)
-		t.p.list = append(t.p.list, slices.Repeat([]host.Record{{ID: -1, Logit: banned}}, length-len(t.p.list))...)
+		t.p.padTo(length)
 	},
 	"Softmax": func(t trial) {
 		t.c.Softmax()
@@ -197,17 +207,13 @@ var actions = map[string]func(t trial){
 }
 
 func TestCandidatesBehaveAsAPlainArray(t *testing.T) {
-	var names []string
-	for name := range actions {
-		names = append(names, name)
-	}
-	slices.Sort(names)
+	names := slices.Sorted(maps.Keys(actions))
 
-	var c host.Candidates // reused, so that what one row leaves behind can spoil the next
-	var story string
+	var c host.Candidates // reused, to catch state that leaks from one row into the next
+	var history string
 	defer func() {
 		if t.Failed() {
-			t.Log(story)
+			t.Log(history)
 		}
 	}()
 	for seed := range uint64(3000) {
@@ -216,11 +222,11 @@ func TestCandidatesBehaveAsAPlainArray(t *testing.T) {
 		original := slices.Clone(row)
 		require.NoError(t, c.Reset(row))
 		p := newPlain(row)
-		story = fmt.Sprintf("seed %d, %d logits:", seed, len(row))
+		history = fmt.Sprintf("seed %d, %d logits:", seed, len(row))
 		for range 1 + random.IntN(6) {
 			name := oneOf(random, names...)
-			story += " " + name
-			actions[name](trial{t, random, &c, p})
+			history += " " + name
+			actions[name](trial{T: t, Rand: random, c: &c, p: p})
 			require.NoError(t, c.Err())
 			require.Equal(t, len(p.list), c.Len())
 			require.Equal(t, p.sorted, c.Sorted())

@@ -21,15 +21,15 @@ const mtWords = 624
 // Random is the stream that a stage draws from: MT19937, read as llama.cpp reads it through
 // libstdc++. Assigning a Random copies the stream. The zero value is that of seed 0.
 type Random struct {
-	stream Stream // if it was started from one
+	stream Stream // zero unless Stream.Start made this Random
 	seed   int64
 	next   int // the word to draw, which is 0 only before seeding
 	words  [mtWords]uint32
 }
 
 // NewRandom starts a stream. Seeds from 0 to 2³²-2 give llama.cpp's streams, [RandomSeed] gives
-// one of those at random, and every other seed gives a stream of its own. A stage uses
-// [Stream.Start], or it would draw the same numbers as dist.
+// one of those at random, and every other seed gives a stream of its own. A stage should use
+// [Stream.Start] instead, since with the chain's seed it would draw the same numbers as dist.
 func NewRandom(seed int64) Random {
 	r := Random{seed: resolveSeed(seed)}
 	r.Reset()
@@ -38,8 +38,8 @@ func NewRandom(seed int64) Random {
 
 // Reset goes back to the start of the stream.
 func (r *Random) Reset() {
-	// The high half is 0 for a 32-bit seed, which so keeps its standard stream. It joins after
-	// word 1 has recorded the low half, so no two seeds share a state.
+	// The high half of a 32-bit seed is 0, so such a seed keeps its standard stream. The high half
+	// is mixed in after word 1 has recorded the low half, so no two seeds share a state.
 	high := uint32(r.seed >> 32)
 	r.words[0] = uint32(r.seed)
 	for i := 1; i < mtWords; i++ {
@@ -75,7 +75,8 @@ func (r *Random) Float32() float32 {
 
 // Float64 draws two words, as a number in [0, 1).
 func (r *Random) Float64() float64 {
-	low, high := uint64(r.Uint32()), uint64(r.Uint32())
+	low := uint64(r.Uint32())
+	high := uint64(r.Uint32())
 	return min(float64(high<<32|low)/(1<<64), 1-0x1p-53)
 }
 

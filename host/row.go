@@ -63,10 +63,13 @@ func setBits(words []uint64) iter.Seq[int] {
 func (r *row) reset(logits []float32) (hasNaN bool) {
 	blocks, whole := blocksFor(len(logits)), len(logits)/blockSize
 	groups := blocksFor(blocks)
-	r.size, r.source, r.divisor = len(logits), logits[:whole*blockSize], 1
+	r.size = len(logits)
+	r.source = logits[:whole*blockSize]
+	r.divisor = 1
 	r.own = resize(r.own, blocks*blockSize)
 	r.maxima = resize(r.maxima, groups*blockSize)
-	r.live, r.copied = resize(r.live, groups), resize(r.copied, groups)
+	r.live = resize(r.live, groups)
+	r.copied = resize(r.copied, groups)
 	clear(r.copied)
 	fill(r.maxima[blocks:], banned)
 
@@ -74,7 +77,8 @@ func (r *row) reset(logits []float32) (hasNaN bool) {
 	if whole < blocks {
 		// Kernels take whole blocks, so the last few logits are padded with bans.
 		tail := r.own[whole*blockSize:]
-		fill(tail[copy(tail, logits[whole*blockSize:]):], banned)
+		n := copy(tail, logits[whole*blockSize:])
+		fill(tail[n:], banned)
 		r.copied[whole/64] |= 1 << (whole % 64)
 		hasNaN = kernel.Maxima(r.maxima[whole:blocks], tail) || hasNaN
 	}
@@ -120,7 +124,8 @@ func (r *row) applyDivisor() {
 	if r.divisor != 1 {
 		r.copyTo(r.own)
 		kernel.Divide(r.maxima, r.maxima, r.divisor)
-		r.source, r.divisor = r.own[:len(r.source)], 1
+		r.source = r.own[:len(r.source)]
+		r.divisor = 1
 	}
 }
 
@@ -149,8 +154,8 @@ func (r *row) set(id Token, logit float32) {
 
 var bannedBlock = slices.Repeat([]float32{banned}, blockSize)
 
-// mask bans the tokens whose bits are 0. A grammar leaves either few or nearly all, so each block
-// is made from whichever kind it has fewer of.
+// mask bans the tokens whose bits are 0. A grammar allows either few tokens or nearly all, so in
+// each block it visits only the kept tokens or only the banned ones, whichever are fewer.
 func (r *row) mask(allowed []byte) {
 	r.applyDivisor()
 	touched := 0
@@ -171,16 +176,19 @@ func (r *row) mask(allowed []byte) {
 			r.keepFew(b, keep)
 			continue
 		}
-		block, lostTop := r.writable(b), false
+		block := r.writable(b)
+		lostTop := false
 		for bans := ^keep; bans != 0; bans &= bans - 1 {
 			logit := &block[bits.TrailingZeros64(bans)]
-			lostTop, *logit = lostTop || *logit == r.maxima[b], banned
+			lostTop = lostTop || *logit == r.maxima[b]
+			*logit = banned
 		}
 		if lostTop {
 			kernel.Maxima(r.maxima[b:b+1], block)
 		}
 	}
-	// Kernels go through the source first and then each copied block, so a row with many becomes its own source.
+	// Kernels read the whole source and then each copied block again. So a row in which most
+	// blocks are copied becomes its own source.
 	if whole := len(r.source) / blockSize; touched > whole/2 {
 		for b := range whole {
 			r.writable(b)
@@ -190,9 +198,12 @@ func (r *row) mask(allowed []byte) {
 	}
 }
 
+// keepFew bans all of block b but the tokens in keep, which are fewer than half.
 func (r *row) keepFew(b int, keep uint64) {
 	var kept [blockSize / 2]float32
-	from, own, top := r.block(b), r.own[b*blockSize:][:blockSize], banned
+	from := r.block(b)
+	own := r.own[b*blockSize:][:blockSize] // may be the same memory as from
+	top := banned
 	for i, rest := 0, keep; rest != 0; i, rest = i+1, rest&(rest-1) {
 		kept[i] = from[bits.TrailingZeros64(rest)]
 	}

@@ -19,7 +19,7 @@ type savedStage struct {
 	clone Stage
 }
 
-// Snapshot saves the chain's state in s. A stage that is no [Snapshotter] is saved by Clone.
+// Snapshot saves the chain's state in s. A stage that is not a [Snapshotter] is saved by Clone.
 func (ch *Chain) Snapshot(ctx context.Context, s *Snapshot) error {
 	if err := ch.ready(ctx); err != nil {
 		return err
@@ -28,21 +28,23 @@ func (ch *Chain) Snapshot(ctx context.Context, s *Snapshot) error {
 		if err := s.Close(); err != nil {
 			return err
 		}
-		s.layout, s.stages = ch.layout, make([]savedStage, len(ch.links))
+		s.layout = ch.layout
+		s.stages = make([]savedStage, len(ch.links))
 	}
 	for i, l := range ch.links {
 		if err := s.stages[i].save(ctx, l.stage); err != nil {
-			return errors.Join(ch.blame(i, err), s.Close())
+			return errors.Join(ch.stageError(i, err), s.Close())
 		}
 	}
 	return nil
 }
 
-// Restore goes back to a snapshot of this chain or of a clone, which stays usable. No stage may
-// have been added or removed since. A stage that is no [Snapshotter] is closed, and replaced by a
-// clone.
+// Restore goes back to a snapshot of this chain or of a clone. The snapshot stays usable. No stage
+// may have been added or removed since. A stage that is not a [Snapshotter] is closed, and replaced
+// by a clone.
 func (ch *Chain) Restore(ctx context.Context, s *Snapshot) error { return ch.restore(ctx, s, true) }
 
+// restore leaves the stages that were saved by Clone as they are, unless fromClones is set.
 func (ch *Chain) restore(ctx context.Context, s *Snapshot, fromClones bool) error {
 	switch {
 	case ch.closed:

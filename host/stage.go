@@ -48,15 +48,15 @@ type Snapshotter interface {
 	RestoreState(ctx context.Context, state any) error
 }
 
-// A Skipper is a stage that can step aside after a failure, in place of ending the sequence.
+// A Skipper is a stage that does nothing after it has failed, instead of ending the sequence.
 type Skipper interface {
-	// Skipped returns that failure, or nil if the stage is still at work.
+	// Skipped returns that failure, or nil if the stage has not failed.
 	Skipped() error
 }
 
-// An Ender is a stage that can leave the text no way on but to end, as a finished grammar does.
+// An Ender is a stage that can require the text to end, as a finished grammar does.
 type Ender interface {
-	// MustEnd reports whether it allows only tokens that end generation next.
+	// MustEnd reports whether the next token has to be one that ends generation.
 	MustEnd() bool
 }
 
@@ -67,7 +67,7 @@ type Factory func(ctx context.Context, seed int64) (Stage, error)
 // booleans, strings, and slices or maps of those.
 type Params map[string]any
 
-// Env is what stages may know of their surroundings. Every field is optional.
+// Env describes the model and the engine to a stage. Every field is optional.
 type Env struct {
 	// Vocab serves stages that read or write text.
 	Vocab Vocab

@@ -13,9 +13,9 @@ var llamaCppDrawers = []string{"adaptive_p", "dist", "mirostat", "xtc"}
 // A Stream identifies the random numbers of one stage. It does not depend on the stage's position
 // or code, so a seed draws the same after other stages are added or a plugin is rebuilt.
 type Stream struct {
-	// Seed is the chain's.
+	// Seed is the chain's seed.
 	Seed int64
-	// Name is the stage's, which for a plugin has no "wasm " before it.
+	// Name is the stage's name. For a plugin it is without the prefix "wasm ".
 	Name string
 	// Occurrence counts the stages of that name that came before it.
 	Occurrence int
@@ -29,8 +29,8 @@ func (s Stream) Start() Random {
 	return r
 }
 
-// OwnSeed returns the seed for which [NewRandom] gives the stream's numbers. It is the chain's for the
-// first stage of each name that draws in llama.cpp, so that both pick the same tokens.
+// OwnSeed returns the seed for which [NewRandom] gives the stream's numbers. The first stage of each
+// name that draws in llama.cpp gets the chain's own seed, so that both programs pick the same tokens.
 func (s Stream) OwnSeed() int64 {
 	if s.Occurrence == 0 && slices.Contains(llamaCppDrawers, s.Name) {
 		return s.Seed
@@ -42,11 +42,11 @@ func (s Stream) OwnSeed() int64 {
 // A Drawer is a stage whose [Random] was started from a [Stream]. If its chain already has that
 // stream, [Chain.Add] starts it on the next occurrence.
 type Drawer interface {
-	// Random returns the stage's own, or nil if it has none.
+	// Random returns the stage's own stream, or nil if it has none.
 	Random() *Random
 }
 
-// randomsOf lists those of a stage, or of all that a chain holds.
+// randomsOf lists the named random streams of a stage, or of all the stages in a chain.
 func randomsOf(stage Stage) (randoms []*Random) {
 	switch stage := stage.(type) {
 	case *Chain:

@@ -10,7 +10,7 @@ var ErrCannotRewind = errors.New("takes tokens back, and this host cannot rewind
 
 // A Rewinder is a stage that can take back generated tokens. It needs a [Tape].
 type Rewinder interface {
-	// RewindDepth is the most tokens that it takes back at once, or 0 if it never does.
+	// RewindDepth is the most tokens that the stage takes back at once, or 0 if it never does.
 	RewindDepth() int
 	// TakeBack is called once after each Accept. It returns how many of the last tokens to take
 	// back, that one included, or 0.
@@ -18,12 +18,12 @@ type Rewinder interface {
 }
 
 // RewindDepth implements [Rewinder], with the greatest depth of any stage.
-func (ch *Chain) RewindDepth() int { return ch.mostOf(Rewinder.RewindDepth) }
+func (ch *Chain) RewindDepth() int { return ch.maxOverRewinders(Rewinder.RewindDepth) }
 
 // TakeBack implements [Rewinder], with the most that any stage asks for.
-func (ch *Chain) TakeBack() int { return ch.mostOf(Rewinder.TakeBack) }
+func (ch *Chain) TakeBack() int { return ch.maxOverRewinders(Rewinder.TakeBack) }
 
-func (ch *Chain) mostOf(ask func(Rewinder) int) (most int) {
+func (ch *Chain) maxOverRewinders(ask func(Rewinder) int) (most int) {
 	for _, l := range ch.links {
 		if rewinder, ok := l.stage.(Rewinder); ok {
 			most = max(most, ask(rewinder))
@@ -34,36 +34,36 @@ func (ch *Chain) mostOf(ask func(Rewinder) int) (most int) {
 
 // A Tape generates tokens with a chain whose stages may take some back. Every stage then returns
 // to how it was before those tokens, random streams included, and the first of them is banned at
-// that place. With no [Rewinder] in the chain, a tape only samples and accepts.
+// that position. With no [Rewinder] in the chain, a tape only samples and accepts.
 //
 // While a tape is in use, tokens must reach the chain only through it.
 type Tape struct {
-	chain   *Chain
-	layout  *layout // of the chain, as of the places
-	tokens  []Token
-	settled int
-	taken   int
-	places  []place // a ring, by the index of a token
+	chain     *Chain
+	layout    *layout // the chain's layout when positions was made
+	tokens    []Token
+	settled   int
+	takenBack int
+	positions []position // a ring buffer, indexed by the number of tokens before each
 }
 
-// A place is what it takes to pick one token again.
-type place struct {
+// A position holds what is needed to pick one token again.
+type position struct {
 	before Snapshot
-	saved  bool
-	bans   []Token
+	saved  bool    // whether before is current
+	bans   []Token // the tokens that were taken back from here
 }
 
 // NewTape starts from a chain that has been primed.
 func NewTape(chain *Chain) *Tape { return &Tape{chain: chain} }
 
-// Tokens returns what has been generated and kept. It is read-only, and good until the next Step.
+// Tokens returns what has been generated and kept. It is read-only, and valid until the next Step.
 func (t *Tape) Tokens() []Token { return t.tokens }
 
 // Settled counts the tokens, from the first, that can no longer be taken back, and so may be shown.
 func (t *Tape) Settled() int { return t.settled }
 
 // TakenBack counts the tokens that were sampled and not kept.
-func (t *Tape) TakenBack() int { return t.taken }
+func (t *Tape) TakenBack() int { return t.takenBack }
 
 // Step takes the logits that follow [Tape.Tokens]. It either adds one token and returns 0, or
 // drops some from the end and returns how many. The engine must then drop as many from the model.
@@ -80,14 +80,19 @@ func (t *Tape) Step(ctx context.Context, logits []float32) (dropped int, err err
 		// The count includes the token that was just tried, which is not on the tape.
 		dropped = min(count-1, len(t.tokens)-t.settled)
 		if dropped > 0 {
-			t.tokens = t.tokens[:len(t.tokens)-dropped]
-			t.here().bans = append(t.here().bans, t.tokens[:len(t.tokens)+1][len(t.tokens)])
+			kept := len(t.tokens) - dropped
+			firstDropped := t.tokens[kept]
+			t.tokens = t.tokens[:kept]
+			t.current().ban(firstDropped)
 			negative = nil
 		}
-		t.taken += dropped
+		t.takenBack += dropped
 		t.chain.SetNegative(negative)
-		if err := t.chain.Restore(ctx, &t.here().before); err != nil || dropped > 0 {
+		if err := t.chain.Restore(ctx, &t.current().before); err != nil {
 			return dropped, err
+		}
+		if dropped > 0 {
+			return dropped, nil
 		}
 	}
 }
@@ -95,42 +100,50 @@ func (t *Tape) Step(ctx context.Context, logits []float32) (dropped int, err err
 // try adds a token, or else says how many to take back.
 func (t *Tape) try(ctx context.Context, logits []float32) (takeBack int, err error) {
 	var bans []Token
-	if len(t.places) > 0 {
-		here := t.here()
-		bans = here.bans
-		if !here.saved {
-			if err := t.chain.Snapshot(ctx, &here.before); err != nil {
+	if len(t.positions) > 0 {
+		current := t.current()
+		bans = current.bans
+		if !current.saved {
+			if err := t.chain.Snapshot(ctx, &current.before); err != nil {
 				return 0, err
 			}
-			here.saved = true
+			current.saved = true
 		}
 	}
 	token, err := t.chain.sample(ctx, logits, bans)
 	if len(bans) > 0 && len(t.tokens) > t.settled && errors.Is(err, ErrNoCandidates) {
-		return 2, nil // a dead end, so the token that led here goes too
-	}
-	if err == nil {
-		err = t.chain.Accept(ctx, token)
+		// Every token is banned here, so take back this position and the token that led to it.
+		return 2, nil
 	}
 	if err != nil {
 		return 0, err
 	}
-	if len(t.places) == 0 {
-		t.tokens, t.settled = append(t.tokens, token), len(t.tokens)+1
+	if err := t.chain.Accept(ctx, token); err != nil {
+		return 0, err
+	}
+	if len(t.positions) == 0 {
+		t.tokens = append(t.tokens, token)
+		t.settled = len(t.tokens)
 		return 0, nil
 	}
 	takeBack = t.chain.TakeBack()
 	if takeBack > 0 {
-		t.here().bans, t.taken = append(t.here().bans, token), t.taken+1
+		t.current().ban(token)
+		t.takenBack++
 		return takeBack, nil
 	}
 	t.tokens = append(t.tokens, token)
-	t.settled = max(t.settled, len(t.tokens)+1-len(t.places))
-	t.here().saved, t.here().bans = false, t.here().bans[:0]
+	t.settled = max(t.settled, len(t.tokens)+1-len(t.positions))
+	next := t.current()
+	next.saved = false
+	next.bans = next.bans[:0]
 	return 0, nil
 }
 
-func (t *Tape) here() *place { return &t.places[len(t.tokens)%len(t.places)] }
+// current returns the position of the next token.
+func (t *Tape) current() *position { return &t.positions[len(t.tokens)%len(t.positions)] }
+
+func (p *position) ban(token Token) { p.bans = append(p.bans, token) }
 
 // followLayout settles every token if stages were added or removed, since no snapshot then fits.
 func (t *Tape) followLayout() error {
@@ -138,16 +151,19 @@ func (t *Tape) followLayout() error {
 		return nil
 	}
 	err := t.Close()
-	t.layout, t.places = t.chain.layout, make([]place, t.chain.RewindDepth())
+	t.layout = t.chain.layout
+	t.positions = make([]position, t.chain.RewindDepth())
 	return err
 }
 
 // Close settles every token, and frees the snapshots. It leaves the chain open.
 func (t *Tape) Close() error {
 	var errs []error
-	for i := range t.places {
-		errs = append(errs, t.places[i].before.Close())
+	for i := range t.positions {
+		errs = append(errs, t.positions[i].before.Close())
 	}
-	t.layout, t.places, t.settled = nil, nil, len(t.tokens)
+	t.layout = nil
+	t.positions = nil
+	t.settled = len(t.tokens)
 	return errors.Join(errs...)
 }

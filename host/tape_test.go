@@ -13,37 +13,39 @@ import (
 	"github.com/wasmsample/wasmsample/host/native"
 )
 
-// A censor keeps its own history, and takes back what its rule says.
-type censor struct {
+// A rewinder keeps its own history, and takes back as many tokens as its rule says.
+type rewinder struct {
 	host.Stage
 	depth   int
 	rule    func(history []host.Token) int
 	history []host.Token
 }
 
-func (c *censor) RewindDepth() int { return c.depth }
-func (c *censor) TakeBack() int    { return c.rule(c.history) }
+func (r *rewinder) RewindDepth() int { return r.depth }
+func (r *rewinder) TakeBack() int    { return r.rule(r.history) }
 
-func (c *censor) Accept(_ context.Context, token host.Token) error {
-	c.history = append(c.history, token)
+func (r *rewinder) Accept(_ context.Context, token host.Token) error {
+	r.history = append(r.history, token)
 	return nil
 }
 
-func (c *censor) Clone(context.Context) (host.Stage, error) {
-	return &censor{c.Stage, c.depth, c.rule, slices.Clone(c.history)}, nil
+func (r *rewinder) Clone(context.Context) (host.Stage, error) {
+	return &rewinder{Stage: r.Stage, depth: r.depth, rule: r.rule, history: slices.Clone(r.history)}, nil
 }
 
-func censored(t *testing.T, selector string, depth int, rule func([]host.Token) int) (*host.Chain, *host.Tape) {
+func newTape(t *testing.T, selector string, depth int, rule func([]host.Token) int) (*host.Chain, *host.Tape) {
 	t.Helper()
 	chain := host.NewChain(host.Env{}, 1)
 	last, err := native.New(selector, nil, host.Env{}, 1)
 	require.NoError(t, err)
-	require.NoError(t, chain.Add(&censor{Stage: host.Func("censor", func(context.Context, *host.Candidates) error { return nil }), depth: depth, rule: rule}))
+	idle := host.Func("rewinder", func(context.Context, *host.Candidates) error { return nil })
+	require.NoError(t, chain.Add(&rewinder{Stage: idle, depth: depth, rule: rule}))
 	require.NoError(t, chain.Add(last))
 	return chain, host.NewTape(chain)
 }
 
-func against(phrases ...[]host.Token) func([]host.Token) int {
+// banPhrases returns a rule that takes back each of the phrases.
+func banPhrases(phrases ...[]host.Token) func([]host.Token) int {
 	return func(history []host.Token) int {
 		for _, phrase := range phrases {
 			if slices.Equal(history[max(0, len(history)-len(phrase)):], phrase) {
@@ -55,7 +57,7 @@ func against(phrases ...[]host.Token) func([]host.Token) int {
 }
 
 func TestATapeBansTheFirstTokenThatItTakesBack(t *testing.T) {
-	_, tape := censored(t, "greedy", 3, against([]host.Token{0, 0, 0}))
+	_, tape := newTape(t, "greedy", 3, banPhrases([]host.Token{0, 0, 0}))
 	var drops []int
 	for range 6 {
 		dropped, err := tape.Step(t.Context(), []float32{2, 1, 0})
@@ -71,7 +73,7 @@ func TestATapeBansTheFirstTokenThatItTakesBack(t *testing.T) {
 }
 
 func TestATapeBacksOutOfADeadEnd(t *testing.T) {
-	_, tape := censored(t, "greedy", 2, func(history []host.Token) int {
+	_, tape := newTape(t, "greedy", 2, func(history []host.Token) int {
 		if len(history) > 1 && history[len(history)-2] == 0 { // nothing may follow token 0
 			return 1
 		}
@@ -83,7 +85,7 @@ func TestATapeBacksOutOfADeadEnd(t *testing.T) {
 	}
 	assert.Equal(t, []host.Token{1}, tape.Tokens())
 
-	_, tape = censored(t, "greedy", 2, func([]host.Token) int { return 1 })
+	_, tape = newTape(t, "greedy", 2, func([]host.Token) int { return 1 })
 	_, err := tape.Step(t.Context(), []float32{1, 0})
 	assert.ErrorIs(t, err, host.ErrNoCandidates)
 }
@@ -91,19 +93,25 @@ func TestATapeBacksOutOfADeadEnd(t *testing.T) {
 func TestWhatHasSettledStaysAndEveryStageAgrees(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for depth := 1; depth < 6; depth++ {
-		chain, tape := censored(t, "dist", depth, func([]host.Token) int { return max(0, random.IntN(8*depth)-7*depth+1) })
+		// One time in eight, take back from 1 to depth tokens.
+		sometimes := func([]host.Token) int { return max(0, random.IntN(8*depth)-7*depth+1) }
+		chain, tape := newTape(t, "dist", depth, sometimes)
 		var shown []host.Token
 		for range 500 {
 			before := len(tape.Tokens())
 			dropped, err := tape.Step(t.Context(), make([]float32, 50))
 			require.NoError(t, err)
 			tokens := tape.Tokens()
-			require.Len(t, tokens, before+1-min(dropped, 1)-dropped)
+			if dropped == 0 {
+				require.Len(t, tokens, before+1)
+			} else {
+				require.Len(t, tokens, before-dropped)
+			}
 			require.True(t, slices.Equal(shown, tokens[:len(shown)]))
 			require.Less(t, len(tokens)-tape.Settled(), depth)
 			shown = slices.Clone(tokens[:tape.Settled()])
 			stage, _ := chain.Get(0)
-			require.True(t, slices.Equal(tokens, stage.(*censor).history))
+			require.True(t, slices.Equal(tokens, stage.(*rewinder).history))
 		}
 		assert.Greater(t, len(shown), 200)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -28,7 +29,7 @@ func tracing(env host.Env, stages ...host.Stage) *host.Chain {
 	return chain
 }
 
-func logs(ps ...float64) (logits []float32) {
+func logitsOf(ps ...float64) (logits []float32) {
 	for _, p := range ps {
 		logits = append(logits, float32(math.Log(p)))
 	}
@@ -37,9 +38,11 @@ func logs(ps ...float64) (logits []float32) {
 
 func ExampleChain_Trace() {
 	env := host.Env{}
-	chain := tracing(env, must(native.New("top_k", host.Params{"k": 2}, env, 0)), must(native.New("greedy", nil, env, 0)))
+	topK := must(native.New("top_k", host.Params{"k": 2}, env, 0))
+	greedy := must(native.New("greedy", nil, env, 0))
+	chain := tracing(env, topK, greedy)
 	defer chain.Close()
-	must(chain.Sample(context.Background(), logs(0.1, 0.6, 0.3)))
+	must(chain.Sample(context.Background(), logitsOf(0.1, 0.6, 0.3)))
 	for _, step := range chain.Trace(5).Steps {
 		fmt.Printf("%s leaves %d, with %.0f%% of the probability\n", step.Name, step.Out, 100*step.Kept)
 	}
@@ -51,8 +54,10 @@ func ExampleChain_Trace() {
 
 func TestATraceFollowsTokensThatAreCutAndThoseThatRise(t *testing.T) {
 	chain := tracing(host.Env{Vocab: testenv.Vocab{"a", "b", "c", "d", "e"}},
-		stage(t, "xtc", host.Params{"probability": 1, "threshold": 0.2}), stage(t, "temperature", host.Params{"t": 0.5}), stage(t, "greedy", nil))
-	must(chain.Sample(t.Context(), logs(0.125, 0.5, 0.25, 0.125, 0)))
+		stage(t, "xtc", host.Params{"probability": 1, "threshold": 0.2}),
+		stage(t, "temperature", host.Params{"t": 0.5}),
+		stage(t, "greedy", nil))
+	must(chain.Sample(t.Context(), logitsOf(0.125, 0.5, 0.25, 0.125, 0)))
 	trace := chain.Trace(1)
 	assert.EqualValues(t, 2, trace.Token)
 	require.Len(t, trace.Leaders, 2)
@@ -60,21 +65,33 @@ func TestATraceFollowsTokensThatAreCutAndThoseThatRise(t *testing.T) {
 	assert.InDeltaSlice(t, []float64{0.25, 0.5, 2.0 / 3, 2.0 / 3}, trace.Leaders[1].P, 1e-6)
 	assert.Equal(t, []float64{0, 0, 0}, trace.Leaders[0].P[1:])
 	xtc := trace.Steps[1]
-	assert.InDeltaSlice(t, []float64{4, 3, 0.5, 1.5 * math.Ln2}, []float64{float64(xtc.In), float64(xtc.Out), xtc.Kept, xtc.Entropy}, 1e-6)
+	assert.Equal(t, 4, xtc.In)
+	assert.Equal(t, 3, xtc.Out)
+	assert.InDelta(t, 0.5, xtc.Kept, 1e-6)
+	assert.InDelta(t, 1.5*math.Ln2, xtc.Entropy, 1e-6)
 }
 
 func TestTracingChangesNoPickAndAgreesWithAPlainSum(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	pool := map[string]host.Params{
-		"top_k": {"k": 300}, "top_p": {"p": 0.9}, "min_p": {"p": 0.001}, "temperature": {"t": 1.3}, "typical": {"p": 0.9}, "top_n_sigma": {"n": 3},
-		"xtc": {"probability": 0.5}, "penalties": {"repeat": 1.5}, "softmax": nil,
+		"top_k":       {"k": 300},
+		"top_p":       {"p": 0.9},
+		"min_p":       {"p": 0.001},
+		"temperature": {"t": 1.3},
+		"typical":     {"p": 0.9},
+		"top_n_sigma": {"n": 3},
+		"xtc":         {"probability": 0.5},
+		"penalties":   {"repeat": 1.5},
+		"softmax":     nil,
 	}
-	names := []string{"top_k", "top_p", "min_p", "temperature", "typical", "top_n_sigma", "xtc", "penalties", "softmax"}
+	names := slices.Sorted(maps.Keys(pool))
 	for range 60 {
 		random.Shuffle(len(names), func(i, j int) { names[i], names[j] = names[j], names[i] })
-		var rows [][]float32 // what a plain chain has before each stage, in a copy
+		var rows [][]float32 // a copy of the untraced chain's logits before each stage
 		traced, plain := tracing(host.Env{}), host.NewChain(host.Env{}, 42)
-		for _, name := range append(slices.Clone(names[:random.IntN(5)]), []string{"dist", "mirostat"}[random.IntN(2)]) {
+		chosen := slices.Clone(names[:random.IntN(5)])
+		chosen = append(chosen, oneOf(random, "dist", "mirostat"))
+		for _, name := range chosen {
 			check(traced.Add(stage(t, name, pool[name])))
 			check(plain.Add(host.Func("spy", func(_ context.Context, c *host.Candidates) error {
 				var own host.Candidates
@@ -97,16 +114,21 @@ func TestTracingChangesNoPickAndAgreesWithAPlainSum(t *testing.T) {
 				var count, kept, entropy float64
 				for id, logit := range row {
 					if logit > -math.MaxFloat32 {
-						count, kept, entropy = count+1, kept+before[id], entropy-p[id]*math.Log(p[id])
+						count++
+						kept += before[id]
+						entropy -= p[id] * math.Log(p[id])
 					}
 				}
 				step := trace.Steps[i]
-				require.InDeltaSlice(t, []float64{count, kept, entropy}, []float64{float64(step.Out), step.Kept, step.Entropy}, 1e-4, step.Name)
+				require.EqualValues(t, count, step.Out, step.Name)
+				require.InDelta(t, kept, step.Kept, 1e-4, step.Name)
+				require.InDelta(t, entropy, step.Entropy, 1e-4, step.Name)
 				for _, leader := range trace.Leaders {
 					require.InDelta(t, p[leader.ID], leader.P[i], 1e-5)
 				}
 			}
-			check(errors.Join(plain.Accept(t.Context(), token), traced.Accept(t.Context(), token)))
+			require.NoError(t, plain.Accept(t.Context(), token))
+			require.NoError(t, traced.Accept(t.Context(), token))
 		}
 	}
 }
@@ -131,15 +153,17 @@ func (gaugeOnAccept) Accept(ctx context.Context, token host.Token) error {
 }
 
 func TestGaugesBelongToTheirStageAndAreBounded(t *testing.T) {
-	chain := tracing(host.Env{}, gaugeOnAccept{stage(t, "softmax", nil)}, host.Func("noisy", func(ctx context.Context, _ *host.Candidates) error {
+	noisy := host.Func("noisy", func(ctx context.Context, _ *host.Candidates) error {
 		host.Gauge(ctx, "nan", math.NaN())
 		for i := range 100 {
 			host.Gauge(ctx, fmt.Sprint(i, strings.Repeat("x", 100)), 1)
 		}
 		return nil
-	}), stage(t, "mirostat", host.Params{"tau": 3, "eta": 0.5}))
+	})
+	mirostat := stage(t, "mirostat", host.Params{"tau": 3, "eta": 0.5})
+	chain := tracing(host.Env{}, gaugeOnAccept{stage(t, "softmax", nil)}, noisy, mirostat)
 	check(chain.Accept(t.Context(), 0)) // before any Sample
-	must(chain.Sample(t.Context(), logs(0.5, 0.5)))
+	must(chain.Sample(t.Context(), logitsOf(0.5, 0.5)))
 	check(chain.Accept(t.Context(), 1))
 	steps := chain.Trace(0).Steps
 	assert.Equal(t, map[string]float64{"accepted": 1}, steps[1].Gauges)
@@ -151,19 +175,19 @@ func TestGaugesBelongToTheirStageAndAreBounded(t *testing.T) {
 func TestATraceIsNeverOfAnEarlierToken(t *testing.T) {
 	faulty := newCounter()
 	chain := tracing(host.Env{}, stage(t, "greedy", nil), faulty, stage(t, "greedy", nil))
-	for _, spoil := range []func(){
+	for _, invalidate := range []func(){
 		func() { _, _ = chain.Sample(t.Context(), nil) },
 		func() { check(chain.Add(stage(t, "greedy", nil))) },
 		func() { chain.SetTracing(false) },
 	} {
-		must(chain.Sample(t.Context(), logs(1)))
+		must(chain.Sample(t.Context(), logitsOf(1)))
 		require.NotEmpty(t, chain.Trace(1).Steps)
-		spoil()
+		invalidate()
 		assert.Equal(t, host.Trace{Token: -1}, chain.Trace(1))
 	}
 	chain.SetTracing(true)
 	faulty.failure = errors.New("broken")
-	_, err := chain.Sample(t.Context(), logs(1))
+	_, err := chain.Sample(t.Context(), logitsOf(1))
 	require.Error(t, err)
 	assert.Len(t, chain.Trace(1).Steps, 2)
 	assert.EqualValues(t, -1, chain.Trace(1).Token)

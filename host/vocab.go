@@ -21,7 +21,7 @@ type Vocab interface {
 
 // A TurnEnder is a [Vocab] that knows which of the tokens that end generation is the usual one.
 type TurnEnder interface {
-	// EndOfTurn returns that token, or -1.
+	// EndOfTurn returns the token that usually ends a turn, or -1.
 	EndOfTurn() Token
 }
 
