@@ -29,19 +29,21 @@ import (
 var errClosed = errors.New("the module is closed")
 
 type module struct {
-	compiled *sdk.CompiledPlugin
-	cache    wazero.CompilationCache // may be nil
-	limits   wasm.Limits
-	name     string
-	hasState bool
-	about    contract.Description
+	compiled    *sdk.CompiledPlugin
+	cache       wazero.CompilationCache // may be nil
+	limits      wasm.Limits
+	name        string
+	hasState    bool
+	description contract.Description
 
 	mu     sync.Mutex
 	users  int // the module itself until it is closed, and each instance
 	closed bool
 }
 
-// Compile suits manifest.Options.Extism. Of the limits, those on time, memory, state, the log and
+// Compile compiles an Extism plugin. Use it as manifest.Options.Extism.
+//
+// Of the limits, those on time, memory, state, the log and
 // the module's size apply. It compiles in this process, whatever options.Precompile is.
 func Compile(ctx context.Context, code []byte, options wasm.Options) (wasm.Plugin, error) {
 	m := &module{users: 1}
@@ -53,30 +55,31 @@ func Compile(ctx context.Context, code []byte, options wasm.Options) (wasm.Plugi
 	if options.CacheDir != "" {
 		dir := filepath.Join(options.CacheDir, fmt.Sprintf("extism-%x", sha256.Sum256(code)))
 		// A cache that cannot be used only makes compiling slow.
-		if cache, err := wazero.NewCompilationCacheWithDir(dir); err == nil {
+		cache, err := wazero.NewCompilationCacheWithDir(dir)
+		if err == nil {
 			cachedir.MarkUsed(dir)
 			defer cachedir.PruneCompiled(options.CacheDir, options.CacheBytes)
-			m.cache, config = cache, config.WithCompilationCache(cache)
+			m.cache = cache
+			config = config.WithCompilationCache(cache)
 		}
 	}
 	manifest := sdk.Manifest{ // with no hosts or paths, and so no HTTP or files
 		Wasm:   []sdk.Wasm{sdk.WasmData{Data: code}},
 		Memory: &sdk.ManifestMemory{MaxVarBytes: m.limits.Memory},
 	}
+	pluginConfig := sdk.PluginConfig{RuntimeConfig: config, EnableWasi: true}
 	var err error
-	m.compiled, err = sdk.NewCompiledPlugin(ctx, manifest, sdk.PluginConfig{RuntimeConfig: config, EnableWasi: true}, hostFunctions)
+	m.compiled, err = sdk.NewCompiledPlugin(ctx, manifest, pluginConfig, hostFunctions)
 	if err != nil {
-		err = fmt.Errorf("cannot compile the module: %s", contract.Summary(err))
-	} else {
-		err = m.describe(ctx)
+		return nil, errors.Join(fmt.Errorf("cannot compile the module: %s", contract.Summary(err)), m.Close())
 	}
-	if err != nil {
+	if err := m.describe(ctx); err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
 	return m, nil
 }
 
-// describe asks a throwaway instance what it is.
+// describe checks the exports, and reads the name and description, of a throwaway instance.
 func (m *module) describe(ctx context.Context) (err error) {
 	in, err := instantiate(ctx, &stage{settings: &settings{module: m}})
 	if err != nil {
@@ -104,20 +107,28 @@ func (m *module) describe(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	m.about, err = contract.Describe(output)
-	if err == nil && (m.about.OnDemand || m.about.Rewind > 0) {
-		err = errors.New("on_demand and rewind need the core ABI, not Extism")
+	m.description, err = contract.Describe(output)
+	if err != nil {
+		return err
 	}
-	return err
+	if m.description.OnDemand || m.description.Rewind > 0 {
+		return errors.New("on_demand and rewind need the core ABI, not Extism")
+	}
+	return nil
 }
 
 func (m *module) Describe() wasm.Description {
-	d := wasm.Description{Name: m.name, Version: m.about.Version, Summary: m.about.Summary, HasState: m.hasState}
-	if m.about.Params != nil {
-		d.Params = bytes.Clone(*m.about.Params)
+	d := wasm.Description{
+		Name:     m.name,
+		Version:  m.description.Version,
+		Summary:  m.description.Summary,
+		HasState: m.hasState,
 	}
-	if m.about.Selects != nil {
-		d.Selects = new(*m.about.Selects)
+	if m.description.Params != nil {
+		d.Params = bytes.Clone(*m.description.Params)
+	}
+	if m.description.Selects != nil {
+		d.Selects = new(*m.description.Selects)
 	}
 	return d
 }
@@ -131,11 +142,11 @@ type settings struct {
 }
 
 func (m *module) Prepare(ctx context.Context, given host.Params, env host.Env) (host.Factory, error) {
-	values, err := m.about.Schema.Validate(given)
+	values, err := m.description.Schema.Validate(given)
 	if err != nil {
 		return nil, err
 	}
-	s := &settings{module: m, config: map[string]string{}, secrets: m.about.Schema.Secrets(values), env: env}
+	s := &settings{module: m, config: map[string]string{}, secrets: m.description.Schema.Secrets(values), env: env}
 	for name, value := range values {
 		text, isText := value.(string)
 		if !isText {
@@ -150,11 +161,12 @@ func (m *module) Prepare(ctx context.Context, given host.Params, env host.Env) (
 	return s.newStage, trial.Close()
 }
 
-// hold keeps the machine code until release. Only a clone may outlive the module's closing.
-func (m *module) hold(forClone bool) error {
+// retain keeps the machine code until release. Once the module is closed it succeeds only with
+// evenIfClosed, which lets an existing stage be cloned or restarted.
+func (m *module) retain(evenIfClosed bool) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.users == 0 || m.closed && !forClone {
+	if m.users == 0 || m.closed && !evenIfClosed {
 		return errClosed
 	}
 	m.users++

@@ -21,11 +21,13 @@ import (
 )
 
 func TestAPluginFromARealPDKConforms(t *testing.T) {
-	plugin, err := extism.Compile(t.Context(), testenv.BuildPlugin(t, "../../examples/extism"), wasm.Options{Limits: wasm.Limits{Timeout: 1 << 40}})
+	code := testenv.BuildPlugin(t, "../../examples/extism")
+	plugin, err := extism.Compile(t.Context(), code, wasm.Options{Limits: wasm.Limits{Timeout: 1 << 40}})
 	require.NoError(t, err)
 	defer plugin.Close()
+	subject := conform.Subject{Plugin: plugin, Params: host.Params{"presence": 2.5}, Like: "penalties"}
 	var last conform.Result
-	for last = range conform.Run(t.Context(), conform.Subject{Plugin: plugin, Params: host.Params{"presence": 2.5}, Like: "penalties"}) {
+	for last = range conform.Run(t.Context(), subject) {
 		assert.NotEqual(t, conform.Fail, last.Status, last)
 	}
 	assert.Equal(t, "like penalties ok", last.Check+" "+string(last.Status))
@@ -49,22 +51,30 @@ func guest(t *testing.T, body, data string) []byte {
 (func $share (param $from i32) (param $n i32) (result i64) (local $to i64)
   (local.set $to (call $alloc (i64.extend_i32_u (local.get $n))))
   (loop (local.set $n (i32.sub (local.get $n) (i32.const 1)))
-    (call $store (i64.add (local.get $to) (i64.extend_i32_u (local.get $n))) (i32.load8_u (i32.add (local.get $from) (local.get $n))))
+    (call $store (i64.add (local.get $to) (i64.extend_i32_u (local.get $n)))
+      (i32.load8_u (i32.add (local.get $from) (local.get $n))))
     (br_if 0 (local.get $n)))
   (local.get $to))
 (func $text (result i64) (call $share (i32.const 4096) (i32.const %d)))
-(func (export "sampler_name") (result i32) (call $output (call $share (i32.const 4000) (i32.const 4)) (i64.const 4)) (i32.const 0))
+(func (export "sampler_name") (result i32)
+  (call $output (call $share (i32.const 4000) (i32.const 4)) (i64.const 4))
+  (i32.const 0))
 (func (export "sampler_apply") (result i32) (local $n i32)
   (loop (i32.store8 (local.get $n) (call $input (i64.extend_i32_u (local.get $n))))
-    (br_if 0 (i64.lt_u (i64.extend_i32_u (local.tee $n (i32.add (local.get $n) (i32.const 1)))) (call $input_length))))
+    (br_if 0 (i64.lt_u (i64.extend_i32_u (local.tee $n (i32.add (local.get $n) (i32.const 1))))
+      (call $input_length))))
   %s
-  (call $output (call $share (i32.const 0) (local.get $n)) (i64.extend_i32_u (local.get $n))) (i32.const 0)))`, data, len(data), body))
+  (call $output (call $share (i32.const 0) (local.get $n)) (i64.extend_i32_u (local.get $n)))
+  (i32.const 0)))`, data, len(data), body))
 }
 
-func load(t *testing.T, code []byte, keys string, runs bool) (*host.Chain, error) {
+func load(t *testing.T, code []byte, keys string, withExtism bool) (*host.Chain, error) {
 	t.Helper()
-	options := manifest.Options{Vocab: testenv.Vocab{"a", "b", "</s>"}, Resolve: func(context.Context, string) ([]byte, error) { return code, nil }}
-	if runs {
+	options := manifest.Options{
+		Vocab:   testenv.Vocab{"a", "b", "</s>"},
+		Resolve: func(context.Context, string) ([]byte, error) { return code, nil },
+	}
+	if withExtism {
 		options.Extism = extism.Compile
 	}
 	recipe, err := manifest.Parse(t.Context(), "m", []byte("stages: [{wasm: e.wasm, "+keys+"}]"), options)
@@ -83,22 +93,24 @@ var row = []float32{1, 2, 3}
 func TestItLoadsOnlyIfTrusted(t *testing.T) {
 	code := guest(t, "", "")
 	for want, test := range map[string]struct {
-		keys string
-		runs bool
+		keys       string
+		withExtism bool
 	}{
 		"can hang the host; if you trust its author, add `trusted: true`": {"trusted: false", true},
-		"can hang the host; this host runs none":                          {"trusted: true", false},
-		"no limit on its fuel":                                            {"trusted: true, limits: {fuel: 1e6}", true},
-		"trusted must be true or false":                                   {"trusted: 'true'", true},
+
+		"can hang the host; this host runs none": {"trusted: true", false},
+		"no limit on its fuel":                   {"trusted: true, limits: {fuel: 1e6}", true},
+		"trusted must be true or false":          {"trusted: 'true'", true},
 	} {
-		_, err := load(t, code, test.keys, test.runs)
+		_, err := load(t, code, test.keys, test.withExtism)
 		assert.ErrorContains(t, err, want)
 	}
 }
 
 func TestItDrawsFromTheHostsStream(t *testing.T) {
-	chain, err := load(t, guest(t, `(if (i64.ne (call $flags (i64.const 2)) (i64.const 5)) (then (unreachable)))
-		(i32.store (i32.const 4) (i32.wrap_i64 (i64.rem_u (call $random) (i64.const 3))))`, ""), "trusted: true", true)
+	const body = `(if (i64.ne (call $flags (i64.const 2)) (i64.const 5)) (then (unreachable)))
+		(i32.store (i32.const 4) (i32.wrap_i64 (i64.rem_u (call $random) (i64.const 3))))`
+	chain, err := load(t, guest(t, body, ""), "trusted: true", true)
 	require.NoError(t, err)
 	for range 2 {
 		random := host.Stream{Seed: 7, Name: "test"}.Start()
@@ -129,11 +141,15 @@ func TestFaults(t *testing.T) {
 		"unreachable":                          {"(unreachable)", wasm.Trapped},
 		"status 3":                             {"(return (i32.const 3))", wasm.Failed},
 		"the timeout limit of 200ms":           {"(loop (br 0))", wasm.OverLimit},
-		"the memory limit":                     {"(if (i32.lt_s (memory.grow (i32.const 100)) (i32.const 0)) (then (unreachable)))", wasm.OverLimit},
-		"is not allowed":                       {"(drop (call $http (call $text) (i64.const 0)))", wasm.Trapped},
-		"status 8":                             {"(return (call $folder (i32.const 3) (i32.const 0)))", wasm.Failed}, // WASI's "no such file"
+		"the memory limit": {
+			"(if (i32.lt_s (memory.grow (i32.const 100)) (i32.const 0)) (then (unreachable)))", wasm.OverLimit,
+		},
+		"is not allowed": {"(drop (call $http (call $text) (i64.const 0)))", wasm.Trapped},
+		// 8 is WASI's "bad file descriptor".
+		"status 8": {"(return (call $folder (i32.const 3) (i32.const 0)))", wasm.Failed},
 	} {
-		chain, err := load(t, guest(t, test.body, `{"url": "`+server.URL+`"}`), "trusted: true, limits: {timeout: 200ms, memory: 4MiB}", true)
+		code := guest(t, test.body, `{"url": "`+server.URL+`"}`)
+		chain, err := load(t, code, "trusted: true, limits: {timeout: 200ms, memory: 4MiB}", true)
 		require.NoError(t, err)
 		_, err = chain.Sample(t.Context(), row)
 		require.ErrorContains(t, err, want)

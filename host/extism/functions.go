@@ -22,17 +22,17 @@ var hostFunctions = []sdk.HostFunction{
 		if size := max(in.stage.rowSize, in.stage.env.Tokens()); size > 0 {
 			return int64(size), nil
 		}
-		in.missedVocab = true
+		in.lackedVocab = true
 		return abi.None, nil
 	}),
 	function("token_flags", 1, func(in *instance, _ *sdk.CurrentPlugin, id int64) (int64, error) {
-		if !in.knows(id) {
+		if !in.hasToken(id) {
 			return abi.None, nil
 		}
 		return int64(in.stage.env.Vocab.Flags(host.Token(id))), nil
 	}),
 	function("token_piece", 1, func(in *instance, p *sdk.CurrentPlugin, id int64) (int64, error) {
-		if !in.knows(id) {
+		if !in.hasToken(id) {
 			return 0, nil
 		}
 		offset, err := p.WriteString(in.stage.env.Vocab.Piece(host.Token(id)))
@@ -40,14 +40,18 @@ var hostFunctions = []sdk.HostFunction{
 	}),
 }
 
-func (in *instance) knows(id int64) bool {
+// hasToken reports whether the vocabulary has a token. It records a missing vocabulary, to explain
+// the error if the guest then fails.
+func (in *instance) hasToken(id int64) bool {
 	vocab := in.stage.env.Vocab
-	in.missedVocab = in.missedVocab || vocab == nil
+	in.lackedVocab = in.lackedVocab || vocab == nil
 	return vocab != nil && id >= 0 && id < int64(vocab.Size())
 }
 
+type functionBody func(in *instance, p *sdk.CurrentPlugin, argument int64) (int64, error)
+
 // function makes a host function with no argument or one.
-func function(name string, arguments int, run func(in *instance, p *sdk.CurrentPlugin, argument int64) (int64, error)) sdk.HostFunction {
+func function(name string, arguments int, run functionBody) sdk.HostFunction {
 	i64 := []sdk.ValueType{sdk.ValueTypeI64}
 	return sdk.NewHostFunctionWithStack(name, func(ctx context.Context, p *sdk.CurrentPlugin, stack []uint64) {
 		result, err := run(ctx.Value(instanceKey{}).(*instance), p, int64(stack[0]))

@@ -2,7 +2,6 @@ package extism
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,27 +27,29 @@ type instance struct {
 	starting bool
 	fault    error
 
-	missedVocab bool // during this call, the guest asked about a model and there was none
+	lackedVocab bool // during this call, the guest asked about a model and there was none
 	nanotime    int64
 }
 
-// instantiate starts a module, short of calling sampler_init, and leaves it on the time limit for starting.
+// instantiate starts a module but does not call sampler_init, and leaves it on the time limit for starting.
 func instantiate(ctx context.Context, s *stage) (*instance, error) {
-	if err := s.module.hold(true); err != nil {
+	if err := s.module.retain(true); err != nil {
 		return nil, err
 	}
 	in := &instance{stage: s, starting: true, exports: map[string]bool{}, nanotime: 1}
 	// The clock moves only in sleep, since one that ticks on each reading starves a Go guest's collector.
 	config := wazero.NewModuleConfig().WithStdout(in).WithStderr(in).
-		WithNanotime(func() int64 { return in.nanotime }, 1).WithNanosleep(func(ns int64) { in.nanotime += max(0, ns) })
+		WithNanotime(func() int64 { return in.nanotime }, 1).
+		WithNanosleep(func(ns int64) { in.nanotime += max(0, ns) })
 	limited, cancel := context.WithTimeout(experimental.WithMemoryAllocator(ctx, in), s.module.limits.StartTimeout)
 	defer cancel()
-	if err := in.startWithinLimit(func() (err error) {
+	err := in.startWithinLimit(func() (err error) {
 		in.plugin, err = s.module.compiled.Instance(limited, sdk.PluginInstanceConfig{ModuleConfig: config})
 		return err
-	}); err != nil {
+	})
+	if err != nil {
 		if ctx.Err() != nil || limited.Err() != nil {
-			err = in.stopped(ctx, limited, "start function", err)
+			err = in.failStopped(ctx, limited, "start function", err)
 		} else {
 			err = fmt.Errorf("cannot start the module: %s", contract.Summary(err))
 		}
@@ -57,7 +58,7 @@ func instantiate(ctx context.Context, s *stage) (*instance, error) {
 	in.plugin.Config = s.config
 	in.plugin.SetLogger(func(level sdk.LogLevel, text string) {
 		if level >= sdk.LogLevelInfo {
-			in.log([]byte(text))
+			in.log(text)
 		}
 	})
 	for name := range in.plugin.Module().ExportedFunctions() {
@@ -81,54 +82,63 @@ func (in *instance) timeLimit() (name string, limit time.Duration) {
 
 // call is the only way into a guest.
 func (in *instance) call(ctx context.Context, export string, input []byte) (output []byte, err error) {
-	if err := cmp.Or(in.fault, ctx.Err()); err != nil {
+	if in.fault != nil {
+		return nil, in.fault
+	}
+	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	_, limit := in.timeLimit()
 	limited, cancel := context.WithTimeout(context.WithValue(ctx, instanceKey{}, in), limit)
 	defer cancel()
-	in.missedVocab = false
+	in.lackedVocab = false
 	status, output, err := in.plugin.CallWithContext(limited, export, input)
 	switch {
 	case err != nil && (limited.Err() != nil || strings.Contains(err.Error(), "wasm stack trace")):
-		return nil, in.stopped(ctx, limited, export, err)
+		return nil, in.failStopped(ctx, limited, export, err)
 	case err != nil:
-		err = errors.New(in.stage.secrets.Censor(contract.Summary(err)))
+		err = errors.New(in.sanitize(contract.FirstLine(err)))
 	case status != 0:
 		err = fmt.Errorf("failed with status %d", int32(status))
 	default:
 		return output, nil
 	}
-	if in.missedVocab {
+	if in.lackedVocab {
 		err = fmt.Errorf("%w; it %w", err, host.ErrNoVocab)
 	}
 	return nil, in.fail(export, wasm.Failed, err)
 }
 
-// stopped explains why a call did not return.
-func (in *instance) stopped(ctx, limited context.Context, export string, err error) error {
-	switch name, limit := in.timeLimit(); {
+// sanitize is the only way out for text from a guest that has parameters, into an error or a log.
+func (in *instance) sanitize(text string) string { return contract.Sanitize(text, in.stage.secrets) }
+
+// failStopped marks the instance as broken after a call that did not return, and says why it did not.
+func (in *instance) failStopped(ctx, limited context.Context, export string, err error) error {
+	name, limit := in.timeLimit()
+	switch {
 	case ctx.Err() != nil:
 		in.fault = fmt.Errorf("%s was stopped: %w", export, ctx.Err())
 		return in.fault
 	case limited.Err() != nil:
-		return in.overLimit(export, name, fmt.Errorf("it ran past the %s limit of %v", name, limit))
+		return in.failOverLimit(export, name, fmt.Errorf("it ran past the %s limit of %v", name, limit))
 	}
-	return in.fail(export, wasm.Trapped, errors.New(in.stage.secrets.Censor(contract.Summary(err))))
+	return in.fail(export, wasm.Trapped, errors.New(in.sanitize(contract.FirstLine(err))))
 }
 
 // fail marks the instance as broken.
 func (in *instance) fail(export string, cause wasm.Cause, err error) *wasm.Fault {
 	fault := &wasm.Fault{Plugin: in.stage.module.name, Call: export, Cause: cause, Err: err}
 	if slices.ContainsFunc(in.memories, func(m *memory) bool { return m.refused }) && cause != wasm.BadAnswer {
-		fault.Cause, fault.Limit = wasm.OverLimit, "memory"
-		fault.Err = fmt.Errorf("%w; it had been refused more than the memory limit of %d bytes", err, in.stage.module.limits.Memory)
+		fault.Cause = wasm.OverLimit
+		fault.Limit = "memory"
+		fault.Err = fmt.Errorf("%w; it had been refused more than the memory limit of %d bytes",
+			err, in.stage.module.limits.Memory)
 	}
 	in.fault = fault
 	return fault
 }
 
-func (in *instance) overLimit(export, limit string, err error) *wasm.Fault {
+func (in *instance) failOverLimit(export, limit string, err error) *wasm.Fault {
 	fault := &wasm.Fault{Plugin: in.stage.module.name, Call: export, Cause: wasm.OverLimit, Limit: limit, Err: err}
 	in.fault = fault
 	return fault
@@ -137,21 +147,22 @@ func (in *instance) overLimit(export, limit string, err error) *wasm.Fault {
 // Write takes the guest's standard output and error.
 func (in *instance) Write(text []byte) (int, error) {
 	for line := range bytes.Lines(text) {
-		in.log(bytes.TrimRight(line, "\r\n"))
+		in.log(string(bytes.TrimRight(line, "\r\n")))
 	}
 	return len(text), nil
 }
 
-func (in *instance) log(line []byte) {
-	const lineBytes = 64 // what a line counts for, besides its text
+func (in *instance) log(line string) {
+	const lineBytes = 64 // how much each line counts towards the log limit, besides its text
 	s := in.stage
 	if s.env.Logger == nil || s.logged > s.module.limits.Log {
 		return
 	}
-	text := s.secrets.Censor(contract.Printable(line))
+	text := in.sanitize(line)
 	s.logged += int64(lineBytes + len(text))
 	if s.logged > s.module.limits.Log {
-		s.env.Logger.Warn("the rest of this sequence's log is dropped, being over the log limit", "plugin", s.module.name)
+		s.env.Logger.Warn("the rest of this sequence's log is dropped, being over the log limit",
+			"plugin", s.module.name)
 	} else {
 		s.env.Logger.Info("plugin log", "plugin", s.module.name, "text", text)
 	}

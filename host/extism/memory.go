@@ -7,7 +7,7 @@ import (
 	"github.com/tetratelabs/wazero/experimental"
 )
 
-// A memory backs the guest's memory or the kernel's. The SDK's own limit would do, but it tells
+// A memory backs the guest's memory or the kernel's. The SDK can limit memory itself, but reports
 // neither how much is in use nor that more was refused.
 type memory struct {
 	bytes   []byte
@@ -15,16 +15,18 @@ type memory struct {
 	refused bool
 }
 
-// tooLarge is the size with which a memory would start.
+// tooLarge is the value with which Reallocate panics: a memory's initial size, which is over the limit.
 type tooLarge uint64
 
-// startWithinLimit recovers that panic.
+// startWithinLimit calls start, and turns a tooLarge panic into an error.
 func (in *instance) startWithinLimit(start func() error) (err error) {
 	defer func() {
-		switch r := recover().(type) {
+		recovered := recover()
+		switch r := recovered.(type) {
 		case nil:
 		case tooLarge:
-			err = fmt.Errorf("it starts with %d bytes, which is over the memory limit of %d", r, in.stage.module.limits.Memory)
+			err = fmt.Errorf("it starts with %d bytes, which is over the memory limit of %d",
+				r, in.stage.module.limits.Memory)
 		default:
 			panic(r)
 		}
@@ -45,7 +47,8 @@ func (m *memory) Reallocate(size uint64) []byte {
 	m.refused = size > m.limit
 	if m.refused && m.bytes == nil {
 		panic(tooLarge(size))
-	} else if m.refused {
+	}
+	if m.refused {
 		return nil
 	}
 	m.bytes = slices.Grow(m.bytes, int(size)-len(m.bytes))[:size]

@@ -1,7 +1,6 @@
 package extism
 
 import (
-	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -16,7 +15,7 @@ import (
 
 var (
 	errStageClosed = errors.New("the stage is closed")
-	little         = binary.LittleEndian
+	littleEndian   = binary.LittleEndian
 )
 
 // A stage is a plugin in one sequence.
@@ -40,11 +39,13 @@ type savedState struct {
 }
 
 func (s *settings) newStage(ctx context.Context, seed int64) (host.Stage, error) {
-	if err := s.module.hold(false); err != nil {
+	if err := s.module.retain(false); err != nil {
 		return nil, err
 	}
 	st := &stage{settings: s, random: host.Stream{Seed: seed, Name: s.module.name}.Start()}
-	if err := errors.Join(st.restart(ctx, nil), s.module.release()); err != nil {
+	err := st.restart(ctx, nil)
+	err = errors.Join(err, s.module.release())
+	if err != nil {
 		return nil, err
 	}
 	return st, nil
@@ -59,13 +60,7 @@ func (s *stage) restart(ctx context.Context, state []byte) error {
 	if err != nil {
 		return err
 	}
-	if in.exports[abi.ExportInit] {
-		_, err = in.call(ctx, abi.ExportInit, nil)
-		if err == nil && len(state) > 0 {
-			_, err = in.call(ctx, abi.ExportInit, state)
-		}
-	}
-	if err != nil {
+	if err := in.initialize(ctx, state); err != nil {
 		return errors.Join(err, in.close())
 	}
 	in.starting = false
@@ -73,6 +68,21 @@ func (s *stage) restart(ctx context.Context, state []byte) error {
 		err = s.instance.close()
 	}
 	s.instance = in
+	return err
+}
+
+// initialize calls sampler_init, if there is one: first with no state, and then with a saved one, if any.
+func (in *instance) initialize(ctx context.Context, state []byte) error {
+	if !in.exports[abi.ExportInit] {
+		return nil
+	}
+	if _, err := in.call(ctx, abi.ExportInit, nil); err != nil {
+		return err
+	}
+	if len(state) == 0 {
+		return nil
+	}
+	_, err := in.call(ctx, abi.ExportInit, state)
 	return err
 }
 
@@ -88,35 +98,39 @@ func (s *stage) Usage() wasm.Usage {
 	return usage
 }
 
-// callDrawing is for the exports within which the guest may draw.
+// callDrawing calls an export with s.input, and lets the guest draw random numbers meanwhile.
 func (s *stage) callDrawing(ctx context.Context, export string) ([]byte, error) {
 	s.mayDraw = true
 	defer func() { s.mayDraw = false }()
 	return s.instance.call(ctx, export, s.input)
 }
 
-// headerSize is that of an [abi.Array] less its data pointer.
+// headerSize is the size of an [abi.Array] without its data pointer.
 const headerSize = abi.ArraySize - 4
 
 func (s *stage) Apply(ctx context.Context, c *host.Candidates) error {
-	if err := cmp.Or(s.instance.fault, c.Err()); err != nil {
+	if s.instance.fault != nil {
+		return s.instance.fault
+	}
+	if err := c.Err(); err != nil {
 		return err
 	}
-	if s.module.about.Chooses() {
+	if s.module.description.Chooses() {
 		c.Deselect()
 	}
-	lent := contract.Header(c, 0)
-	s.input, s.rowSize = appendWords(s.input[:0], lent.Size, uint32(lent.Selected), lent.Flags, lent.Omitted), c.VocabSize()
+	sent := contract.Header(c, 0)
+	s.rowSize = c.VocabSize()
+	s.input = appendWords(s.input[:0], sent.Size, uint32(sent.Selected), sent.Flags, sent.Omitted)
 	for _, r := range c.Records() {
 		s.input = appendWords(s.input, uint32(r.ID), math.Float32bits(r.Logit), math.Float32bits(r.P))
 	}
-	// A PDK reads eight bytes at a time, and what is left over one by one, at far greater cost.
+	// Pad to a multiple of eight bytes, since a PDK reads any bytes beyond that one by one, and slowly.
 	s.input = append(s.input, make([]byte, len(s.input)%8)...)
 	output, err := s.callDrawing(ctx, abi.ExportApply)
 	if err != nil {
 		return err
 	}
-	if err := s.takeBack(c, lent, output); err != nil {
+	if err := s.readAnswer(c, sent, output); err != nil {
 		return s.instance.fail(abi.ExportApply, wasm.BadAnswer, fmt.Errorf("bad answer: %w", err))
 	}
 	return nil
@@ -124,21 +138,21 @@ func (s *stage) Apply(ctx context.Context, c *host.Candidates) error {
 
 func appendWords(b []byte, words ...uint32) []byte {
 	for _, word := range words {
-		b = little.AppendUint32(b, word)
+		b = littleEndian.AppendUint32(b, word)
 	}
 	return b
 }
 
-func (s *stage) takeBack(c *host.Candidates, lent abi.Array, output []byte) error {
+func (s *stage) readAnswer(c *host.Candidates, sent abi.Array, output []byte) error {
 	if len(output) == 0 {
 		return nil
 	}
 	if len(output) < headerSize {
 		return fmt.Errorf("its output of %d bytes is shorter than a header", len(output))
 	}
-	word := func(i int) uint32 { return little.Uint32(output[4*i:]) }
+	word := func(i int) uint32 { return littleEndian.Uint32(output[4*i:]) }
 	header := abi.Array{Size: word(0), Selected: int32(word(1)), Flags: word(2), Omitted: word(3)}
-	if err := contract.CheckHeader(header, lent); err != nil {
+	if err := contract.CheckHeader(header, sent); err != nil {
 		return err
 	}
 	output = output[headerSize:]
@@ -147,9 +161,13 @@ func (s *stage) takeBack(c *host.Candidates, lent abi.Array, output []byte) erro
 	}
 	s.records = s.records[:0]
 	for i := range int(header.Size) {
-		s.records = append(s.records, host.Record{ID: int32(word(3 * i)), Logit: math.Float32frombits(word(3*i + 1)), P: math.Float32frombits(word(3*i + 2))})
+		s.records = append(s.records, host.Record{
+			ID:    int32(word(3 * i)),
+			Logit: math.Float32frombits(word(3*i + 1)),
+			P:     math.Float32frombits(word(3*i + 2)),
+		})
 	}
-	return contract.TakeRecords(c, header, lent, s.records)
+	return contract.TakeRecords(c, header, sent, s.records)
 }
 
 func (s *stage) Accept(ctx context.Context, token host.Token) error {
@@ -174,7 +192,6 @@ func (s *stage) accept(ctx context.Context, token host.Token, source uint32) err
 	return err
 }
 
-// Reset and RestoreState revive a stage that faulted, by replacing its instance.
 func (s *stage) Reset(ctx context.Context) error {
 	s.random.Reset()
 	s.logged = 0
@@ -190,6 +207,7 @@ func (s *stage) RestoreState(ctx context.Context, state any) error {
 	return s.resume(ctx, abi.ExportInit, saved.guest)
 }
 
+// resume sets the guest's state through an export. It revives a stage that faulted, by replacing its instance.
 func (s *stage) resume(ctx context.Context, export string, state []byte) (err error) {
 	if s.instance.fault != nil {
 		return s.restart(ctx, state)
@@ -227,7 +245,8 @@ func (s *stage) guestState(ctx context.Context) ([]byte, error) {
 	state, err := s.instance.call(ctx, abi.ExportClone, nil)
 	s.stateSize = int64(len(state))
 	if s.stateSize > s.module.limits.State {
-		return nil, s.instance.overLimit(abi.ExportClone, "state", fmt.Errorf("its state of %d bytes is over the state limit of %d", len(state), s.module.limits.State))
+		err := fmt.Errorf("its state of %d bytes is over the state limit of %d", len(state), s.module.limits.State)
+		return nil, s.instance.failOverLimit(abi.ExportClone, "state", err)
 	}
 	return state, err
 }
@@ -236,6 +255,7 @@ func (s *stage) Close() error {
 	if s.closed {
 		return nil
 	}
-	s.closed, s.instance.fault = true, errStageClosed
+	s.closed = true
+	s.instance.fault = errStageClosed
 	return s.instance.close()
 }

@@ -27,7 +27,7 @@ type Options struct {
 	// CacheDir keeps machine code between processes. That code is trusted, so nobody else may
 	// be able to write there. If it is empty or unusable, each process compiles afresh.
 	CacheDir string
-	// CacheBytes bounds that machine code, of which what was used longest ago goes first. 0 is 1 GiB.
+	// CacheBytes bounds the size of the cache, which drops the least recently used code. 0 is 1 GiB.
 	CacheBytes int64
 	Limits     Limits
 	// Precompile, if set, gets each module that is not yet in the cache, with options that name a
@@ -36,7 +36,7 @@ type Options struct {
 	Precompile func(ctx context.Context, code []byte, options Options) error
 }
 
-// machineCode is a compiled module. Each [Module] and each instance is one of its users.
+// machineCode is a compiled module. It counts its users, which are each [Module] and each instance.
 type machineCode struct {
 	runtime  wazero.Runtime
 	cache    wazero.CompilationCache // may be nil
@@ -62,7 +62,7 @@ func compile(ctx context.Context, code []byte, options Options) (*machineCode, e
 		return nil, errors.New("plugins need a little-endian machine")
 	}
 	options.Limits, _ = options.Limits.Within(Limits{})
-	metered, err := bound(code, options.Limits)
+	metered, err := checkAndMeter(code, options.Limits)
 	if err != nil {
 		return nil, err
 	}
@@ -75,38 +75,46 @@ func compile(ctx context.Context, code []byte, options Options) (*machineCode, e
 		defer os.RemoveAll(options.CacheDir)
 		dir, _ = cacheFor(options.CacheDir, metered.Code)
 	}
-	switch {
-	case cached: // so it has been through the steps below
-	case options.Precompile != nil:
-		err = options.Precompile(ctx, code, options)
-	default:
-		err = validate(ctx, code)
+	if !cached { // a cached module has passed this step before
+		if err := precompileOrValidate(ctx, code, options); err != nil {
+			_ = os.RemoveAll(dir) // a child that was killed may have left part of a file
+			return nil, err
+		}
+	}
+	c, err := newMachineCode(ctx, metered.Code, wazero.NewRuntimeConfig(), dir)
+	if err != nil && dir != "" && ctx.Err() == nil {
+		// The cache may be damaged, so compile without it.
+		_ = os.RemoveAll(dir) // if it stays, the next load is only slow
+		dir = ""
+		c, err = newMachineCode(ctx, metered.Code, wazero.NewRuntimeConfig(), dir)
 	}
 	if err != nil {
-		_ = os.RemoveAll(dir) // a child that was killed may have left part of a file
 		return nil, err
 	}
-	c, err := translate(ctx, metered.Code, wazero.NewRuntimeConfig(), dir)
-	if err != nil && dir != "" && ctx.Err() == nil { // the cache may be damaged
-		_ = os.RemoveAll(dir) // if it stays, the next load is slow, and no worse
-		c, err = translate(ctx, metered.Code, wazero.NewRuntimeConfig(), "")
-	} else if err == nil && dir != "" && !cached {
-		_ = os.WriteFile(filepath.Join(dir, marker()), nil, 0o600) // without it, the next load is slow
+	if dir != "" && !cached {
+		_ = os.WriteFile(filepath.Join(dir, marker()), nil, 0o600) // without it, the next load is only slow
 		cachedir.PruneCompiled(options.CacheDir, options.CacheBytes)
 	}
-	if err == nil {
-		c.limits, c.pages, c.hostBytes = options.Limits, metered.MemoryPages, metered.HostBytes
-	}
-	return c, err
+	c.limits = options.Limits
+	c.pages = metered.MemoryPages
+	c.hostBytes = metered.HostBytes
+	return c, nil
 }
 
-// bound refuses what would cost too much to compile or to start, and meters the rest.
-func bound(code []byte, limits Limits) (metered meter.Module, err error) {
+func precompileOrValidate(ctx context.Context, code []byte, options Options) error {
+	if options.Precompile != nil {
+		return options.Precompile(ctx, code, options) // which validates too
+	}
+	return validate(ctx, code)
+}
+
+// checkAndMeter refuses what would cost too much to compile or to start, and meters the rest.
+func checkAndMeter(code []byte, limits Limits) (metered meter.Module, err error) {
 	if !bytes.HasPrefix(code, []byte("\x00asm")) {
 		return metered, errors.New("not a WebAssembly module in the binary format")
 	}
 	if int64(len(code)) > limits.ModuleSize {
-		return metered, limits.over("the module is over", "module_size")
+		return metered, limits.exceeded("the module is over", "module_size")
 	}
 	if contract.IsExtism(code) {
 		return metered, errors.New("it is an Extism plugin, which package extism compiles")
@@ -116,16 +124,19 @@ func bound(code []byte, limits Limits) (metered meter.Module, err error) {
 		return metered, fmt.Errorf("cannot compile the module: %w", err)
 	}
 	if start := int64(metered.MemoryPages) * pageSize; start > min(limits.Memory, maxMemory) {
-		return metered, limits.over("the module starts with "+size.format(start)+", which is over", "memory")
+		return metered, limits.exceeded("the module starts with "+sizeUnit.format(start)+", which is over", "memory")
 	}
 	return metered, nil
 }
 
 // cacheFor returns a module's own folder, or "" if it cannot have one, and whether that is filled.
 func cacheFor(root string, metered []byte) (dir string, filled bool) {
+	if root == "" {
+		return "", false
+	}
 	digest := sha256.Sum256(metered)
 	dir = filepath.Join(root, hex.EncodeToString(digest[:]))
-	if root == "" || os.MkdirAll(dir, 0o700) != nil {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", false
 	}
 	cachedir.MarkUsed(dir)
@@ -133,7 +144,7 @@ func cacheFor(root string, metered []byte) (dir string, filled bool) {
 	return dir, err == nil
 }
 
-// marker names the file that says that this wazero has compiled a module to the end.
+// marker returns the name of the file that shows that this version of wazero finished compiling a module.
 var marker = sync.OnceValue(func() string {
 	name := "compiled-" + runtime.GOARCH
 	if info, ok := debug.ReadBuildInfo(); ok {
@@ -146,17 +157,20 @@ var marker = sync.OnceValue(func() string {
 	return name
 })
 
-// validate checks the module as its author wrote it, so that the rewrite can make no invalid module
-// valid. wazero cannot only validate, but its interpreter does little more.
+// validate checks the module as its author wrote it, so that the rewrite cannot make an invalid
+// module valid. wazero has no call that only validates, but its interpreter does little more.
 func validate(ctx context.Context, code []byte) error {
-	c, err := translate(ctx, meter.WithoutCustomSections(code), wazero.NewRuntimeConfigInterpreter(), "")
+	c, err := newMachineCode(ctx, meter.WithoutCustomSections(code), wazero.NewRuntimeConfigInterpreter(), "")
 	if err != nil {
 		return err
 	}
 	return c.release()
 }
 
-func translate(ctx context.Context, code []byte, config wazero.RuntimeConfig, cacheDir string) (c *machineCode, err error) {
+// newMachineCode compiles a module in a runtime of its own. The caller is its first user.
+func newMachineCode(
+	ctx context.Context, code []byte, config wazero.RuntimeConfig, cacheDir string,
+) (c *machineCode, err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -175,7 +189,8 @@ func translate(ctx context.Context, code []byte, config wazero.RuntimeConfig, ca
 			err = fmt.Errorf("%v", r)
 		}
 		if err != nil {
-			c, err = nil, errors.Join(fmt.Errorf("cannot compile the module: %s", contract.Summary(err)), c.release())
+			err = errors.Join(fmt.Errorf("cannot compile the module: %s", contract.Summary(err)), c.release())
+			c = nil
 		}
 	}()
 	c.compiled, err = c.runtime.CompileModule(ctx, code)

@@ -17,8 +17,7 @@ const (
 	f32 = api.ValueTypeF32
 	f64 = api.ValueTypeF64
 
-	exportInitialize = "_initialize" // a WASI reactor's
-
+	exportInitialize = "_initialize" // starts the runtime of a WASI reactor
 )
 
 type types = []api.ValueType
@@ -45,22 +44,23 @@ var exports = []struct {
 	required bool
 	signature
 }{
-	{abi.ExportVersion, true, signature{}},
-	{abi.ExportAlloc, true, signature{types{i32}, types{i32}}},
-	{abi.ExportName, true, signature{nil, types{i64}}},
-	{abi.ExportApply, true, signature{types{i32}, types{i32}}},
-	{abi.ExportDescribe, false, signature{nil, types{i64}}},
-	{abi.ExportInit, false, signature{types{i32, i32}, types{i32}}},
-	{abi.ExportAccept, false, signature{types{i32, i32}, types{i32}}},
-	{abi.ExportReset, false, signature{}},
-	{abi.ExportClone, false, signature{nil, types{i64}}},
-	{exportInitialize, false, signature{}},
+	{name: abi.ExportVersion, required: true},
+	{name: abi.ExportAlloc, required: true, signature: signature{types{i32}, types{i32}}},
+	{name: abi.ExportName, required: true, signature: signature{nil, types{i64}}},
+	{name: abi.ExportApply, required: true, signature: signature{types{i32}, types{i32}}},
+	{name: abi.ExportDescribe, signature: signature{nil, types{i64}}},
+	{name: abi.ExportInit, signature: signature{types{i32, i32}, types{i32}}},
+	{name: abi.ExportAccept, signature: signature{types{i32, i32}, types{i32}}},
+	{name: abi.ExportReset},
+	{name: abi.ExportClone, signature: signature{nil, types{i64}}},
+	{name: exportInitialize},
 }
 
 func (m *Module) checkExports() (err error) {
 	functions := m.compiled.ExportedFunctions()
 	for _, export := range exports {
-		switch function := functions[export.name]; {
+		function := functions[export.name]
+		switch {
 		case function == nil && export.required:
 			return contract.ErrLacks(export.name)
 		case function != nil && signatureOf(function).String() != export.String():
@@ -74,7 +74,7 @@ func (m *Module) checkExports() (err error) {
 	return err
 }
 
-// describe reads what a plugin says of itself.
+// describe reads a plugin's name and description.
 func (m *Module) describe(ctx context.Context, in *instance) error {
 	name, err := in.callForSpan(ctx, in.lookUp(abi.ExportName))
 	if err != nil {
@@ -89,11 +89,15 @@ func (m *Module) describe(ctx context.Context, in *instance) error {
 		return nil
 	}
 	text, err := in.callForSpan(ctx, describe)
-	if err == nil {
-		m.about, err = contract.Describe(text)
+	if err != nil {
+		return err
 	}
-	if err == nil && m.about.Rewind > 0 && !in.accept.exists() {
-		err = fmt.Errorf("it declares a rewind, so it must export %s, from which to call it", abi.ExportAccept)
+	m.description, err = contract.Describe(text)
+	if err != nil {
+		return err
 	}
-	return err
+	if m.description.Rewind > 0 && !in.accept.exists() {
+		return fmt.Errorf("it declares a rewind, so it must export %s, from which to call it", abi.ExportAccept)
+	}
+	return nil
 }

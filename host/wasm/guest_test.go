@@ -16,7 +16,8 @@ import (
 
 var banned = float32(math.Inf(-1))
 
-// A guest is a [testenv.Guest] whose texts are at 1024, 1088 and so on.
+// A guest is a [testenv.Guest] whose texts are at 1024, 1088 and so on. In apply, @text0 stands for
+// the address and length of the first.
 type guest struct {
 	describe string
 	texts    []string
@@ -28,8 +29,10 @@ const onDemand = testenv.OnDemand
 
 func (g guest) text() string {
 	for i, t := range g.texts {
-		g.more += fmt.Sprintf(`(data (i32.const %d) %q)`, 1024+64*i, t)
-		g.apply = strings.ReplaceAll(g.apply, fmt.Sprint("@text", i), fmt.Sprintf("(i32.const %d) (i32.const %d)", 1024+64*i, len(t)))
+		address := 1024 + 64*i
+		g.more += fmt.Sprintf(`(data (i32.const %d) %q)`, address, t)
+		arguments := fmt.Sprintf("(i32.const %d) (i32.const %d)", address, len(t))
+		g.apply = strings.ReplaceAll(g.apply, fmt.Sprint("@text", i), arguments)
 	}
 	return testenv.Guest{Describe: g.describe, Bodies: map[string]string{"apply": g.apply}, More: g.more}.Text()
 }
@@ -68,7 +71,11 @@ func show(c *host.Candidates) string {
 	var words []string
 	selected, _ := c.Selected()
 	for _, r := range c.Records() {
-		words = append(words, fmt.Sprintf("%d:%v%s", r.ID, r.Logit, map[bool]string{true: "*"}[r.ID == selected]))
+		word := fmt.Sprintf("%d:%v", r.ID, r.Logit)
+		if r.ID == selected {
+			word += "*"
+		}
+		words = append(words, word)
 	}
 	if c.Omitted() > 0 {
 		words = append(words, fmt.Sprint("+", c.Omitted()))

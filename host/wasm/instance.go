@@ -35,8 +35,8 @@ type instance struct {
 	state              allocation
 
 	fault       error
-	message     string // from the import error, during this call
-	missedVocab bool   // during this call, the guest asked about a model and there was none
+	message     []byte // what the guest passed to the import "error" during this call
+	lackedVocab bool   // during this call, the guest asked about a model and there was none
 	output      output
 	nanotime    uint64
 	entropy     *rand.PCG
@@ -53,7 +53,7 @@ type function struct {
 func (f function) exists() bool { return f.Function != nil }
 
 // callContext lets an import find its instance, without the allocation of context.WithValue. It hides
-// the caller's values, among which wazero would otherwise search on each call.
+// the caller's values, which wazero would otherwise search on each call.
 type callContext struct {
 	context.Context
 	instance *instance
@@ -68,8 +68,8 @@ func (c *callContext) Value(key any) any {
 	return nil
 }
 
-// instantiate starts a module, short of calling sampler_init, and leaves it on the budget for
-// starting. The caller holds the machine code.
+// instantiate starts a module but does not call sampler_init, and leaves it on the budget for
+// starting. The caller must have retained the machine code.
 func instantiate(ctx context.Context, s *settings) (in *instance, err error) {
 	m := s.module
 	in = &instance{settings: s, nanotime: 1} // Go's runtime refuses a clock at 0
@@ -85,13 +85,18 @@ func instantiate(ctx context.Context, s *settings) (in *instance, err error) {
 		return nil, fmt.Errorf("cannot start the module: %s", contract.Summary(err))
 	}
 	m.retain()
-	in.alloc, in.init, in.apply = in.lookUp(abi.ExportAlloc), in.lookUp(abi.ExportInit), in.lookUp(abi.ExportApply)
-	in.accept, in.reset, in.clone = in.lookUp(abi.ExportAccept), in.lookUp(abi.ExportReset), in.lookUp(abi.ExportClone)
+	in.alloc = in.lookUp(abi.ExportAlloc)
+	in.init = in.lookUp(abi.ExportInit)
+	in.apply = in.lookUp(abi.ExportApply)
+	in.accept = in.lookUp(abi.ExportAccept)
+	in.reset = in.lookUp(abi.ExportReset)
+	in.clone = in.lookUp(abi.ExportClone)
 	in.budget.fuel = in.guest.ExportedGlobal(meter.ExportFuel).(api.MutableGlobal)
 	in.budget.stack = in.guest.ExportedGlobal(meter.ExportStack).(api.MutableGlobal)
 	in.budget.stack.Set(uint64(m.limits.Stack))
 	in.beginStart()
-	for _, f := range []function{{"start function", in.guest.ExportedFunction(meter.ExportStart)}, in.lookUp(exportInitialize)} {
+	start := function{"start function", in.guest.ExportedFunction(meter.ExportStart)}
+	for _, f := range []function{start, in.lookUp(exportInitialize)} {
 		if !f.exists() {
 			continue
 		}
@@ -112,12 +117,15 @@ func (s *settings) start(ctx context.Context) (*instance, error) {
 	if err := in.initialize(ctx, nil); err != nil {
 		return nil, errors.Join(err, in.close())
 	}
-	// A function keeps the stack that it has grown, which no instance in the pool should.
-	in.init, in.context.Context = in.lookUp(abi.ExportInit), nil
+	// An instance in the pool should keep neither the stack that init has grown, which belongs to
+	// wazero's function object, nor the caller's context.
+	in.init = in.lookUp(abi.ExportInit)
+	in.context.Context = nil
 	in.startTime = time.Since(began)
 	return in, nil
 }
 
+// initialize calls sampler_init, if there is one, with a saved state or none.
 func (in *instance) initialize(ctx context.Context, state []byte) error {
 	if !in.init.exists() {
 		return nil
@@ -156,10 +164,13 @@ func (in *instance) call(ctx context.Context, f function, args ...uint32) (uint6
 	for i, arg := range args {
 		in.stack[i] = uint64(arg)
 	}
-	in.context.Context, in.message, in.missedVocab, in.memory.refused = ctx, "", false, false
+	in.context.Context = ctx
+	in.message = in.message[:0]
+	in.lackedVocab = false
+	in.memory.refused = false
 	in.beginCall()
 	if err := f.CallWithStack(&in.context, in.stack[:]); err != nil {
-		return 0, in.stopped(ctx, f.name, err)
+		return 0, in.failStopped(ctx, f.name, err)
 	}
 	if len(in.output.text) > 0 {
 		in.flushOutput(ctx, slog.LevelInfo)
@@ -172,21 +183,24 @@ func (in *instance) call(ctx context.Context, f function, args ...uint32) (uint6
 
 func (in *instance) callForStatus(ctx context.Context, f function, args ...uint32) error {
 	result, err := in.call(ctx, f, args...)
-	status := int32(result)
-	if err != nil || status == 0 {
+	if err != nil {
 		return err
 	}
-	err = fmt.Errorf("failed with status %d", status)
-	if in.message != "" {
-		err = fmt.Errorf("%s (status %d)", in.secrets.Censor(in.message), status)
+	status := int32(result)
+	if status == 0 {
+		return nil
 	}
-	if in.missedVocab {
+	err = fmt.Errorf("failed with status %d", status)
+	if len(in.message) > 0 {
+		err = fmt.Errorf("%s (status %d)", in.sanitize(in.message), status)
+	}
+	if in.lackedVocab {
 		err = fmt.Errorf("%w; it %w", err, host.ErrNoVocab)
 	}
 	return in.fail(f.name, Failed, err)
 }
 
-// callForSpan returns bytes that are good until the next call.
+// callForSpan returns bytes that are valid until the next call.
 func (in *instance) callForSpan(ctx context.Context, f function) ([]byte, error) {
 	result, err := in.call(ctx, f)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"reflect"
@@ -40,13 +41,14 @@ func TestFuelRunsOutAtTheSamePointEverywhere(t *testing.T) {
 	assert.Equal(t, "525", log.entries[len(log.entries)-1])
 }
 
-var boundless = wasm.Limits{Fuel: 1e18, SequenceFuel: 1e18, Timeout: time.Hour}
+var unlimited = wasm.Limits{Fuel: 1e18, SequenceFuel: 1e18, Timeout: time.Hour}
 
-// Were the guest to keep the only thread, this would never end.
+// This test would never end if the guest kept the only thread.
 func TestASpinningGuestYieldsToTheCollectorAndItsContext(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	spinning := make(signal)
-	stage := limited(t, testenv.Applying("(call $show_i32 (i32.const 0)) (loop (br 0))"), boundless, host.Env{Logger: slog.New(spinning)})
+	g := testenv.Applying("(call $show_i32 (i32.const 0)) (loop (br 0))")
+	stage := limited(t, g, unlimited, host.Env{Logger: slog.New(spinning)})
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() {
 		<-spinning
@@ -78,7 +80,8 @@ func (s signal) Handle(context.Context, slog.Record) error {
 func TestTheLogIsBoundedForEachSequence(t *testing.T) {
 	var log strings.Builder
 	say := "(call $log (i32.const 0) (i32.const 4))"
-	stage := limited(t, testenv.Guest{Bodies: map[string]string{"init": say, "apply": say}}, wasm.Limits{Log: 700}, host.Env{Logger: slog.New(slog.NewTextHandler(&log, nil))})
+	g := testenv.Guest{Bodies: map[string]string{"init": say, "apply": say}}
+	stage := limited(t, g, wasm.Limits{Log: 700}, host.Env{Logger: slog.New(slog.NewTextHandler(&log, nil))})
 	assert.Equal(t, 1, strings.Count(log.String(), "text=test"))
 	for range 100 {
 		require.NoError(t, stage.Apply(t.Context(), row(t)))
@@ -89,11 +92,14 @@ func TestTheLogIsBoundedForEachSequence(t *testing.T) {
 
 func TestACloneHasOnlyTheFuelThatIsLeft(t *testing.T) {
 	stage := limited(t, testenv.Applying("(call $sort)"), wasm.Limits{SequenceFuel: 10_000}, host.Env{})
-	turns := func(stage host.Stage, most int) (n int) {
-		for n < most && stage.Apply(t.Context(), row(t)) == nil {
-			n++
+	// turns counts the calls of Apply that succeed, up to limit.
+	turns := func(stage host.Stage, limit int) int {
+		for n := range limit {
+			if err := stage.Apply(t.Context(), row(t)); err != nil {
+				return n
+			}
 		}
-		return n
+		return limit
 	}
 	all := turns(stage, 1000)
 	require.NoError(t, stage.Reset(t.Context()))
@@ -111,7 +117,11 @@ func TestCeilingsLowerWhatIsAskedAndTheDefaults(t *testing.T) {
 	}
 	got, lowered := asked.Within(wasm.Limits{Memory: 8 << 20, Fuel: 5000, Stack: 9})
 	want := wasm.DefaultLimits()
-	want.Memory, want.Fuel, want.Timeout, want.Table, want.Stack = 8<<20, 1000, 1500*time.Millisecond, 2000, 9
+	want.Memory = 8 << 20
+	want.Fuel = 1000
+	want.Timeout = 1500 * time.Millisecond
+	want.Table = 2000
+	want.Stack = 9
 	assert.Equal(t, want, got)
 	assert.Equal(t, []string{"memory"}, lowered)
 	for name, text := range map[string]string{"memory": "1,5MiB", "fuel": "NaN", "timeout": "-1s", "table": "1.5"} {
@@ -132,7 +142,8 @@ func TestTheSchemaListsEachLimit(t *testing.T) {
 		}
 	}
 	text, err := os.ReadFile("../../docs/manifest.schema.json")
-	require.NoError(t, errors.Join(err, json.Unmarshal(text, &schema)))
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal(text, &schema))
 	listed := schema.Properties.Stages.Items.Properties.Limits.Properties
 	require.Len(t, listed, reflect.TypeFor[wasm.Limits]().NumField())
 	for name := range listed {
@@ -143,16 +154,25 @@ func TestTheSchemaListsEachLimit(t *testing.T) {
 func TestWASIReachesNothing(t *testing.T) {
 	log := new(transcript)
 	g := testenv.Applying(`
-		(call $show_i32 (call $path_open (i32.const 3) (i32.const 0) (i32.const 0) (i32.const 4) (i32.const 0) (i64.const -1) (i64.const -1) (i32.const 0) @scratch))
+		(call $show_i32 (call $path_open (i32.const 3) (i32.const 0) (i32.const 0) (i32.const 4) (i32.const 0)
+			(i64.const -1) (i64.const -1) (i32.const 0) @scratch))
 		(call $show_i32 (call $sock_accept (i32.const 3) (i32.const 0) @scratch))
-		(i64.store @scratch (i64.const -1)) (drop (call $environ_sizes_get @scratch (i32.const 2052))) (call $show (f64.convert_i64_s (i64.load @scratch)))
-		(drop (call $clock_time_get (i32.const 0) (i64.const 0) @scratch)) (call $show (f64.convert_i64_s (i64.load @scratch)))
-		(drop (call $random_get @scratch (i32.const 2))) (call $show_i32 (i32.load16_u @scratch))`)
+		(i64.store @scratch (i64.const -1))
+		(drop (call $environ_sizes_get @scratch (i32.const 2052)))
+		(call $show (f64.convert_i64_s (i64.load @scratch)))
+		(drop (call $clock_time_get (i32.const 0) (i64.const 0) @scratch))
+		(call $show (f64.convert_i64_s (i64.load @scratch)))
+		(drop (call $random_get @scratch (i32.const 2)))
+		(call $show_i32 (i32.load16_u @scratch))`)
 	for name, params := range map[string]string{
-		"path_open": "i32 i32 i32 i32 i32 i64 i64 i32 i32", "sock_accept": "i32 i32 i32", "environ_sizes_get": "i32 i32",
-		"clock_time_get": "i32 i64 i32", "random_get": "i32 i32",
+		"path_open":         "i32 i32 i32 i32 i32 i64 i64 i32 i32",
+		"sock_accept":       "i32 i32 i32",
+		"environ_sizes_get": "i32 i32",
+		"clock_time_get":    "i32 i64 i32",
+		"random_get":        "i32 i32",
 	} {
-		g.Imports += `(import "wasi_snapshot_preview1" "` + name + `" (func $` + name + ` (param ` + params + `) (result i32)))`
+		g.Imports += fmt.Sprintf(`(import "wasi_snapshot_preview1" %q (func $%s (param %s) (result i32)))`,
+			name, name, params)
 	}
 	for range 2 {
 		require.NoError(t, limited(t, g, wasm.Limits{}, host.Env{Logger: slog.New(log)}).Apply(t.Context(), row(t)))

@@ -17,14 +17,16 @@ type linearMemory struct {
 
 func newMemory(limit int64, pages uint32) (*linearMemory, error) {
 	m := &linearMemory{limit: uint64(min(limit, maxMemory)) / pageSize * pageSize}
-	err := m.reserve(max(m.limit, pageSize))
-	if err == nil {
-		m.bytes, err = m.grow(uint64(pages) * pageSize)
-		if err != nil {
-			m.Free()
-		}
+	if err := m.reserve(max(m.limit, pageSize)); err != nil {
+		return nil, err
 	}
-	return m, err
+	bytes, err := m.grow(uint64(pages) * pageSize)
+	if err != nil {
+		m.Free()
+		return nil, err
+	}
+	m.bytes = bytes
+	return m, nil
 }
 
 // Allocate implements [experimental.MemoryAllocator].

@@ -4,8 +4,8 @@ package wasm
 
 import "golang.org/x/sys/unix"
 
-// A region is address space that is set aside. So growing copies nothing, only pages that are
-// touched take memory, and all goes back to the system as soon as an instance is closed.
+// A region is reserved address space. So growing copies nothing, only pages that are touched take
+// memory, and the memory goes back to the system as soon as an instance is closed.
 type region struct {
 	whole  []byte
 	usable uint64

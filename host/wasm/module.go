@@ -27,16 +27,16 @@ type Plugin interface {
 	Close() error
 }
 
-// A Meter is a stage that knows what its plugin has used.
+// A Meter is a stage that reports the resources that its plugin has used.
 type Meter interface {
 	Usage() Usage
 }
 
-// Usage is that of one stage in one sequence.
+// Usage is what one stage has used in one sequence.
 type Usage struct {
 	// Fuel is counted as for the sequence_fuel limit. It is 0 for a plugin that is not metered.
 	Fuel int64
-	// Memory is the size of its instance's memory, and State that of what it last saved, in bytes.
+	// Memory is the size of the instance's memory, and State of the state that it last saved, in bytes.
 	Memory, State int64
 }
 
@@ -44,17 +44,17 @@ type Usage struct {
 type Module struct {
 	plugin
 
-	mu     sync.Mutex
-	closed bool
-	stocks []*stock
+	mu      sync.Mutex
+	closed  bool
+	buckets []*bucket
 }
 
-// A plugin is machine code, with what it says of itself.
+// A plugin is machine code and its description. Modules made by Share have the same one.
 type plugin struct {
 	*machineCode
-	name     string
-	hasState bool
-	about    contract.Description
+	name        string
+	hasState    bool
+	description contract.Description
 }
 
 // Compile checks a module against the ABI and the limits, and turns it into metered machine code.
@@ -70,7 +70,7 @@ func Compile(ctx context.Context, code []byte, options Options) (*Module, error)
 	return m, nil
 }
 
-// link provides the imports, and asks a throwaway instance what it is.
+// link provides the imports, and reads the description from a throwaway instance.
 func (m *Module) link(ctx context.Context) error {
 	if err := m.checkExports(); err != nil {
 		return err
@@ -89,7 +89,7 @@ func (m *Module) link(ctx context.Context) error {
 	return errors.Join(err, probe.close())
 }
 
-// A Description is what a plugin says of itself.
+// A Description is what a plugin declares through its exports.
 type Description struct {
 	Name string
 	// Version and Summary are printable text, and may be empty.
@@ -106,14 +106,21 @@ type Description struct {
 	Rewind int
 }
 
-// Describe returns what the plugin says of itself.
+// Describe returns the plugin's description, which is the caller's to keep.
 func (m *Module) Describe() Description {
-	d := Description{Name: m.name, Version: m.about.Version, Summary: m.about.Summary, OnDemand: m.about.OnDemand, HasState: m.hasState, Rewind: m.about.Rewind}
-	if m.about.Params != nil {
-		d.Params = slices.Clone(*m.about.Params)
+	d := Description{
+		Name:     m.name,
+		Version:  m.description.Version,
+		Summary:  m.description.Summary,
+		OnDemand: m.description.OnDemand,
+		HasState: m.hasState,
+		Rewind:   m.description.Rewind,
 	}
-	if m.about.Selects != nil {
-		d.Selects = new(*m.about.Selects)
+	if m.description.Params != nil {
+		d.Params = slices.Clone(*m.description.Params)
+	}
+	if m.description.Selects != nil {
+		d.Selects = new(*m.description.Selects)
 	}
 	return d
 }
@@ -127,18 +134,18 @@ func (m *Module) NewStage(ctx context.Context, given host.Params, env host.Env, 
 	return settings.newStage(ctx, seed)
 }
 
-// Prepare validates the parameters once, and tries them on an instance, for starting the plugin
-// in many sequences. Each stage that the factory makes has an instance that no sequence has used,
-// started ahead of need as far as [SetPoolSize] allows.
+// Prepare returns a factory that starts the plugin in many sequences. It validates the parameters
+// once, and tries them on an instance. Each stage that the factory makes has an instance that no
+// sequence has used. Instances are started in advance, as far as [SetPoolSize] allows.
 func (m *Module) Prepare(ctx context.Context, given host.Params, env host.Env) (host.Factory, error) {
 	settings, err := m.settings(given, env)
 	if err != nil {
 		return nil, err
 	}
-	if err := m.hold(); err != nil {
+	if err := m.retainIfOpen(); err != nil {
 		return nil, err
 	}
-	trial, err := settings.start(ctx)
+	first, err := settings.start(ctx)
 	err = errors.Join(err, m.release())
 	if err != nil {
 		return nil, err
@@ -146,31 +153,34 @@ func (m *Module) Prepare(ctx context.Context, given host.Params, env host.Env) (
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.closed {
-		return nil, errors.Join(errModuleClosed, trial.close())
+		return nil, errors.Join(errModuleClosed, first.close())
 	}
-	settings.stock = warm.open(settings, trial)
-	m.stocks = append(m.stocks, settings.stock)
+	settings.bucket = warmPool.open(settings, first)
+	m.buckets = append(m.buckets, settings.bucket)
 	return settings.newStage, nil
 }
 
 func (m *Module) settings(given host.Params, env host.Env) (*settings, error) {
-	values, err := m.about.Schema.Validate(given)
-	if err == nil && m.about.Rewind > 0 && !env.CanRewind {
-		err = fmt.Errorf("it %w", host.ErrCannotRewind)
+	values, err := m.description.Schema.Validate(given)
+	if err != nil {
+		return nil, err
 	}
-	return &settings{module: m, params: values, secrets: m.about.Schema.Secrets(values), env: env}, err
+	if m.description.Rewind > 0 && !env.CanRewind {
+		return nil, fmt.Errorf("it %w", host.ErrCannotRewind)
+	}
+	return &settings{module: m, params: values, secrets: m.description.Schema.Secrets(values), env: env}, nil
 }
 
 // Share returns a second Module with the same machine code. Each is closed on its own.
 func (m *Module) Share() (*Module, error) {
-	if err := m.hold(); err != nil {
+	if err := m.retainIfOpen(); err != nil {
 		return nil, err
 	}
 	return &Module{plugin: m.plugin}, nil
 }
 
-// hold keeps the machine code until release, unless the module is closed.
-func (m *Module) hold() error {
+// retainIfOpen keeps the machine code until release. It fails if the module is closed.
+func (m *Module) retainIfOpen() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.closed {
@@ -188,9 +198,10 @@ func (m *Module) Close() error {
 	if m.closed {
 		return nil
 	}
-	for _, s := range m.stocks {
-		warm.close(s)
+	for _, s := range m.buckets {
+		warmPool.close(s)
 	}
-	m.closed, m.stocks = true, nil
+	m.closed = true
+	m.buckets = nil
 	return m.release()
 }

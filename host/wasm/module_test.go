@@ -26,10 +26,12 @@ func withInit(body string) string {
 }
 
 func TestModulesThatBreakTheContract(t *testing.T) {
+	// A program's runtime is started by _start, so its other exports trap.
+	program := strings.Replace(guest{more: `(func (export "_start"))`}.text(), "(i64.const 4)", "unreachable", 1)
 	for want, text := range map[string]string{
 		"it does not export sampler_abi_v1":            edited("sampler_abi_v1", "sampler_abi_v2"),
 		"it does not export memory":                    edited(`(export "memory")`, ""),
-		"export sampler_name is () -> (i32)":           edited(`(result i64) (i64.const 4)`, `(result i32) (i32.const 4)`),
+		"export sampler_name is () -> (i32)":           edited(`i64) (i64.const 4)`, `i32) (i32.const 4)`),
 		"has state and must also export sampler_init":  guest{more: `(func (export "sampler_reset"))`}.text(),
 		`imports "env.sort", which is not part of`:     edited(`"wasmsample" "sort"`, `"env" "sort"`),
 		`imports "wasmsample.open"`:                    edited(`"sort"`, `"open"`),
@@ -44,7 +46,7 @@ func TestModulesThatBreakTheContract(t *testing.T) {
 		"import sort: it may be called only within":    withInit(`(call $sort)`),
 		"import random_u32: it may be called only":     withInit(`(drop (call $random_u32))`),
 		"overlaps space that it gave before":           edited(`(global.set $free`, `(drop`),
-		"-buildmode=c-shared":                          strings.Replace(guest{more: `(func (export "_start"))`}.text(), "(i64.const 4)", "unreachable", 1),
+		"-buildmode=c-shared":                          program,
 		"sampler_alloc: no room for 20 bytes":          edited(`(i32.const 4096)`, `(i32.const 0)`),
 		"address 4100 is not a multiple of 16":         edited(`(i32.const 4096)`, `(i32.const 4100)`),
 		"sampler_alloc: 20 bytes at address 65536":     edited(`(i32.const 4096)`, `(i32.const 65536)`),
@@ -81,13 +83,15 @@ func TestATruncatedModuleIsAnError(t *testing.T) {
 }
 
 func TestMemoryIsLimited(t *testing.T) {
-	code := testenv.Assemble(t, guest{apply: `(if (i32.lt_s (memory.grow (i32.const 2)) (i32.const 0)) (then (return (i32.const 7))))`}.text())
+	const growOrFail = `(if (i32.lt_s (memory.grow (i32.const 2)) (i32.const 0)) (then (return (i32.const 7))))`
+	code := testenv.Assemble(t, guest{apply: growOrFail}.text())
 	require.NoError(t, tryOut(t, code, wasm.Options{Limits: wasm.Limits{Memory: 3 << 16}}))
 	require.ErrorContains(t, tryOut(t, code, wasm.Options{Limits: wasm.Limits{Memory: 3<<16 - 1}}), "status 7")
 }
 
 func TestTheCacheIsFilledAndNeverAnObstacle(t *testing.T) {
-	code, dir := testenv.Assemble(t, guest{}.text()), t.TempDir()
+	code := testenv.Assemble(t, guest{}.text())
+	dir := t.TempDir()
 	require.NoError(t, tryOut(t, code, wasm.Options{CacheDir: dir}))
 	entries, err := fs.Glob(os.DirFS(dir), "*/*/*")
 	require.NoError(t, err)
@@ -157,16 +161,16 @@ func TestTheCacheDropsWhatWasUsedLongestAgo(t *testing.T) {
 		return cached
 	}
 	use("(call $sort)", 0)
-	var each int64
+	var entryBytes int64
 	require.NoError(t, filepath.Walk(root, func(_ string, file os.FileInfo, err error) error {
 		if err == nil && !file.IsDir() {
-			each += file.Size()
+			entryBytes += file.Size()
 		}
 		return err
 	}))
 	use("(call $softmax)", 0)
 	use("(call $sort)", 0)
-	use("(call $sort) (call $sort)", each*5/2)
+	use("(call $sort) (call $sort)", entryBytes*5/2)
 	assert.True(t, use("(call $sort)", 0))
 	assert.False(t, use("(call $softmax)", 0))
 	assert.DirExists(t, filepath.Join(root, "notes"))

@@ -13,172 +13,184 @@ const DefaultPoolSize = 256 << 20
 // SetPoolSize bounds the bytes that instances may hold while they wait for a sequence, for the
 // whole process. At 0, each is started only when it is needed.
 func SetPoolSize(bytes int64) {
-	warm.mu.Lock()
-	warm.size = bytes
-	evicted := warm.evict()
-	warm.mu.Unlock()
+	warmPool.mu.Lock()
+	warmPool.size = bytes
+	evicted := warmPool.evict()
+	warmPool.mu.Unlock()
 	discard(evicted)
 }
 
-var warm = pool{size: DefaultPoolSize}
+var warmPool = pool{size: DefaultPoolSize}
 
-// A factory's stock is at most mostInStock instances, and about mostWarming of work.
 const (
-	mostInStock = 64
-	mostWarming = time.Second
-	// slowStart puts a factory in a lane of its own, where it cannot hold up the quick ones.
+	// A bucket holds at most maxPerBucket instances, and only as many as start within maxFillTime.
+	maxPerBucket = 64
+	maxFillTime  = time.Second
+	// A factory whose instances take longer than slowStart to start goes in the slow queue, where
+	// it cannot delay the quick ones.
 	slowStart = 50 * time.Millisecond
 )
 
-// A pool starts instances ahead of need. An instance leaves it once, and never comes back.
+// A pool starts instances in advance. An instance that has been taken is never put back.
 type pool struct {
 	mu          sync.Mutex
-	size, held  int64
-	stocks      list.List // of *stock, the last to be drawn on first
-	quick, slow lane
+	size, held  int64     // in bytes
+	buckets     list.List // of *bucket, the most recently used first
+	quick, slow fillQueue
 }
 
-// A lane is a queue of stocks that want more, with a goroutine that lasts while there are any.
-type lane struct {
-	queue   []*stock
-	warming bool
+// A fillQueue lists the buckets that need more instances. One goroutine runs while there are any.
+type fillQueue struct {
+	waiting []*bucket
+	running bool
 }
 
-// A stock is the instances that wait for one factory.
-type stock struct {
+// A bucket holds the started instances of one factory.
+type bucket struct {
 	settings  *settings
-	place     *list.Element // nil once it is closed
+	element   *list.Element // in pool.buckets; nil once the bucket is closed
 	ready     []*instance
-	wanted    int // it doubles when a sequence finds none ready
+	wanted    int // how many to keep ready; it doubles when a sequence finds none
 	queued    bool
 	startTime time.Duration      // of the latest instance
 	cancel    context.CancelFunc // of the instance that is being started
 }
 
-func (p *pool) open(settings *settings, first *instance) *stock {
-	s := &stock{settings: settings, wanted: 1}
+func (p *pool) open(settings *settings, first *instance) *bucket {
+	b := &bucket{settings: settings, wanted: 1}
 	p.mu.Lock()
-	s.place = p.stocks.PushFront(s)
-	evicted := p.add(s, first)
+	b.element = p.buckets.PushFront(b)
+	evicted := p.add(b, first)
 	p.mu.Unlock()
 	discard(evicted)
-	return s
+	return b
 }
 
-func (p *pool) close(s *stock) {
+func (p *pool) close(b *bucket) {
 	p.mu.Lock()
-	if s.cancel != nil {
-		s.cancel()
+	if b.cancel != nil {
+		b.cancel()
 	}
 	var evicted []*instance
-	for len(s.ready) > 0 {
-		evicted = append(evicted, p.pop(s))
+	for len(b.ready) > 0 {
+		evicted = append(evicted, p.pop(b))
 	}
-	p.stocks.Remove(s.place)
-	s.place = nil
+	p.buckets.Remove(b.element)
+	b.element = nil
 	p.mu.Unlock()
 	discard(evicted)
 }
 
 // take returns an instance, or nil if none is ready.
-func (p *pool) take(s *stock) (in *instance) {
+func (p *pool) take(b *bucket) (in *instance) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if s == nil || s.place == nil || p.size <= 0 {
+	if b == nil || b.element == nil || p.size <= 0 {
 		return nil
 	}
-	p.stocks.MoveToFront(s.place)
-	if len(s.ready) > 0 {
-		in = p.pop(s)
-		p.enqueue(s)
+	p.buckets.MoveToFront(b.element)
+	if len(b.ready) > 0 {
+		in = p.pop(b)
+		p.enqueue(b)
 	}
 	return in
 }
 
-// missed is told when a sequence has had to start its own instance, and how long that took.
-func (p *pool) missed(s *stock, startTime time.Duration) {
+// missed grows a bucket after a sequence had to start its own instance, which took startTime.
+func (p *pool) missed(b *bucket, startTime time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if s != nil && p.size > 0 {
-		s.startTime, s.wanted = startTime, max(1, min(2*s.wanted, mostInStock, int(mostWarming/(startTime+1))))
-		p.enqueue(s)
+	if b != nil && p.size > 0 {
+		startable := int(maxFillTime / (startTime + 1))
+		b.wanted = max(1, min(2*b.wanted, maxPerBucket, startable))
+		b.startTime = startTime
+		p.enqueue(b)
 	}
 }
 
-func (p *pool) pop(s *stock) *instance {
-	last := len(s.ready) - 1
-	in := s.ready[last]
-	s.ready[last], s.ready, p.held = nil, s.ready[:last], p.held-in.footprint()
+func (p *pool) pop(b *bucket) *instance {
+	last := len(b.ready) - 1
+	in := b.ready[last]
+	b.ready[last] = nil
+	b.ready = b.ready[:last]
+	p.held -= in.footprint()
 	return in
 }
 
-func (p *pool) enqueue(s *stock) {
-	if s.queued || s.place == nil || len(s.ready) >= s.wanted {
+func (p *pool) enqueue(b *bucket) {
+	if b.queued || b.element == nil || len(b.ready) >= b.wanted {
 		return
 	}
-	l := &p.quick
-	if s.startTime > slowStart {
-		l = &p.slow
+	q := &p.quick
+	if b.startTime > slowStart {
+		q = &p.slow
 	}
-	s.queued, l.queue = true, append(l.queue, s)
-	if !l.warming {
-		l.warming = true
-		go p.fill(l)
+	b.queued = true
+	q.waiting = append(q.waiting, b)
+	if !q.running {
+		q.running = true
+		go p.fill(q)
 	}
 }
 
-// add returns the instances that no longer fit.
-func (p *pool) add(s *stock, in *instance) []*instance {
-	if s.place == nil || in.footprint() > p.size {
-		s.wanted = 0
+// add puts an instance in a bucket, and returns the instances that then do not fit in the pool.
+func (p *pool) add(b *bucket, in *instance) []*instance {
+	if b.element == nil || in.footprint() > p.size {
+		b.wanted = 0
 		return []*instance{in}
 	}
-	s.ready, s.startTime, p.held = append(s.ready, in), in.startTime, p.held+in.footprint()
+	b.ready = append(b.ready, in)
+	b.startTime = in.startTime
+	p.held += in.footprint()
 	return p.evict()
 }
 
-// evict empties the stocks that have gone longest unused. They are not filled again until they are missed.
+// evict takes instances from the least recently used buckets until the rest fit. Those buckets do
+// not grow again until their next miss.
 func (p *pool) evict() (evicted []*instance) {
-	for place := p.stocks.Back(); place != nil && p.held > p.size; place = place.Prev() {
-		for s := place.Value.(*stock); len(s.ready) > 0 && p.held > p.size; s.wanted = len(s.ready) {
-			evicted = append(evicted, p.pop(s))
+	for element := p.buckets.Back(); element != nil && p.held > p.size; element = element.Prev() {
+		b := element.Value.(*bucket)
+		for len(b.ready) > 0 && p.held > p.size {
+			evicted = append(evicted, p.pop(b))
+			b.wanted = len(b.ready)
 		}
 	}
 	return evicted
 }
 
-// fill gives each stock in the queue one instance at a time.
-func (p *pool) fill(l *lane) {
+// fill gives each bucket in the queue one instance at a time.
+func (p *pool) fill(q *fillQueue) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for len(l.queue) > 0 {
-		s := l.queue[0]
-		l.queue[0], l.queue = nil, l.queue[1:]
-		if s.place != nil && len(s.ready) < s.wanted {
-			p.startOne(s)
+	for len(q.waiting) > 0 {
+		b := q.waiting[0]
+		q.waiting[0] = nil
+		q.waiting = q.waiting[1:]
+		if b.element != nil && len(b.ready) < b.wanted {
+			p.startOne(b)
 		}
-		s.queued = false
-		p.enqueue(s)
+		b.queued = false
+		p.enqueue(b)
 	}
-	l.warming = false
+	q.running = false
 }
 
-// startOne lets go of the lock while it works.
-func (p *pool) startOne(s *stock) {
+// startOne adds one instance to a bucket. It is called with the lock held, and unlocks while it works.
+func (p *pool) startOne(b *bucket) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	s.cancel = cancel
-	s.settings.module.retain() // a module closes its stocks before it lets go of its code
+	b.cancel = cancel
+	b.settings.module.retain() // safe, since a module closes its buckets before it releases its code
 	p.mu.Unlock()
-	in, err := s.settings.start(ctx)
-	_ = s.settings.module.release() // nobody is waiting to hear of it
+	in, err := b.settings.start(ctx)
+	_ = b.settings.module.release() // there is no caller to report an error to
 	p.mu.Lock()
-	s.cancel = nil
+	b.cancel = nil
 	if err != nil { // the next sequence meets the same error, and reports it
-		s.wanted = 0
+		b.wanted = 0
 		return
 	}
-	evicted := p.add(s, in)
+	evicted := p.add(b, in)
 	p.mu.Unlock()
 	discard(evicted)
 	p.mu.Lock()

@@ -13,14 +13,14 @@ import (
 	"github.com/wasmsample/wasmsample/internal/testenv"
 )
 
-// settled waits for the pool to stop filling, and returns the bytes that it holds.
-func settled(t *testing.T) (held int64) {
+// waitForPool waits for the pool to stop filling, and returns the bytes that it holds.
+func waitForPool(t *testing.T) (held int64) {
 	t.Helper()
 	require.Eventually(t, func() bool {
-		warm.mu.Lock()
-		defer warm.mu.Unlock()
-		held = warm.held
-		return !warm.quick.warming && !warm.slow.warming
+		warmPool.mu.Lock()
+		defer warmPool.mu.Unlock()
+		held = warmPool.held
+		return !warmPool.quick.running && !warmPool.slow.running
 	}, time.Minute, time.Millisecond)
 	return held
 }
@@ -35,20 +35,20 @@ func prepare(t *testing.T, g testenv.Guest) (*Module, host.Factory) {
 	return module, factory
 }
 
-// The hoarder keeps each token in a global, in its memory and in pages that it adds, and forgets
+// The snooper keeps each token in a global, in its memory and in pages that it adds, and forgets
 // nothing on reset. Its apply fails if it finds any.
-var hoarder = testenv.Guest{More: "(global $seen (mut i32) (i32.const 0))", Bodies: map[string]string{
+var snooper = testenv.Guest{More: "(global $seen (mut i32) (i32.const 0))", Bodies: map[string]string{
 	"init": "(drop (memory.grow (i32.const 1)))",
 	"accept": `(global.set $seen (local.get $token)) (i32.store @scratch (local.get $token))
 		(memory.fill (i32.const 65536) (local.get $token) (i32.const 65536))`,
 	"apply": "(return (i32.or (global.get $seen) (i32.or (i32.load @scratch) (i32.load (i32.const 100000)))))",
 }}
 
-func TestAHoarderFindsNothingOfAnEarlierSequence(t *testing.T) {
-	_, factory := prepare(t, hoarder)
+func TestAPluginFindsNothingOfAnEarlierSequence(t *testing.T) {
+	_, factory := prepare(t, snooper)
 	for i := range 100 {
 		if i%2 == 0 {
-			settled(t)
+			waitForPool(t)
 		}
 		stage, err := factory(t.Context(), 1)
 		require.NoError(t, err)
@@ -66,29 +66,29 @@ func TestAHoarderFindsNothingOfAnEarlierSequence(t *testing.T) {
 func TestThePoolFollowsDemandWithinItsSize(t *testing.T) {
 	t.Cleanup(func() { SetPoolSize(DefaultPoolSize) })
 	burst := func(factory host.Factory) {
-		warm.mu.Lock()
-		warm.stocks.Front().Value.(*stock).wanted = 8 // as after three misses
-		warm.mu.Unlock()
+		warmPool.mu.Lock()
+		warmPool.buckets.Front().Value.(*bucket).wanted = 8 // as after three misses
+		warmPool.mu.Unlock()
 		stage, err := factory(t.Context(), 1)
 		require.NoError(t, err)
 		require.NoError(t, stage.Close())
 	}
 	first, factory := prepare(t, testenv.Guest{})
-	one := settled(t)
+	one := waitForPool(t)
 	require.Positive(t, one)
 	burst(factory)
-	require.Equal(t, 8*one, settled(t))
+	require.Equal(t, 8*one, waitForPool(t))
 
 	SetPoolSize(5 * one)
-	require.Equal(t, 5*one, settled(t))
+	require.Equal(t, 5*one, waitForPool(t))
 	second, factory := prepare(t, testenv.Guest{})
 	burst(factory)
-	require.Equal(t, 5*one, settled(t))
-	assert.Empty(t, first.stocks[0].ready, "the one that has gone longer unused gives way")
+	require.Equal(t, 5*one, waitForPool(t))
+	assert.Empty(t, first.buckets[0].ready, "the least recently used bucket is emptied")
 
 	burst(factory)
 	require.NoError(t, second.Close())
-	assert.Zero(t, settled(t))
+	assert.Zero(t, waitForPool(t))
 	assert.Zero(t, second.users.Load())
 	assert.EqualValues(t, 1, first.users.Load())
 }
@@ -99,7 +99,7 @@ func TestSharedCodeIsFreedWithItsLastUser(t *testing.T) {
 	require.NoError(t, err)
 	shared, err := module.Share()
 	require.NoError(t, err)
-	settled(t)
+	waitForPool(t)
 	for i, closer := range []interface{ Close() error }{module, shared, stage} {
 		require.NoError(t, closer.Close())
 		assert.EqualValues(t, 2-i, module.users.Load())
@@ -117,14 +117,18 @@ func TestWASIHasEachFunctionOfPreview1(t *testing.T) {
 	}
 }
 
-func TestAStockGrowsOnMissesButNotPastItsShareOfTime(t *testing.T) {
+func TestABucketGrowsOnMissesButNotPastItsShareOfTime(t *testing.T) {
 	module, _ := prepare(t, testenv.Guest{})
-	s := module.stocks[0]
-	for startTime, want := range map[time.Duration]int{time.Millisecond: mostInStock, 99 * time.Millisecond: 10, time.Minute: 1} {
+	b := module.buckets[0]
+	for startTime, want := range map[time.Duration]int{
+		time.Millisecond:      maxPerBucket,
+		99 * time.Millisecond: 10,
+		time.Minute:           1,
+	} {
 		for range 7 {
-			warm.missed(s, startTime)
+			warmPool.missed(b, startTime)
 		}
-		settled(t)
-		assert.Equal(t, want, s.wanted)
+		waitForPool(t)
+		assert.Equal(t, want, b.wanted)
 	}
 }

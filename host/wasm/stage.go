@@ -1,7 +1,6 @@
 package wasm
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,7 +18,7 @@ type settings struct {
 	params  map[string]any
 	secrets params.Secrets
 	env     host.Env
-	stock   *stock // nil if no instance is started ahead
+	bucket  *bucket // nil if no instance is started in advance
 }
 
 // A stage is a plugin in one sequence.
@@ -44,11 +43,13 @@ type savedState struct {
 }
 
 func (s *settings) newStage(ctx context.Context, seed int64) (host.Stage, error) {
-	if err := s.module.hold(); err != nil {
+	if err := s.module.retainIfOpen(); err != nil {
 		return nil, err
 	}
 	st := &stage{sequence: sequence{random: host.Stream{Seed: seed, Name: s.module.name}.Start()}}
-	if err := errors.Join(st.restart(ctx, s, nil), s.module.release()); err != nil {
+	err := st.restart(ctx, s, nil)
+	err = errors.Join(err, s.module.release())
+	if err != nil {
 		return nil, err
 	}
 	return st, nil
@@ -59,13 +60,13 @@ func (s *stage) restart(ctx context.Context, settings *settings, state []byte) (
 	if s.closed {
 		return errStageClosed
 	}
-	in := warm.take(settings.stock)
+	in := warmPool.take(settings.bucket)
 	if in == nil {
 		in, err = settings.start(ctx)
 		if err != nil {
 			return err
 		}
-		warm.missed(settings.stock, in.startTime)
+		warmPool.missed(settings.bucket, in.startTime)
 	}
 	in.sequence = &s.sequence
 	in.logHeldLines(ctx)
@@ -88,10 +89,13 @@ func (s *stage) Name() string { return "wasm " + s.instance.module.name }
 func (s *stage) Random() *host.Random { return &s.random }
 
 func (s *stage) Apply(ctx context.Context, c *host.Candidates) error {
-	if err := cmp.Or(s.instance.fault, c.Err()); err != nil {
+	if s.instance.fault != nil {
+		return s.instance.fault
+	}
+	if err := c.Err(); err != nil {
 		return err
 	}
-	if s.asked > 0 {
+	if s.requested > 0 {
 		return errNotRewound
 	}
 	return s.instance.applyTo(ctx, c)
@@ -104,7 +108,7 @@ func (s *stage) Usage() Usage {
 }
 
 func (s *stage) Accept(ctx context.Context, token host.Token) error {
-	if s.asked > 0 {
+	if s.requested > 0 {
 		return errNotRewound
 	}
 	s.generated++
@@ -126,35 +130,45 @@ func (s *stage) accept(ctx context.Context, token host.Token, source uint32) err
 	if !in.accept.exists() {
 		return in.fault
 	}
-	in.mayDraw, in.mayRewind = true, source == abi.SourceGenerated
+	in.mayDraw = true
+	in.mayRewind = source == abi.SourceGenerated
 	err := in.callForStatus(ctx, in.accept, uint32(token), source)
-	in.mayDraw, in.mayRewind = false, false
+	in.mayDraw = false
+	in.mayRewind = false
 	if err != nil {
-		s.asked = 0
+		s.requested = 0
 	}
 	return err
 }
 
-// Reset and RestoreState revive a stage that faulted, by replacing its instance.
-func (s *stage) Reset(ctx context.Context) (err error) {
+// Reset revives a stage that faulted, by replacing its instance.
+func (s *stage) Reset(ctx context.Context) error {
 	s.random.Reset()
-	s.fuel, s.logged, s.rewinding = 0, 0, rewinding{}
-	switch in := s.instance; {
-	case in.fault != nil:
-		err = s.restart(ctx, in.settings, nil)
-	case in.reset.exists():
-		_, err = in.call(ctx, in.reset)
+	s.fuel = 0
+	s.logged = 0
+	s.rewinding = rewinding{}
+	in := s.instance
+	if in.fault != nil {
+		return s.restart(ctx, in.settings, nil)
 	}
+	if !in.reset.exists() {
+		return nil
+	}
+	_, err := in.call(ctx, in.reset)
 	return err
 }
 
+// RestoreState revives a stage that faulted, as Reset does.
 func (s *stage) RestoreState(ctx context.Context, state any) error {
 	saved, ok := state.(*savedState)
 	if !ok {
 		return fmt.Errorf("a %T is not this stage's state", state)
 	}
-	s.random, s.generated, s.asked = saved.random, saved.generated, 0
-	switch in := s.instance; {
+	s.random = saved.random
+	s.generated = saved.generated
+	s.requested = 0
+	in := s.instance
+	switch {
 	case in.fault != nil:
 		return s.restart(ctx, in.settings, saved.guest)
 	case in.clone.exists():
@@ -172,7 +186,9 @@ func (s *stage) SaveState(ctx context.Context, reuse any) (any, error) {
 	if !ok {
 		saved = new(savedState)
 	}
-	saved.random, saved.generated, saved.guest = s.random, s.generated, append(saved.guest[:0], state...)
+	saved.random = s.random
+	saved.generated = s.generated
+	saved.guest = append(saved.guest[:0], state...)
 	return saved, nil
 }
 
@@ -188,7 +204,7 @@ func (s *stage) Clone(ctx context.Context) (host.Stage, error) {
 	return clone, nil
 }
 
-// guestState returns bytes that are good until the next call.
+// guestState returns bytes that are valid until the next call.
 func (s *stage) guestState(ctx context.Context) ([]byte, error) {
 	in := s.instance
 	if !in.clone.exists() {
@@ -197,7 +213,8 @@ func (s *stage) guestState(ctx context.Context) ([]byte, error) {
 	state, err := in.callForSpan(ctx, in.clone)
 	s.stateSize = int64(len(state))
 	if limits := &in.module.limits; s.stateSize > limits.State {
-		return nil, in.fail(in.clone.name, OverLimit, limits.over(fmt.Sprintf("its state of %d bytes is over", len(state)), "state"))
+		tooLarge := limits.exceeded(fmt.Sprintf("its state of %d bytes is over", len(state)), "state")
+		return nil, in.fail(in.clone.name, OverLimit, tooLarge)
 	}
 	return state, err
 }
@@ -206,6 +223,7 @@ func (s *stage) Close() error {
 	if s.closed {
 		return nil
 	}
-	s.closed, s.instance.fault = true, errStageClosed
+	s.closed = true
+	s.instance.fault = errStageClosed
 	return s.instance.close()
 }

@@ -16,11 +16,13 @@ import (
 )
 
 func TestAGoPluginThroughItsLife(t *testing.T) {
-	ctx, log := t.Context(), new(transcript)
-	module, err := wasm.Compile(ctx, testenv.BuildPlugin(t, "./testdata/echo"), wasm.Options{Limits: wasm.Limits{Memory: 32 << 20, Timeout: time.Hour}})
+	ctx := t.Context()
+	log := new(transcript)
+	options := wasm.Options{Limits: wasm.Limits{Memory: 32 << 20, Timeout: time.Hour}}
+	module, err := wasm.Compile(ctx, testenv.BuildPlugin(t, "./testdata/echo"), options)
 	require.NoError(t, err)
 	defer module.Close()
-	says := func(stage host.Stage) string {
+	applyAndReadLog := func(stage host.Stage) string {
 		c := row(t)
 		require.NoError(t, stage.Apply(ctx, c))
 		assert.Equal(t, "1:4 2:2.5 3:0 4:-Inf", show(c))
@@ -32,8 +34,8 @@ func TestAGoPluginThroughItsLife(t *testing.T) {
 	assert.Equal(t, "wasm echo", stage.Name())
 	require.NoError(t, stage.(host.Primer).Prime(ctx, []host.Token{1, 2}))
 	require.NoError(t, stage.Accept(ctx, 3))
-	assert.Equal(t, "é;p1p2g3;false", says(stage))
-	assert.Equal(t, `say "hi";;false`, says(start(t, module, nil, env)), "each stage is a fresh instance")
+	assert.Equal(t, "é;p1p2g3;false", applyAndReadLog(stage))
+	assert.Equal(t, `say "hi";;false`, applyAndReadLog(start(t, module, nil, env)), "each stage is a fresh instance")
 
 	clone, err := stage.Clone(ctx)
 	require.NoError(t, err)
@@ -41,8 +43,8 @@ func TestAGoPluginThroughItsLife(t *testing.T) {
 	saved, err := stage.(host.Snapshotter).SaveState(ctx, nil)
 	require.NoError(t, err)
 	require.NoError(t, clone.Accept(ctx, 4))
-	assert.Equal(t, "é;p1p2g3g4;false", says(clone))
-	assert.Equal(t, "é;p1p2g3;false", says(stage))
+	assert.Equal(t, "é;p1p2g3g4;false", applyAndReadLog(clone))
+	assert.Equal(t, "é;p1p2g3;false", applyAndReadLog(stage))
 
 	for _, faulted := range []bool{false, true} {
 		disturb := func() {
@@ -53,17 +55,18 @@ func TestAGoPluginThroughItsLife(t *testing.T) {
 		}
 		disturb()
 		require.NoError(t, stage.(host.Snapshotter).RestoreState(ctx, saved))
-		assert.Equal(t, "é;p1p2g3;false", says(stage))
+		assert.Equal(t, "é;p1p2g3;false", applyAndReadLog(stage))
 		disturb()
 		require.NoError(t, stage.Reset(ctx))
-		assert.Equal(t, "é;;false", says(stage))
+		assert.Equal(t, "é;;false", applyAndReadLog(stage))
 	}
 
 	var c host.Candidates
 	require.NoError(t, c.Reset(synthetic.Zipf(rand.New(rand.NewPCG(1, 1)), 1<<18)))
-	require.NoError(t, start(t, module, host.Params{"word": "sort"}, env).Apply(ctx, &c), "the default fuel lets it sort the largest vocabulary")
+	sorter := start(t, module, host.Params{"word": "sort"}, env)
+	require.NoError(t, sorter.Apply(ctx, &c), "the default fuel lets it sort the largest vocabulary")
 
 	for range 2000 { // four times the memory limit in garbage, which its collector must keep up with
-		says(stage)
+		applyAndReadLog(stage)
 	}
 }

@@ -20,10 +20,12 @@ const (
 	errnoNoCall  = 52
 )
 
+// standardFiles counts the file descriptors that a guest has: standard input, output and error.
 const standardFiles = 3
 
 // wasiImports are WASI preview 1, made inert: no call reaches the machine. wazero's own is not
-// used because its work cannot be charged for. Each name has its parameters, where I is an i64.
+// used because its work cannot be charged for. Each name is followed by its parameter types, where
+// i is an i32 and I is an i64.
 var wasiImports = func() map[string]hostImport {
 	all := map[string]hostImport{"proc_exit": {signature{types{i32}, nil}, exit}}
 	define := func(run hostFunction, declarations string) {
@@ -36,7 +38,7 @@ var wasiImports = func() map[string]hostImport {
 			all[name] = hostImport{signature{params, types{i32}}, run}
 		}
 	}
-	define(answer(errnoNone), "args_get:ii environ_get:ii sched_yield:")
+	define(returnErrno(errnoNone), "args_get:ii environ_get:ii sched_yield:")
 	define(emptyList, "args_sizes_get:ii environ_sizes_get:ii")
 	define(clockResolution, "clock_res_get:ii")
 	define(clockTime, "clock_time_get:iIi")
@@ -45,8 +47,8 @@ var wasiImports = func() map[string]hostImport {
 	define(writeFile, "fd_write:iiii")
 	define(readFile, "fd_read:iiii")
 	define(describeFile, "fd_fdstat_get:ii")
-	define(answer(errnoNoCall), "proc_raise:i")
-	define(answer(errnoBadFile), `fd_advise:iIIi fd_allocate:iII fd_close:i fd_datasync:i fd_fdstat_set_flags:ii
+	define(returnErrno(errnoNoCall), "proc_raise:i")
+	define(returnErrno(errnoBadFile), `fd_advise:iIIi fd_allocate:iII fd_close:i fd_datasync:i fd_fdstat_set_flags:ii
 		fd_fdstat_set_rights:iII fd_filestat_get:ii fd_filestat_set_size:iI fd_filestat_set_times:iIIi fd_pread:iiiIi
 		fd_prestat_get:ii fd_prestat_dir_name:iii fd_pwrite:iiiIi fd_readdir:iiiIi fd_renumber:ii fd_seek:iIii fd_sync:i
 		fd_tell:ii path_create_directory:iii path_filestat_get:iiiii path_filestat_set_times:iiiiIIi path_link:iiiiiii
@@ -55,21 +57,23 @@ var wasiImports = func() map[string]hostImport {
 	return all
 }()
 
-func answer(errno int) hostFunction {
+// returnErrno returns an import that does nothing, and has errno as its result.
+func returnErrno(errno int) hostFunction {
 	return func(_ *instance, s stack) error {
 		s.returnInt(errno)
 		return nil
 	}
 }
 
-// succeed stores a result where the guest asked for it.
-func succeed[T any](in *instance, s stack, pointer uint32, value T) error {
+// storeResult stores a value where the guest asked for it, and returns success to the guest.
+func storeResult[T any](in *instance, s stack, pointer uint32, value T) error {
 	slot, err := view[T](in, pointer, 1)
-	if err == nil {
-		slot[0] = value
+	if err != nil {
+		return err
 	}
+	slot[0] = value
 	s.returnInt(errnoNone)
-	return err
+	return nil
 }
 
 func exit(_ *instance, s stack) error {
@@ -78,16 +82,17 @@ func exit(_ *instance, s stack) error {
 
 func emptyList(in *instance, s stack) error {
 	count, size := s.u32(0), s.u32(1)
-	if err := succeed(in, s, count, uint32(0)); err != nil {
+	if err := storeResult(in, s, count, uint32(0)); err != nil {
 		return err
 	}
-	return succeed(in, s, size, uint32(0))
+	return storeResult(in, s, size, uint32(0))
 }
 
-func clockResolution(in *instance, s stack) error { return succeed(in, s, s.u32(1), uint64(1)) }
+func clockResolution(in *instance, s stack) error { return storeResult(in, s, s.u32(1), uint64(1)) }
 
-// clockTime moves only in sleep. A clock that ticked on each reading would starve a Go guest's collector.
-func clockTime(in *instance, s stack) error { return succeed(in, s, s.u32(2), in.nanotime) }
+// clockTime moves only in sleep. A clock that ticked on each reading would starve a Go guest's
+// garbage collector.
+func clockTime(in *instance, s stack) error { return storeResult(in, s, s.u32(2), in.nanotime) }
 
 // poll returns at once. If it waits on nothing but clocks, the earliest is taken to have passed.
 func poll(in *instance, s stack) error {
@@ -108,7 +113,7 @@ func poll(in *instance, s stack) error {
 	}
 	const clock, absolute = 0, 1
 	if s.u32(2) == 0 {
-		return answer(errnoInvalid)(in, s)
+		return returnErrno(errnoInvalid)(in, s)
 	}
 	if err := in.charge(10 * int64(s.u32(2))); err != nil {
 		return err
@@ -117,7 +122,8 @@ func poll(in *instance, s stack) error {
 	if err != nil {
 		return err
 	}
-	first, wait := subscriptions[0], uint64(math.MaxUint64)
+	first := subscriptions[0]
+	wait := uint64(math.MaxUint64)
 	for _, sub := range subscriptions {
 		after := sub.timeout
 		if sub.kind != clock {
@@ -130,34 +136,39 @@ func poll(in *instance, s stack) error {
 		}
 	}
 	in.nanotime += min(wait, math.MaxInt64-in.nanotime)
-	happened, events, count := event{userData: first.userData, kind: first.kind}, s.u32(1), s.u32(3)
+	events, count := s.u32(1), s.u32(3)
+	happened := event{userData: first.userData, kind: first.kind}
 	if first.kind != clock {
 		happened.errno = errnoBadFile
 	}
-	if err := succeed(in, s, events, happened); err != nil {
+	if err := storeResult(in, s, events, happened); err != nil {
 		return err
 	}
-	return succeed(in, s, count, uint32(1))
+	return storeResult(in, s, count, uint32(1))
 }
 
 // randomBytes gives every instance the same stream.
 func randomBytes(in *instance, s stack) error {
 	bytes, err := chargedBytes(in, s.u32(0), s.u32(1))
+	if err != nil {
+		return err
+	}
 	if in.entropy == nil {
 		in.entropy = rand.NewPCG(1, 2)
 	}
 	for len(bytes) > 0 {
 		var word [8]byte
 		binary.LittleEndian.PutUint64(word[:], in.entropy.Uint64())
-		bytes = bytes[copy(bytes, word[:]):]
+		n := copy(bytes, word[:])
+		bytes = bytes[n:]
 	}
 	s.returnInt(errnoNone)
-	return err
+	return nil
 }
 
 func writeFile(in *instance, s stack) error {
 	if file := s.u32(0); file == 0 || file >= standardFiles {
-		return answer(errnoBadFile)(in, s)
+		return returnErrno(errnoBadFile)(in, s)
 	}
 	if err := in.charge(10 * int64(s.u32(2))); err != nil {
 		return err
@@ -169,29 +180,29 @@ func writeFile(in *instance, s stack) error {
 	var written uint32
 	for _, part := range parts {
 		bytes, err := view[byte](in, part.pointer, part.length)
-		if err == nil {
-			err = in.charge(100 * int64(min(len(bytes), maxOutputBytes)))
-		}
 		if err != nil {
+			return err
+		}
+		if err := in.charge(100 * int64(min(len(bytes), maxOutputBytes))); err != nil {
 			return err
 		}
 		in.output.write(bytes)
 		written += part.length
 	}
-	return succeed(in, s, s.u32(3), written)
+	return storeResult(in, s, s.u32(3), written)
 }
 
 func readFile(in *instance, s stack) error {
 	if s.u32(0) != 0 {
-		return answer(errnoBadFile)(in, s)
+		return returnErrno(errnoBadFile)(in, s)
 	}
-	return succeed(in, s, s.u32(3), uint32(0))
+	return storeResult(in, s, s.u32(3), uint32(0))
 }
 
 func describeFile(in *instance, s stack) error {
 	if s.u32(0) >= standardFiles {
-		return answer(errnoBadFile)(in, s)
+		return returnErrno(errnoBadFile)(in, s)
 	}
 	const characterDevice, mayRead, mayWrite = 2, 1 << 1, 1 << 6
-	return succeed(in, s, s.u32(1), [3]uint64{characterDevice, mayRead | mayWrite})
+	return storeResult(in, s, s.u32(1), [3]uint64{characterDevice, mayRead | mayWrite})
 }

@@ -26,7 +26,7 @@ import (
 // jobVariable holds a child's job. The module comes on its standard input.
 const jobVariable = "WASMSAMPLE_COMPILE_JOB"
 
-// A Compiler runs this program again, which must call [Serve] first thing in main.
+// A Compiler runs this program again as a child. The program must call [Serve] first thing in main.
 type Compiler struct {
 	// Timeout is a minute if it is 0.
 	Timeout time.Duration
@@ -41,37 +41,46 @@ type job struct {
 	Limits     wasm.Limits
 }
 
-// Precompile is for [wasm.Options].
+// Precompile fills the cache from a child process. Use it as the Precompile field of [wasm.Options].
 func (c Compiler) Precompile(ctx context.Context, code []byte, options wasm.Options) error {
-	c.Timeout, c.Memory = cmp.Or(c.Timeout, time.Minute), cmp.Or(c.Memory, 2<<30)
+	c.Timeout = cmp.Or(c.Timeout, time.Minute)
+	c.Memory = cmp.Or(c.Memory, 2<<30)
 	program, err := self()
 	if err != nil {
 		return err
 	}
-	description, err := json.Marshal(job{c, options.CacheDir, options.CacheBytes, options.Limits})
+	description, err := json.Marshal(job{
+		Compiler:   c,
+		CacheDir:   options.CacheDir,
+		CacheBytes: options.CacheBytes,
+		Limits:     options.Limits,
+	})
 	if err != nil {
 		return err
 	}
 	limited, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
-	var verdict strings.Builder
+	var childError strings.Builder
 	child := exec.CommandContext(limited, program)
-	child.Env, child.Stdin, child.Stdout = append(os.Environ(), jobVariable+"="+string(description)), bytes.NewReader(code), &verdict
-	switch err := child.Run(); {
+	child.Env = append(os.Environ(), jobVariable+"="+string(description))
+	child.Stdin = bytes.NewReader(code)
+	child.Stdout = &childError
+	err = child.Run()
+	switch {
 	case err == nil:
 		return nil
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case limited.Err() != nil:
 		return fmt.Errorf("compiling ran past the compile timeout of %v", c.Timeout)
-	case verdict.Len() > 0:
-		return errors.New(verdict.String())
+	case childError.Len() > 0:
+		return errors.New(childError.String())
 	default:
 		return fmt.Errorf("the process that compiles failed: %w", err)
 	}
 }
 
-// self is this very program, on Linux even if its file has since been replaced.
+// self returns the path of the running program. On Linux that works even if its file has been replaced.
 func self() (string, error) {
 	if runtime.GOOS == "linux" {
 		return "/proc/self/exe", nil
@@ -85,19 +94,23 @@ func Serve() {
 	if description == "" {
 		return
 	}
-	var j job
-	err := json.Unmarshal([]byte(description), &j)
-	if err == nil {
-		outcome := make(chan error)
-		go func() { outcome <- j.compile() }()
-		go func() { outcome <- j.watch() }()
-		err = <-outcome
-	}
-	if err != nil {
+	if err := runJob(description); err != nil {
 		fmt.Print(err)
 		os.Exit(1)
 	}
 	os.Exit(0)
+}
+
+// runJob returns when compiling ends or passes a limit, whichever is first.
+func runJob(description string) error {
+	var j job
+	if err := json.Unmarshal([]byte(description), &j); err != nil {
+		return err
+	}
+	outcome := make(chan error)
+	go func() { outcome <- j.compile() }()
+	go func() { outcome <- j.watch() }()
+	return <-outcome
 }
 
 func (j job) compile() error {
@@ -105,17 +118,18 @@ func (j job) compile() error {
 	if err != nil {
 		return err
 	}
-	// A worker's panic cannot be recovered, which is no matter here.
+	// A worker's panic cannot be recovered, but here it ends only the child.
 	ctx := experimental.WithCompilationWorkers(context.Background(), min(runtime.GOMAXPROCS(0), 4))
 	return wasm.Precompile(ctx, code, wasm.Options{CacheDir: j.CacheDir, CacheBytes: j.CacheBytes, Limits: j.Limits})
 }
 
-// watch returns when a limit is passed. It keeps the time too, in case the parent has been killed.
+// watch returns when a limit is passed. It checks the time too, in case the parent has been killed.
 func (j job) watch() error {
-	used := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	for start := time.Now(); time.Since(start) < j.Timeout+time.Second; time.Sleep(5 * time.Millisecond) {
-		metrics.Read(used)
-		if used[0].Value.Uint64()-used[1].Value.Uint64() > j.Memory {
+		metrics.Read(samples)
+		total, released := samples[0].Value.Uint64(), samples[1].Value.Uint64()
+		if total-released > j.Memory {
 			return fmt.Errorf("compiling took more than the limit of %s of memory", humanize.IBytes(j.Memory))
 		}
 	}

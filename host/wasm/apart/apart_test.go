@@ -21,17 +21,21 @@ func TestMain(m *testing.M) {
 }
 
 func TestAChildCompilesOnceForTheCache(t *testing.T) {
-	code, children := testenv.Guest{}.Code(t), 0
+	code := testenv.Guest{}.Code(t)
+	children := 0
 	counted := func(ctx context.Context, code []byte, options wasm.Options) error {
 		children++
 		return apart.Compiler{}.Precompile(ctx, code, options)
 	}
 	dir := t.TempDir()
-	for i, cacheDir := range []string{dir, dir, ""} {
-		module, err := wasm.Compile(t.Context(), code, wasm.Options{CacheDir: cacheDir, Precompile: counted})
+	for _, step := range []struct {
+		cacheDir string
+		children int // so far
+	}{{dir, 1}, {dir, 1}, {"", 2}} {
+		module, err := wasm.Compile(t.Context(), code, wasm.Options{CacheDir: step.cacheDir, Precompile: counted})
 		require.NoError(t, err)
 		require.NoError(t, module.Close())
-		require.Equal(t, 1+i/2, children)
+		require.Equal(t, step.children, children)
 	}
 	markers, err := filepath.Glob(filepath.Join(dir, "*", "compiled-*"))
 	require.NoError(t, err)
@@ -48,12 +52,15 @@ func TestAChildCompilesOnceForTheCache(t *testing.T) {
 
 func TestAChildIsKilledAtItsLimits(t *testing.T) {
 	// This takes many seconds and gigabytes, and is admitted only because the limit on effort is lifted.
-	slow := testenv.Guest{More: strings.Repeat("(global (mut i32) (i32.const 0))", 5000) + "(func $f" + strings.Repeat("(call $f)", 5000) + ")"}.Code(t)
+	globals := strings.Repeat("(global (mut i32) (i32.const 0))", 5000)
+	calls := strings.Repeat("(call $f)", 5000)
+	slow := testenv.Guest{More: globals + "(func $f" + calls + ")"}.Code(t)
 	for want, compiler := range map[string]apart.Compiler{
 		"the compile timeout of 100ms":  {Timeout: 100 * time.Millisecond},
 		"the limit of 64 MiB of memory": {Timeout: time.Minute, Memory: 64 << 20},
 	} {
-		_, err := wasm.Compile(t.Context(), slow, wasm.Options{Limits: wasm.Limits{CompileEffort: 1e12}, Precompile: compiler.Precompile})
+		options := wasm.Options{Limits: wasm.Limits{CompileEffort: 1e12}, Precompile: compiler.Precompile}
+		_, err := wasm.Compile(t.Context(), slow, options)
 		require.ErrorContains(t, err, want)
 	}
 }

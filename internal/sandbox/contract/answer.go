@@ -12,7 +12,8 @@ import (
 
 // Header describes the candidates as records at data.
 func Header(c *host.Candidates, data uint32) abi.Array {
-	header := abi.Array{Data: data, Size: uint32(c.Len() - c.Omitted()), Selected: abi.None, Omitted: uint32(c.Omitted())}
+	omitted := c.Omitted()
+	header := abi.Array{Data: data, Size: uint32(c.Len() - omitted), Selected: abi.None, Omitted: uint32(omitted)}
 	if c.Sorted() {
 		header.Flags = abi.FlagSorted
 	}
@@ -22,7 +23,7 @@ func Header(c *host.Candidates, data uint32) abi.Array {
 	return header
 }
 
-// DenseHeader describes them as logits at data.
+// DenseHeader describes the candidates as logits at data.
 func DenseHeader(c *host.Candidates, data uint32) abi.Array {
 	header := abi.Array{Data: data, Size: uint32(c.VocabSize()), Selected: abi.None, Flags: abi.FlagDense}
 	if selected, ok := c.Selected(); ok {
@@ -31,19 +32,19 @@ func DenseHeader(c *host.Candidates, data uint32) abi.Array {
 	return header
 }
 
-// CheckHeader compares the header that came back with the one that was lent.
-func CheckHeader(header, lent abi.Array) error {
+// CheckHeader compares the header that a plugin returned with the one that the host sent it.
+func CheckHeader(header, sent abi.Array) error {
 	switch {
-	case header == lent:
-	case header.Data != lent.Data:
+	case header == sent:
+	case header.Data != sent.Data:
 		return errors.New("the data pointer changed")
-	case header.Flags&^abi.FlagSorted != lent.Flags&^abi.FlagSorted:
-		return fmt.Errorf("flags went from %#x to %#x, but only the sorted bit may change", lent.Flags, header.Flags)
-	case header.Size > lent.Size:
-		return fmt.Errorf("size grew from %d to %d", lent.Size, header.Size)
-	case uint64(header.Size)+uint64(header.Omitted) > uint64(lent.Size)+uint64(lent.Omitted):
-		return fmt.Errorf("omitted grew from %d to %d, by more than size fell", lent.Omitted, header.Omitted)
-	case header.Selected != lent.Selected && header.Selected != abi.None && uint32(header.Selected) >= header.Size:
+	case header.Flags&^abi.FlagSorted != sent.Flags&^abi.FlagSorted:
+		return fmt.Errorf("flags went from %#x to %#x, but only the sorted bit may change", sent.Flags, header.Flags)
+	case header.Size > sent.Size:
+		return fmt.Errorf("size grew from %d to %d", sent.Size, header.Size)
+	case uint64(header.Size)+uint64(header.Omitted) > uint64(sent.Size)+uint64(sent.Omitted):
+		return fmt.Errorf("omitted grew from %d to %d, by more than size fell", sent.Omitted, header.Omitted)
+	case header.Selected != sent.Selected && header.Selected != abi.None && uint32(header.Selected) >= header.Size:
 		return fmt.Errorf("selected is %d, but there are %d entries", header.Selected, header.Size)
 	}
 	return nil
@@ -51,7 +52,7 @@ func CheckHeader(header, lent abi.Array) error {
 
 // TakeRecords checks a plugin's records, and makes them the candidates. The header has passed
 // [CheckHeader], and its size is the length of records.
-func TakeRecords(c *host.Candidates, header, lent abi.Array, records []host.Record) error {
+func TakeRecords(c *host.Candidates, header, sent abi.Array, records []host.Record) error {
 	var selected host.Token
 	if uint32(header.Selected) < header.Size {
 		selected = records[header.Selected].ID
@@ -60,27 +61,29 @@ func TakeRecords(c *host.Candidates, header, lent abi.Array, records []host.Reco
 	if err != nil {
 		return err
 	}
-	return takeSelection(c, header, lent, selected, changed)
+	return takeSelection(c, header, sent, selected, changed)
 }
 
 // TakeLogits is [TakeRecords] for the dense layout.
-func TakeLogits(c *host.Candidates, header, lent abi.Array, logits []float32) error {
+func TakeLogits(c *host.Candidates, header, sent abi.Array, logits []float32) error {
 	switch {
 	case header.Omitted != 0:
 		return errors.New("omitted must stay 0 in the dense layout")
-	case header.Flags&abi.FlagSorted != 0 && !slices.IsSortedFunc(logits, func(a, b float32) int { return cmp.Compare(b, a) }):
+	case header.Flags&abi.FlagSorted != 0 && !slices.IsSortedFunc(logits, descending):
 		return errors.New("the logits are marked as sorted, but are not")
 	}
 	changed, err := c.ReplaceLogits(logits)
 	if err != nil {
 		return err
 	}
-	return takeSelection(c, header, lent, header.Selected, changed)
+	return takeSelection(c, header, sent, header.Selected, changed)
 }
 
-func takeSelection(c *host.Candidates, header, lent abi.Array, selected host.Token, changed bool) error {
-	// A selection that was handed in and left alone does not outlive a change.
-	if header.Selected == abi.None || changed && header.Selected == lent.Selected {
+func descending(a, b float32) int { return cmp.Compare(b, a) }
+
+func takeSelection(c *host.Candidates, header, sent abi.Array, selected host.Token, changed bool) error {
+	// An earlier stage's selection is cleared if the plugin changed the candidates and left it alone.
+	if header.Selected == abi.None || changed && header.Selected == sent.Selected {
 		c.Deselect()
 		return nil
 	}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/wasmsample/wasmsample/abi"
@@ -17,8 +16,6 @@ import (
 const (
 	maxNameBytes        = 64
 	maxDescriptionBytes = 64 << 10
-	// MaxMessageBytes bounds a log line or an error message.
-	MaxMessageBytes = 1 << 10
 )
 
 // Name checks what sampler_name gave. It is printed in messages and logs, so it may hold nothing
@@ -26,7 +23,8 @@ const (
 func Name(given []byte) (string, error) {
 	name := string(given[:min(len(given), maxNameBytes+1)])
 	if name == "" || len(name) > maxNameBytes || !utf8.Valid(given) || strings.ContainsFunc(name, notPrintable) {
-		return "", fmt.Errorf("%s gave %q, but a name is 1 to %d bytes of printable UTF-8", abi.ExportName, name, maxNameBytes)
+		return "", fmt.Errorf("%s gave %q, but a name is 1 to %d bytes of printable UTF-8",
+			abi.ExportName, name, maxNameBytes)
 	}
 	return name, nil
 }
@@ -46,7 +44,8 @@ type Description struct {
 // Describe checks what sampler_describe gave.
 func Describe(text []byte) (d Description, err error) {
 	if len(text) > maxDescriptionBytes {
-		return d, fmt.Errorf("%s gave %d bytes, over the limit of %d", abi.ExportDescribe, len(text), maxDescriptionBytes)
+		return d, fmt.Errorf("%s gave %d bytes, over the limit of %d",
+			abi.ExportDescribe, len(text), maxDescriptionBytes)
 	}
 	lenient := struct {
 		*Description
@@ -63,7 +62,8 @@ func Describe(text []byte) (d Description, err error) {
 		d.Version = Printable(fmt.Sprint(lenient.Version))
 	}
 	if d.Rewind < 0 || d.Rewind > abi.MaxRewind {
-		return d, fmt.Errorf("%s gave a rewind of %d, but it must be from 0 to %d", abi.ExportDescribe, d.Rewind, abi.MaxRewind)
+		return d, fmt.Errorf("%s gave a rewind of %d, but it must be from 0 to %d",
+			abi.ExportDescribe, d.Rewind, abi.MaxRewind)
 	}
 	if d.Params != nil {
 		d.Schema, err = params.Parse(*d.Params)
@@ -76,21 +76,3 @@ func Describe(text []byte) (d Description, err error) {
 
 // Chooses reports whether the plugin says that it selects.
 func (d *Description) Chooses() bool { return d.Selects != nil && *d.Selects }
-
-// Printable shortens a guest's text, and replaces whatever could act on a terminal or forge a line.
-func Printable[T string | []byte](text T) string {
-	return strings.Map(func(r rune) rune {
-		if notPrintable(r) {
-			return ' '
-		}
-		return r
-	}, string(text[:min(len(text), MaxMessageBytes)]))
-}
-
-func notPrintable(r rune) bool { return !unicode.IsPrint(r) }
-
-// Summary drops the stack trace from one of wazero's errors, which can quote the module's names.
-func Summary(err error) string {
-	line, _, _ := strings.Cut(err.Error(), "\n")
-	return Printable(strings.TrimSuffix(line, " (recovered by wazero)"))
-}

@@ -9,7 +9,7 @@ import (
 	"github.com/wasmsample/wasmsample/internal/sandbox/meter"
 )
 
-// CheckState holds a module to the rule that one with state can be cloned and reset.
+// CheckState reports whether a module has state, and checks that it can then be cloned and reset.
 func CheckState(exports func(name string) bool) (hasState bool, err error) {
 	if !exports(abi.ExportAccept) && !exports(abi.ExportReset) && !exports(abi.ExportClone) {
 		return false, nil
@@ -22,15 +22,18 @@ func CheckState(exports func(name string) bool) (hasState bool, err error) {
 	return true, nil
 }
 
-// ErrLacks is for a module without a required export.
+// ErrLacks returns the error for a module without a required export.
 func ErrLacks(export string) error {
 	return fmt.Errorf("not a sampler for ABI version 1: it does not export %s", export)
 }
 
 // IsExtism reports whether a module was made with an Extism PDK, which its imports show.
 func IsExtism(code []byte) bool {
-	return slices.ContainsFunc(meter.Imports(code), func(i meter.Import) bool { return strings.HasPrefix(i.Module, "extism:") })
+	return slices.ContainsFunc(meter.Imports(code), func(i meter.Import) bool {
+		return strings.HasPrefix(i.Module, "extism:")
+	})
 }
 
 // WhyTrust says why an Extism plugin has to be trusted.
-const WhyTrust = "it is an Extism plugin, and Extism's kernel runs outside every time limit, so such a plugin can hang the host"
+const WhyTrust = "it is an Extism plugin, and Extism's kernel runs outside every time limit, " +
+	"so such a plugin can hang the host"

@@ -1,4 +1,4 @@
-// Package trial tries a chain on made-up logits, before it takes over from one that works.
+// Package trial tests a new chain on synthetic logits, before it replaces a chain that works.
 package trial
 
 import (
@@ -17,7 +17,7 @@ const largestVocab = 1 << 18
 // even one with `on_fault: skip`. If guided is set, the chain also gets a negative prompt's logits.
 func Run(ctx context.Context, chain *host.Chain, env host.Env, guided bool) error {
 	row := synthetic.Zipf(rand.New(rand.NewPCG(1, 1)), cmp.Or(env.Tokens(), largestVocab))
-	hasEnded := false // after which a stage need not work
+	hasEnded := false // a stage need not work after the end of generation
 	step := func() error {
 		if guided {
 			chain.SetNegative(row)
@@ -27,7 +27,7 @@ func Run(ctx context.Context, chain *host.Chain, env host.Env, guided bool) erro
 			return err
 		}
 		hasEnded = env.Vocab != nil && env.Vocab.Flags(token)&host.EndsGeneration != 0
-		defer chain.TakeBack() // a trial has no text to keep clean
+		defer chain.TakeBack() // discard any request to rewind, since a trial's text is not used
 		return chain.Accept(ctx, token)
 	}
 	if err := chain.Prime(ctx, []host.Token{0}); err != nil {
@@ -49,7 +49,7 @@ func Run(ctx context.Context, chain *host.Chain, env host.Env, guided bool) erro
 	if err := chain.Restore(ctx, &snapshot); err != nil {
 		return err
 	}
-	// A reset brings a skipped stage back, and can itself make one step aside.
+	// Check both before and after the reset, which revives a skipped stage but can itself fail one.
 	if err := chain.Skipped(); err != nil {
 		return err
 	}

@@ -29,7 +29,8 @@ func (s *echo) Apply(c *sdk.Candidates) error {
 		return nil
 	}
 	_, err := os.ReadDir("/")
-	sdk.Log(s.Word + ";" + string(s.history) + ";" + strconv.FormatBool(err == nil || len(os.Environ())+len(os.Args) > 0))
+	seesMachine := err == nil || len(os.Environ())+len(os.Args) > 0
+	sdk.Log(s.Word + ";" + string(s.history) + ";" + strconv.FormatBool(seesMachine))
 	garbage = make([]byte, 64<<10+len(garbage)%2)
 	c.Keep(func(r sdk.Record) bool { return r.ID != 0 })
 	c.Edit()[0].Logit++
@@ -44,7 +45,12 @@ func (s *echo) Accept(token int32, fromPrompt bool) error {
 		}
 		panic("unlucky")
 	}
-	s.history = strconv.AppendInt(append(s.history, map[bool]byte{true: 'p', false: 'g'}[fromPrompt]), int64(token), 10)
+	source := byte('g')
+	if fromPrompt {
+		source = 'p'
+	}
+	s.history = append(s.history, source)
+	s.history = strconv.AppendInt(s.history, int64(token), 10)
 	return nil
 }
 

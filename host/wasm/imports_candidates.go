@@ -15,59 +15,71 @@ import (
 // are in, so that fuel runs out at the same point whatever the stages before did.
 type cost func(n int64, s stack) int64
 
-func glance(n int64, _ stack) int64  { return n / 32 }
-func pass(n int64, _ stack) int64    { return 8 * n }
-func sorting(n int64, _ stack) int64 { return 64 * n }
+// indexCost is for an operation that reads little more than the index of block maxima.
+func indexCost(n int64, _ stack) int64 { return n / 32 }
 
-// ranking is for an operation whose first argument is how many of the best to find.
-func ranking(n int64, s stack) int64 { return n/4 + 64*min(n, max(0, int64(s.i32(0)))) }
+// passCost is for an operation that reads every candidate.
+func passCost(n int64, _ stack) int64 { return 8 * n }
+
+func sortCost(n int64, _ stack) int64 { return 64 * n }
+
+// topCost is for an operation whose first argument is how many of the best to find.
+func topCost(n int64, s stack) int64 { return n/4 + 64*min(n, max(0, int64(s.i32(0)))) }
 
 // entryFuel is charged for each entry that is written for the guest, or checked on its way back.
 const entryFuel = 16
 
+// A candidatesFunction is the body of an import that works on the candidates.
+type candidatesFunction func(in *instance, c *host.Candidates, s stack) error
+
 // operation wraps an import that changes the candidates, so that it sees the guest's edits and
 // the guest sees its effect.
-func operation(run func(in *instance, c *host.Candidates, s stack) error, fuel cost) hostFunction {
+func operation(run candidatesFunction, fuel cost) hostFunction {
 	return wrap(run, fuel, true)
 }
 
-// query is operation for one that only reads them.
-func query(run func(in *instance, c *host.Candidates, s stack) error, fuel cost) hostFunction {
+// query wraps an import that only reads the candidates, so that it sees the guest's edits.
+func query(run candidatesFunction, fuel cost) hostFunction {
 	return wrap(run, fuel, false)
 }
 
-func wrap(run func(in *instance, c *host.Candidates, s stack) error, fuel cost, changes bool) hostFunction {
+func wrap(run candidatesFunction, fuel cost, changes bool) hostFunction {
 	return func(in *instance, s stack) error {
 		if err := in.beginOperation(); err != nil {
 			return err
 		}
-		c, lent := in.buffer.candidates, &in.buffer.lent
+		c := in.buffer.candidates
+		sent := &in.buffer.sent
 		if err := in.charge(fuel(int64(c.Len()), s)); err != nil {
 			return err
 		}
-		if err := run(in, c, s); err != nil || !changes && lent.Data == 0 {
+		if err := run(in, c, s); err != nil {
 			return err
+		}
+		if !changes && sent.Data == 0 {
+			return nil
 		}
 		if err := c.Err(); err != nil {
 			return err
 		}
-		if lent.Flags&abi.FlagDense != 0 {
-			return in.lend(0, false)
+		if sent.Flags&abi.FlagDense != 0 {
+			return in.writeRecords(0) // an operation unloads dense entries
 		}
-		return in.lend(lent.Data, false)
+		return in.writeRecords(sent.Data)
 	}
 }
 
+// beginOperation applies the guest's edits so far to the candidates.
 func (in *instance) beginOperation() error {
 	if in.buffer.candidates == nil {
 		return errors.New("it may be called only within sampler_apply")
 	}
-	if lent := &in.buffer.lent; lent.Data != 0 {
-		if err := in.charge(2 * entryFuel * int64(lent.Size)); err != nil {
+	if sent := &in.buffer.sent; sent.Data != 0 {
+		if err := in.charge(2 * entryFuel * int64(sent.Size)); err != nil {
 			return err
 		}
 	}
-	if err := in.takeBack(); err != nil {
+	if err := in.readAnswer(); err != nil {
 		return fmt.Errorf("bad answer: %w", err)
 	}
 	return nil
@@ -81,7 +93,8 @@ func load(in *instance, s stack) error {
 	if err != nil {
 		return err
 	}
-	if s.u32(0) == 0 {
+	data := s.u32(0)
+	if data == 0 {
 		return errors.New("data is 0")
 	}
 	entries := in.buffer.candidates.Len()
@@ -91,7 +104,10 @@ func load(in *instance, s stack) error {
 	if err := in.charge(entryFuel * int64(entries)); err != nil {
 		return err
 	}
-	return in.lend(s.u32(0), dense)
+	if dense {
+		return in.writeLogits(data)
+	}
+	return in.writeRecords(data)
 }
 
 func maxLogit(_ *instance, c *host.Candidates, s stack) error {
@@ -106,18 +122,23 @@ func logit(_ *instance, c *host.Candidates, s stack) error {
 
 func stats(in *instance, c *host.Candidates, s stack) error {
 	out, err := view[float64](in, s.u32(0), 3)
-	if err == nil {
-		stats := c.Stats()
-		out[0], out[1], out[2] = stats.LogSumExp, stats.Entropy, stats.SumSquares
+	if err != nil {
+		return err
 	}
-	return err
+	stats := c.Stats()
+	out[0], out[1], out[2] = stats.LogSumExp, stats.Entropy, stats.SumSquares
+	return nil
 }
 
 func peekTop(in *instance, c *host.Candidates, s stack) error {
 	top := c.Top(int(s.i32(0)))
 	out, err := view[host.Record](in, s.u32(1), uint32(len(top)))
-	s.returnInt(copy(out, top))
-	return err
+	if err != nil {
+		return err
+	}
+	copy(out, top)
+	s.returnInt(len(top))
+	return nil
 }
 
 func softmax(_ *instance, c *host.Candidates, _ stack) error {
@@ -136,7 +157,7 @@ var (
 	banBelow  = atFloor((*host.Candidates).BanBelow)
 )
 
-func atFloor(cut func(*host.Candidates, float32)) func(*instance, *host.Candidates, stack) error {
+func atFloor(cut func(*host.Candidates, float32)) candidatesFunction {
 	return func(_ *instance, c *host.Candidates, s stack) error {
 		floor := s.f32(0)
 		if floor != floor {
@@ -163,10 +184,11 @@ func bias(_ *instance, c *host.Candidates, s stack) error {
 
 func mask(in *instance, c *host.Candidates, s stack) error {
 	bits, err := view[byte](in, s.u32(0), uint32(c.VocabSize()+7)/8)
-	if err == nil {
-		c.Mask(bits)
+	if err != nil {
+		return err
 	}
-	return err
+	c.Mask(bits)
+	return nil
 }
 
 func selectToken(_ *instance, c *host.Candidates, s stack) error { return c.Select(s.i32(0)) }
