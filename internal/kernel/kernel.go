@@ -50,8 +50,8 @@ func BlockSpreads(dst []Spread, src []float32, top float32) {
 	blockSpreads(dst, src[:len(dst)*Block], top)
 }
 
-// Max returns the greatest value in the whole blocks of src, which holds no NaN. It does the
-// least that any sampler must, which makes it the benchmark's floor.
+// Max returns the greatest value in the whole blocks of src, which holds no NaN. Every sampler
+// has to read the row at least once, so the benchmark uses Max as its lower bound.
 func Max(src []float32) float32 {
 	return maximum(src[:len(src)/Block*Block])
 }

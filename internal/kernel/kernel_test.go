@@ -67,7 +67,7 @@ func TestBlockKernelsMatchTheReference(t *testing.T) {
 func TestElementKernelsMatchTheReference(t *testing.T) {
 	for _, n := range []int{0, 1, 7, 8, 9, 15, 16, 17, 31, 32, 33, 5000} {
 		src := logits(n)
-		got, want := make([]float32, n+1), make([]float32, n+1) // the spare one catches an overrun
+		got, want := make([]float32, n+1), make([]float32, n+1) // the extra element catches an overrun
 		Exp(got[:n], src, 20)
 		expGo(want[:n], src, 20)
 		assert.Equal(t, want, got)
@@ -116,7 +116,8 @@ func TestExpIsAccurate(t *testing.T) {
 		src[i] = -110 * float32(i) / n
 	}
 	Exp(got, src, 0)
-	misrounded, worst := 0, 0.0
+	var misrounded int
+	var worst float64
 	for i, d := range src {
 		want := math.Exp(float64(d))
 		if got[i] != float32(want) {

@@ -112,7 +112,9 @@ func expGo(dst, src []float32, top float32) {
 		rounded := float64(d*math.Log2E) + rounder
 		r := d - float64((rounded-rounder)*math.Ln2)
 		p := 1.0 / 362880
-		for _, c := range [...]float64{1.0 / 40320, 1.0 / 5040, 1.0 / 720, 1.0 / 120, 1.0 / 24, 1.0 / 6, 1.0 / 2, 1, 1} {
+		for _, c := range [...]float64{
+			1.0 / 40320, 1.0 / 5040, 1.0 / 720, 1.0 / 120, 1.0 / 24, 1.0 / 6, 1.0 / 2, 1, 1,
+		} {
 			p = float64(p*r) + c
 		}
 		dst[i] = float32(p * math.Float64frombits(math.Float64bits(rounded)<<52))

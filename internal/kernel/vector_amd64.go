@@ -8,7 +8,7 @@ const vectorName = "AVX2"
 
 var useVector = cpu.X86.HasAVX2 && cpu.X86.HasPOPCNT
 
-// Only the sum of exp gains from AVX-512. The other kernels wait on the cache.
+// Only the sum of exp gains from AVX-512. The other kernels are limited by the cache's bandwidth.
 var useWide = useVector && cpu.X86.HasAVX512F
 
 //go:noescape

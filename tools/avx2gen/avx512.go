@@ -15,9 +15,13 @@ func blockMomentsWide() {
 	TEXT("blockMomentsWide", NOSPLIT, "func(dst *float32, src []float32, divisor, top, floor float32)")
 	type registers = [group]reg.VecPhysical
 	var (
-		sums, highs         = [3]reg.VecPhysical{reg.Z0, reg.Z1, reg.Z2}, [3]reg.VecPhysical{reg.Y3, reg.Y4, reg.Y5}
-		d, n, r             = registers{reg.Z8, reg.Z9, reg.Z10, reg.Z11}, registers{reg.Z12, reg.Z13, reg.Z14, reg.Z15}, registers{reg.Z16, reg.Z17, reg.Z18, reg.Z19}
-		power, w            = registers{reg.Z20, reg.Z21, reg.Z22, reg.Z23}, registers{reg.Z24, reg.Z25, reg.Z26, reg.Z27}
+		sums                = [3]reg.VecPhysical{reg.Z0, reg.Z1, reg.Z2}
+		highs               = [3]reg.VecPhysical{reg.Y3, reg.Y4, reg.Y5} // the upper half of each sum
+		d                   = registers{reg.Z8, reg.Z9, reg.Z10, reg.Z11}
+		n                   = registers{reg.Z12, reg.Z13, reg.Z14, reg.Z15}
+		r                   = registers{reg.Z16, reg.Z17, reg.Z18, reg.Z19}
+		power               = registers{reg.Z20, reg.Z21, reg.Z22, reg.Z23}
+		w                   = registers{reg.Z24, reg.Z25, reg.Z26, reg.Z27}
 		keep                = [group]reg.OpmaskPhysical{reg.K1, reg.K2, reg.K3, reg.K4}
 		divisor, top, floor = reg.Z28, reg.Z29, reg.Z30
 		product             = reg.Z31
@@ -28,7 +32,7 @@ func blockMomentsWide() {
 	VBROADCASTSS(address("top"), top)
 	VBROADCASTSS(address("floor"), floor)
 	pairs := length("src")
-	SHRQ(U8(7), pairs)
+	SHRQ(U8(7), pairs) // a pair of blocks is 128 logits
 	repeat("pair", pairs, 1, func() {
 		for _, sum := range sums {
 			VXORPS(sum.AsX(), sum.AsX(), sum.AsX())
@@ -43,9 +47,18 @@ func blockMomentsWide() {
 			})
 			each(func(i int) { VMULPS_BCST(number(math.Log2E), d[i], n[i]) })
 			each(func(i int) { VADDPS_BCST(number(rounder32), n[i], n[i]) })
-			each(func(i int) { VPSLLD_Z(U8(23), n[i], keep[i], power[i]); VSUBPS_BCST(number(rounder32), n[i], n[i]) })
-			each(func(i int) { VMULPS_BCST(number(ln2High), n[i], product); VSUBPS(product, d[i], r[i]) })
-			each(func(i int) { VMULPS_BCST(number(ln2Low), n[i], product); VSUBPS(product, r[i], r[i]) })
+			each(func(i int) {
+				VPSLLD_Z(U8(23), n[i], keep[i], power[i])
+				VSUBPS_BCST(number(rounder32), n[i], n[i])
+			})
+			each(func(i int) {
+				VMULPS_BCST(number(ln2High), n[i], product)
+				VSUBPS(product, d[i], r[i])
+			})
+			each(func(i int) {
+				VMULPS_BCST(number(ln2Low), n[i], product)
+				VSUBPS(product, r[i], r[i])
+			})
 			each(func(i int) { VMULPS_BCST(number(float32(taylor(degree32))), r[i], w[i]) })
 			for k := degree32 - 1; k >= 0; k-- {
 				each(func(i int) { VADDPS_BCST(number(float32(taylor(k))), w[i], w[i]) })
@@ -70,5 +83,5 @@ func blockMomentsWide() {
 		advance(src, 2*blockBytes)
 		advance(dst, 32)
 	})
-	leave()
+	epilogue()
 }

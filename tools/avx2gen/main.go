@@ -1,9 +1,8 @@
-// Avx2gen writes the AVX2 kernels of internal/kernel, and the one for AVX-512. Each follows its reference in
-// internal/kernel/reference.go operation for operation. Run it with `make kernels`.
+// Avx2gen writes the AVX2 kernels of internal/kernel, and the one for AVX-512. Each follows its
+// reference in internal/kernel/reference.go operation for operation. Run it with `make kernels`.
 package main
 
 import (
-	"fmt"
 	"math"
 
 	. "github.com/mmcloughlin/avo/build"   //nolint:revive // avo is meant to read as assembly
@@ -57,7 +56,7 @@ func maxima() {
 		VMOVSS(reduce(v, VMAXPS), dst)
 	})
 	Store(reduce(sums, VADDPS), ReturnIndex(0))
-	leave()
+	epilogue()
 }
 
 func masks() {
@@ -94,7 +93,7 @@ func masks() {
 		advance(dst, 8)
 	})
 	Store(count, ReturnIndex(0))
-	leave()
+	epilogue()
 }
 
 func blockMoments() {
@@ -112,7 +111,10 @@ func blockMoments() {
 			floor := broadcastParam("floor")
 			each(func(i int) { VCMPPS(U8(greaterOrEqual), floor, d[i], keep[i]) })
 			apply(VSUBPS, broadcastParam("top"), d, d)
-			each(func(i int) { VANDPS(keep[i], d[i], d[i]); VMOVUPS(d[i], at(logs, i)) })
+			each(func(i int) {
+				VANDPS(keep[i], d[i], d[i])
+				VMOVUPS(d[i], at(logs, i))
+			})
 			apply(VMULPS, splat32(math.Log2E), d, n)
 			round := splat32(rounder32)
 			apply(VADDPS, round, n, n)
@@ -152,7 +154,7 @@ func blockMoments() {
 		advance(src, blockBytes)
 		advance(dst, 16)
 	})
-	leave()
+	epilogue()
 }
 
 func blockSpreads() {
@@ -178,7 +180,7 @@ func blockSpreads() {
 		advance(src, blockBytes)
 		advance(dst, 16)
 	})
-	leave()
+	epilogue()
 }
 
 type vector interface {
@@ -210,7 +212,7 @@ func maximum() {
 		}
 	})
 	Store(reduce(tops, VMAXPS), ReturnIndex(0))
-	leave()
+	epilogue()
 }
 
 func exp() {
@@ -247,7 +249,7 @@ func exp() {
 		advance(src, 16*group)
 		advance(dst, 16*group)
 	})
-	leave()
+	epilogue()
 }
 
 func divide() {
@@ -261,30 +263,30 @@ func divide() {
 		advance(src, vectorBytes)
 		advance(dst, vectorBytes)
 	})
-	leave()
+	epilogue()
 }
 
 func ranks() {
 	TEXT("ranksVector", NOSPLIT, "func(dst, keys []int64)")
-	dst, own := base("dst"), base("keys")
+	dst, next := base("dst"), base("keys") // next points to the group that is being ranked
 	repeat("group", length("keys"), 4*group, func() {
-		mine, rank, other := vectors(group), zeroed(group), base("keys")
-		each(func(i int) { VMOVDQU(own.Offset(i*vectorBytes), mine[i]) })
+		ranked, rank, other := vectors(group), zeroed(group), base("keys")
+		each(func(i int) { VMOVDQU(next.Offset(i*vectorBytes), ranked[i]) })
 		repeat("key", length("keys"), 1, func() {
 			key := YMM()
 			VPBROADCASTQ(other, key)
 			each(func(i int) {
 				greater := YMM()
-				VPCMPGTQ(mine[i], key, greater)
+				VPCMPGTQ(ranked[i], key, greater)
 				VPSUBQ(greater, rank[i], rank[i]) // true is -1
 			})
 			advance(other, 8)
 		})
 		each(func(i int) { VMOVDQU(rank[i], dst.Offset(i*vectorBytes)) })
-		advance(own, group*vectorBytes)
+		advance(next, group*vectorBytes)
 		advance(dst, group*vectorBytes)
 	})
-	leave()
+	epilogue()
 }
 
 // series evaluates the Taylor series of exp at each r, up to the given degree, by Horner's rule.
@@ -324,95 +326,4 @@ func reduce(v []reg.VecVirtual, combine instruction) reg.Register {
 	VMOVSHDUP(low, high)
 	combine(high, low, low)
 	return low
-}
-
-type instruction func(...Op)
-
-// apply emits dst[i] = src[i] op operand, for each vector of a group.
-func apply(op instruction, operand Op, src, dst []reg.VecVirtual) {
-	each(func(i int) { op(operand, src[i], dst[i]) })
-}
-
-func each(emit func(i int)) {
-	for i := range group {
-		emit(i)
-	}
-}
-
-// repeat emits a loop that runs count/step times, and uses up count.
-func repeat(label string, count reg.Register, step uint8, body func()) {
-	TESTQ(count, count)
-	JZ(LabelRef(label + "Done"))
-	Label(label)
-	body()
-	SUBQ(U8(step), count)
-	JG(LabelRef(label))
-	Label(label + "Done")
-}
-
-func base(slice string) Mem            { return Mem{Base: Load(Param(slice).Base(), GP64())} }
-func length(slice string) reg.Register { return Load(Param(slice).Len(), GP64()) }
-func advance(m Mem, bytes uint32)      { ADDQ(U32(bytes), m.Base) }
-func leave()                           { VZEROUPPER(); RET() }
-
-// end points past a slice of float32, for a loop that runs backwards. The first pass over a row
-// does: the row was written forwards and is about the size of an L2 cache, so its end is still
-// there, and reading its start first would push that out.
-func end(slice string) Mem {
-	m := base(slice)
-	LEAQ(m.Idx(length(slice), 4), m.Base)
-	return m
-}
-
-func retreat(m Mem, bytes uint32) { SUBQ(U32(bytes), m.Base) }
-
-func vectors(n int) []reg.VecVirtual {
-	v := make([]reg.VecVirtual, n)
-	for i := range v {
-		v[i] = YMM()
-	}
-	return v
-}
-
-func zeroed(n int) []reg.VecVirtual {
-	v := vectors(n)
-	for _, x := range v {
-		VXORPS(x, x, x)
-	}
-	return v
-}
-
-func address(name string) Mem {
-	param, err := Param(name).Resolve()
-	if err != nil {
-		panic(err)
-	}
-	return param.Addr
-}
-
-func broadcastParam(name string) reg.VecVirtual {
-	v := YMM()
-	VBROADCASTSS(address(name), v)
-	return v
-}
-
-func splat32(x float32) reg.VecVirtual {
-	v := YMM()
-	VBROADCASTSS(constant(U32(math.Float32bits(x))), v)
-	return v
-}
-
-func splat64(x float64) reg.VecVirtual {
-	v := YMM()
-	VBROADCASTSD(constant(U64(math.Float64bits(x))), v)
-	return v
-}
-
-var constants = map[Constant]Mem{}
-
-func constant(bits Constant) Mem {
-	if _, ok := constants[bits]; !ok {
-		constants[bits] = ConstData(fmt.Sprintf("constant%d", len(constants)), bits)
-	}
-	return constants[bits]
 }

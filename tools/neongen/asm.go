@@ -27,7 +27,8 @@ func function(name string, argumentBytes int) {
 // vectors returns n consecutive registers, which is what a load of several needs.
 func vectors(n int) (list []vector) {
 	for range n {
-		list, allocated = append(list, allocated), allocated+1
+		list = append(list, allocated)
+		allocated++
 	}
 	if allocated > 32 {
 		panic("out of registers")
@@ -35,15 +36,17 @@ func vectors(n int) (list []vector) {
 	return list
 }
 
+func newVector() vector { return vectors(1)[0] }
+
 func splatParam(param string) vector {
-	v := vectors(1)[0]
+	v := newVector()
 	emit("MOVWU %s(FP), R9", param)
 	emit("VDUP R9, %s", v.as("S4"))
 	return v
 }
 
 func splatBits(bits uint64) vector {
-	v := vectors(1)[0]
+	v := newVector()
 	emit("MOVD $%#x, R9", bits)
 	emit("VDUP R9, %s", v.as("D2"))
 	return v
@@ -93,7 +96,9 @@ func integer(mnemonic, arrangement string) binary {
 // Arm's Architecture Reference Manual. Each is followed by its usual spelling.
 func encoded(mnemonic, arrangement string, opcode uint32) binary {
 	return func(d, n, m vector) {
-		emit("WORD $%#08x // %s v%d.%s, v%d.%[4]s, v%[6]d.%[4]s", opcode|uint32(m<<16|n<<5|d), mnemonic, d, arrangement, n, m)
+		word := opcode | uint32(m<<16|n<<5|d)
+		operand := func(v vector) string { return fmt.Sprintf("v%d.%s", v, arrangement) }
+		emit("WORD $%#08x // %s %s, %s, %s", word, mnemonic, operand(d), operand(n), operand(m))
 	}
 }
 
@@ -102,18 +107,18 @@ func encodedUnary(spelling string, opcode uint32) func(d, n vector) {
 }
 
 var (
-	add       = encoded("fadd", "4s", 0x4e20d400)
-	subtract  = encoded("fsub", "4s", 0x4ea0d400)
-	multiply  = encoded("fmul", "4s", 0x6e20dc00)
-	quotient  = encoded("fdiv", "4s", 0x6e20fc00)
-	greater   = encoded("fmax", "4s", 0x4e20f400) // NaN if either is
-	atLeast   = encoded("fcmge", "4s", 0x6e20e400)
-	addPairs  = encoded("faddp", "4s", 0x6e20d400)
-	add64     = encoded("fadd", "2d", 0x4e60d400)
-	sub64     = encoded("fsub", "2d", 0x4ee0d400)
-	mul64     = encoded("fmul", "2d", 0x6e60dc00)
-	exceeds64 = encoded("cmgt", "2d", 0x4ee03400)
-	and       = integer("VAND", "B16")
+	add         = encoded("fadd", "4s", 0x4e20d400)
+	subtract    = encoded("fsub", "4s", 0x4ea0d400)
+	multiply    = encoded("fmul", "4s", 0x6e20dc00)
+	divideLanes = encoded("fdiv", "4s", 0x6e20fc00)
+	maxOf       = encoded("fmax", "4s", 0x4e20f400) // NaN if either is
+	atLeast     = encoded("fcmge", "4s", 0x6e20e400)
+	addPairs    = encoded("faddp", "4s", 0x6e20d400)
+	add64       = encoded("fadd", "2d", 0x4e60d400)
+	sub64       = encoded("fsub", "2d", 0x4ee0d400)
+	mul64       = encoded("fmul", "2d", 0x6e60dc00)
+	exceeds64   = encoded("cmgt", "2d", 0x4ee03400)
+	and         = integer("VAND", "B16")
 
 	greatestLane = encodedUnary("fmaxv s%d, v%d.4s", 0x6e30f800)
 	widenLow     = encodedUnary("fcvtl v%d.2d, v%d.2s", 0x0e617800)

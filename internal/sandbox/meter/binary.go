@@ -5,7 +5,8 @@ import (
 	"fmt"
 )
 
-// A refusal travels as a panic, from wherever the module is found wanting to Rewrite.
+// A refusal is the value with which the parser panics on a module that it rejects.
+// catchRefusal turns it into an error.
 type refusal struct {
 	offset int
 	reason string
@@ -35,17 +36,26 @@ func (r *reader) bytes(n uint32) []byte {
 
 func (r *reader) byte() byte { return r.bytes(1)[0] }
 
-// part returns a reader for what follows a length.
-func (r *reader) part() *reader {
-	length := len(r.bytes(r.u32()))
-	return &reader{r.data[:r.at], r.at - length}
+// expect reads one byte. Any other than the wanted one means that the module uses a feature that is refused.
+func (r *reader) expect(wanted byte, feature string) {
+	got := r.byte()
+	if got != wanted {
+		r.unsupported(feature)
+	}
 }
 
-// leb128 returns the bits of a number of the given width, and how many were spelled out.
+// part reads a length, skips that many bytes, and returns a reader for them.
+func (r *reader) part() *reader {
+	length := len(r.bytes(r.u32()))
+	return &reader{data: r.data[:r.at], at: r.at - length}
+}
+
+// leb128 reads a number of the given width. It also returns how many bits encoded it, and the last byte.
 func (r *reader) leb128(width uint) (value uint64, length uint, last byte) {
 	for {
 		last = r.byte()
-		value, length = value|uint64(last&0x7f)<<length, length+7
+		value |= uint64(last&0x7f) << length
+		length += 7
 		if last < 0x80 {
 			return value, length, last
 		}
@@ -69,13 +79,17 @@ func (r *reader) signed(width uint) int64 {
 	if length < 64 {
 		value = value << (64 - length) >> (64 - length)
 	}
-	if sign := value >> (width - 1); sign != 0 && sign != -1 || length > 64 && last != 0 && last != 0x7f {
+	// Every bit beyond the width must repeat the sign.
+	sign := value >> (width - 1)
+	overflowsWidth := sign != 0 && sign != -1
+	overflows64 := length > 64 && last != 0 && last != 0x7f
+	if overflowsWidth || overflows64 {
 		r.refuse("a number is too large")
 	}
 	return value
 }
 
-// count reads how many of something there are.
+// count reads the length of a list, and refuses one over the limit.
 func (r *reader) count(what string, limit uint64) uint32 {
 	n := r.u32()
 	if uint64(n) > limit {
@@ -84,7 +98,7 @@ func (r *reader) count(what string, limit uint64) uint32 {
 	return n
 }
 
-// index reads a reference to one of n things.
+// index reads an index into a list of length n.
 func (r *reader) index(what string, n int) uint32 {
 	i := r.u32()
 	if uint64(i) >= uint64(n) {

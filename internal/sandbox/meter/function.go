@@ -1,47 +1,47 @@
 package meter
 
-import "slices"
-
 // The fuel for what costs more than one instruction.
 const (
 	callFuel = 8
 	growFuel = 1000
-	// bytesPerFuel, as a power of two, is how much a bulk operation moves for one unit.
-	bytesPerFuel = 2
-	// mostCarried is the greatest debt that is carried to where paths meet. A shorter path is
+	// bulkShift is the log to base 2 of how many bytes a bulk operation moves for one unit.
+	bulkShift = 2
+	// maxPending is the most uncharged fuel that is carried to where paths meet. A shorter path is
 	// overcharged by at most this.
-	mostCarried = 48
+	maxPending = 48
 )
 
 // A function is a body that is being rewritten.
 //
 // The slow way to meter is to charge at every branch. Here the cost of the longest path since the
-// last payment is carried along as a debt, which is known without running anything. It is paid
-// before going back to a loop and before returning, so a turn of a loop usually pays once.
+// last charge is carried along as pending fuel, which is known without running anything. It is
+// charged before going back to a loop and before returning, so a loop usually charges once a turn.
 type function struct {
 	*module
-	in     *reader
-	out    writer
-	locals int
-	blocks []block
-	debt   int64
-	height int // of the operand stack
-	shape  shape
+	in         *reader
+	out        writer
+	locals     int
+	blocks     []block
+	pending    int64
+	height     int // of the operand stack
+	complexity complexity
 }
 
 // A block is an open block, loop or if.
 type block struct {
-	depth           uint32 // in the rewritten code
-	opcode          byte
-	takes, gives    int
-	base            int   // the height beneath its operands
-	entryDebt, debt int64 // at its start, and the greatest of any branch to its end
-	arrivals        int   // branches to it
-	hasElse         bool
+	depth        uint32 // in the rewritten code
+	opcode       byte
+	takes, gives int   // how many parameters and results it has
+	base         int   // the height of the stack beneath its operands
+	entryPending int64 // the pending fuel at its start
+	pending      int64 // the most pending fuel on any branch to its end
+	branches     int   // branches to it
+	hasElse      bool
 }
 
 func (m *module) rewriteFunction(r *reader) {
-	s := m.types[m.functions[m.imports+m.sections[codeSection].count]]
+	index := m.imports + m.sections[codeSection].count
+	s := m.types[m.functions[index]]
 	f := function{module: m, in: r, locals: len(s.params)}
 	var body writer
 	groups := r.count("groups of locals", maxLocals)
@@ -56,24 +56,24 @@ func (m *module) rewriteFunction(r *reader) {
 		body.bytes(r.valueType())
 	}
 
-	// The body goes in a block, and each return becomes a branch to its end, where the frame is left.
+	// The body goes in a block, and each return becomes a branch to its end, where the frame is given back.
 	f.out.bytes(opBlock)
 	m.writeResultType(&f.out, s.results)
 	f.blocks = []block{{opcode: opBlock, gives: len(s.results)}}
-	f.owe(int64(f.locals))
+	f.accrue(int64(f.locals))
 	for len(f.blocks) > 0 {
 		f.rewriteInstruction()
 	}
 	if !r.done() {
 		r.refuse("a function has bytes after its end")
 	}
-	f.pay()
-	m.spend(r, f.shape.effort(f.locals, m.mutableGlobals))
+	f.charge()
+	m.addEffort(r, f.complexity.effort(f.locals, m.mutableGlobals))
 
 	// A function that calls nothing is the last on the stack, and need not be counted.
-	frame := f.shape.frameBytes(f.locals) * int64(oneIf(f.shape.calls > 0))
+	frame := f.complexity.frameBytes(f.locals) * int64(oneIf(f.complexity.calls > 0))
 	subtract(&body, m.stackGlobal(), frame)
-	m.check(&body, frame > 0)
+	m.writeCheck(&body, frame > 0)
 	body.bytes(f.out...)
 	subtract(&body, m.stackGlobal(), -frame)
 	body.bytes(opEnd)
@@ -94,6 +94,7 @@ func (m *module) writeResultType(w *writer, results []byte) {
 	}
 }
 
+// subtract writes code that subtracts a constant from a global.
 func subtract(w *writer, global uint32, amount int64) {
 	if amount != 0 {
 		w.indexed(opGlobalGet, global)
@@ -104,8 +105,9 @@ func subtract(w *writer, global uint32, amount int64) {
 	}
 }
 
-// check calls the host if the fuel is negative, or else the stack, if that is asked for.
-func (m *module) check(w *writer, stackToo bool) {
+// writeCheck writes code that calls the host if the fuel is negative or, with stackToo, if the
+// stack counter is.
+func (m *module) writeCheck(w *writer, stackToo bool) {
 	w.indexed(opGlobalGet, m.fuelGlobal())
 	if stackToo {
 		w.indexed(opGlobalGet, m.stackGlobal())
@@ -116,54 +118,59 @@ func (m *module) check(w *writer, stackToo bool) {
 	w.bytes(opEnd)
 }
 
-// bulkBody is the function that charges for a bulk operation, before it. It takes the length, and
-// gives it back.
+// bulkBody is the function that is called before a bulk operation, to charge for it. It takes the
+// length, and returns it unchanged.
 func (m *module) bulkBody() writer {
 	const noLocals = 0
 	w := writer{noLocals}
 	w.indexed(opGlobalGet, m.fuelGlobal())
-	w.bytes(opLocalGet, 0, opI64FromU32, opI64Const, bytesPerFuel, opI64ShiftDown, opI64Sub)
+	w.bytes(opLocalGet, 0, opI64FromU32, opI64Const, bulkShift, opI64ShiftDown, opI64Sub)
 	w.indexed(opGlobalSet, m.fuelGlobal())
-	m.check(&w, false)
+	m.writeCheck(&w, false)
 	w.bytes(opLocalGet, 0, opEnd)
 	return w
 }
 
-func (f *function) owe(fuel int64) { f.debt += fuel }
+// accrue adds to the pending fuel, and writes no code.
+func (f *function) accrue(fuel int64) { f.pending += fuel }
 
-func (f *function) pay() {
-	subtract(&f.out, f.fuelGlobal(), f.debt)
-	f.shape.instructions += 4 * oneIf(f.debt > 0)
-	f.debt = 0
+// charge writes code that takes the pending fuel from the counter.
+func (f *function) charge() {
+	subtract(&f.out, f.fuelGlobal(), f.pending)
+	f.complexity.instructions += 4 * oneIf(f.pending > 0)
+	f.pending = 0
 }
 
-func (f *function) payIfLarge() {
-	if f.debt > mostCarried {
-		f.pay()
+func (f *function) chargeIfLarge() {
+	if f.pending > maxPending {
+		f.charge()
 	}
 }
 
 func (f *function) innermost() *block { return &f.blocks[len(f.blocks)-1] }
 
-// move keeps track of the operand stack. Code that cannot be reached may take from an empty one.
-func (f *function) move(takes, gives int) {
+// adjustStack keeps track of the operand stack. Code that cannot be reached may take from an empty one.
+func (f *function) adjustStack(takes, gives int) {
 	f.height = max(f.height-takes, f.innermost().base) + gives
-	f.shape.height = max(f.shape.height, f.height)
+	f.complexity.height = max(f.complexity.height, f.height)
 }
 
-// leave follows an instruction that is not fallen through.
-func (f *function) leave() { f.height, f.debt = f.innermost().base, 0 }
+// markUnreachable follows an instruction that never continues to the next one.
+func (f *function) markUnreachable() {
+	f.height = f.innermost().base
+	f.pending = 0
+}
 
 func (f *function) rewriteInstruction() {
 	r, w := f.in, &f.out
 	opcode := r.byte()
-	f.shape.instructions++
-	f.owe(int64(oneIf(opcode != opEnd && opcode != opBlock)))
+	f.complexity.instructions++
+	f.accrue(int64(oneIf(opcode != opEnd && opcode != opBlock)))
 	switch opcode {
 	case opBlock, opLoop, opIf:
 		f.open(opcode)
 	case opElse:
-		f.otherwise()
+		f.rewriteElse()
 	case opEnd:
 		f.close()
 	case opBr, opBrIf:
@@ -178,30 +185,31 @@ func (f *function) rewriteInstruction() {
 		f.branch(opcode, labels...)
 	case opUnreachable:
 		w.bytes(opcode)
-		f.leave()
+		f.markUnreachable()
 	case opCall:
-		f.payIfLarge() // or a recursion would pay nothing on its way down
+		f.chargeIfLarge() // or a recursion would use no fuel on its way down
 		index, s := f.function(r)
 		w.indexed(opcode, index)
 		f.call(s)
 	case opCallIndirect:
-		f.payIfLarge()
+		f.chargeIfLarge()
 		index := r.index("type", len(f.types))
 		w.indexed(opcode, index)
 		w.u32(r.index("table", f.tables))
-		f.move(1, 0)
+		f.adjustStack(1, 0)
 		f.call(f.types[index])
-		f.shape.checks += 2
+		f.complexity.checks += 2
 	default:
-		f.move(f.copyPlain(opcode))
+		takes, gives := f.copyPlain(opcode)
+		f.adjustStack(takes, gives)
 	}
 }
 
 func (f *function) call(s signature) {
-	f.owe(callFuel + int64(len(s.params)+len(s.results)))
-	f.shape.calls++
-	f.shape.instructions += len(s.params) + len(s.results)
-	f.move(len(s.params), len(s.results))
+	f.accrue(callFuel + int64(len(s.params)+len(s.results)))
+	f.complexity.calls++
+	f.complexity.instructions += len(s.params) + len(s.results)
+	f.adjustStack(len(s.params), len(s.results))
 }
 
 func (f *function) open(opcode byte) {
@@ -209,17 +217,22 @@ func (f *function) open(opcode byte) {
 		f.in.refuse("blocks are nested over the limit of %d deep", maxNesting)
 	}
 	if opcode != opBlock {
-		f.payIfLarge()
+		f.chargeIfLarge()
 	}
-	b := block{opcode: opcode, entryDebt: f.debt, depth: f.innermost().depth + 1}
+	b := block{opcode: opcode, entryPending: f.pending, depth: f.innermost().depth + 1}
 	var blockType writer
 	b.takes, b.gives = f.copyBlockType(&blockType)
-	f.move(b.takes+oneIf(opcode == opIf), 0)
-	b.base, f.height = f.height, f.height+b.takes
-	f.shape.open(opcode, b.takes+b.gives)
+	f.adjustStack(b.takes+oneIf(opcode == opIf), 0)
+	b.base = f.height
+	f.height += b.takes
+	f.complexity.open(opcode, b.takes+b.gives)
 	if b.isWrapped() {
 		b.depth += 3
-		f.out.bytes(slices.Concat([]byte{opBlock}, blockType, []byte{opLoop}, blockType, []byte{opBlock, typeEmpty})...)
+		f.out.bytes(opBlock)
+		f.out.bytes(blockType...)
+		f.out.bytes(opLoop)
+		f.out.bytes(blockType...)
+		f.out.bytes(opBlock, typeEmpty)
 	}
 	f.out.bytes(opcode)
 	f.out.bytes(blockType...)
@@ -227,13 +240,13 @@ func (f *function) open(opcode byte) {
 		f.out.indexed(opGlobalGet, f.fuelGlobal())
 		f.out.bytes(opI64Const, 0, opI64LessThan, opBrIf, 1)
 	} else if opcode == opLoop {
-		f.check(&f.out, false)
+		f.writeCheck(&f.out, false)
 	}
 	f.blocks = append(f.blocks, b)
 }
 
-// isWrapped reports whether the block is a loop that is left to refuel, and then entered again. A
-// call within it, even one that is not made, would cost it registers on every turn.
+// isWrapped reports whether the block is a loop that exits to refuel, and is then entered again. A
+// call inside the loop, even one that is not taken, would cost it registers on every turn.
 //
 //	block  loop  block  loop (if out of fuel, br 1) … end  br 2  end  call refuel  br 0  end  end
 func (b *block) isWrapped() bool { return b.opcode == opLoop && b.takes == 0 }
@@ -257,24 +270,26 @@ func (f *function) copyBlockType(w *writer) (takes, gives int) {
 	return 0, 1
 }
 
-func (f *function) otherwise() {
+func (f *function) rewriteElse() {
 	b := f.innermost()
 	if b.opcode != opIf || b.hasElse {
 		f.in.refuse("an else has no if")
 	}
-	f.payIfLarge()
+	f.chargeIfLarge()
 	f.out.bytes(opElse)
-	b.hasElse, b.debt = true, max(b.debt, f.debt)
-	f.debt, f.height = b.entryDebt, b.base+b.takes
+	b.hasElse = true
+	b.pending = max(b.pending, f.pending)
+	f.pending = b.entryPending
+	f.height = b.base + b.takes
 }
 
 func (f *function) close() {
 	b := *f.innermost()
-	if b.arrivals > 0 && b.opcode == opBlock || b.opcode == opIf {
-		f.payIfLarge()
+	if b.branches > 0 && b.opcode == opBlock || b.opcode == opIf {
+		f.chargeIfLarge()
 	}
 	if b.opcode == opIf && !b.hasElse {
-		b.debt = max(b.debt, b.entryDebt)
+		b.pending = max(b.pending, b.entryPending)
 	}
 	f.out.bytes(opEnd)
 	if b.isWrapped() {
@@ -282,18 +297,20 @@ func (f *function) close() {
 		f.out.indexed(opCall, f.refuelFunction())
 		f.out.bytes(opBr, 0, opEnd, opEnd)
 	}
-	f.debt, f.height, f.blocks = max(f.debt, b.debt), b.base+b.gives, f.blocks[:len(f.blocks)-1]
-	f.shape.close(b.opcode)
+	f.pending = max(f.pending, b.pending)
+	f.height = b.base + b.gives
+	f.blocks = f.blocks[:len(f.blocks)-1]
+	f.complexity.close(b.opcode)
 }
 
 func (f *function) label() uint32 { return f.in.index("label", len(f.blocks)) }
 
 func (f *function) branch(opcode byte, labels ...uint32) {
 	target := func(label uint32) *block { return &f.blocks[len(f.blocks)-1-int(label)] }
-	f.payIfLarge()
+	f.chargeIfLarge()
 	for _, label := range labels {
 		if target(label).opcode == opLoop {
-			f.pay()
+			f.charge()
 		}
 	}
 	f.out.bytes(opcode)
@@ -303,12 +320,13 @@ func (f *function) branch(opcode byte, labels ...uint32) {
 	for _, label := range labels {
 		b := target(label)
 		f.out.u32(f.innermost().depth - b.depth)
-		f.shape.branch(opcode, max(b.takes, b.gives), b.arrivals)
-		b.arrivals, b.debt = b.arrivals+1, max(b.debt, f.debt)
+		f.complexity.branch(opcode, max(b.takes, b.gives), b.branches)
+		b.branches++
+		b.pending = max(b.pending, f.pending)
 	}
 	if opcode == opBrIf {
-		f.move(1, 0)
+		f.adjustStack(1, 0)
 	} else {
-		f.leave()
+		f.markUnreachable()
 	}
 }

@@ -8,21 +8,35 @@ func (i Import) String() string { return i.Module + "." + i.Name }
 // Imports lists a module's imports, up to the first that is malformed or is not a function. It
 // checks nothing else, and its cost is bounded by the length of code.
 func Imports(code []byte) (imports []Import) {
-	_ = refused(func() { // whatever compiles the module reports it
-		r := &reader{data: code}
-		for r.bytes(uint32(len(header))); !r.done(); {
-			id := r.byte()
-			if body := r.part(); id == importSection {
-				for range body.count("imports", maxImports) {
-					imports = append(imports, Import{body.name(), body.name()})
-					if body.byte() != functionKind {
-						return
-					}
-					body.u32()
-				}
+	_ = catchRefusal(func() { // compiling the module reports the error
+		body := findSection(code, importSection)
+		if body == nil {
+			return
+		}
+		for range body.count("imports", maxImports) {
+			module := body.name()
+			name := body.name()
+			imports = append(imports, Import{module, name})
+			kind := body.byte()
+			if kind != functionKind {
 				return
 			}
+			body.u32() // its type
 		}
 	})
 	return imports
+}
+
+// findSection returns a reader for the first section with an id, or nil.
+func findSection(code []byte, wanted byte) *reader {
+	r := &reader{data: code}
+	r.bytes(uint32(len(header)))
+	for !r.done() {
+		id := r.byte()
+		body := r.part()
+		if id == wanted {
+			return body
+		}
+	}
+	return nil
 }

@@ -27,7 +27,7 @@ const (
 // Limits are those that an operator can change.
 type Limits struct {
 	Table  uint64 // entries
-	Effort uint64 // of compiling, as effort.go reckons it
+	Effort uint64 // of compiling, as effort.go estimates it
 }
 
 // Fixed limits, each far above what compilers emit.
@@ -50,26 +50,29 @@ type Module struct {
 	Code []byte
 	// MemoryPages is the size of its memory at the start.
 	MemoryPages uint32
-	// HostBytes is about how much else an instance holds.
+	// HostBytes estimates what an instance holds besides its memory.
 	HostBytes uint32
 }
 
-// Rewrite refuses, by name, a feature beyond WebAssembly 2.0, and reference types too: a table that
-// can grow, or a reference, holds host memory that no other limit counts. It does not check types.
-// Its time and memory are proportional to the length of code.
+// Rewrite returns the module with metering added. It does not check types. Its time and memory
+// are proportional to the length of code.
+//
+// It refuses, by name, any feature beyond WebAssembly 2.0. It refuses reference types too, since a
+// reference, or a table that can grow, holds host memory that no other limit counts.
 func Rewrite(code []byte, limits Limits) (result Module, err error) {
-	err = refused(func() {
+	err = catchRefusal(func() {
 		m := module{limits: limits}
 		m.parse(&reader{data: code})
-		result = Module{m.encode(), m.memoryPages, m.hostBytes()}
+		result = Module{Code: m.encode(), MemoryPages: m.memoryPages, HostBytes: m.hostBytes()}
 	})
 	return result, err
 }
 
-// refused turns a refusal into an error.
-func refused(read func()) (err error) {
+// catchRefusal calls read, and turns a refusal into an error.
+func catchRefusal(read func()) (err error) {
 	defer func() {
-		switch r := recover().(type) {
+		recovered := recover()
+		switch r := recovered.(type) {
 		case nil:
 		case refusal:
 			err = fmt.Errorf("at byte %d: %s", r.offset, r.reason)
@@ -81,10 +84,11 @@ func refused(read func()) (err error) {
 	return nil
 }
 
-// WithoutCustomSections takes a module that [Rewrite] accepts. wazero reads some of those sections,
-// and believes their counts.
+// WithoutCustomSections strips the custom sections from a module that [Rewrite] accepts. wazero
+// reads some of them, and allocates for whatever counts they claim.
 func WithoutCustomSections(code []byte) []byte {
-	r, kept := &reader{code, len(header)}, []byte(header)
+	r := &reader{data: code, at: len(header)}
+	kept := []byte(header)
 	for !r.done() {
 		start := r.at
 		id := r.byte()

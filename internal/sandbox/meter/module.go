@@ -84,22 +84,26 @@ func (m *module) add(id byte) *writer {
 }
 
 func (m *module) parse(r *reader) {
-	if string(r.bytes(uint32(len(header)))) != header {
+	start := r.bytes(uint32(len(header)))
+	if string(start) != header {
 		r.unsupported("the component model, or some format other than version 1")
 	}
 	m.resultTypes = map[string]uint32{}
-	for rest := sectionOrder; !r.done(); {
+	rest := sectionOrder // the sections that may still come
+	for !r.done() {
 		id := r.byte()
-		place := slices.Index(rest, id)
-		switch body := r.part(); {
+		body := r.part()
+		position := slices.Index(rest, id)
+		switch {
 		case id == customSection:
 		case id == tagSection:
 			body.unsupported("exception handling")
-		case place < 0:
+		case position < 0:
 			body.refuse("section %d is unknown, repeated or out of order", id)
 		default:
-			rest = rest[place+1:]
-			if !m.parseSection(id, body) {
+			rest = rest[position+1:]
+			m.parseSection(id, body)
+			if !body.done() {
 				body.refuse("section %d has bytes left over", id)
 			}
 		}
@@ -109,7 +113,7 @@ func (m *module) parse(r *reader) {
 	}
 }
 
-func (m *module) parseSection(id byte, r *reader) (complete bool) {
+func (m *module) parseSection(id byte, r *reader) {
 	each := func(what string, limit uint64, entry func(*reader)) {
 		for range r.count(what, limit) {
 			entry(r)
@@ -138,11 +142,11 @@ func (m *module) parseSection(id byte, r *reader) (complete bool) {
 		m.dataSegments = int(r.count("data segments", maxSegments))
 	case codeSection:
 		m.codeBytes = len(r.data) - r.at
-		each("function bodies", uint64(len(m.functions))-uint64(m.imports), func(r *reader) { m.rewriteFunction(r.part()) })
+		defined := uint64(len(m.functions)) - uint64(m.imports)
+		each("function bodies", defined, func(r *reader) { m.rewriteFunction(r.part()) })
 	case dataSection:
 		each("data segments", maxSegments, m.parseData)
 	}
-	return r.done()
 }
 
 func (r *reader) valueType() byte {
@@ -154,19 +158,19 @@ func (r *reader) valueType() byte {
 }
 
 func (m *module) parseType(r *reader) {
-	if r.byte() != typeFunc {
-		r.unsupported("garbage-collected types")
-	}
+	r.expect(typeFunc, "garbage-collected types")
 	list := func(what string, limit uint64) (types []byte) {
 		for range r.count(what, limit) {
 			types = append(types, r.valueType())
 		}
 		return types
 	}
-	s := signature{list("parameters", maxParams), list("results", maxResults)}
+	var s signature
+	s.params = list("parameters", maxParams)
+	s.results = list("results", maxResults)
 	m.types = append(m.types, s)
 	m.addType(s)
-	m.spend(r, typeEffort(s))
+	m.addEffort(r, typeEffort(s))
 }
 
 func (m *module) addType(s signature) (index uint32) {
@@ -202,8 +206,10 @@ func (r *reader) unreservedName() string {
 }
 
 func (m *module) parseImport(r *reader) {
-	from, name := r.unreservedName(), r.name()
-	if r.byte() != functionKind {
+	from := r.unreservedName()
+	name := r.name()
+	kind := r.byte()
+	if kind != functionKind {
 		r.refuse("it imports %.100q, which is not a function", from+"."+name)
 	}
 	m.addImport(from, name, m.declareFunction(r))
@@ -217,24 +223,22 @@ func (m *module) addImport(from, name string, typeIndex uint32) {
 	w.indexed(functionKind, typeIndex)
 }
 
-// copyRange copies a least and an optional greatest size, and returns the least.
+// copyRange copies a minimum size and an optional maximum, and returns the minimum.
 func copyRange(w *writer, r *reader, what string, limit uint64) uint32 {
 	flags := r.byte()
 	if flags > 1 {
 		r.unsupported("shared or 64-bit memory")
 	}
-	least := r.count(what, limit)
-	w.indexed(flags, least)
+	minimum := r.count(what, limit)
+	w.indexed(flags, minimum)
 	if flags == 1 {
 		w.u32(r.u32())
 	}
-	return least
+	return minimum
 }
 
 func (m *module) parseTable(r *reader) {
-	if r.byte() != typeFuncref {
-		r.unsupported("reference types")
-	}
+	r.expect(typeFuncref, "reference types")
 	w := m.add(tableSection)
 	w.bytes(typeFuncref)
 	m.tableSize = copyRange(w, r, "table entries", math.MaxUint32)
@@ -250,7 +254,9 @@ func (m *module) parseMemory(r *reader) {
 }
 
 func (m *module) parseGlobal(r *reader) {
-	w, valueType, mutable := m.add(globalSection), r.valueType(), r.byte()
+	w := m.add(globalSection)
+	valueType := r.valueType()
+	mutable := r.byte()
 	w.bytes(valueType, mutable)
 	copyConstantExpression(w, r)
 	m.globals++
@@ -262,20 +268,33 @@ func (m *module) parseGlobal(r *reader) {
 func copyConstantExpression(w *writer, r *reader) {
 	opcode := r.byte()
 	w.bytes(opcode)
-	if opcode == opVector && r.u32() == vectorConst {
-		w.bytes(vectorConst)
-		w.bytes(r.bytes(16)...)
-	} else if !copyConstant(w, r, opcode) {
+	var isConstant bool
+	if opcode == opVector {
+		isConstant = copyVectorConstant(w, r)
+	} else {
+		isConstant = copyConstant(w, r, opcode)
+	}
+	if !isConstant {
 		r.unsupported("extended constant expressions")
 	}
-	if r.byte() != opEnd {
-		r.unsupported("extended constant expressions")
-	}
+	r.expect(opEnd, "extended constant expressions")
 	w.bytes(opEnd)
 }
 
+// copyVectorConstant copies what follows opVector in a constant, and reports false for any other instruction.
+func copyVectorConstant(w *writer, r *reader) bool {
+	opcode := r.u32()
+	if opcode != vectorConst {
+		return false
+	}
+	w.bytes(vectorConst)
+	w.bytes(r.bytes(16)...)
+	return true
+}
+
 func (m *module) parseExport(r *reader) {
-	name, kind := r.unreservedName(), r.byte()
+	name := r.unreservedName()
+	kind := r.byte()
 	var index uint32
 	switch kind {
 	case functionKind:
@@ -306,11 +325,12 @@ func (m *module) parseStart(r *reader) {
 	m.addExport(ExportStart, functionKind, index)
 }
 
-// parseElements writes each active segment as a list of indices. Any other serves only
-// instructions that are refused, and is dropped.
+// parseElements writes each active segment as a list of indices. Any other segment is dropped,
+// since the instructions that could use it are refused.
 func (m *module) parseElements(r *reader) {
 	const inactive, namesTable, expressions = 1, 2, 4
-	flags, w := r.index("kind of element segment", 8), new(writer)
+	flags := r.index("kind of element segment", 8)
+	w := new(writer) // thrown away, unless the segment is active
 	if flags&inactive == 0 {
 		w = m.add(elementSection)
 		if flags&namesTable != 0 {
@@ -320,7 +340,8 @@ func (m *module) parseElements(r *reader) {
 		copyConstantExpression(w, r)
 	}
 	if flags&(inactive|namesTable) != 0 {
-		if kind := r.byte(); kind != 0 && kind != typeFuncref {
+		kind := r.byte()
+		if kind != 0 && kind != typeFuncref {
 			r.unsupported("reference types")
 		}
 	}
@@ -331,20 +352,21 @@ func (m *module) parseElements(r *reader) {
 	}
 	w.u32(count)
 	for range count {
-		if flags&expressions != 0 && r.byte() != opRefFunc {
-			r.unsupported("reference types")
+		if flags&expressions != 0 {
+			r.expect(opRefFunc, "reference types")
 		}
 		index, _ := m.function(r)
 		w.u32(index)
-		if flags&expressions != 0 && r.byte() != opEnd {
-			r.unsupported("extended constant expressions")
+		if flags&expressions != 0 {
+			r.expect(opEnd, "extended constant expressions")
 		}
 	}
 }
 
 func (m *module) parseData(r *reader) {
 	const active, passive, namesMemory = 0, 1, 2
-	w, flags := m.add(dataSection), r.index("kind of data segment", 3)
+	w := m.add(dataSection)
+	flags := r.index("kind of data segment", 3)
 	if flags == namesMemory {
 		r.index("memory", m.memories)
 	}
@@ -358,7 +380,10 @@ func (m *module) parseData(r *reader) {
 }
 
 func (m *module) hostBytes() uint32 {
-	return uint32(min(8*uint64(m.tableSize)+48*m.elements+96*uint64(m.globals)+24*uint64(m.sections[dataSection].count), math.MaxUint32))
+	table := 8*uint64(m.tableSize) + 48*m.elements
+	globals := 96 * uint64(m.globals)
+	dataSegments := 24 * uint64(m.sections[dataSection].count)
+	return uint32(min(table+globals+dataSegments, math.MaxUint32))
 }
 
 // The indices of what the rewrite adds.
@@ -368,8 +393,10 @@ func (m *module) refuelFunction() uint32 { return m.imports }
 func (m *module) bulkFunction() uint32   { return uint32(len(m.functions)) + 1 }
 
 func (m *module) encode() []byte {
-	m.addImport(ImportModule, ImportRefuel, m.addType(signature{}))
-	m.add(functionSection).u32(m.addType(signature{[]byte{typeI32}, []byte{typeI32}}))
+	refuelType := m.addType(signature{})
+	m.addImport(ImportModule, ImportRefuel, refuelType)
+	bulkType := m.addType(signature{params: []byte{typeI32}, results: []byte{typeI32}})
+	m.add(functionSection).u32(bulkType)
 	m.add(codeSection).sized(m.bulkBody())
 	for i, name := range []string{ExportFuel, ExportStack} {
 		m.add(globalSection).bytes(typeI64, 1, opI64Const, 0, opEnd)

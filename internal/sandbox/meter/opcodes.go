@@ -65,7 +65,10 @@ var numericOperands = "1" + twos(10) + "1" + twos(10) + twos(12) + // comparison
 // needsChecks is true of integer division, a float's min, max and copysign, and conversions to and from floats.
 func needsChecks(opcode byte) bool {
 	within := func(first, last byte) bool { return opcode >= first && opcode <= last }
-	return within(0x6d, 0x70) || within(0x7f, 0x82) || within(0x96, 0x98) || within(0xa4, 0xa6) || within(0xa8, 0xab) || within(0xae, 0xba)
+	divides := within(0x6d, 0x70) || within(0x7f, 0x82)
+	minMaxOrCopysign := within(0x96, 0x98) || within(0xa4, 0xa6)
+	converts := within(0xa8, 0xab) || within(0xae, 0xba)
+	return divides || minMaxOrCopysign || converts
 }
 
 func twos(n int) string { return strings.Repeat("2", n) }
@@ -83,11 +86,23 @@ const vectorShapes = "lllllllllllsch21" + "11111xxrxxrxrxrx" + "rxr2222222222222
 	"11.11..11112222." + ".2...22222222222" + "11.12222222211.1" + "2222222211111111"
 
 var refusedOpcodes = map[byte]string{
-	0x06: "exception handling (try)", 0x07: "exception handling (catch)", 0x08: "exception handling (throw)",
-	0x09: "exception handling (rethrow)", 0x0a: "exception handling (throw_ref)", 0x1f: "exception handling (try_table)",
-	0x12: "tail calls (return_call)", 0x13: "tail calls (return_call_indirect)", 0x14: "call_ref", 0x15: "return_call_ref",
-	0x25: "table.get", 0x26: "table.set", 0xd0: "ref.null", 0xd1: "ref.is_null", opRefFunc: "ref.func",
-	0xfb: "garbage-collected types", 0xfe: "atomic instructions (threads)",
+	0x06: "exception handling (try)",
+	0x07: "exception handling (catch)",
+	0x08: "exception handling (throw)",
+	0x09: "exception handling (rethrow)",
+	0x0a: "exception handling (throw_ref)",
+	0x12: "tail calls (return_call)",
+	0x13: "tail calls (return_call_indirect)",
+	0x14: "call_ref",
+	0x15: "return_call_ref",
+	0x1f: "exception handling (try_table)",
+	0x25: "table.get",
+	0x26: "table.set",
+	0xd0: "ref.null",
+	0xd1: "ref.is_null",
+	0xd2: "ref.func",
+	0xfb: "garbage-collected types",
+	0xfe: "atomic instructions (threads)",
 }
 
 var refusedMisc = map[uint32]string{
@@ -128,7 +143,8 @@ func (f *function) copyPlain(opcode byte) (takes, gives int) {
 	case opVector:
 		return f.copyVector()
 	case opTypedSelect: // with no references, its type adds nothing
-		if r.u32() != 1 {
+		types := r.u32()
+		if types != 1 {
 			r.refuse("a select must have one type")
 		}
 		r.valueType()
@@ -154,14 +170,15 @@ func (f *function) copyPlain(opcode byte) (takes, gives int) {
 	case opcode == opMemorySize || opcode == opMemoryGrow:
 		f.copyMemoryIndex()
 		if opcode == opMemoryGrow {
-			f.owe(growFuel)
-			f.shape.calls++
+			f.accrue(growFuel)
+			f.complexity.calls++
 		}
 		return oneIf(opcode == opMemoryGrow), 1
-	case copyConstant(w, r, opcode):
+	case opcode >= opI32Const && opcode <= opF64Const:
+		copyConstant(w, r, opcode)
 		return 0, 1
 	case opcode >= opFirstNumeric && int(opcode-opFirstNumeric) < len(numericOperands):
-		f.shape.checks += oneIf(needsChecks(opcode))
+		f.complexity.checks += oneIf(needsChecks(opcode))
 		return int(numericOperands[opcode-opFirstNumeric] - '0'), 1
 	}
 	r.unsupported(nameOf(opcode, "", refusedOpcodes))
@@ -178,14 +195,14 @@ func oneIf(condition bool) int {
 func (f *function) copyMemoryIndex() { f.out.u32(f.in.index("memory", f.memories)) }
 
 func (f *function) copyAddress() {
-	const widest = 4 // as a power of two
+	const widest = 4 // the log to base 2 of a vector's 16 bytes
 	alignment := f.in.u32()
 	if alignment > widest {
 		f.in.unsupported("several memories, or an alignment that is too great")
 	}
 	f.out.u32(alignment)
-	f.out.u32(f.in.u32())
-	f.shape.checks++
+	f.out.u32(f.in.u32()) // the offset
+	f.complexity.checks++
 }
 
 func (f *function) copyMisc() (takes, gives int) {
@@ -195,9 +212,9 @@ func (f *function) copyMisc() (takes, gives int) {
 	}
 	if opcode >= memoryInit && opcode != dataDrop {
 		f.out.indexed(opCall, f.bulkFunction())
-		f.owe(callFuel)
-		f.shape.calls += 2
-		f.shape.blocks += 4 // wazero fills with a loop
+		f.accrue(callFuel)
+		f.complexity.calls += 2
+		f.complexity.blocks += 4 // wazero fills with a loop
 	}
 	f.out.indexed(opMisc, opcode)
 	switch opcode {
@@ -210,7 +227,7 @@ func (f *function) copyMisc() (takes, gives int) {
 		f.copyMemoryIndex()
 	case memoryFill:
 	default:
-		f.shape.checks++
+		f.complexity.checks++
 		return 1, 1
 	}
 	f.copyMemoryIndex()
@@ -223,7 +240,7 @@ func (f *function) copyVector() (takes, gives int) {
 		f.in.unsupported(fmt.Sprintf("relaxed SIMD (0xfd %#x)", opcode))
 	}
 	f.out.indexed(opVector, opcode)
-	f.shape.instructions += 8 // some take a dozen machine instructions
+	f.complexity.instructions += 8 // some take a dozen machine instructions
 	shape := vectorShapes[opcode]
 	if strings.IndexByte("lsLS", shape) >= 0 {
 		f.copyAddress()

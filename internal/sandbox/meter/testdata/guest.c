@@ -34,7 +34,10 @@ __attribute__((export_name("scan"))) int scan(int count) {
   int best = 0;
   float top = records[0].logit;
   for (int i = 0; i < count; i++) {
-    if (records[i].logit > top) top = records[best = i].logit;
+    if (records[i].logit > top) {
+      best = i;
+      top = records[i].logit;
+    }
   }
   return best;
 }
