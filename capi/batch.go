@@ -18,31 +18,41 @@ import (
 var banned = float32(math.Inf(-1))
 
 //export wasmsample_batch_sample
-func wasmsample_batch_sample(chains *C.const_chain, count C.size_t, logits *C.const_float, ids *C.const_int32, width, stride C.size_t, tokens *C.int32_t) C.int {
+func wasmsample_batch_sample(
+	chains *C.const_chain, count C.size_t,
+	logits *C.const_float, ids *C.const_int32, width, stride C.size_t,
+	tokens *C.int32_t,
+) C.int {
 	return report(func() error {
 		picks, err := array[host.Token]("tokens", tokens, count)
+		if err != nil || count == 0 {
+			return err
+		}
 		for i := range picks {
 			picks[i] = -1
 		}
-		if err != nil || count == 0 {
-			return err
-		} else if max(width, stride) > math.MaxInt32 {
+		if max(width, stride) > math.MaxInt32 {
 			return errors.New("the width or the stride is too large")
 		}
 		extent := (count-1)*stride + width
 		rows, err := array[float32]("logits", logits, extent)
-		var names []host.Token
-		if ids != nil && err == nil {
-			names, err = array[host.Token]("ids", ids, extent)
-		}
 		if err != nil {
 			return err
 		}
+		var rowIDs []host.Token
+		if ids != nil {
+			rowIDs, err = array[host.Token]("ids", ids, extent)
+			if err != nil {
+				return err
+			}
+		}
 		return eachChain(chains, count, runtime.GOMAXPROCS(0), func(i int, s *sequence) (err error) {
-			if start := i * int(stride); names == nil {
-				picks[i], err = s.Sample(background, rows[start:][:width])
+			start := i * int(stride)
+			row := rows[start:][:width]
+			if rowIDs == nil {
+				picks[i], err = s.Sample(background, row)
 			} else {
-				picks[i], err = s.sampleAmong(names[start:][:width], rows[start:][:width])
+				picks[i], err = s.sampleAmong(rowIDs[start:][:width], row)
 			}
 			return err
 		})
@@ -56,24 +66,35 @@ func wasmsample_batch_accept(chains *C.const_chain, count C.size_t, tokens *C.co
 		if err != nil {
 			return err
 		}
-		const workers = 1 // waking another thread takes longer than most stages do
-		return eachChain(chains, count, workers, func(i int, s *sequence) error { return s.Accept(background, accepted[i]) })
+		const workers = 1 // waking another thread takes longer than most stages take to accept a token
+		return eachChain(chains, count, workers, func(i int, s *sequence) error {
+			return s.Accept(background, accepted[i])
+		})
 	})
 }
 
-// eachChain goes on past a row that fails. The calling thread is one of the workers.
+// eachChain calls work for each chain of a batch, even after one fails, and joins the errors. The
+// calling thread is one of the workers.
 func eachChain(chains *C.const_chain, count C.size_t, workers int, work func(int, *sequence) error) error {
 	list, err := array[C.wasmsample_chain]("chains", chains, count)
 	if err != nil {
 		return err
-	} else if len(slices.Compact(slices.Sorted(slices.Values(list)))) < len(list) {
+	}
+	distinct := slices.Compact(slices.Sorted(slices.Values(list)))
+	if len(distinct) < len(list) {
 		return errors.New("a chain is in the batch twice, but each row needs its own")
 	}
 	errs := make([]error, len(list))
 	var next atomic.Int64
 	worker := func() {
-		for i := int(next.Add(1) - 1); i < len(list); i = int(next.Add(1) - 1) {
-			errs[i] = safely(func() error { return withChain(list[i], func(s *sequence) error { return work(i, s) }) })
+		for {
+			i := int(next.Add(1) - 1)
+			if i >= len(list) {
+				return
+			}
+			errs[i] = safely(func() error {
+				return withChain(list[i], func(s *sequence) error { return work(i, s) })
+			})
 			if errs[i] != nil && len(list) > 1 {
 				errs[i] = fmt.Errorf("row %d: %w", i, errs[i])
 			}
@@ -88,14 +109,18 @@ func eachChain(chains *C.const_chain, count C.size_t, workers int, work func(int
 	return errors.Join(errs...)
 }
 
+// sampleAmong samples from a row that has logits for only the given tokens. The others are banned.
 func (s *sequence) sampleAmong(ids []host.Token, logits []float32) (host.Token, error) {
-	size := s.from.env.Tokens()
+	size := s.manifest.env.Tokens()
 	if size == 0 {
 		return -1, errors.New("rows with ids need a manifest that was opened with a vocab_size")
-	} else if i := slices.IndexFunc(ids, func(id host.Token) bool { return id < 0 || int(id) >= size }); i >= 0 {
-		return -1, fmt.Errorf("token %d is outside the vocabulary", ids[i])
 	}
-	row, _ := s.from.rows.Get().(*[]float32)
+	for _, id := range ids {
+		if id < 0 || int(id) >= size {
+			return -1, fmt.Errorf("token %d is outside the vocabulary", id)
+		}
+	}
+	row, _ := s.manifest.rows.Get().(*[]float32)
 	if row == nil {
 		row = new(slices.Repeat([]float32{banned}, size))
 	}
@@ -106,6 +131,6 @@ func (s *sequence) sampleAmong(ids []host.Token, logits []float32) (host.Token, 
 	for _, id := range ids {
 		(*row)[id] = banned
 	}
-	s.from.rows.Put(row)
+	s.manifest.rows.Put(row)
 	return token, err
 }

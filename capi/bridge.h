@@ -1,5 +1,5 @@
-// What the Go side needs of C. With these names for const types, the compiler holds each Go export
-// to its declaration in the public header.
+// The C declarations that the Go code uses. Go cannot spell const, so its exports use these names
+// for const types. The compiler can then check each export against the public header.
 #ifndef BRIDGE_H
 #define BRIDGE_H
 

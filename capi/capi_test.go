@@ -24,11 +24,12 @@ import (
 
 func output(t *testing.T, stdin []byte, command ...string) string {
 	t.Helper()
-	var problems strings.Builder
+	var stderr strings.Builder
 	cmd := exec.Command(command[0], command[1:]...)
-	cmd.Stdin, cmd.Stderr = bytes.NewReader(stdin), &problems
+	cmd.Stdin = bytes.NewReader(stdin)
+	cmd.Stderr = &stderr
 	text, err := cmd.Output()
-	require.NoError(t, err, "%s%s", text, &problems)
+	require.NoError(t, err, "%s%s", text, &stderr)
 	return string(text)
 }
 
@@ -39,9 +40,13 @@ func TestFromC(t *testing.T) {
 	compile := func(t *testing.T, source string, withLlama bool) string {
 		t.Helper()
 		program := filepath.Join(t.TempDir(), "program")
-		command := []string{testenv.Tool(t, "cc"), "-Wall", "-Wextra", "-Werror", source, "-o", program, "-I" + dir, "-L" + dir, "-Wl,-rpath," + dir, "-lwasmsample", "-lm", "-pthread"}
-		if libraries := os.Getenv("LLAMA_LIBDIR"); withLlama {
+		command := []string{
+			testenv.Tool(t, "cc"), "-Wall", "-Wextra", "-Werror", source, "-o", program,
+			"-I" + dir, "-L" + dir, "-Wl,-rpath," + dir, "-lwasmsample", "-lm", "-pthread",
+		}
+		if withLlama {
 			testenv.NeedLlama(t)
+			libraries := os.Getenv("LLAMA_LIBDIR")
 			command = append(command, "-I"+libraries+"/../include", "-L"+libraries, "-Wl,-rpath,"+libraries, "-lllama")
 		}
 		output(t, nil, command...)
@@ -64,12 +69,17 @@ func TestFromC(t *testing.T) {
 		assert.Equal(t, "ok\n", output(t, nil, compile(t, "testdata/sampler.c", true)))
 	})
 	t.Run("the example writes what run does", func(t *testing.T) {
-		model, example := testenv.Model(t, resolve.DefaultModel), compile(t, "../examples/llama/generate.c", true)
+		model := testenv.Model(t, resolve.DefaultModel)
+		example := compile(t, "../examples/llama/generate.c", true)
 		output(t, nil, "go", "build", "-o", dir+"/wasmsample", "../cmd/wasmsample")
 		const prompt = "Once upon a time, a lighthouse"
-		reading := testenv.File(t, "m.yaml", `stages: [{native: grammar, params: {regex: "[a-z ]{150}"}}, {wasm: dry, params: {multiplier: 1}}, {native: dist}]`)
-		for _, path := range []string{"../manifests/creative.yaml", reading} {
-			want := output(t, nil, dir+"/wasmsample", "run", "--raw", "-m", model, "-f", path, "-p", prompt, "--seed=42", "-n=32", "--threads=2", "--context-size=512")
+		needsVocab := testenv.File(t, "m.yaml", `stages:
+- {native: grammar, params: {regex: "[a-z ]{150}"}}
+- {wasm: dry, params: {multiplier: 1}}
+- {native: dist}`)
+		for _, path := range []string{"../manifests/creative.yaml", needsVocab} {
+			want := output(t, nil, dir+"/wasmsample", "run", "--raw", "-m", model, "-f", path, "-p", prompt,
+				"--seed=42", "-n=32", "--threads=2", "--context-size=512")
 			require.Greater(t, len(want), 80)
 			assert.Equal(t, want, output(t, nil, example, model, path, prompt, "42", "32"))
 		}

@@ -17,15 +17,16 @@ import (
 type sequence struct {
 	mu sync.Mutex
 	*host.Chain
-	from       *opened
+	manifest   *opened
 	candidates host.Candidates
-	row        []float32 // scratch, for logits that cannot be read where they lie
-	failure    error     // of a llama_sampler, which only one build has
+	row        []float32 // scratch, for logits that cannot be read in place
+	failure    error     // the first error of a llama_sampler; used only in a build with llama.cpp
 }
 
-// C has no way to cancel. A plugin's own limits still hold.
+// background is the context of every call, since C has no way to cancel. A plugin's limits still apply.
 var background = context.Background()
 
+// withChain calls work with a handle's sequence, locked.
 func withChain(handle C.wasmsample_chain, work func(*sequence) error) error {
 	s, err := lookUp[sequence]("chain", handle)
 	if err != nil {
@@ -36,6 +37,7 @@ func withChain(handle C.wasmsample_chain, work func(*sequence) error) error {
 	return work(s)
 }
 
+// onChain is withChain for an exported function: it sets the last error, and returns 0 or -1.
 func onChain(handle C.wasmsample_chain, work func(*sequence) error) C.int {
 	return report(func() error { return withChain(handle, work) })
 }
@@ -52,10 +54,11 @@ func wasmsample_chain_new(from C.wasmsample_manifest, given *C.const_int64) (han
 			seed = int64(*given)
 		}
 		chain, err := m.NewChain(background, seed)
-		if err == nil {
-			handle = newHandle(&sequence{Chain: chain, from: m})
+		if err != nil {
+			return err
 		}
-		return err
+		handle = newHandle(&sequence{Chain: chain, manifest: m})
+		return nil
 	})
 	return handle
 }
@@ -86,9 +89,10 @@ func wasmsample_chain_sample(handle C.wasmsample_chain, logits *C.const_float, c
 	token := host.Token(-1)
 	onChain(handle, func(s *sequence) error {
 		row, err := array[float32]("logits", logits, count)
-		if err == nil {
-			token, err = s.Sample(background, row)
+		if err != nil {
+			return err
 		}
+		token, err = s.Sample(background, row)
 		return err
 	})
 	return C.int32_t(token)
@@ -99,18 +103,20 @@ func wasmsample_chain_apply(handle C.wasmsample_chain, logits *C.float, count C.
 	token := host.Token(-1)
 	status := onChain(handle, func(s *sequence) error {
 		row, err := array[float32]("logits", logits, count)
-		if err == nil {
-			s.row = append(s.row[:0], row...) // the candidates go on reading it while the caller's is written
-			err = s.start(s.row)
+		if err != nil {
+			return err
 		}
-		if err == nil {
-			err = s.Apply(background, &s.candidates)
+		// The candidates view a copy, since they still read it while the caller's row is written.
+		s.row = append(s.row[:0], row...)
+		if err := s.resetCandidates(s.row); err != nil {
+			return err
 		}
-		if err == nil {
-			token, _ = s.candidates.Selected()
-			s.candidates.CopyLogits(row)
+		if err := s.Apply(background, &s.candidates); err != nil {
+			return err
 		}
-		return err
+		token, _ = s.candidates.Selected()
+		s.candidates.CopyLogits(row)
+		return nil
 	})
 	if selected != nil {
 		*selected = C.int32_t(token)
@@ -118,8 +124,8 @@ func wasmsample_chain_apply(handle C.wasmsample_chain, logits *C.float, count C.
 	return status
 }
 
-func (s *sequence) start(row []float32) error {
-	if size := s.from.env.Tokens(); size > 0 && size != len(row) {
+func (s *sequence) resetCandidates(row []float32) error {
+	if size := s.manifest.env.Tokens(); size > 0 && size != len(row) {
 		return fmt.Errorf("the row has %d logits, but the vocabulary has %d tokens", len(row), size)
 	}
 	return s.candidates.Reset(row)
@@ -139,10 +145,11 @@ func wasmsample_chain_reset(handle C.wasmsample_chain) C.int {
 func wasmsample_chain_clone(handle C.wasmsample_chain) (clone C.wasmsample_chain) {
 	onChain(handle, func(s *sequence) error {
 		fork, err := s.Fork(background)
-		if err == nil {
-			clone = newHandle(&sequence{Chain: fork, from: s.from})
+		if err != nil {
+			return err
 		}
-		return err
+		clone = newHandle(&sequence{Chain: fork, manifest: s.manifest})
+		return nil
 	})
 	return clone
 }

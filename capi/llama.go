@@ -21,7 +21,8 @@ import (
 	"github.com/wasmsample/wasmsample/internal/vocab/llamavocab"
 )
 
-// llamaVocab gives a pointer, since grammars know a vocabulary by its identity, and a later model may get this one's address.
+// llamaVocab returns a new pointer each time. Grammars cache by a vocabulary's identity, and
+// llama.cpp may give a later model's vocabulary the same address.
 func llamaVocab(pointer unsafe.Pointer) (host.Vocab, error) {
 	vocab, err := llamavocab.At(pointer)
 	return &vocab, err
@@ -30,8 +31,9 @@ func llamaVocab(pointer unsafe.Pointer) (host.Vocab, error) {
 //export wasmsample_llama_sampler
 func wasmsample_llama_sampler(handle C.wasmsample_chain) (sampler *C.struct_llama_sampler) {
 	onChain(handle, func(s *sequence) error {
-		if s.from.ending() < 0 {
-			return errors.New("the manifest must be opened with llama_vocab, or another vocabulary in which a token ends generation")
+		if s.manifest.endToken() < 0 {
+			return errors.New("the manifest must be opened with llama_vocab, " +
+				"or another vocabulary in which a token ends generation")
 		}
 		sampler = C.wrap_chain(handle)
 		return nil
@@ -60,12 +62,16 @@ func wasmsample_llama_sampler_check(sampler *C.struct_llama_sampler) C.int {
 	return onChain(handle, func(s *sequence) error { return s.failure })
 }
 
-// ending returns a token that ends generation, or -1. It prefers the end of sequence, since some programs look for no other.
-func (m *opened) ending() host.Token {
+// endToken returns a token that ends generation, or -1. It prefers the end of sequence, since some
+// programs look for no other.
+func (m *opened) endToken() host.Token {
 	if vocab, ok := m.env.Vocab.(*llamavocab.Vocab); ok && vocab.Has(vocab.EndOfSequence()) {
 		return vocab.EndOfSequence()
 	}
-	for token := host.Token(0); m.env.Vocab != nil && int(token) < m.env.Tokens(); token++ {
+	if m.env.Vocab == nil {
+		return -1
+	}
+	for token := range host.Token(m.env.Tokens()) {
 		if m.env.Vocab.Flags(token)&host.EndsGeneration != 0 {
 			return token
 		}
@@ -73,7 +79,8 @@ func (m *opened) ending() host.Token {
 	return -1
 }
 
-// llama.cpp cannot be told of an error, so each of these keeps its first, and the sequence ends there.
+// The functions below implement a llama_sampler. Its interface cannot return an error, so a
+// sequence keeps its first error, and from then on selects the end of generation.
 
 //export wasmsampleLlamaAccept
 func wasmsampleLlamaAccept(handle C.wasmsample_chain, token C.llama_token) {
@@ -95,9 +102,9 @@ func wasmsampleLlamaClone(handle C.wasmsample_chain) (clone C.wasmsample_chain) 
 	onChain(handle, func(s *sequence) error {
 		fork, err := s.Fork(background)
 		if err != nil {
-			fork = host.NewChain(s.from.env, s.Seed())
+			fork = host.NewChain(s.manifest.env, s.Seed())
 		}
-		clone = newHandle(&sequence{Chain: fork, from: s.from, failure: cmp.Or(s.failure, err)})
+		clone = newHandle(&sequence{Chain: fork, manifest: s.manifest, failure: cmp.Or(s.failure, err)})
 		return err
 	})
 	return clone
@@ -108,37 +115,59 @@ func wasmsampleLlamaApply(handle C.wasmsample_chain, array *C.llama_token_data_a
 	onChain(handle, func(s *sequence) error {
 		records := unsafe.Slice((*host.Record)(unsafe.Pointer(array.data)), array.size)
 		err := s.unlessFailed(func() error { return s.applyTo(records, bool(array.sorted)) })
-		if err != nil && len(records) > 0 {
-			records[0], array.size, array.selected, array.sorted = host.Record{ID: s.from.ending(), P: 1}, 1, 0, true
-		} else if err == nil {
-			c := &s.candidates
-			token, _ := c.Selected()
-			c.Softmax() // programs read the probabilities
-			records = records[:copy(records, c.Records())]
-			array.size, array.sorted = C.size_t(len(records)), C.bool(c.Sorted())
-			array.selected = C.int64_t(slices.IndexFunc(records, func(r host.Record) bool { return r.ID == token }))
+		if err != nil {
+			s.selectEnd(array, records)
+			return err
 		}
-		return err
+		s.writeCandidates(array, records)
+		return nil
 	})
 }
 
+// selectEnd leaves one candidate in llama.cpp's array, which ends generation. Records is the array's data.
+func (s *sequence) selectEnd(array *C.llama_token_data_array, records []host.Record) {
+	if len(records) == 0 {
+		return
+	}
+	records[0] = host.Record{ID: s.manifest.endToken(), P: 1}
+	array.size = 1
+	array.selected = 0
+	array.sorted = true
+}
+
+// writeCandidates puts the chain's result in llama.cpp's array. Records is the array's data.
+func (s *sequence) writeCandidates(array *C.llama_token_data_array, records []host.Record) {
+	c := &s.candidates
+	token, _ := c.Selected()
+	c.Softmax() // programs read the probabilities
+	count := copy(records, c.Records())
+	selected := slices.IndexFunc(records[:count], func(r host.Record) bool { return r.ID == token })
+	array.size = C.size_t(count)
+	array.selected = C.int64_t(selected)
+	array.sorted = C.bool(c.Sorted())
+}
+
+// unlessFailed calls work if the sequence has not failed, and returns the sequence's first error.
 func (s *sequence) unlessFailed(work func() error) error {
 	if s.failure == nil {
 		s.failure = safely(work)
-		if s.failure != nil { // a program that never checks would take it for a normal end
+		if s.failure != nil { // a program that never checks would mistake the failure for a normal end
 			slog.Error("a wasmsample sampler failed, and ends its text", "error", s.failure.Error())
 		}
 	}
 	return s.failure
 }
 
-// applyTo takes the fast path for a whole row in order. After another sampler, it keeps that one's order.
+// applyTo runs the chain on llama.cpp's records. A whole row in id order takes the fast path.
+// Records that another sampler has cut or reordered keep their order.
 func (s *sequence) applyTo(records []host.Record, sorted bool) error {
-	size := s.from.env.Tokens()
+	size := s.manifest.env.Tokens()
 	s.row = slices.Grow(s.row[:0], size)[:size]
 	inOrder := 0
-	for row := s.row[:min(size, len(records))]; inOrder < len(row) && int(records[inOrder].ID) == inOrder; inOrder++ {
+	row := s.row[:min(size, len(records))]
+	for inOrder < len(row) && int(records[inOrder].ID) == inOrder {
 		row[inOrder] = records[inOrder].Logit
+		inOrder++
 	}
 	for id := inOrder; id < size; id++ {
 		s.row[id] = banned
@@ -149,12 +178,13 @@ func (s *sequence) applyTo(records []host.Record, sorted bool) error {
 		}
 		s.row[r.ID] = r.Logit
 	}
-	err := s.start(s.row)
-	if err == nil && inOrder < size {
-		_, err = s.candidates.Replace(records, 0, sorted)
-	}
-	if err != nil {
+	if err := s.resetCandidates(s.row); err != nil {
 		return err
+	}
+	if inOrder < size {
+		if _, err := s.candidates.Replace(records, 0, sorted); err != nil {
+			return err
+		}
 	}
 	return s.Apply(background, &s.candidates)
 }

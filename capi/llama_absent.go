@@ -12,7 +12,7 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 )
 
-var errNoLlama = errors.New("this libwasmsample was built without llama.cpp; `make lib` builds it with")
+var errNoLlama = errors.New("this libwasmsample was built without llama.cpp; `make lib` builds one that has it")
 
 func llamaVocab(unsafe.Pointer) (host.Vocab, error) { return nil, errNoLlama }
 

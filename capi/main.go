@@ -16,10 +16,11 @@ import (
 
 func main() {}
 
-// A pool would start instances between calls, and so call a tokenizer that the program may have freed.
+// The pool is off. It would start instances between calls, and so could call a tokenizer that the
+// program has freed.
 func init() { wasm.SetPoolSize(0) }
 
-// safely lets no panic reach C.
+// safely turns a panic into an error, so that none reaches C.
 func safely(work func() error) (err error) {
 	defer func() {
 		if r := recover(); r != nil {
@@ -29,7 +30,7 @@ func safely(work func() error) (err error) {
 	return work()
 }
 
-// report sets this thread's last error by some work, and returns 0 or -1.
+// report calls work, and makes its result this thread's last error. It returns 0, or -1 for an error.
 func report(work func() error) C.int {
 	err := safely(work)
 	if err == nil {
@@ -52,7 +53,8 @@ func array[T, CT any](name string, pointer *CT, count C.size_t) ([]T, error) {
 	return unsafe.Slice((*T)(unsafe.Pointer(pointer)), count), nil
 }
 
-// Unlike cgo's own handles, these give an error for one that is stale or of another kind.
+// handles maps each open handle to its value. Unlike with cgo.Handle, a handle that is stale or of
+// another kind gives an error and not a panic.
 var (
 	handles    sync.Map
 	lastHandle atomic.Uint64
@@ -72,9 +74,14 @@ func lookUp[T any](kind string, handle C.uint64_t) (*T, error) {
 	return nil, fmt.Errorf("%d is not the handle of an open %s", handle, kind)
 }
 
-// free does nothing for a handle that is not open.
-func free[T any](handle C.uint64_t, closeIt func(*T) error) {
-	if found, err := lookUp[T]("", handle); err == nil && handles.CompareAndDelete(handle, found) {
-		_ = safely(func() error { return closeIt(found) }) // nothing could be done about it
+// free closes a handle's value. It does nothing for a handle that is not open.
+func free[T any](handle C.uint64_t, closeValue func(*T) error) {
+	found, err := lookUp[T]("", handle)
+	if err != nil {
+		return
+	}
+	deleted := handles.CompareAndDelete(handle, found) // false if another thread freed it first
+	if deleted {
+		_ = safely(func() error { return closeValue(found) }) // the C function has no result
 	}
 }

@@ -4,7 +4,6 @@ package main
 import "C"
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 	"unicode/utf8"
@@ -13,37 +12,50 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 )
 
-// A copiedVocab is the caller's own.
+// A copiedVocab is a copy of the vocabulary that the caller described in its options.
 type copiedVocab struct {
 	pieces   string
 	offsets  []uint32 // one more than there are tokens
 	flags    []byte
 	tokenize C.wasmsample_tokenizer
-	context  C.uintptr_t // it need not be a pointer that Go would accept
+	context  C.uintptr_t // an integer, since the caller's value need not be a valid pointer
 }
 
-// vocabOf returns nil if the options have none.
+// vocabOf returns the vocabulary in the options, or nil if they have none.
 func vocabOf(o *C.wasmsample_options) (host.Vocab, error) {
-	switch hasOwn := o.pieces != nil || o.piece_ends != nil || o.flags != nil || o.tokenize != nil; {
+	hasOwn := o.pieces != nil || o.piece_ends != nil || o.flags != nil || o.tokenize != nil
+	switch {
 	case o.llama_vocab != nil && hasOwn:
 		return nil, errors.New("give either llama_vocab or a vocabulary of your own")
 	case o.llama_vocab != nil:
 		return llamaVocab(unsafe.Pointer(o.llama_vocab))
 	case !hasOwn:
-		return nil, nil //nolint:nilnil // that is what manifest.Options take for none
+		return nil, nil //nolint:nilnil // nil is how manifest.Options say that there is none
 	case o.vocab_size == 0:
 		return nil, errors.New("a vocabulary needs a vocab_size")
 	}
-	ends, endsErr := array[uint32]("piece_ends", o.piece_ends, C.size_t(o.vocab_size))
-	flags, flagsErr := array[byte]("flags", o.flags, C.size_t(o.vocab_size))
-	if err := cmp.Or(endsErr, flagsErr); err != nil {
+	ends, err := array[uint32]("piece_ends", o.piece_ends, C.size_t(o.vocab_size))
+	if err != nil {
 		return nil, err
-	} else if !slices.IsSorted(ends) {
-		return nil, errors.New("piece_ends must never fall")
+	}
+	flags, err := array[byte]("flags", o.flags, C.size_t(o.vocab_size))
+	if err != nil {
+		return nil, err
+	}
+	if !slices.IsSorted(ends) {
+		return nil, errors.New("piece_ends must never decrease")
 	}
 	pieces, err := array[byte]("pieces", o.pieces, C.size_t(ends[len(ends)-1]))
-	context := *(*C.uintptr_t)(unsafe.Pointer(&o.tokenize_context))
-	return &copiedVocab{string(pieces), append([]uint32{0}, ends...), slices.Clone(flags), o.tokenize, context}, err
+	if err != nil {
+		return nil, err
+	}
+	return &copiedVocab{
+		pieces:   string(pieces),
+		offsets:  append([]uint32{0}, ends...),
+		flags:    slices.Clone(flags),
+		tokenize: o.tokenize,
+		context:  *(*C.uintptr_t)(unsafe.Pointer(&o.tokenize_context)),
+	}, nil
 }
 
 func (v *copiedVocab) Size() int { return len(v.flags) }
@@ -59,24 +71,31 @@ func (v *copiedVocab) Flags(token host.Token) host.TokenFlags {
 func (v *copiedVocab) Tokenize(text string, special bool) ([]host.Token, error) {
 	if v.tokenize == nil {
 		return nil, errors.New("the vocabulary was given no function to tokenize with")
-	} else if !utf8.ValidString(text) {
+	}
+	if !utf8.ValidString(text) {
 		return nil, errors.New("the text is not valid UTF-8")
 	}
+	tokens := make([]host.Token, len(text)+4)
+	count := v.callTokenizer(text, special, tokens)
+	if count > len(tokens) {
+		tokens = make([]host.Token, count)
+		count = v.callTokenizer(text, special, tokens)
+	}
+	isOutside := func(token host.Token) bool { return token < 0 || int(token) >= v.Size() }
+	if count < 0 || count > len(tokens) || slices.ContainsFunc(tokens[:count], isOutside) {
+		return nil, errors.New("the tokenizer failed, or gave a token outside the vocabulary")
+	}
+	return tokens[:count], nil
+}
+
+// callTokenizer fills as much of tokens as it can, and returns how many tokens the text has, or -1.
+func (v *copiedVocab) callTokenizer(text string, special bool, tokens []host.Token) int {
 	var asSpecial C.int
 	if special {
 		asSpecial = 1
 	}
 	chars := append([]byte(text), 0)
-	for capacity, tries := len(text)+4, 0; tries < 2; tries++ {
-		tokens := make([]host.Token, capacity)
-		count := int(C.call_tokenizer(v.tokenize, v.context, (*C.char)(unsafe.Pointer(&chars[0])), C.size_t(len(text)), asSpecial, (*C.int32_t)(&tokens[0]), C.size_t(capacity)))
-		if count > capacity {
-			capacity = count
-			continue
-		} else if count >= 0 && !slices.ContainsFunc(tokens[:count], func(t host.Token) bool { return t < 0 || int(t) >= v.Size() }) {
-			return tokens[:count], nil
-		}
-		break
-	}
-	return nil, errors.New("the tokenizer failed, or gave a token outside the vocabulary")
+	return int(C.call_tokenizer(v.tokenize, v.context,
+		(*C.char)(unsafe.Pointer(&chars[0])), C.size_t(len(text)), asSpecial,
+		(*C.int32_t)(&tokens[0]), C.size_t(len(tokens))))
 }

@@ -9,7 +9,7 @@ static const float row[4] = {1, 3, 2, 0};
 static const char *const penalised =
     "stages: [{native: penalties, params: {presence: 9}}, {native: greedy}]";
 
-static void state(void) {
+static void test_state(void) {
     wasmsample_chain chain = chain_of(penalised, (wasmsample_options){0});
     CHECK(wasmsample_chain_seed(chain) == 7 && !wasmsample_last_error());
     CHECK(wasmsample_chain_prime(chain, (int32_t[]){1}, 1) == 0);
@@ -39,7 +39,7 @@ static void state(void) {
     FAILS(wasmsample_chain_reset(chain) == -1, "not the handle of an open chain");
 }
 
-static void applying(void) {
+static void test_apply(void) {
     wasmsample_options sized = {.vocab_size = 4};
     wasmsample_chain chain = chain_of(
         "stages: [{native: top_k, params: {k: 2}}, {native: temperature, params: {t: 0.5}}]",
@@ -61,12 +61,14 @@ static void applying(void) {
 
 static int32_t tokenize(void *context, const char *text, size_t length, int special,
                         int32_t *tokens, size_t capacity) {
-    (void)text, (void)special, (void)capacity;
+    (void)text;
+    (void)special;
+    (void)capacity;
     tokens[0] = (int32_t)(intptr_t)context;
     return length > 0;
 }
 
-static void options(void) {
+static void test_options(void) {
     wasmsample_options own = {.vocab_size = 4,
                               .pieces = "abcc.",
                               .piece_ends = (uint32_t[]){1, 2, 4, 5},
@@ -96,7 +98,7 @@ static void options(void) {
     FAILS(!wasmsample_manifest_open("m", &(wasmsample_options){0}), "struct_size");
 }
 
-static void *share(void *chain) {
+static void *sample_shared_chain(void *chain) {
     for (int i = 0; i < 2000; i++) {
         CHECK(wasmsample_chain_sample(*(wasmsample_chain *)chain, row, 4) >= 0 &&
               !wasmsample_last_error());
@@ -104,13 +106,13 @@ static void *share(void *chain) {
     return NULL;
 }
 
-static void threads(void) {
+static void test_threads(void) {
     wasmsample_chain chain =
         chain_of("stages: [{wasm: min_p}, {native: dist}]", (wasmsample_options){0});
     pthread_t others[3];
     FAILS(wasmsample_chain_accept(chain, -1) == -1, "outside");
     for (int i = 0; i < 3; i++) {
-        CHECK(pthread_create(&others[i], NULL, share, &chain) == 0);
+        CHECK(pthread_create(&others[i], NULL, sample_shared_chain, &chain) == 0);
     }
     for (int i = 0; i < 3; i++) {
         CHECK(pthread_join(others[i], NULL) == 0);
@@ -120,15 +122,16 @@ static void threads(void) {
 
 int main(int argc, char **argv) {
     if (argc < 2) {
-        state();
-        applying();
-        options();
-        threads();
+        test_state();
+        test_apply();
+        test_options();
+        test_threads();
         return puts("ok") < 0;
     }
     wasmsample_chain chain =
         wasmsample_chain_new(wasmsample_manifest_open(argv[1], NULL), &(int64_t){7});
-    for (float logits[WIDTH]; fread(logits, sizeof logits, 1, stdin) == 1;) {
+    float logits[WIDTH];
+    while (fread(logits, sizeof logits, 1, stdin) == 1) {
         int32_t token = wasmsample_chain_sample(chain, logits, WIDTH);
         CHECK(wasmsample_chain_accept(chain, token) == 0);
         printf("%d\n", token);

@@ -1,4 +1,4 @@
-// Holds the llama_sampler to llama.cpp's own, alone and among them.
+// Compares the llama_sampler with llama.cpp's own samplers, both alone and in a chain with them.
 #include <llama.h>
 #include <math.h>
 
@@ -7,6 +7,7 @@
 enum { SIZE = 300, END = 5 };
 static llama_token_data data[SIZE];
 
+// Samples and accepts a token. A negative step gives a row of NaN.
 static llama_token_data pick(struct llama_sampler *sampler, int step) {
     for (int id = 0; id < SIZE; id++) {
         data[id] = (llama_token_data){id, step < 0 ? NAN : 3 * sinf((float)(id * (step + 2))), 0};
@@ -35,7 +36,7 @@ static struct llama_sampler *joined(struct llama_sampler *const *parts) {
 
 #define JOINED(...) joined((struct llama_sampler *[]){__VA_ARGS__, NULL})
 
-static void same(struct llama_sampler *a, struct llama_sampler *b) {
+static void check_same_picks(struct llama_sampler *a, struct llama_sampler *b) {
     for (int step = 0; step < 50; step++) {
         llama_token_data want = pick(a, step), got = pick(b, step);
         CHECK(got.id == want.id && fabsf(got.p - want.p) < 1e-5 && !wasmsample_last_error());
@@ -55,23 +56,23 @@ int main(void) {
     };
     for (int i = 0; i < 3; i++) {
         llama_sampler_reset(theirs);
-        same(theirs, mixes[i]);
+        check_same_picks(theirs, mixes[i]);
         struct llama_sampler *clone = llama_sampler_clone(mixes[i]);
         llama_sampler_free(mixes[i]);
-        same(theirs, clone);
+        check_same_picks(theirs, clone);
         if (i != 1) { // llama.cpp's top_k cannot sort NaN
             FAILS(pick(clone, -1).id == END && pick(clone, 0).id == END, "NaN");
         }
         llama_sampler_reset(theirs);
         llama_sampler_reset(clone);
-        same(theirs, clone);
+        check_same_picks(theirs, clone);
     }
     struct llama_sampler *failed = ours("stages: [{native: dist}]");
-    struct llama_sampler *sound = llama_sampler_clone(failed);
-    CHECK(pick(failed, -1).id == END && pick(sound, 0).id != END);
-    CHECK(wasmsample_llama_sampler_check(sound) == 0);
+    struct llama_sampler *healthy = llama_sampler_clone(failed);
+    CHECK(pick(failed, -1).id == END && pick(healthy, 0).id != END);
+    CHECK(wasmsample_llama_sampler_check(healthy) == 0);
     FAILS(wasmsample_llama_sampler_check(failed) == -1, "NaN");
-    CHECK(wasmsample_chain_seed(wasmsample_llama_sampler_chain(sound)) == 7);
+    CHECK(wasmsample_chain_seed(wasmsample_llama_sampler_chain(healthy)) == 7);
     FAILS(!wasmsample_llama_sampler_chain(theirs), "not one that");
     FAILS(wasmsample_llama_sampler_check(NULL) == -1, "not one that");
     FAILS(!wasmsample_llama_sampler(chain_of("stages: [{native: dist}]", (wasmsample_options){0})),

@@ -7,16 +7,16 @@ enum { WINDOW = 64 };
 static float presence;
 
 static struct {
-    ws_token recent[WINDOW]; // a ring
+    ws_token recent[WINDOW]; // a ring buffer
     uint32_t count;
 } state;
 
 static const char *apply(ws_candidates *c) {
-    uint32_t known = state.count < WINDOW ? state.count : WINDOW;
+    uint32_t filled = state.count < WINDOW ? state.count : WINDOW;
     ws_record *records = ws_edit(c);
     for (uint32_t i = 0; i < c->size; i++) {
         int seen = 0;
-        for (uint32_t j = 0; j < known; j++) seen |= state.recent[j] == records[i].id;
+        for (uint32_t j = 0; j < filled; j++) seen |= state.recent[j] == records[i].id;
         if (seen) records[i].logit -= presence;
     }
     return NULL;

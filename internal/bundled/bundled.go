@@ -27,7 +27,8 @@ func Names() []string {
 func Module(name string) ([]byte, error) {
 	code, err := modules.ReadFile(name + ".wasm")
 	if err != nil {
-		return nil, errors.New(suggest.Unknown("bundled plugin", name, Names()) + "; a path to a file starts with ./ or ends in .wasm")
+		unknown := suggest.Unknown("bundled plugin", name, Names())
+		return nil, errors.New(unknown + "; a path to a file starts with ./ or ends in .wasm")
 	}
 	return code, nil
 }

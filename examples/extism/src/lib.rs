@@ -5,6 +5,7 @@ use std::sync::Mutex;
 
 const WINDOW: usize = 64;
 const HEADER: usize = 16; // size, selected, flags, omitted
+const FLAGS: usize = 8; // the offset of the flags in the header
 const RECORD: usize = 12; // id, logit, p
 
 struct State {
@@ -42,7 +43,7 @@ pub fn sampler_init(saved: Vec<u8>) -> FnResult<()> {
 #[plugin_fn]
 pub fn sampler_apply(mut buffer: Vec<u8>) -> FnResult<Vec<u8>> {
     let state = STATE.lock().unwrap();
-    buffer[8] = 0; // they are no longer sorted
+    buffer[FLAGS] = 0; // lowering logits may leave the records unsorted
     for record in buffer[HEADER..].chunks_exact_mut(RECORD) {
         if state.recent.contains(&i32::from_le_bytes(word(record, 0))) {
             let logit = f32::from_le_bytes(word(record, 4)) - state.penalty;
