@@ -2,7 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -26,20 +25,23 @@ func benchCommand() *cobra.Command {
 	var f benchFlags
 	cmd := &cobra.Command{
 		Use:   "bench",
-		Short: "Time chains beside llama.cpp's samplers",
-		Long:  "Time chains beside llama.cpp's samplers, on synthetic rows of logits and on a model's own.",
-		Args: func(cmd *cobra.Command, args []string) error {
+		Short: "Time chains against llama.cpp's samplers",
+		Long:  "Time chains against llama.cpp's samplers, on synthetic rows of logits and on rows from a real model.",
+		Args: cobra.MatchAll(cobra.NoArgs, func(*cobra.Command, []string) error {
 			_, err := bench.Select(f.chains)
-			return errors.Join(err, cobra.NoArgs(cmd, args))
-		},
+			return err
+		}),
 		RunE: work(func(cmd *cobra.Command, _ []string) error { return f.run(cmd) }),
 	}
-	addModelFlag(cmd, &f.model, resolve.DefaultModel, "that gives the real logits")
-	cmd.Flags().BoolVar(&f.noModel, "no-model", false, "use synthetic logits only")
-	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the results as JSON, in nanoseconds")
-	cmd.Flags().DurationVar(&f.budget, "time", 500*time.Millisecond, "least time to spend on each pair of figures")
-	cmd.Flags().StringArrayVar(&f.chains, "chain", nil, "`NAME` of a chain to time, as the table has it; may be repeated (default: all)")
-	cmd.Flags().BoolVar(&f.stress, "stress", false, "use flat, ascending and equal logits, and ten times the vocabulary")
+	addModelFlag(cmd, &f.model, resolve.DefaultModel, "that supplies the real logits")
+	flags := cmd.Flags()
+	flags.BoolVar(&f.noModel, "no-model", false, "use synthetic logits only")
+	flags.BoolVar(&f.asJSON, "json", false, "print the results as JSON, in nanoseconds")
+	flags.DurationVar(&f.budget, "time", 500*time.Millisecond, "minimum time to measure each chain on each set of rows")
+	flags.StringArrayVar(&f.chains, "chain", nil,
+		"`NAME` of a chain to time, as written in the table; may be repeated (default: all)")
+	flags.BoolVar(&f.stress, "stress", false,
+		"use flat, ascending and equal logits, and a vocabulary ten times as large")
 	cmd.MarkFlagsMutuallyExclusive("model", "no-model")
 	cmd.MarkFlagsMutuallyExclusive("model", "stress")
 	return cmd
@@ -55,7 +57,7 @@ func (f *benchFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	cmd.PrintErrf("measuring with %s kernels\n", kernel.Name())
-	// With --json the table still shows progress.
+	// With --json, the table goes to standard error to show progress.
 	table := cmd.OutOrStdout()
 	if f.asJSON {
 		table = cmd.ErrOrStderr()
@@ -66,10 +68,10 @@ func (f *benchFlags) run(cmd *cobra.Command) error {
 	var results []bench.Result
 	for _, chain := range chains {
 		result, err := b.Measure(cmd.Context(), chain)
-		if err == nil {
-			err = b.WriteLine(table, result)
-		}
 		if err != nil {
+			return err
+		}
+		if err := b.WriteLine(table, result); err != nil {
 			return err
 		}
 		results = append(results, result)
@@ -86,6 +88,7 @@ func (f *benchFlags) newBench(cmd *cobra.Command) (*bench.Bench, error) {
 	}
 	realRows, err := f.realRows(cmd)
 	if err != nil {
+		// The default model is optional, but one that the user named is not.
 		if cmd.Flags().Changed("model") || cmd.Context().Err() != nil {
 			return nil, err
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -13,9 +14,9 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-const marked = `stages: [{wasm: watermark, params: {key: open sesame}}, {native: dist}]`
+const markedManifest = `stages: [{wasm: watermark, params: {key: open sesame}}, {native: dist}]`
 
-// inNewHome returns the path of the default database.
+// inNewHome gives the test an empty home folder, and returns the path of the default database there.
 func inNewHome(t *testing.T) string {
 	t.Helper()
 	t.Setenv("HOME", t.TempDir())
@@ -26,16 +27,17 @@ func inNewHome(t *testing.T) string {
 }
 
 func TestABackupAndItsKeyRestoreAServer(t *testing.T) {
-	database, backup := inNewHome(t), filepath.Join(t.TempDir(), "backup.db")
+	database := inNewHome(t)
+	backup := filepath.Join(t.TempDir(), "backup.db")
 	s := serve(t, database, "")
-	s.ok(t, "POST /v1/chains/marked/revisions", marked)
+	s.ok(t, "POST /v1/chains/marked/revisions", markedManifest)
 	const request = `{"prompt": "a", "sampler": "marked", "seed": 1, "cache_prompt": false}`
 	want := s.ok(t, "POST /v1/completions", request).Get("choices.0.text").Str
 
 	var writing sync.WaitGroup
 	writing.Go(func() {
 		for i := range 50 {
-			s.call(fmt.Sprintf("POST /v1/chains/c%d/revisions", i), marked)
+			s.call(fmt.Sprintf("POST /v1/chains/c%d/revisions", i), markedManifest)
 		}
 	})
 	assert.Contains(t, succeed(t, "", "backup", backup).stderr, "the secret key in "+database+".key")
@@ -55,7 +57,7 @@ func TestABackupAndItsKeyRestoreAServer(t *testing.T) {
 	require.NoError(t, os.MkdirAll(filepath.Dir(database), 0o700))
 	write(t, database, read(t, backup))
 	fail(t, "its secret key is missing", "", "serve", "--no-model")
-	assert.Contains(t, succeed(t, "", "backup", "--replace", backup).stderr, "warning: restoring it also takes")
+	assert.Contains(t, succeed(t, "", "backup", "--replace", backup).stderr, "warning: restoring the copy also needs")
 	write(t, database+".key", key)
 	assert.Equal(t, want, serve(t, database, "").ok(t, "POST /v1/completions", request).Get("choices.0.text").Str)
 }
@@ -63,13 +65,15 @@ func TestABackupAndItsKeyRestoreAServer(t *testing.T) {
 func TestTheFirstKeySaysHowToReachWhatWasStored(t *testing.T) {
 	database := inNewHome(t)
 	s := serve(t, database, "")
-	s.ok(t, "POST /v1/chains/marked/revisions", marked)
+	s.ok(t, "POST /v1/chains/marked/revisions", markedManifest)
 	created := succeed(t, "", "tenant", "create", "acme")
 	assert.Contains(t, created.stderr, "(plugins: 0, chains: 1); `wasmsample tenant adopt NAME`")
-	assert.Equal(t, `["marked"]`, gjson.Get(succeed(t, "", "tenant", "adopt", "acme").stdout, "chains|@ugly").Raw)
+	adopted := succeed(t, "", "tenant", "adopt", "acme").stdout
+	assert.Equal(t, `["marked"]`, gjson.Get(adopted, "chains|@ugly").Raw)
 	assert.NotContains(t, succeed(t, "", "tenant", "key", "acme").stderr, "adopt")
 	s.kill()
-	serve(t, database, created.stdout[:len(created.stdout)-1]).ok(t, "POST /v1/completions", `{"prompt": "a", "sampler": "marked"}`)
+	key := strings.TrimSpace(created.stdout)
+	serve(t, database, key).ok(t, "POST /v1/completions", `{"prompt": "a", "sampler": "marked"}`)
 }
 
 func TestTheAuditTrailIsKeptAsLongAsTheOperatorSays(t *testing.T) {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -20,7 +19,8 @@ import (
 	"github.com/wasmsample/wasmsample/llama"
 )
 
-// seedFlag is nil inside until it is given, since -1 must override a manifest's seed too.
+// A seedFlag has a nil value until it is given. No number can mean "not given", because even -1 must override
+// a manifest's seed.
 type seedFlag struct{ value *int64 }
 
 func (*seedFlag) Type() string   { return "N" }
@@ -39,7 +39,7 @@ func (f *seedFlag) or(fallback int64) int64 {
 	return *f.value
 }
 
-// nameFlag refuses an empty value, such as an unset shell variable gives.
+// A nameFlag is a string that must not be empty. An empty value usually comes from an unset shell variable.
 type nameFlag struct{ value *string }
 
 func (nameFlag) Type() string     { return "NAME" }
@@ -53,7 +53,7 @@ func (f nameFlag) Set(text string) error {
 	return nil
 }
 
-// onceFlag refuses a second, different value, where taking the last would drop a model or a file in silence.
+// A onceFlag refuses a second, different value. Taking the last value would silently drop a model or a file.
 type onceFlag struct {
 	pflag.Value
 	given *string
@@ -69,7 +69,8 @@ func (f *onceFlag) Set(text string) error {
 	return f.Value.Set(text)
 }
 
-// refuseRepeatedNames covers each flag that takes one name or text. A later number still overrides an earlier one.
+// refuseRepeatedNames wraps in a [onceFlag] each flag that takes a single name or text, in a command and its
+// subcommands. For a number, a later value still overrides an earlier one.
 func refuseRepeatedNames(cmd *cobra.Command) {
 	for _, flags := range []*pflag.FlagSet{cmd.Flags(), cmd.PersistentFlags()} {
 		flags.VisitAll(func(flag *pflag.Flag) {
@@ -83,7 +84,7 @@ func refuseRepeatedNames(cmd *cobra.Command) {
 	}
 }
 
-// explainFlagError leaves out a value that may hold a password or a secret parameter.
+// explainFlagError omits the flag's value from an error if the value may hold a password or a secret parameter.
 func explainFlagError(_ *cobra.Command, err error) error {
 	bad, ok := errors.AsType[*pflag.InvalidValueError](err)
 	if !ok {
@@ -95,7 +96,7 @@ func explainFlagError(_ *cobra.Command, err error) error {
 	return err
 }
 
-// countFlag is a decimal number within bounds.
+// A countFlag is a whole decimal number within bounds.
 type countFlag struct {
 	value       *int
 	least, most int
@@ -113,23 +114,27 @@ func (f countFlag) Set(text string) error {
 	return nil
 }
 
-// timeFlag refuses a negative duration, and also takes whole days.
+// A timeFlag is a duration that is not negative. Besides Go's units, it accepts whole days, such as 90d.
 type timeFlag struct{ value *time.Duration }
 
 func (timeFlag) Type() string     { return "TIME" }
 func (f timeFlag) String() string { return f.value.String() }
 
-func (f timeFlag) Set(text string) (err error) {
-	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
-		text = fmt.Sprint(24*days, "h")
+func (f timeFlag) Set(text string) error {
+	if number, isDays := strings.CutSuffix(text, "d"); isDays {
+		if days, err := strconv.ParseUint(number, 10, 16); err == nil {
+			text = fmt.Sprintf("%dh", 24*days)
+		}
 	}
-	*f.value, err = time.ParseDuration(text)
-	if err != nil || *f.value < 0 {
+	duration, err := time.ParseDuration(text)
+	if err != nil || duration < 0 {
 		return errors.New("it must be a time, such as 30s, 12h or 90d")
 	}
+	*f.value = duration
 	return nil
 }
 
+// A historyFlag is a list of token ids, separated by commas or spaces. Giving the flag again adds to the list.
 type historyFlag []host.Token
 
 func (*historyFlag) Type() string   { return "IDS" }
@@ -146,28 +151,33 @@ func (f *historyFlag) Set(text string) error {
 	return nil
 }
 
+// A loraFlag collects adapters, each a path with an optional scale after a colon.
 type loraFlag []llama.Adapter
 
 func (*loraFlag) Type() string   { return "FILE[:scale]" }
 func (*loraFlag) String() string { return "" }
 
 func (f *loraFlag) Set(text string) error {
-	adapter := llama.Adapter{Path: text, Scale: 1}
-	// A colon can also be part of a path.
-	if _, err := os.Stat(text); err != nil {
-		if colon := strings.LastIndexByte(text, ':'); colon > 0 && !strings.ContainsAny(text[colon:], `/\`) {
-			scale, err := strconv.ParseFloat(text[colon+1:], 32)
-			if err != nil || math.IsNaN(scale) || math.IsInf(scale, 0) {
-				return errors.New("the scale after the colon must be a number, such as 0.5")
-			}
-			adapter = llama.Adapter{Path: text[:colon], Scale: float32(scale)}
-		}
+	colon := strings.LastIndexByte(text, ':')
+	// The colon is part of the path if a separator follows it, or if the whole text names a file.
+	if colon <= 0 || strings.ContainsAny(text[colon:], `/\`) || fileExists(text) {
+		*f = append(*f, llama.Adapter{Path: text, Scale: 1})
+		return nil
 	}
-	*f = append(*f, adapter)
+	scale, err := strconv.ParseFloat(text[colon+1:], 32)
+	if err != nil || math.IsNaN(scale) || math.IsInf(scale, 0) {
+		return errors.New("the scale after the colon must be a number, such as 0.5")
+	}
+	*f = append(*f, llama.Adapter{Path: text[:colon], Scale: float32(scale)})
 	return nil
 }
 
-// paramsFlag is a map in YAML or JSON. Giving it again adds to it.
+func fileExists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// A paramsFlag is a map in YAML or JSON. Giving the flag again adds to the map.
 type paramsFlag host.Params
 
 func (*paramsFlag) Type() string   { return "MAP" }
@@ -180,13 +190,27 @@ func (f *paramsFlag) Set(text string) error {
 		return err
 	}
 	value, err := doc.Value(root, 0)
+	if err != nil {
+		return err
+	}
 	given, ok := value.(map[string]any)
-	if err != nil || !ok {
-		return cmp.Or(err, errors.New("it must be a map, such as '{p: 0.1}'"))
+	if !ok {
+		return errors.New("it must be a map, such as '{p: 0.1}'")
 	}
 	if *f == nil {
 		*f = paramsFlag{}
 	}
 	maps.Copy(*f, given)
 	return nil
+}
+
+// markRequired makes a flag mandatory.
+func markRequired(cmd *cobra.Command, flag string) {
+	_ = cmd.MarkFlagRequired(flag) // fails only for an unknown flag
+}
+
+// completeFlagWith offers a fixed list of values for a flag in shell completion.
+func completeFlagWith(cmd *cobra.Command, flag string, values []string) {
+	complete := cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)
+	_ = cmd.RegisterFlagCompletionFunc(flag, complete) // fails only for an unknown flag
 }

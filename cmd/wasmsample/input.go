@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// interruptible returns what produce writes, such that Ctrl-C ends a read that is waiting.
+// interruptible returns a reader of what produce writes. Ctrl-C ends a read that is blocked.
 func interruptible(cmd *cobra.Command, produce func(w io.Writer) error) io.Reader {
 	r, w := io.Pipe()
 	context.AfterFunc(cmd.Context(), func() { w.CloseWithError(context.Canceled) })
@@ -29,22 +29,29 @@ func stdin(cmd *cobra.Command) io.Reader {
 	})
 }
 
-// fileReader also suits a named pipe, whose opening can wait too. Its errors leave out the path.
+// fileReader opens a file in the background, because opening a named pipe can block too. The reader's errors
+// leave out the path.
 func fileReader(cmd *cobra.Command, path string) io.Reader {
 	return interruptible(cmd, func(w io.Writer) error {
 		file, err := os.Open(path)
-		if err == nil {
-			defer file.Close()
-			_, err = io.Copy(w, file)
+		if err != nil {
+			return withoutPath(err)
 		}
-		if pathError, ok := errors.AsType[*fs.PathError](err); ok {
-			return pathError.Err
-		}
-		return err
+		defer file.Close()
+		_, err = io.Copy(w, file)
+		return withoutPath(err)
 	})
 }
 
-// input opens a file, or standard input for -, and says what to call it.
+// withoutPath returns the cause of an [fs.PathError], and any other error as it is.
+func withoutPath(err error) error {
+	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathError.Err
+	}
+	return err
+}
+
+// input opens a file, or standard input if the path is -. It also returns a name for messages.
 func input(cmd *cobra.Command, path string) (name string, r io.Reader) {
 	if path == "-" {
 		return "stdin", stdin(cmd)
@@ -54,9 +61,10 @@ func input(cmd *cobra.Command, path string) (name string, r io.Reader) {
 
 const maxTextBytes = 16 << 20
 
-// readText drops what an editor adds: a byte-order mark, carriage returns and the last newline.
+// readText reads a text, and removes what an editor adds: a byte order mark, carriage returns and the last newline.
 func readText(r io.Reader) (string, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxTextBytes+1))
+	decoded := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+	text, err := io.ReadAll(io.LimitReader(decoded, maxTextBytes+1))
 	if len(text) > maxTextBytes {
 		return "", fmt.Errorf("it is over the limit of %d MiB", maxTextBytes>>20)
 	}

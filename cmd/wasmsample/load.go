@@ -12,7 +12,7 @@ import (
 )
 
 func verbose(cmd *cobra.Command) bool {
-	on, _ := cmd.Flags().GetBool("verbose") // the root declares it for all
+	on, _ := cmd.Flags().GetBool("verbose") // every command inherits the flag from the root
 	return on
 }
 
@@ -31,13 +31,14 @@ func logger(cmd *cobra.Command) *slog.Logger {
 
 func addModelFlag(cmd *cobra.Command, name *string, fallback, purpose string) {
 	*name = fallback
-	cmd.Flags().VarP(nameFlag{name}, "model", "m", "`MODEL` "+purpose+": a GGUF file, a checkpoint's folder, or hf:owner/name[:QUANT or /FILE]")
+	usage := "`MODEL` " + purpose + ": a GGUF file, a checkpoint's folder, or hf:owner/name[:QUANT or /FILE]"
+	cmd.Flags().VarP(nameFlag{name}, "model", "m", usage)
 	_ = cmd.MarkFlagFilename("model", "gguf") // fails only for an unknown flag
 }
 
-// fetchModel returns the path of a GGUF file.
+// fetchModel downloads or converts a model if necessary, and returns the path of its GGUF file.
 func fetchModel(cmd *cobra.Command, name string) (string, error) {
-	if !llama.Available { // said before a download, not after
+	if !llama.Available { // fail before a download that would be useless
 		return "", llama.ErrUnavailable
 	}
 	if verbose(cmd) {
@@ -54,7 +55,8 @@ func loadModel(cmd *cobra.Command, name string, options llama.Options) (*llama.M
 	return llama.Load(cmd.Context(), path, options)
 }
 
-// lendVocab puts the named model's vocabulary in options, if there is a name.
+// lendVocab loads a model's vocabulary into options, and returns a function that frees it. If name is empty,
+// it does nothing.
 func lendVocab(cmd *cobra.Command, name string, options *manifest.Options) (release func(), err error) {
 	if name == "" {
 		return func() {}, nil
@@ -63,13 +65,14 @@ func lendVocab(cmd *cobra.Command, name string, options *manifest.Options) (rele
 	if err != nil {
 		return nil, err
 	}
-	options.Vocab, options.ContextSize = model, model.ContextSize()
+	options.Vocab = model
+	options.ContextSize = model.ContextSize()
 	return func() { model.Close() }, nil
 }
 
 const maxThreads = 512 // ggml's limit
 
-// modelFlags are for a command that decodes.
+// modelFlags are the flags of a command that runs a model.
 type modelFlags struct {
 	model                           string
 	contextSize, threads, gpuLayers int
@@ -81,24 +84,28 @@ func (f *modelFlags) add(cmd *cobra.Command, purpose, contextUsage string) {
 	f.gpuLayers = -1
 	flags := cmd.Flags()
 	flags.Var(countFlag{&f.contextSize, 0, math.MaxInt32}, "context-size", contextUsage)
-	flags.Var(countFlag{&f.threads, 0, maxThreads}, "threads", "CPU threads for decoding (default: about one a core)")
-	flags.Var(countFlag{&f.gpuLayers, -1, math.MaxInt32}, "gpu-layers", "layers to put on the GPU, if there is one; -1 is all, and 0 leaves it unused")
+	flags.Var(countFlag{&f.threads, 0, maxThreads}, "threads",
+		"number of CPU threads for decoding (default: about one per core)")
+	flags.Var(countFlag{&f.gpuLayers, -1, math.MaxInt32}, "gpu-layers",
+		"number of layers to put on the GPU, if there is one; -1 is all layers, and 0 leaves the GPU unused")
 	flags.Var(&f.adapters, "lora", "LoRA adapter in the GGUF format; may be repeated")
 }
 
-// load says which device decodes.
+// load loads the model, and prints which device it decodes on.
 func (f *modelFlags) load(cmd *cobra.Command) (model *llama.Model, path string, err error) {
 	model, path, err = f.loadSilently(cmd)
-	if err == nil {
-		cmd.PrintErrln("decoding on", model.Device())
+	if err != nil {
+		return nil, "", err
 	}
-	return model, path, err
+	cmd.PrintErrln("decoding on", model.Device())
+	return model, path, nil
 }
 
 func (f *modelFlags) loadSilently(cmd *cobra.Command) (model *llama.Model, path string, err error) {
 	path, err = fetchModel(cmd, f.model)
-	if err == nil {
-		model, err = llama.Load(cmd.Context(), path, llama.Options{GPULayers: &f.gpuLayers, Adapters: f.adapters})
+	if err != nil {
+		return nil, "", err
 	}
+	model, err = llama.Load(cmd.Context(), path, llama.Options{GPULayers: &f.gpuLayers, Adapters: f.adapters})
 	return model, path, err
 }

@@ -11,43 +11,52 @@ import (
 	"github.com/wasmsample/wasmsample/internal/yamldoc"
 )
 
+type lockFlags struct {
+	sandbox sandboxFlags
+	update  bool
+}
+
 func lockCommand() *cobra.Command {
-	var sandbox sandboxFlags
-	var update bool
+	var f lockFlags
 	cmd := &cobra.Command{
 		Use:   "lock FILE",
-		Short: "Write the digests of a manifest's plugins into it",
-		Long: "Write the digests of a manifest's plugins into it, and print them. The manifest then loads only those\n" +
-			"modules, and takes those of registries from the cache, with no network. Its layout and comments stay.",
+		Short: "Write the digests of a manifest's plugins into the manifest",
+		Long: `Write the digests of a manifest's plugins into the manifest, and print them. The manifest then loads
+only those exact modules. Modules from a registry come from the cache, so no network is needed.
+The manifest's layout and comments are kept.`,
 		Args:              exactly("a manifest"),
 		ValidArgsFunction: cobra.FixedCompletions(manifestExtensions, cobra.ShellCompDirectiveFilterFileExt),
-		RunE: work(func(cmd *cobra.Command, args []string) error {
-			path := args[0]
-			text, err := source.Read("", path, yamldoc.MaxBytes)
-			if err != nil {
-				return about(path, err)
-			}
-			finder := sandbox.finder(filepath.Dir(path))
-			locked, pins, err := lock.Manifest(path, text, update, func(reference string) ([]byte, string, error) {
-				found, err := finder.Find(cmd.Context(), reference)
-				return found.Code, found.Digest, err
-			})
-			if err == nil && !bytes.Equal(locked, text) {
-				err = save(path, locked)
-			}
-			if err != nil {
-				return err
-			}
-			for _, pin := range pins {
-				cmd.Printf("%s  %s\n", pin.SHA256, pin.Reference)
-			}
-			if pins == nil {
-				cmd.PrintErrln("note: it has no plugin to lock; the bundled ones come with this binary")
-			}
-			return nil
-		}),
+		RunE:              work(func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) }),
 	}
-	sandbox.addFinding(cmd)
-	cmd.Flags().BoolVar(&update, "update", false, "replace the pins with what the files and tags hold now")
+	f.sandbox.addFinding(cmd)
+	cmd.Flags().BoolVar(&f.update, "update", false,
+		"replace existing digests with those of the modules that the files and tags currently hold")
 	return cmd
+}
+
+func (f *lockFlags) run(cmd *cobra.Command, path string) error {
+	text, err := source.Read("", path, yamldoc.MaxBytes)
+	if err != nil {
+		return about(path, err)
+	}
+	finder := f.sandbox.finder(filepath.Dir(path))
+	locked, pins, err := lock.Manifest(path, text, f.update, func(reference string) ([]byte, string, error) {
+		found, err := finder.Find(cmd.Context(), reference)
+		return found.Code, found.Digest, err
+	})
+	if err != nil {
+		return err
+	}
+	if !bytes.Equal(locked, text) {
+		if err := save(path, locked); err != nil {
+			return err
+		}
+	}
+	for _, pin := range pins {
+		cmd.Printf("%s  %s\n", pin.SHA256, pin.Reference)
+	}
+	if len(pins) == 0 {
+		cmd.PrintErrln("note: the manifest has no plugin to lock; bundled plugins come with this binary")
+	}
+	return nil
 }

@@ -28,14 +28,16 @@ const (
 
 func main() {
 	apart.Serve()
-	extism.SetLogLevel(extism.LogLevelInfo) // the SDK has one level for the process, which starts as off
-	wasm.SetPoolSize(0)                     // a command has one sequence, or charges each start to its tenant
+	// The Extism SDK has one log level for the whole process, and it is off by default.
+	extism.SetLogLevel(extism.LogLevelInfo)
+	// Pooled instances would not help: a command runs one sequence, and the server charges each start to a tenant.
+	wasm.SetPoolSize(0)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal kills
+	context.AfterFunc(ctx, stop) // so that a second signal kills the process
 	os.Exit(execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
 
-// A failure is an error in doing the work. Any other error is one of usage, from parsing.
+// A failure is an error from the body of a command. Any other error comes from parsing, and is a usage error.
 type failure struct{ error }
 
 // work adapts the body of a command, and marks its errors as failures.
@@ -48,33 +50,39 @@ func work(run func(cmd *cobra.Command, args []string) error) func(*cobra.Command
 	}
 }
 
-// group returns a command that only holds others.
+// group returns a command that only holds subcommands.
 func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: use, Short: short, SuggestionsMinimumDistance: 2,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return nil
-			}
-			if similar := cmd.SuggestionsFor(args[0]); len(similar) > 0 {
-				return fmt.Errorf("unknown command %q; did you mean %q?", args[0], similar[0])
-			}
-			return fmt.Errorf("unknown command %q", args[0])
-		},
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			cmd.PrintErr(cmd.UsageString(), "\n")
-			return errors.New("a command is required")
-		},
+		Use:                        use,
+		Short:                      short,
+		SuggestionsMinimumDistance: 2,
+		Args:                       refuseUnknownCommand,
+		RunE:                       requireSubcommand,
 	}
 	cmd.AddCommand(commands...)
 	return cmd
 }
 
-// exactly wants one argument for each description, and none empty.
-func exactly(wanted ...string) cobra.PositionalArgs {
+func refuseUnknownCommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	if similar := cmd.SuggestionsFor(args[0]); len(similar) > 0 {
+		return fmt.Errorf("unknown command %q; did you mean %q?", args[0], similar[0])
+	}
+	return fmt.Errorf("unknown command %q", args[0])
+}
+
+func requireSubcommand(cmd *cobra.Command, _ []string) error {
+	cmd.PrintErr(cmd.UsageString(), "\n")
+	return errors.New("a command is required")
+}
+
+// exactly requires one non-empty argument for each description.
+func exactly(descriptions ...string) cobra.PositionalArgs {
 	return func(_ *cobra.Command, args []string) error {
-		if len(args) != len(wanted) || slices.Contains(args, "") {
-			return errors.New("give " + strings.Join(wanted, ", and then "))
+		if len(args) != len(descriptions) || slices.Contains(args, "") {
+			return errors.New("give " + strings.Join(descriptions, ", and then "))
 		}
 		return nil
 	}
@@ -82,28 +90,33 @@ func exactly(wanted ...string) cobra.PositionalArgs {
 
 func rootCommand() *cobra.Command {
 	root := group("wasmsample", "Sample tokens from a language model through native and WebAssembly stages",
-		runCommand(), serveCommand(), tenantCommand(), backupCommand(), resetSecretKeyCommand(), sampleCommand(), traceCommand(), compareCommand(),
-		benchCommand(), manifestCommand(), grammarCommand(), pluginCommand(), watermarkCommand(), stagesCommand(), versionCommand())
+		runCommand(), serveCommand(), tenantCommand(), backupCommand(), resetSecretKeyCommand(),
+		sampleCommand(), traceCommand(), compareCommand(), benchCommand(), manifestCommand(), grammarCommand(),
+		pluginCommand(), watermarkCommand(), stagesCommand(), versionCommand())
 	root.Version = version()
-	root.Flags().Bool("version", false, "print the version") // declared here to leave -v to --verbose
+	root.Flags().Bool("version", false, "print the version") // cobra's own flag would take -v
 	root.PersistentFlags().BoolP("verbose", "v", false, "show llama.cpp's log, and plugins' gauges and stack traces")
-	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SilenceErrors = true
+	root.SilenceUsage = true
 	return root
 }
 
-// refuseUnknownTopics corrects cobra's help and completion, which succeed on a name that they lack.
+// refuseUnknownTopics makes cobra's help and completion commands fail on an unknown name. By default they succeed.
 func refuseUnknownTopics(root *cobra.Command) {
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {
 		switch cmd.Name() {
 		case "completion":
-			strict := group("", "")
-			cmd.Args, cmd.RunE = strict.Args, strict.RunE
+			cmd.Args = refuseUnknownCommand
+			cmd.RunE = requireSubcommand
 		case "help":
 			cmd.Args = func(_ *cobra.Command, args []string) error {
 				topic, rest, err := root.Find(args)
-				return errors.Join(err, cobra.NoArgs(topic, rest))
+				if err != nil {
+					return err
+				}
+				return cobra.NoArgs(topic, rest)
 			}
 		}
 	}
@@ -120,7 +133,8 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	root.SetFlagErrorFunc(explainFlagError)
 
 	cmd, err := root.ExecuteContextC(ctx)
-	switch _, failed := errors.AsType[failure](err); {
+	_, failed := errors.AsType[failure](err)
+	switch {
 	case err == nil:
 		return 0
 	case ctx.Err() != nil:

@@ -18,7 +18,7 @@ import (
 
 func TestMain(m *testing.M) {
 	apart.Serve()
-	if filepath.Base(os.Args[0]) == "wasmsample" { // as shell calls it
+	if filepath.Base(os.Args[0]) == "wasmsample" { // the shell helper runs the test binary under that name
 		main()
 	}
 	m.Run()
@@ -32,7 +32,7 @@ type outcome struct {
 func invoke(ctx context.Context, stdin string, args ...string) outcome {
 	var stdout, stderr strings.Builder
 	code := execute(ctx, args, strings.NewReader(stdin), &stdout, &stderr)
-	return outcome{code, stdout.String(), stderr.String()}
+	return outcome{code: code, stdout: stdout.String(), stderr: stderr.String()}
 }
 
 func succeed(t *testing.T, stdin string, args ...string) outcome {
@@ -42,7 +42,7 @@ func succeed(t *testing.T, stdin string, args ...string) outcome {
 	return o
 }
 
-// fail requires one line of error and no result.
+// fail checks that a command fails with no output, and with one line of error that contains want.
 func fail(t *testing.T, want, stdin string, args ...string) {
 	t.Helper()
 	o := invoke(t.Context(), stdin, args...)
@@ -61,7 +61,8 @@ const row = "[1, 3, 2, 0]\n"
 
 func TestSample(t *testing.T) {
 	penalised := manifestOf(t, "{native: penalties, params: {frequency: 0.75}}, {native: greedy}")
-	assert.Equal(t, "2\n1\n2\n", succeed(t, row+row+row, "sample", "-f", penalised, "--logits", "-", "--history", "1,1").stdout)
+	o := succeed(t, row+row+row, "sample", "-f", penalised, "--logits", "-", "--history", "1,1")
+	assert.Equal(t, "2\n1\n2\n", o.stdout)
 
 	file := testenv.File(t, "rows.jsonl", "[-Infinity, 0, -Infinity]")
 	assert.JSONEq(t, `{"token": 1, "candidates": [{"id": 1, "logit": 0, "p": 1}]}`,
@@ -69,7 +70,8 @@ func TestSample(t *testing.T) {
 }
 
 func TestTheReportedSeedRepeatsARun(t *testing.T) {
-	args := []string{"sample", "--logits", "-", "-f", manifestOf(t, "{native: xtc, params: {probability: 0.5}}, {native: dist}")}
+	path := manifestOf(t, "{native: xtc, params: {probability: 0.5}}, {native: dist}")
+	args := []string{"sample", "--logits", "-", "-f", path}
 	rows := strings.Repeat(row, 100)
 	first := succeed(t, rows, args...)
 	seed := strings.TrimSpace(strings.TrimPrefix(first.stderr, "seed "))
@@ -91,11 +93,12 @@ func TestBadInputGetsOneMessage(t *testing.T) {
 		fail(t, "--history: token 4 is outside the vocabulary", row, append(sample, "--history", "4")...)
 	}
 	fail(t, "absent.npy: no such file", "", "sample", "--logits", "absent.npy")
+	truncatedModule := testenv.File(t, "cut.wasm", "\x00asm\x01\x00\x00\x00\x01")
 	for want, stages := range map[string]string{
 		"m.yaml:1: the chain selects no token": "{native: top_k}",
 		`m.yaml:1: unknown stage "dits"`:       "{native: dits}",
 		"the chain selects no token":           "{native: min_tokens, params: {n: 1}}",
-		"cannot compile the module":            "{wasm: '" + testenv.File(t, "cut.wasm", "\x00asm\x01\x00\x00\x00\x01") + "'}",
+		"cannot compile the module":            "{wasm: '" + truncatedModule + "'}",
 	} {
 		path := manifestOf(t, stages)
 		fail(t, want, "", "sample", "--logits", "-", "-f", path)
@@ -103,22 +106,62 @@ func TestBadInputGetsOneMessage(t *testing.T) {
 		fail(t, want, "", "run", "-f", path)
 	}
 
-	o := invoke(t.Context(), row+"[1, 2]", "sample", "--logits", "-", "-f", "../../manifests/greedy.yaml", "--seed", "1")
-	assert.Equal(t, outcome{exitFailure, "1\n", "wasmsample: stdin:2: row 2: the row has 2 logits, but the vocabulary has 4 tokens\n"}, o)
+	const greedy = "../../manifests/greedy.yaml"
+	o := invoke(t.Context(), row+"[1, 2]", "sample", "--logits", "-", "-f", greedy, "--seed", "1")
+	assert.Equal(t, exitFailure, o.code)
+	assert.Equal(t, "1\n", o.stdout)
+	assert.Equal(t, "wasmsample: stdin:2: row 2: the row has 2 logits, but the vocabulary has 4 tokens\n", o.stderr)
 }
 
 func TestWrongUsage(t *testing.T) {
 	for _, args := range [][]string{
-		{}, {"smaple"}, {"manifest"}, {"manifest", "check"}, {"run", "hello"}, {"run", "--max-tokens", "-2"}, {"run", "--lora", "a.gguf:x"},
-		{"sample", "--seed", "18446744073709551616"}, {"sample", "--history", "1,x"}, {"sample", "--json", "--text"}, {"sample", "--manifest", ""},
-		{"help", "nope"}, {"completion", "nope"}, {"bench", "--chain", "fast"}, {"run", "--threads", "9999"}, {"run", "-m", ""}, {"sample", "--logits", ""},
-		{"stages", "topk"}, {"manifest", "import"}, {"manifest", "import", "--from", "vllm", "x"}, {"run", "--temp", "hot"}, {"run", "--top-p", "95"},
-		{"run", "--top-k", "1", "-f", "m.yaml"}, {"run", "-l", "5"}, {"run", "--sampler-seq", "kq"}, {"run", "--guidance-scale", "2"},
-		{"run", "--watch"}, {"run", "--compile-timeout", "-1s"}, {"sample", "--ceiling", "memory"}, {"manifest", "check", "--ceiling", "feul=1", "x"},
-		{"run", "--negative-prompt", "a", "--guidance-scale", "NaN"}, {"sample", "--trusted-key", "absent.pub"}, {"manifest", "lock"}, {"watermark", "detect", "-"},
-		{"grammar", "check"}, {"run", "--regex", "a", "--choice", "b"}, {"run", "--grammar-trigger", "a"}, {"plugin", "new", "x"}, {"plugin", "check", "xtc", "--like", "topk"}, {"plugin", "check", "xtc", "--params", "p=1"}, {"plugin", "push", "xtc"}, {"plugin", "verify", "xtc"},
+		{},
+		{"smaple"},
+		{"help", "nope"},
+		{"completion", "nope"},
+		{"bench", "--chain", "fast"},
+		{"grammar", "check"},
+		{"manifest"},
+		{"manifest", "check"},
+		{"manifest", "check", "--ceiling", "feul=1", "x"},
+		{"manifest", "import"},
+		{"manifest", "import", "--from", "vllm", "x"},
+		{"manifest", "lock"},
+		{"plugin", "new", "x"},
+		{"plugin", "check", "xtc", "--like", "topk"},
+		{"plugin", "check", "xtc", "--params", "p=1"},
+		{"plugin", "push", "xtc"},
+		{"plugin", "verify", "xtc"},
+		{"run", "hello"},
+		{"run", "--max-tokens", "-2"},
+		{"run", "--lora", "a.gguf:x"},
+		{"run", "--threads", "9999"},
+		{"run", "-m", ""},
+		{"run", "--temp", "hot"},
+		{"run", "--top-p", "95"},
+		{"run", "--top-k", "1", "-f", "m.yaml"},
+		{"run", "-l", "5"},
+		{"run", "--sampler-seq", "kq"},
+		{"run", "--guidance-scale", "2"},
+		{"run", "--negative-prompt", "a", "--guidance-scale", "NaN"},
+		{"run", "--watch"},
+		{"run", "--compile-timeout", "-1s"},
+		{"run", "--regex", "a", "--choice", "b"},
+		{"run", "--grammar-trigger", "a"},
+		{"sample", "--seed", "18446744073709551616"},
+		{"sample", "--history", "1,x"},
+		{"sample", "--json", "--text"},
+		{"sample", "--manifest", ""},
+		{"sample", "--logits", ""},
+		{"sample", "--ceiling", "memory"},
+		{"sample", "--trusted-key", "absent.pub"},
+		{"stages", "topk"},
+		{"tenant", "update", "a", "--quota", "concurrency=0.5"},
+		{"tenant", "update", "a", "--quota", "concurrency=1KiB"},
+		{"tenant", "update", "a", "--quota", "storage_bytes=1,5GiB"},
+		{"watermark", "detect", "-"},
 	} {
-		o := invoke(t.Context(), "", append([]string{}, args...)...)
+		o := invoke(t.Context(), "", args...)
 		assert.Equal(t, exitUsage, o.code, args)
 		assert.Contains(t, o.stderr, "--help")
 		assert.Empty(t, o.stdout)
@@ -146,7 +189,8 @@ func TestBench(t *testing.T) {
 		NS      float64
 		LlamaNS float64 `json:"llama_ns"`
 	}
-	o := succeed(t, "", "bench", "--json", "--no-model", "--time", "0", "--chain", "greedy", "--chain", "min_p, wasm xtc, temperature, dist")
+	o := succeed(t, "", "bench", "--json", "--no-model", "--time", "0",
+		"--chain", "greedy", "--chain", "min_p, wasm xtc, temperature, dist")
 	require.NoError(t, json.Unmarshal([]byte(o.stdout), &results))
 	require.Len(t, results, 2)
 	for _, r := range results {

@@ -13,43 +13,42 @@ import (
 	"golang.org/x/term"
 )
 
-// save replaces a file in one step, so that neither a crash nor a watcher finds half of it.
+// save replaces a file atomically, so that neither a crash nor a watcher finds it half written. It follows a
+// symbolic link, and creates missing folders.
 func save(path string, content []byte) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return os.WriteFile(path, content, 0o644)
+		return os.WriteFile(path, content, 0o644) // a pipe or a device cannot be replaced
 	}
 	target, err := filepath.EvalSymlinks(path)
-	if err != nil {
-		target, err = path, os.MkdirAll(filepath.Dir(path), 0o755)
+	if err != nil { // the file is new
+		target = path
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			return about(path, withoutPath(err))
+		}
 	}
-	if err == nil {
-		err = maybe.WriteFile(target, content, 0o644) // a file that is there keeps its mode
-	}
-	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathError.Err // its path is a temporary one
-	}
-	return about(path, err)
+	err = maybe.WriteFile(target, content, 0o644) // an existing file keeps its mode
+	return about(path, withoutPath(err))          // the error's own path is that of a temporary file
 }
 
-func saveAndName(cmd *cobra.Command, path string, content []byte) error {
-	err := save(path, content)
-	if err == nil {
-		cmd.Println(path)
+func saveAndPrintPath(cmd *cobra.Command, path string, content []byte) error {
+	if err := save(path, content); err != nil {
+		return err
 	}
-	return err
+	cmd.Println(path)
+	return nil
 }
 
-// create writes a file that must not exist.
-func create(path string, content []byte, mode fs.FileMode) error {
+// createFile writes a file that must not exist.
+func createFile(path string, content []byte, mode fs.FileMode) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
-		return about(path, errors.Unwrap(err))
+		return about(path, withoutPath(err))
 	}
 	_, err = file.Write(content)
 	return errors.Join(err, file.Close())
 }
 
-// about puts the name of what an error concerns before it.
+// about prefixes an error with the name of what it concerns. It returns nil if err is nil.
 func about(name string, err error) error {
 	if err == nil {
 		return nil
@@ -60,9 +59,4 @@ func about(name string, err error) error {
 func isTerminal(w io.Writer) bool {
 	file, ok := w.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
-}
-
-type readWriter struct {
-	io.Reader
-	io.Writer
 }

@@ -28,9 +28,9 @@ func pluginNewCommand() *cobra.Command {
 	var language string
 	cmd := &cobra.Command{
 		Use:     "new DIR",
-		Short:   "Start a plugin's project, which carries its SDK",
+		Short:   "Create a plugin project, with a copy of its SDK",
 		Example: "  wasmsample plugin new --lang rust my_sampler",
-		Args: cobra.MatchAll(exactly("a folder, whose name is the plugin's"), func(*cobra.Command, []string) error {
+		Args: cobra.MatchAll(exactly("a folder, which also names the plugin"), func(*cobra.Command, []string) error {
 			language = strings.ToLower(language)
 			if !slices.Contains(scaffold.Languages, language) {
 				return fmt.Errorf("--lang must be one of %s", strings.Join(scaffold.Languages, ", "))
@@ -38,15 +38,15 @@ func pluginNewCommand() *cobra.Command {
 			return nil
 		}),
 		RunE: work(func(cmd *cobra.Command, args []string) error {
-			err := scaffold.New(language, args[0])
-			if err == nil {
-				cmd.PrintErrf("%s says how to build and run it\n", filepath.Join(args[0], "README.md"))
+			if err := scaffold.New(language, args[0]); err != nil {
+				return err
 			}
-			return err
+			cmd.PrintErrf("%s says how to build and run the plugin\n", filepath.Join(args[0], "README.md"))
+			return nil
 		}),
 	}
-	cmd.Flags().StringVar(&language, "lang", "", "`LANGUAGE` to write it in: "+strings.Join(scaffold.Languages, ", "))
-	_ = cmd.RegisterFlagCompletionFunc("lang", cobra.FixedCompletions(scaffold.Languages, cobra.ShellCompDirectiveNoFileComp)) // fails only for an unknown flag
+	cmd.Flags().StringVar(&language, "lang", "", "`LANGUAGE` of the plugin: "+strings.Join(scaffold.Languages, ", "))
+	completeFlagWith(cmd, "lang", scaffold.Languages)
 	return cmd
 }
 
@@ -57,7 +57,10 @@ func pluginBuildCommand() *cobra.Command {
 		Short: "Compile a project in Go, C or Rust, and print the module's path",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: work(func(cmd *cobra.Command, args []string) error {
-			dir := append(args, ".")[0]
+			dir := "."
+			if len(args) > 0 {
+				dir = args[0]
+			}
 			name, err := scaffold.Name(dir)
 			if err != nil {
 				return err
@@ -66,14 +69,14 @@ func pluginBuildCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return saveAndName(cmd, cmp.Or(output, filepath.Join(dir, name+".wasm")), code)
+			return saveAndPrintPath(cmd, cmp.Or(output, filepath.Join(dir, name+".wasm")), code)
 		}),
 	}
-	cmd.Flags().VarP(nameFlag{&output}, "output", "o", "`FILE` to write (default: in DIR, under its name)")
+	cmd.Flags().VarP(nameFlag{&output}, "output", "o", "`FILE` to write (default: in DIR, and named after it)")
 	return cmd
 }
 
-// pluginFlags are for a command that loads one plugin, outside any manifest.
+// pluginFlags are the flags of a command that loads one plugin, outside any manifest.
 type pluginFlags struct {
 	sandboxFlags
 	trusted bool
@@ -83,28 +86,32 @@ const pluginArgument = "a plugin: a .wasm file, a bundled name or an oci:// refe
 
 func (f *pluginFlags) add(cmd *cobra.Command) {
 	f.sandboxFlags.add(cmd)
-	cmd.Flags().BoolVar(&f.trusted, "trusted", false, "run it even if it is an Extism plugin, which can hang this process")
+	cmd.Flags().BoolVar(&f.trusted, "trusted", false,
+		"run the plugin even if it is an Extism plugin, which can hang this process")
 	cmd.ValidArgsFunction = cobra.FixedCompletions([]string{"wasm"}, cobra.ShellCompDirectiveFilterFileExt)
 }
 
 var errUntrusted = errors.New(contract.WhyTrust + "; if you trust its author, add --trusted")
 
-// open returns what it found even if that does not compile.
-func (f *pluginFlags) open(ctx context.Context, reference string) (found oci.Artifact, plugin wasm.Plugin, err error) {
-	found, err = f.find(ctx, reference)
+// open finds a plugin and compiles it. If only compiling fails, it still returns the artifact.
+func (f *pluginFlags) open(ctx context.Context, reference string) (oci.Artifact, wasm.Plugin, error) {
+	found, err := f.find(ctx, reference)
 	if err != nil {
 		return found, nil, err
 	}
-	surroundings := f.options()
-	options := wasm.Options{CacheDir: surroundings.CacheDir, Precompile: surroundings.Precompile}
-	options.Limits, _ = wasm.Limits{}.Within(surroundings.Ceilings)
-	switch {
-	case !contract.IsExtism(found.Code):
-		plugin, err = wasm.Compile(ctx, found.Code, options)
-	case f.trusted:
-		plugin, err = surroundings.Extism(ctx, found.Code, options)
-	default:
-		err = errUntrusted
-	}
+	plugin, err := f.compile(ctx, found.Code)
 	return found, plugin, about(reference, err)
+}
+
+func (f *pluginFlags) compile(ctx context.Context, code []byte) (wasm.Plugin, error) {
+	sandbox := f.options()
+	limits, _ := wasm.Limits{}.Within(sandbox.Ceilings) // the default limits, lowered to the ceilings
+	options := wasm.Options{Limits: limits, CacheDir: sandbox.CacheDir, Precompile: sandbox.Precompile}
+	if !contract.IsExtism(code) {
+		return wasm.Compile(ctx, code, options)
+	}
+	if !f.trusted {
+		return nil, errUntrusted
+	}
+	return sandbox.Extism(ctx, code, options)
 }

@@ -26,44 +26,53 @@ func pluginCheckCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check PLUGIN",
 		Short: "Run the conformance suite on a plugin",
-		Long: "Run the conformance suite on a plugin: the ABI, determinism, the laws of clone and reset, edge rows,\n" +
-			"memory over a long run, and time and fuel per token. Each failure says what to change.",
+		Long: `Run the conformance suite on a plugin. It checks the ABI, determinism, clone and reset, unusual rows of
+logits, memory over a long run, and time and fuel per token. Each failure says what to change.`,
 		Example: `  wasmsample plugin check mine.wasm
   wasmsample plugin check mine.wasm --like min_p --params '{p: 0.1}'`,
-		Args: cobra.MatchAll(exactly(pluginArgument), func(*cobra.Command, []string) (err error) {
-			if f.like != "" {
-				_, err = native.Describe(f.like)
+		Args: cobra.MatchAll(exactly(pluginArgument), func(*cobra.Command, []string) error {
+			if f.like == "" {
+				return nil
 			}
+			_, err := native.Describe(f.like)
 			return err
 		}),
 		RunE: work(func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) }),
 	}
 	f.add(cmd)
-	addModelFlag(cmd, &f.model, "", "whose vocabulary replaces a made-up one")
+	addModelFlag(cmd, &f.model, "", "whose vocabulary replaces the synthetic one")
 	flags := cmd.Flags()
-	flags.Var(&f.params, "params", "its parameters, as in a manifest: '{p: 0.1}' (default: its own, and made-up values for those it requires)")
-	flags.Var(nameFlag{&f.like}, "like", "native `STAGE` to compare it with, which gets the parameters of the same names")
+	flags.Var(&f.params, "params", "the plugin's parameters, as in a manifest: '{p: 0.1}' "+
+		"(default: the plugin's own defaults, and invented values for required parameters)")
+	flags.Var(nameFlag{&f.like}, "like",
+		"native `STAGE` to compare the plugin with; the stage gets those of the plugin's parameters that it has too")
 	flags.BoolVar(&f.asJSON, "json", false, "print a line of JSON for each check")
-	_ = cmd.RegisterFlagCompletionFunc("like", cobra.FixedCompletions(native.Names(), cobra.ShellCompDirectiveNoFileComp)) // fails only for an unknown flag
+	completeFlagWith(cmd, "like", native.Names())
 	return cmd
 }
 
 func (f *pluginCheckFlags) run(cmd *cobra.Command, reference string) error {
 	found, plugin, err := f.open(cmd.Context(), reference)
-	if err != nil && found.Code != nil && !errors.Is(err, errUntrusted) && cmd.Context().Err() == nil {
-		return errors.Join(f.print(cmd, conform.Unloadable(errors.Unwrap(err))), fmt.Errorf("%s does not load", reference))
-	} else if err != nil {
-		return err
+	if err != nil {
+		// Only a module that was found, and then failed to compile, counts as a failed check.
+		if found.Code == nil || errors.Is(err, errUntrusted) || cmd.Context().Err() != nil {
+			return err
+		}
+		if err := f.print(cmd, conform.Unloadable(errors.Unwrap(err))); err != nil {
+			return err
+		}
+		return fmt.Errorf("%s does not load", reference)
 	}
 	defer plugin.Close()
-	var lent manifest.Options
-	release, err := lendVocab(cmd, f.model, &lent)
+	var options manifest.Options
+	release, err := lendVocab(cmd, f.model, &options)
 	if err != nil {
 		return err
 	}
 	defer release()
+	subject := conform.Subject{Plugin: plugin, Params: host.Params(f.params), Vocab: options.Vocab, Like: f.like}
 	var failed []string
-	for result := range conform.Run(cmd.Context(), conform.Subject{Plugin: plugin, Params: host.Params(f.params), Vocab: lent.Vocab, Like: f.like}) {
+	for result := range conform.Run(cmd.Context(), subject) {
 		if err := f.print(cmd, result); err != nil {
 			return err
 		}
@@ -81,7 +90,11 @@ func (f *pluginCheckFlags) print(cmd *cobra.Command, result conform.Result) erro
 	if f.asJSON {
 		return json.NewEncoder(cmd.OutOrStdout()).Encode(result)
 	}
-	text := fmt.Sprintf("%-4s  %-16s %s\n", strings.ReplaceAll(string(result.Status), "fail", "FAIL"), result.Check, result.Detail)
+	status := string(result.Status)
+	if result.Status == conform.Fail {
+		status = "FAIL"
+	}
+	text := fmt.Sprintf("%-4s  %-16s %s\n", status, result.Check, result.Detail)
 	if result.Advice != "" {
 		text += fmt.Sprintf("%23sto fix it: %s\n", "", result.Advice)
 	}

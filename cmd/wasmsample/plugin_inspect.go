@@ -21,7 +21,7 @@ func pluginInspectCommand() *cobra.Command {
 			report := describe.NewPlugin(found.Code, found.Signature)
 			switch {
 			case errors.Is(err, errUntrusted):
-				cmd.PrintErrln("note: its name and parameters are known only by running it, but", errUntrusted)
+				cmd.PrintErrln("note: the plugin must run to give its name and parameters, but", errUntrusted)
 			case err != nil:
 				return err
 			default:
@@ -35,6 +35,6 @@ func pluginInspectCommand() *cobra.Command {
 		}),
 	}
 	f.add(cmd)
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print it as JSON, with the schema of its parameters")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the report as JSON, with the schema of the plugin's parameters")
 	return cmd
 }

@@ -35,10 +35,11 @@ func pluginPushCommand() *cobra.Command {
 				}
 			}
 			pinned, err := oci.Push(cmd.Context(), args[1], found.Code, found.Signature, plugin.Describe())
-			if err == nil {
-				cmd.Println(pinned)
+			if err != nil {
+				return about(args[1], err)
 			}
-			return about(args[1], err)
+			cmd.Println(pinned)
+			return nil
 		}),
 	}
 	f.add(cmd)
@@ -62,37 +63,51 @@ func pluginPullCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return keepPulled(cmd, found, output, oci.FileName(reference))
+			return savePulled(cmd, found, output, oci.FileName(reference))
 		}),
 	}
 	sandbox.addFinding(cmd)
-	cmd.Flags().VarP(nameFlag{&output}, "output", "o", "`FILE` to write (default: the repository's last name, with .wasm)")
+	cmd.Flags().VarP(nameFlag{&output}, "output", "o",
+		"`FILE` to write (default: the last part of the repository's name, with .wasm added)")
 	return cmd
 }
 
-// keepPulled replaces a file only if output names it.
-func keepPulled(cmd *cobra.Command, found oci.Artifact, output, name string) error {
-	path := output
-	if info, err := os.Stat(output); output == "" || strings.HasSuffix(output, "/") || err == nil && info.IsDir() {
-		path = filepath.Join(output, name)
-	} else if err == nil && !info.Mode().IsRegular() {
-		return save(path, found.Code)
-	}
-	signature := path + source.SignatureSuffix
-	for file, content := range map[string][]byte{path: found.Code, signature: found.Signature} {
-		if old, err := os.ReadFile(file); err == nil && path != output && content != nil && !bytes.Equal(old, content) {
+// savePulled writes a module and its signature. The output may name a file, name a folder, or be empty. An
+// existing file is replaced only if output names it.
+func savePulled(cmd *cobra.Command, found oci.Artifact, output, defaultName string) error {
+	info, err := os.Stat(output)
+	exists := err == nil
+	if output == "" || strings.HasSuffix(output, "/") || exists && info.IsDir() {
+		path := filepath.Join(output, defaultName)
+		if holdsOtherContent(path, found.Code) || holdsOtherContent(path+source.SignatureSuffix, found.Signature) {
 			return fmt.Errorf("%s holds another module or signature; to replace it, give -o %[1]s", path)
 		}
+		return saveWithSignature(cmd, path, found)
 	}
-	old, _ := os.ReadFile(path) // it may be absent
-	err := saveAndName(cmd, path, found.Code)
-	switch {
-	case err != nil:
+	if exists && !info.Mode().IsRegular() { // a pipe or a device has no place for a signature beside it
+		return save(output, found.Code)
+	}
+	return saveWithSignature(cmd, output, found)
+}
+
+func saveWithSignature(cmd *cobra.Command, path string, found oci.Artifact) error {
+	replacesAnotherModule := holdsOtherContent(path, found.Code)
+	if err := saveAndPrintPath(cmd, path, found.Code); err != nil {
 		return err
-	case found.Signature != nil:
-		return save(signature, found.Signature)
-	case old != nil && !bytes.Equal(old, found.Code):
-		return os.RemoveAll(signature) // that of the module that is gone
+	}
+	signaturePath := path + source.SignatureSuffix
+	if found.Signature != nil {
+		return save(signaturePath, found.Signature)
+	}
+	if replacesAnotherModule {
+		return os.RemoveAll(signaturePath) // any signature there is the old module's
 	}
 	return nil
+}
+
+// holdsOtherContent reports whether writing content to a path would change an existing file. Nil content is
+// never written.
+func holdsOtherContent(path string, content []byte) bool {
+	old, err := os.ReadFile(path)
+	return err == nil && content != nil && !bytes.Equal(old, content)
 }

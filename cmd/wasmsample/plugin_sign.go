@@ -1,9 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
@@ -21,47 +21,66 @@ func pluginKeygenCommand() *cobra.Command {
 	var noPassword bool
 	cmd := &cobra.Command{
 		Use:   "keygen NAME",
-		Short: "Make a minisign key: NAME.key to keep secret, and NAME.pub to hand out",
-		Long:  "Make a minisign key: NAME.key to keep secret, and NAME.pub to hand out.\nIts password comes from $" + passwordVariable + ", or else the terminal.",
-		Args:  exactly("a name for the key's two files"),
-		RunE: work(func(cmd *cobra.Command, args []string) (err error) {
-			var password string
-			if !noPassword {
-				password, err = newPassword(cmd)
-				if err != nil {
-					return err
-				}
-			}
+		Short: "Create a minisign key pair: NAME.key to keep secret, and NAME.pub to share",
+		Long: "Create a minisign key pair: NAME.key to keep secret, and NAME.pub to share.\n" +
+			"The password comes from $" + passwordVariable + " or, if that is not set, from the terminal.",
+		Args: exactly("a name for the key's two files"),
+		RunE: work(func(cmd *cobra.Command, args []string) error {
 			name := strings.TrimSuffix(args[0], ".key")
-			secret, public, err := signing.NewKey(password)
-			if err == nil {
-				err = create(name+".key", secret, 0o600)
+			if noPassword {
+				return createKeyPair(cmd, name, "")
 			}
+			password, err := askNewPassword(cmd)
 			if err != nil {
 				return err
 			}
-			if err := create(name+".pub", public, 0o644); err != nil {
-				return errors.Join(err, os.Remove(name+".key"))
-			}
-			cmd.Printf("%s.key\n%[1]s.pub\n", name)
-			return nil
+			return createKeyPair(cmd, name, password)
 		}),
 	}
 	cmd.Flags().BoolVar(&noPassword, "no-password", false, "leave the secret key unencrypted")
 	return cmd
 }
 
-func newPassword(cmd *cobra.Command) (string, error) {
-	password, err := askPassword(cmd, "password for the new key")
-	if err != nil || password == "" {
-		return "", fmt.Errorf("%w; or give --no-password", cmp.Or(err, errors.New("the password is empty")))
+func createKeyPair(cmd *cobra.Command, name, password string) error {
+	secret, public, err := signing.NewKey(password)
+	if err != nil {
+		return err
 	}
-	if again, err := askPassword(cmd, "and again"); err != nil || again != password {
-		return "", cmp.Or(err, errors.New("the passwords differ"))
+	secretPath, publicPath := name+".key", name+".pub"
+	if err := createFile(secretPath, secret, 0o600); err != nil {
+		return err
+	}
+	if err := createFile(publicPath, public, 0o644); err != nil {
+		return errors.Join(err, os.Remove(secretPath))
+	}
+	cmd.Printf("%s\n%s\n", secretPath, publicPath)
+	return nil
+}
+
+func askNewPassword(cmd *cobra.Command) (string, error) {
+	password, err := askPassword(cmd, "password for the new key")
+	if err != nil {
+		return "", fmt.Errorf("%w; or give --no-password", err)
+	}
+	if password == "" {
+		return "", errors.New("the password is empty; to have none, give --no-password")
+	}
+	repeated, err := askPassword(cmd, "repeat the password")
+	if err != nil {
+		return "", err
+	}
+	if repeated != password {
+		return "", errors.New("the passwords differ")
 	}
 	return password, nil
 }
 
+type readWriter struct {
+	io.Reader
+	io.Writer
+}
+
+// askPassword returns the password from the environment, or else reads one from the terminal.
 func askPassword(cmd *cobra.Command, prompt string) (string, error) {
 	if password := os.Getenv(passwordVariable); password != "" {
 		return password, nil
@@ -71,7 +90,8 @@ func askPassword(cmd *cobra.Command, prompt string) (string, error) {
 	if !ok {
 		return "", errNoTerminal
 	}
-	state, err := term.MakeRaw(int(file.Fd())) // so that Ctrl-C ends the read, and the echo comes back
+	// In raw mode, Ctrl-C ends the read and not the process, so the terminal's echo is always restored.
+	state, err := term.MakeRaw(int(file.Fd()))
 	if err != nil {
 		return "", errNoTerminal
 	}
@@ -86,12 +106,12 @@ func pluginSignCommand() *cobra.Command {
 	var key string
 	cmd := &cobra.Command{
 		Use:     "sign FILE",
-		Short:   "Sign a module, and print the path of its signature, which is beside it",
+		Short:   "Sign a module, write the signature beside it, and print the signature's path",
 		Example: "  wasmsample plugin sign mine.wasm --key owner.key",
 		Args:    exactly("a .wasm file"),
 		RunE: work(func(cmd *cobra.Command, args []string) error {
 			if source.IsBundled(args[0]) || source.IsOCI(args[0]) {
-				return about(args[0], errors.New("only a file can be signed; its path has a dot or a slash"))
+				return about(args[0], errors.New("only a file can be signed; a file's path has a dot or a slash"))
 			}
 			found, err := fetch.Finder{}.Find(cmd.Context(), args[0])
 			if err != nil {
@@ -101,15 +121,16 @@ func pluginSignCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			signature, err := signing.Sign(found.Code, secret, func() (string, error) { return askPassword(cmd, "password for the key") })
+			password := func() (string, error) { return askPassword(cmd, "password for the key") }
+			signature, err := signing.Sign(found.Code, secret, password)
 			if err != nil {
 				return about(key, err)
 			}
-			return saveAndName(cmd, args[0]+source.SignatureSuffix, signature)
+			return saveAndPrintPath(cmd, args[0]+source.SignatureSuffix, signature)
 		}),
 	}
 	cmd.Flags().Var(nameFlag{&key}, "key", "`FILE` of a secret key, from `plugin keygen` or minisign")
-	_ = cmd.MarkFlagRequired("key") // fails only for an unknown flag
+	markRequired(cmd, "key")
 	return cmd
 }
 
@@ -126,13 +147,14 @@ func pluginVerifyCommand() *cobra.Command {
 				return err
 			}
 			id, err := signing.Keyring(sandbox.keys).Signer(found.Code, found.Signature)
-			if err == nil {
-				cmd.Printf("%s: signed by key %s\n", args[0], id)
+			if err != nil {
+				return about(args[0], err)
 			}
-			return about(args[0], err)
+			cmd.Printf("%s: signed by key %s\n", args[0], id)
+			return nil
 		}),
 	}
 	sandbox.addFinding(cmd)
-	_ = cmd.MarkFlagRequired("trusted-key") // fails only for an unknown flag
+	markRequired(cmd, "trusted-key")
 	return cmd
 }

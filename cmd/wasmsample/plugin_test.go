@@ -26,8 +26,8 @@ func read(t *testing.T, path string) string {
 	return string(content)
 }
 
-// fenced returns the blocks of a page that are in a language.
-func fenced(page, language string) (blocks []string) {
+// codeBlocks returns the code blocks of a Markdown page that are in a language.
+func codeBlocks(page, language string) (blocks []string) {
 	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(page, -1) {
 		blocks = append(blocks, match[1])
 	}
@@ -42,7 +42,8 @@ func shell(t *testing.T, dir, script string) string {
 	bin := t.TempDir()
 	require.NoError(t, os.Symlink(self, filepath.Join(bin, "wasmsample")))
 	cmd := exec.Command("sh", "-euc", script)
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), "PATH="+bin+string(os.PathListSeparator)+os.Getenv("PATH"))
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), "PATH="+bin+string(os.PathListSeparator)+os.Getenv("PATH"))
 	output, err := cmd.CombinedOutput()
 	require.NoError(t, err, string(output))
 	return string(output)
@@ -56,13 +57,18 @@ func TestANewProjectBuildsAndPassesAsItIs(t *testing.T) {
 			t.Setenv("GOPROXY", "off")
 			t.Setenv("CARGO_NET_OFFLINE", "true")
 			testenv.BuildPlugin(t, dir) // skips without the compiler
-			steps, _, _ := strings.Cut(fenced(read(t, filepath.Join(dir, "README.md")), "sh")[0], "wasmsample run")
+			readme := read(t, filepath.Join(dir, "README.md"))
+			steps, _, _ := strings.Cut(codeBlocks(readme, "sh")[0], "wasmsample run")
 			assert.NotContains(t, shell(t, dir, steps), "warning")
 
 			module := filepath.Join(dir, "My-sampler.wasm")
-			assert.Regexp(t, `\nok +like top_a `, succeed(t, "", "plugin", "check", module, "--like", "top_a", "--params", "{a: 0.5}").stdout)
-			assert.Equal(t, "1\n", succeed(t, "[0, 9]", "sample", "-f", filepath.Join(dir, "chain.yaml"), "--logits", "-").stdout)
-			fail(t, `m.yaml:1: `+module+`: parameter "a" must be a number from 0 to 1, but is 2`, "", "manifest", "check", manifestOf(t, "{wasm: '"+module+"', params: {a: 2}}"))
+			checked := succeed(t, "", "plugin", "check", module, "--like", "top_a", "--params", "{a: 0.5}")
+			assert.Regexp(t, `\nok +like top_a `, checked.stdout)
+			sampled := succeed(t, "[0, 9]", "sample", "-f", filepath.Join(dir, "chain.yaml"), "--logits", "-")
+			assert.Equal(t, "1\n", sampled.stdout)
+			outOfRange := manifestOf(t, "{wasm: '"+module+"', params: {a: 2}}")
+			fail(t, `m.yaml:1: `+module+`: parameter "a" must be a number from 0 to 1, but is 2`, "",
+				"manifest", "check", outOfRange)
 			fail(t, "give a folder that is new or empty", "", "plugin", "new", "--lang", language, dir)
 		})
 	}
@@ -73,24 +79,28 @@ func TestTheManualsPluginsConformAndAgree(t *testing.T) {
 		t.Run(language, func(t *testing.T) {
 			dir := filepath.Join(t.TempDir(), "likely")
 			succeed(t, "", "plugin", "new", "--lang", language, dir)
-			write(t, filepath.Join(dir, file), fenced(read(t, "../../docs/plugins.md"), language)[0])
+			write(t, filepath.Join(dir, file), codeBlocks(read(t, "../../docs/plugins.md"), language)[0])
 			module := testenv.File(t, "likely.wasm", testenv.BuildPlugin(t, dir))
 			succeed(t, "", "plugin", "check", module)
 			stages := manifestOf(t, "{wasm: '"+module+"', params: {least: 0.3}}, {native: greedy}")
-			assert.JSONEq(t, `{"token": 1, "candidates": [{"id": 1, "logit": 3, "p": 0.5}, {"id": 2, "logit": 3, "p": 0.5}]}`,
-				succeed(t, "[1, 3, 3, 2]", "sample", "-f", stages, "--logits", "-", "--json").stdout)
+			const want = `{"token": 1, "candidates": [
+				{"id": 1, "logit": 3, "p": 0.5}, {"id": 2, "logit": 3, "p": 0.5}]}`
+			assert.JSONEq(t, want, succeed(t, "[1, 3, 3, 2]", "sample", "-f", stages, "--logits", "-", "--json").stdout)
 		})
 	}
 }
 
-func TestSlipsInRustDoNotCompile(t *testing.T) {
+func TestMistakesInRustDoNotCompile(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "slip")
 	succeed(t, "", "plugin", "new", "--lang", "rust", dir)
 	testenv.BuildPlugin(t, dir)
 	source := read(t, "../../plugins/watermark/src/lib.rs")
-	for want, slip := range map[string][2]string{"write export!(…, stateful)": {", stateful)", ")"}, "fallback": {"default = 2", "fallback = 2"}} {
-		write(t, filepath.Join(dir, "src/lib.rs"), strings.Replace(source, slip[0], slip[1], 1))
-		assert.Contains(t, invoke(t.Context(), "", "plugin", "build", dir).stderr, want)
+	for _, mistake := range []struct{ from, to, want string }{
+		{from: ", stateful)", to: ")", want: "write export!(…, stateful)"},
+		{from: "default = 2", to: "fallback = 2", want: "fallback"},
+	} {
+		write(t, filepath.Join(dir, "src/lib.rs"), strings.Replace(source, mistake.from, mistake.to, 1))
+		assert.Contains(t, invoke(t.Context(), "", "plugin", "build", dir).stderr, mistake.want)
 	}
 }
 
@@ -99,21 +109,24 @@ func TestTheTutorialRunsAsWritten(t *testing.T) {
 	testenv.BuildPlugin(t, "../../plugins/min_p") // skips without the compiler
 	address, _ := testenv.Registry(t)
 	t.Setenv("REGISTRY", address)
+	// The registry's helper gave this test an empty cache. Link the models into it, to avoid a download.
 	converted := model[:strings.LastIndex(model, "/models/")] + "/models"
 	require.NoError(t, os.Symlink(converted, filepath.Join(os.Getenv("WASMSAMPLE_CACHE"), "models")))
 
 	page := read(t, "../../docs/tutorial.md")
-	output := shell(t, t.TempDir(), strings.Join(fenced(page, "sh"), ""))
-	for _, shown := range append(fenced(page, "text"), "it has a flaw") {
+	output := shell(t, t.TempDir(), strings.Join(codeBlocks(page, "sh"), ""))
+	for _, shown := range append(codeBlocks(page, "text"), "it has a flaw") {
 		assert.Contains(t, output, shown)
 	}
 }
 
 func TestInspect(t *testing.T) {
-	code := testenv.Guest{Describe: `{"version": "\u001b[2J", "params": {"properties": {"k\u001b": {"type": "integer", "description": "a\u0007"}, "x": true}}}`}.Code(t)
-	path := testenv.File(t, "a.wasm", code)
-	text := succeed(t, "", "plugin", "inspect", path).stdout
-	assert.Regexp(t, fmt.Sprintf(`(?s)^name +test\n.*sha256 +%x\n.*\(a whole number; default none\).*keep_top`, sha256.Sum256(code)), text)
+	const withControlCharacters = `{"version": "\u001b[2J",
+		"params": {"properties": {"k\u001b": {"type": "integer", "description": "a\u0007"}, "x": true}}}`
+	code := testenv.Guest{Describe: withControlCharacters}.Code(t)
+	text := succeed(t, "", "plugin", "inspect", testenv.File(t, "a.wasm", code)).stdout
+	const pattern = `(?s)^name +test\n.*sha256 +%x\n.*\(a whole number; default none\).*keep_top`
+	assert.Regexp(t, fmt.Sprintf(pattern, sha256.Sum256(code)), text)
 	assert.NotRegexp(t, "[\x1b\a]", text)
 
 	var report struct {
@@ -121,8 +134,10 @@ func TestInspect(t *testing.T) {
 		Rewind  int
 		Imports []string
 	}
-	require.NoError(t, json.Unmarshal([]byte(succeed(t, "", "plugin", "inspect", "--json", "ban_phrases").stdout), &report))
-	assert.Equal(t, "ban_phrases 16", fmt.Sprint(report.Name, " ", report.Rewind))
+	text = succeed(t, "", "plugin", "inspect", "--json", "ban_phrases").stdout
+	require.NoError(t, json.Unmarshal([]byte(text), &report))
+	assert.Equal(t, "ban_phrases", report.Name)
+	assert.Equal(t, 16, report.Rewind)
 	assert.Contains(t, report.Imports, "wasmsample.rewind")
 }
 
@@ -139,7 +154,8 @@ func TestPluginCommandsRefuseBadInput(t *testing.T) {
 	fail(t, "has no Cargo.toml, .go or .c file", "", "plugin", "build", t.TempDir())
 	fail(t, "cannot name a plugin", "", "plugin", "new", "--lang", "c", filepath.Join(t.TempDir(), `a"b`))
 	fail(t, "write `wasm: watermark`", "", "manifest", "check", manifestOf(t, "{native: watermark}"))
-	fail(t, `"phrases.1" must be a text, but is 2024`, "", "manifest", "check", manifestOf(t, "{wasm: ban_phrases, params: {phrases: [a, 2024]}}"))
+	numberAsPhrase := manifestOf(t, "{wasm: ban_phrases, params: {phrases: [a, 2024]}}")
+	fail(t, `"phrases.1" must be a text, but is 2024`, "", "manifest", "check", numberAsPhrase)
 	t.Setenv("PATH", "")
 	fail(t, "a plugin in C needs clang", "", "plugin", "build", "../../plugins/min_p", "-o", empty)
 }
@@ -153,24 +169,26 @@ func TestAnExtismPluginNeedsTrust(t *testing.T) {
 	assert.Equal(t, "1\n2\n0\n", succeed(t, row+row+row, "sample", "--logits", "-", "-f", stages).stdout)
 }
 
-func story(t *testing.T, stages string) outcome {
+// generateStory generates 80 tokens from the default model with a manifest.
+func generateStory(t *testing.T, manifestPath string) outcome {
 	t.Helper()
-	return succeed(t, "", "run", "--model", testenv.Model(t, resolve.DefaultModel), "-f", stages, "--seed", "1", "-n", "80", "--threads", "2")
+	model := testenv.Model(t, resolve.DefaultModel)
+	return succeed(t, "", "run", "--model", model, "-f", manifestPath, "--seed", "1", "-n", "80", "--threads", "2")
 }
 
 func TestAChainOfPluginsWritesItsNativeTwinsText(t *testing.T) {
 	const plugins = "../../manifests/wasm-only.yaml"
 	twin := testenv.File(t, "twin.yaml", strings.ReplaceAll(read(t, plugins), "wasm:", "native:"))
-	got, want := story(t, plugins), story(t, twin)
+	got, want := generateStory(t, plugins), generateStory(t, twin)
 	assert.Equal(t, want.stdout, got.stdout)
 	assert.Equal(t, 6, strings.Count(got.stderr, "wasm "))
 	assert.Contains(t, want.stderr, "80 tokens")
 }
 
 func TestARealModelIsRewoundPastABannedPhrase(t *testing.T) {
-	require.Contains(t, story(t, manifestOf(t, "{native: greedy}")).stdout, "rolling hills")
+	require.Contains(t, generateStory(t, manifestOf(t, "{native: greedy}")).stdout, "rolling hills")
 	stages := manifestOf(t, "{wasm: ban_phrases, params: {phrases: [ROLLING hills, house keeper]}}, {native: greedy}")
-	o := story(t, stages)
+	o := generateStory(t, stages)
 	assert.NotRegexp(t, "(?i)rolling hills|house keeper", o.stdout)
 	assert.Regexp(t, `\n80 tokens \(token limit\), \d+ more taken back`, o.stderr)
 	fail(t, "this host cannot rewind", row, "sample", "--logits", "-", "-f", stages)
@@ -178,7 +196,7 @@ func TestARealModelIsRewoundPastABannedPhrase(t *testing.T) {
 
 func TestAWatermarkIsFoundInARealModelsText(t *testing.T) {
 	const stages = "{native: top_k}, {wasm: watermark, params: {key: KEY, delta: 4}}, {native: dist}"
-	text := story(t, manifestOf(t, stages)).stdout
+	text := generateStory(t, manifestOf(t, stages)).stdout
 	detect := func(stages string) string {
 		return succeed(t, text, "watermark", "detect", "-f", manifestOf(t, stages), "-").stdout
 	}

@@ -17,8 +17,9 @@ import (
 	"github.com/wasmsample/wasmsample/internal/testenv"
 )
 
-// inWorkshop moves to a folder that holds two plugins and two keys.
-func inWorkshop(t *testing.T) {
+// inFolderWithPluginsAndKeys changes to a new folder that holds two plugins and two key pairs. The first plugin
+// always selects token 0, and the second token 1.
+func inFolderWithPluginsAndKeys(t *testing.T) {
 	t.Helper()
 	t.Chdir(t.TempDir())
 	for i, name := range []string{"first.wasm", "second.wasm"} {
@@ -33,6 +34,7 @@ func write(t *testing.T, path, content string) {
 	require.NoError(t, os.WriteFile(path, []byte(content), 0o644))
 }
 
+// sampleWith returns the arguments for sampling from standard input, by default with the manifest m.yaml.
 func sampleWith(more ...string) []string {
 	if !slices.Contains(more, "-f") {
 		more = append(more, "-f", "m.yaml")
@@ -40,28 +42,38 @@ func sampleWith(more ...string) []string {
 	return append([]string{"sample", "--logits", "-", "--seed", "1"}, more...)
 }
 
-func TestPublishingThroughARealRegistry(t *testing.T) {
-	address, stop := testenv.Registry(t)
-	inWorkshop(t)
-	reference := "oci://" + address + "/team/pick:1"
-	succeed(t, "", "plugin", "sign", "first.wasm", "--key", "owner.key")
-	pinned := succeed(t, "", "plugin", "push", "first.wasm", reference).stdout
+type ociDescriptor struct{ MediaType, Digest string }
 
-	request, err := http.NewRequest(http.MethodGet, "http://user:password@"+address+"/v2/team/pick/manifests/1", nil)
+type ociManifest struct {
+	Config ociDescriptor
+	Layers []ociDescriptor
+}
+
+// getOCIManifest reads a manifest with a plain HTTP client, so that the test does not rely on our own client.
+func getOCIManifest(t *testing.T, url string) (artifact ociManifest, digest string) {
+	t.Helper()
+	request, err := http.NewRequest(http.MethodGet, url, nil)
 	require.NoError(t, err)
 	request.Header.Set("Accept", "application/vnd.oci.image.manifest.v1+json")
 	response, err := http.DefaultClient.Do(request)
 	require.NoError(t, err)
 	defer response.Body.Close()
-	type descriptor struct{ MediaType, Digest string }
-	var artifact struct {
-		Config descriptor
-		Layers []descriptor
-	}
 	require.NoError(t, json.NewDecoder(response.Body).Decode(&artifact))
+	return artifact, response.Header.Get("Docker-Content-Digest")
+}
+
+func TestPublishingThroughARealRegistry(t *testing.T) {
+	address, stop := testenv.Registry(t)
+	inFolderWithPluginsAndKeys(t)
+	reference := "oci://" + address + "/team/pick:1"
+	succeed(t, "", "plugin", "sign", "first.wasm", "--key", "owner.key")
+	pinned := succeed(t, "", "plugin", "push", "first.wasm", reference).stdout
+
+	artifact, digest := getOCIManifest(t, "http://user:password@"+address+"/v2/team/pick/manifests/1")
+	moduleHash := fmt.Sprintf("%x", sha256.Sum256([]byte(read(t, "first.wasm"))))
 	assert.Equal(t, "application/vnd.wasm.config.v0+json", artifact.Config.MediaType)
-	assert.Equal(t, []descriptor{{"application/wasm", fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(read(t, "first.wasm"))))}}, artifact.Layers)
-	assert.Equal(t, reference+"@"+response.Header.Get("Docker-Content-Digest")+"\n", pinned)
+	assert.Equal(t, []ociDescriptor{{MediaType: "application/wasm", Digest: "sha256:" + moduleHash}}, artifact.Layers)
+	assert.Equal(t, reference+"@"+digest+"\n", pinned)
 
 	fail(t, "which is not trusted", "", "plugin", "pull", reference, "--trusted-key", "stranger.pub")
 	assert.NoFileExists(t, "pick.wasm")
@@ -102,17 +114,17 @@ func TestPublishingThroughARealRegistry(t *testing.T) {
 	assert.Equal(t, "0\n", succeed(t, row, sampleWith("--trusted-key", "owner.pub")...).stdout)
 	assert.Equal(t, "1\n", succeed(t, row, sampleWith("-f", "updated.yaml")...).stdout)
 	write(t, "bare.yaml", strings.Replace(read(t, "m.yaml"), strings.TrimSpace(pinned), reference, 1))
-	assert.Equal(t, "0\n", succeed(t, row, sampleWith("-f", "bare.yaml")...).stdout, "a sha256 is pin enough")
+	assert.Equal(t, "0\n", succeed(t, row, sampleWith("-f", "bare.yaml")...).stdout, "a sha256 alone pins a plugin")
 	fail(t, "only a plugin that is pinned", row, sampleWith("-f", "floating.yaml")...)
 
-	cached := filepath.Join(os.Getenv("WASMSAMPLE_CACHE"), "oci", "sha256", strings.TrimPrefix(artifact.Layers[0].Digest, "sha256:"))
+	cached := filepath.Join(os.Getenv("WASMSAMPLE_CACHE"), "oci", "sha256", moduleHash)
 	require.FileExists(t, cached)
 	write(t, cached, read(t, "second.wasm"))
 	fail(t, "cannot reach", row, sampleWith()...)
 }
 
 func TestAnOperatorCanRequireAKey(t *testing.T) {
-	inWorkshop(t)
+	inFolderWithPluginsAndKeys(t)
 	write(t, "m.yaml", "stages: [{wasm: min_p, params: {p: 0}}, {wasm: first.wasm}]")
 	owner := sampleWith("--trusted-key", "owner.pub")
 	fail(t, "m.yaml:1: first.wasm: it has no signature", row, owner...)
@@ -138,13 +150,15 @@ func TestAnOperatorCanRequireAKey(t *testing.T) {
 
 func TestMinisignAndThisProgramReadEachOthersFiles(t *testing.T) {
 	testenv.Tool(t, "minisign")
-	inWorkshop(t)
+	inFolderWithPluginsAndKeys(t)
 	t.Setenv(passwordVariable, "secret")
 	shell(t, ".", `
 		wasmsample plugin keygen ours
 		minisign -G -W -p theirs.pub -s theirs.key
-		wasmsample plugin sign first.wasm --key theirs.key && minisign -V -m first.wasm -p theirs.pub || exit
-		echo secret | minisign -S -m second.wasm -s ours.key && wasmsample plugin verify second.wasm --trusted-key ours.pub`)
+		wasmsample plugin sign first.wasm --key theirs.key
+		minisign -V -m first.wasm -p theirs.pub
+		echo secret | minisign -S -m second.wasm -s ours.key
+		wasmsample plugin verify second.wasm --trusted-key ours.pub`)
 	t.Setenv(passwordVariable, "guess")
 	fail(t, "the password is wrong", "", "plugin", "sign", "first.wasm", "--key", "ours.key")
 }

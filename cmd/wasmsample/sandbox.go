@@ -20,12 +20,12 @@ import (
 	"github.com/wasmsample/wasmsample/manifest"
 )
 
-// sandboxFlags are the operator's say over plugins.
+// sandboxFlags are the operator's settings for plugins: whose to trust, and how much they may use.
 type sandboxFlags struct {
 	ceilings       ceilingFlag
 	keys           keysFlag
 	compileTimeout time.Duration
-	registry       *oci.Client // one, so that a tag means one thing in a run
+	registry       *oci.Client // shared, so that a tag resolves to the same module throughout a run
 }
 
 func (f *sandboxFlags) add(cmd *cobra.Command) {
@@ -33,31 +33,39 @@ func (f *sandboxFlags) add(cmd *cobra.Command) {
 	f.addCompiling(cmd)
 }
 
-// addFinding is for a command that runs no plugin.
+// addFinding adds the flags for a command that fetches plugins but runs none.
 func (f *sandboxFlags) addFinding(cmd *cobra.Command) {
 	f.addCeilings(cmd)
-	cmd.Flags().Var(&f.keys, "trusted-key", "require each plugin that is not bundled to be signed by this public key, as a file or its one line; may be repeated")
-	dir, _ := cachedir.Path("oci") // it can do without
+	cmd.Flags().Var(&f.keys, "trusted-key", "require every plugin that is not bundled to be signed by this "+
+		"public key, given as a file or as the key itself; may be repeated")
+	dir, _ := cachedir.Path("oci") // the client also works without a cache
 	f.registry = &oci.Client{CacheDir: dir}
 }
 
-// addLimits is for one that fetches none.
+// addLimits adds the flags for a command that runs plugins but fetches none.
 func (f *sandboxFlags) addLimits(cmd *cobra.Command) {
 	f.addCeilings(cmd)
 	f.addCompiling(cmd)
 }
 
 func (f *sandboxFlags) addCeilings(cmd *cobra.Command) {
-	cmd.Flags().Var(&f.ceilings, "ceiling", "most that a plugin gets of a limit, whatever the manifest asks, as in memory=32MiB; may be repeated")
+	cmd.Flags().Var(&f.ceilings, "ceiling", "maximum for one of a plugin's limits, whatever the manifest asks for, "+
+		"such as memory=32MiB; may be repeated")
 }
 
 func (f *sandboxFlags) addCompiling(cmd *cobra.Command) {
 	f.compileTimeout = time.Minute
-	cmd.Flags().Var(timeFlag{&f.compileTimeout}, "compile-timeout", "when to kill the child process that compiles a plugin; 0 compiles in this one")
+	cmd.Flags().Var(timeFlag{&f.compileTimeout}, "compile-timeout",
+		"time limit for the child process that compiles a plugin; 0 compiles in this process, with no limit")
 }
 
 func (f *sandboxFlags) options() manifest.Options {
-	options := manifest.Options{CacheDir: cachedir.Compiled(), Ceilings: wasm.Limits(f.ceilings), Pull: f.registry.Pull, Extism: extism.Compile}
+	options := manifest.Options{
+		CacheDir: cachedir.Compiled(),
+		Ceilings: wasm.Limits(f.ceilings),
+		Pull:     f.registry.Pull,
+		Extism:   extism.Compile,
+	}
 	if len(f.keys) > 0 {
 		options.Verify = signing.Keyring(f.keys).Verify
 		f.registry.Verify = options.Verify
@@ -69,7 +77,12 @@ func (f *sandboxFlags) options() manifest.Options {
 }
 
 func (f *sandboxFlags) finder(dir string) fetch.Finder {
-	return fetch.Finder{Registry: f.registry, Dir: dir, Ceilings: wasm.Limits(f.ceilings), Keys: signing.Keyring(f.keys)}
+	return fetch.Finder{
+		Registry: f.registry,
+		Dir:      dir,
+		Ceilings: wasm.Limits(f.ceilings),
+		Keys:     signing.Keyring(f.keys),
+	}
 }
 
 func (f *sandboxFlags) find(ctx context.Context, reference string) (oci.Artifact, error) {
@@ -77,6 +90,7 @@ func (f *sandboxFlags) find(ctx context.Context, reference string) (oci.Artifact
 	return found, about(reference, err)
 }
 
+// A keysFlag collects public keys. Each value is a key, or else the path of a file that holds one.
 type keysFlag signing.Keyring
 
 func (*keysFlag) Type() string   { return "KEY" }
@@ -84,7 +98,7 @@ func (*keysFlag) String() string { return "" }
 
 func (f *keysFlag) Set(text string) error {
 	keys := (*signing.Keyring)(f)
-	if keys.Add([]byte(text)) == nil {
+	if err := keys.Add([]byte(text)); err == nil {
 		return nil
 	}
 	content, err := source.ReadFile(text, source.MaxSignatureBytes)
@@ -107,10 +121,10 @@ func (f *ceilingFlag) Set(text string) error {
 	return (*wasm.Limits)(f).Set(name, value)
 }
 
-// adviseOnLimit says where a limit that a plugin ran into is set.
+// adviseOnLimit adds to the error of a plugin that exceeded a limit how to change that limit.
 func adviseOnLimit(err error) error {
 	if fault, ok := errors.AsType[*wasm.Fault](err); ok && fault.Limit != "" {
-		return fmt.Errorf("%w; the stage's `limits: {%s: …}` sets that", err, fault.Limit)
+		return fmt.Errorf("%w; the stage's `limits: {%s: …}` sets that limit", err, fault.Limit)
 	}
 	return err
 }

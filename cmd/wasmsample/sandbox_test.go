@@ -17,8 +17,9 @@ import (
 func TestASpinningPluginEndsTheRunOrIsSkipped(t *testing.T) {
 	t.Setenv("WASMSAMPLE_CACHE", t.TempDir())
 	plugin := testenv.File(t, "spin.wasm", testenv.Applying("(loop (br 0))").Code(t))
-	sample := func(more string, flags ...string) []string {
-		return append([]string{"sample", "--seed", "1", "--logits", "-", "-f", manifestOf(t, "{wasm: '"+plugin+"'"+more+"}, {native: greedy}")}, flags...)
+	sample := func(stageKeys string, flags ...string) []string {
+		path := manifestOf(t, "{wasm: '"+plugin+"'"+stageKeys+"}, {native: greedy}")
+		return append([]string{"sample", "--seed", "1", "--logits", "-", "-f", path}, flags...)
 	}
 	fail(t, "compile timeout of 1ns", row, sample("", "--compile-timeout", "1ns")...)
 	fail(t, "stage 1 (wasm test): plugin test, in sampler_apply: it ", row, sample("")...)
@@ -31,7 +32,8 @@ func TestASpinningPluginEndsTheRunOrIsSkipped(t *testing.T) {
 	assert.Equal(t, 1, strings.Count(o.stderr, `a ceiling lowers what a stage asks for" limits=fuel`))
 }
 
-// background runs a command until the test ends, and returns its pipes.
+// background runs a command until the test ends, and returns its pipes. The awaitReport function reads the
+// command's standard error up to a line that contains a text.
 func background(t *testing.T, args ...string) (stdin io.Writer, stdout *bufio.Reader, awaitReport func(string)) {
 	t.Helper()
 	in, toIn := io.Pipe()
@@ -87,9 +89,10 @@ func TestRunFollowsItsManifest(t *testing.T) {
 		return []byte("stages: [{native: logit_bias, params: {bias: {" + token + ": 999}}}, {native: greedy}]")
 	}
 	path := testenv.File(t, "m.yaml", forcing("97"))
-	_, stdout, await := background(t, "run", "--watch", "--model", testenv.TinyModel(t, nil), "--threads", "1", "-f", path)
+	model := testenv.TinyModel(t, nil)
+	_, stdout, await := background(t, "run", "--watch", "--model", model, "--threads", "1", "-f", path)
 	await("decoding on")
-	_, err := stdout.ReadByte() // the run now waits for its reader
+	_, err := stdout.ReadByte() // the run then blocks until the next read
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(path, forcing("98"), 0o644))
 	await("reloaded")

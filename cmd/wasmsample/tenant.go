@@ -1,167 +1,232 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/wasmsample/wasmsample/internal/server/store"
-	"github.com/wasmsample/wasmsample/internal/suggest"
 )
 
-// quotaFlag holds changes by their names in JSON.
-type quotaFlag map[string]float64
+type tenantFlags struct {
+	database databaseFlag
+	quotas   quotaFlag
+	scopes   []string
+	month    string
+}
 
-func (*quotaFlag) Type() string   { return "NAME=VALUE" }
-func (*quotaFlag) String() string { return "" }
+// A tenantSubcommand describes one subcommand of `tenant`.
+type tenantSubcommand struct {
+	use, short string
+	args       cobra.PositionalArgs
+	addFlags   func(cmd *cobra.Command) // may be nil
+	// namesTenant is set if the first argument, when there is one, is the name of an existing tenant.
+	namesTenant     bool
+	createsDatabase bool
+	// run returns a value to print as JSON, or nil.
+	run func(c *tenantCall) (any, error)
+}
 
-func (f *quotaFlag) Set(text string) error {
-	name, written, _ := strings.Cut(text, "=")
-	if !slices.Contains(store.QuotaNames(), name) {
-		return errors.New(suggest.Unknown("quota", name, store.QuotaNames()))
+// A tenantCall is one run of a subcommand, with its database open.
+type tenantCall struct {
+	ctx   context.Context
+	cmd   *cobra.Command
+	args  []string
+	flags *tenantFlags
+	store *store.Store
+	// change has the tenant that the first argument names, if any.
+	change store.Change
+}
+
+func tenantCommand() *cobra.Command {
+	var f tenantFlags
+	cmd := group("tenant", "Manage a server's tenants and keys, directly in its database")
+	for _, sub := range f.subcommands() {
+		child := &cobra.Command{
+			Use:   sub.use,
+			Short: sub.short,
+			Args:  sub.args,
+			RunE:  work(func(cmd *cobra.Command, args []string) error { return f.run(cmd, sub, args) }),
+		}
+		if sub.addFlags != nil {
+			sub.addFlags(child)
+		}
+		cmd.AddCommand(child)
 	}
-	value, err := strconv.ParseFloat(written, 64)
-	if size, notASize := humanize.ParseBytes(written); err != nil && notASize == nil && strings.HasSuffix(name, "_bytes") && !strings.Contains(written, ",") {
-		value, err = float64(size), nil
+	f.database.add(cmd.PersistentFlags())
+	return cmd
+}
+
+func (f *tenantFlags) subcommands() []tenantSubcommand {
+	tenantName := exactly("a tenant's name")
+	return []tenantSubcommand{
+		{
+			use: "create NAME", short: "Create a tenant, and print its first key",
+			args: tenantName, addFlags: f.addQuotaFlag, createsDatabase: true, run: (*tenantCall).create,
+		},
+		{
+			use: "update NAME", short: "Change a tenant's quotas",
+			args: tenantName, addFlags: f.addQuotaFlag, namesTenant: true, run: (*tenantCall).update,
+		},
+		{
+			use: "key NAME", short: "Create and print a new key for a tenant",
+			args: tenantName, addFlags: f.addTenantScopeFlag, namesTenant: true, run: (*tenantCall).createKey,
+		},
+		{
+			use: "admin-key", short: "Create and print a new key for the operator",
+			args: cobra.NoArgs, addFlags: f.addOperatorScopeFlag, createsDatabase: true, run: (*tenantCall).createKey,
+		},
+		{
+			use: "usage", short: "Print how many tokens each tenant used on each day, including deleted tenants",
+			args: cobra.NoArgs, addFlags: f.addMonthFlag, run: (*tenantCall).usage,
+		},
+		{
+			use: "adopt NAME", short: "Give a tenant the plugins and chains that were stored before any key existed",
+			args: tenantName, namesTenant: true, run: (*tenantCall).adopt,
+		},
+		{
+			use: "list", short: "Print the tenants, and the ids of the operator's keys",
+			args: cobra.NoArgs, run: (*tenantCall).list,
+		},
+		{
+			use: "show NAME", short: "Print a tenant's quotas, its usage and the ids of its keys",
+			args: tenantName, namesTenant: true, run: (*tenantCall).show,
+		},
+		{
+			use: "delete NAME", short: "Delete a tenant, with its keys, plugins and chains; its usage is kept",
+			args: tenantName, namesTenant: true, run: (*tenantCall).delete,
+		},
+		{
+			use: "revoke KEY_ID", short: "Revoke a key",
+			args: exactly("a key's id, as `tenant show` prints it"), run: (*tenantCall).revoke,
+		},
+		{
+			use: "audit [NAME]", short: "Print the last hundred events of the audit trail",
+			args: cobra.MaximumNArgs(1), namesTenant: true, run: (*tenantCall).audit,
+		},
 	}
-	if *f == nil {
-		*f = quotaFlag{}
+}
+
+func (f *tenantFlags) addQuotaFlag(cmd *cobra.Command) {
+	cmd.Flags().Var(&f.quotas, "quota", "set one of "+strings.Join(store.QuotaNames(), ", ")+"; may be repeated")
+}
+
+func (f *tenantFlags) addTenantScopeFlag(cmd *cobra.Command) {
+	cmd.Flags().StringSliceVar(&f.scopes, "scope", nil, "`SCOPE` of the key: inference or manage (default: both)")
+}
+
+func (f *tenantFlags) addOperatorScopeFlag(cmd *cobra.Command) {
+	cmd.Flags().StringSliceVar(&f.scopes, "scope", nil, "`SCOPE` of the key: admin or metrics (default: both)")
+}
+
+func (f *tenantFlags) addMonthFlag(cmd *cobra.Command) {
+	cmd.Flags().Var(nameFlag{&f.month}, "month", "`MONTH` to print, such as 2026-01 (default: this month, in UTC)")
+}
+
+func (f *tenantFlags) run(cmd *cobra.Command, sub tenantSubcommand, args []string) error {
+	s, err := f.database.openToManage(cmd, sub.createsDatabase)
+	if err != nil {
+		return err
 	}
-	(*f)[name] = value
-	if err != nil || f.apply(new(store.Quotas)) != nil {
-		return errors.New("its value must be a whole number, a size such as 64MiB, or for cpu_share a fraction")
+	defer s.Close()
+	change := store.Change{Actor: commandLineActor}
+	if sub.namesTenant && len(args) > 0 {
+		change.Tenant, err = s.Tenant(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+	}
+	result, err := sub.run(&tenantCall{ctx: cmd.Context(), cmd: cmd, args: args, flags: f, store: s, change: change})
+	if err != nil || result == nil {
+		return err
+	}
+	encoder := json.NewEncoder(cmd.OutOrStdout())
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(result)
+}
+
+func (c *tenantCall) create() (any, error) {
+	quotas := store.DefaultQuotas
+	if err := c.flags.quotas.apply(&quotas); err != nil {
+		return nil, err
+	}
+	_, key, err := c.store.CreateTenant(c.ctx, c.change.Actor, c.args[0], quotas)
+	if err != nil {
+		return nil, err
+	}
+	return nil, c.printKey(key)
+}
+
+func (c *tenantCall) createKey() (any, error) {
+	key, err := c.store.CreateKey(c.ctx, c.change, c.flags.scopes)
+	if err != nil {
+		return nil, err
+	}
+	return nil, c.printKey(key)
+}
+
+func (c *tenantCall) update() (any, error) {
+	return c.store.UpdateQuotas(c.ctx, c.change, c.flags.quotas.apply)
+}
+
+func (c *tenantCall) usage() (any, error)  { return c.store.MonthlyTokens(c.ctx, c.flags.month) }
+func (c *tenantCall) adopt() (any, error)  { return c.store.Adopt(c.ctx, c.change) }
+func (c *tenantCall) show() (any, error)   { return c.store.Report(c.ctx, c.change.Tenant) }
+func (c *tenantCall) delete() (any, error) { return nil, c.store.DeleteTenant(c.ctx, c.change) }
+func (c *tenantCall) audit() (any, error) {
+	return c.store.Audit(c.ctx, c.change.Tenant.ID, time.Time{})
+}
+
+type tenantList struct {
+	OperatorKeys []store.Key    `json:"operator_keys"`
+	Tenants      []store.Tenant `json:"tenants"`
+}
+
+func (c *tenantCall) list() (any, error) {
+	tenants, err := c.store.Tenants(c.ctx)
+	if err != nil {
+		return nil, err
+	}
+	keys, err := c.store.Keys(c.ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	return tenantList{OperatorKeys: keys, Tenants: tenants}, nil
+}
+
+func (c *tenantCall) revoke() (any, error) {
+	id := c.args[0]
+	owner, err := c.store.OwnerOfKey(c.ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return nil, c.store.RevokeKey(c.ctx, store.Change{Actor: c.change.Actor, Tenant: owner}, id)
+}
+
+// printKey writes only the secret to standard output, so that a script can capture it.
+func (c *tenantCall) printKey(key store.Key) error {
+	c.cmd.PrintErrf("%s has the scopes %s, and is shown only this once:\n", key.ID, strings.Join(key.Scopes, " and "))
+	c.cmd.Println(key.Secret)
+	note, err := adoptionNote(c.ctx, c.store)
+	if err != nil {
+		return err
+	}
+	if note != "" {
+		c.cmd.PrintErrln("note:", note)
 	}
 	return nil
 }
 
-func (f quotaFlag) apply(quotas *store.Quotas) error {
-	text, err := json.Marshal(f)
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(text, quotas)
-}
-
-// tenantWork is the body of a command, with the tenant that its first argument names, if it needs one.
-type tenantWork func(cmd *cobra.Command, s *store.Store, c store.Change, args []string) (shown any, err error)
-
-func tenantCommand() *cobra.Command {
-	var database databaseFlag
-	var quotas quotaFlag
-	var scopes []string
-	command := func(use, short string, arguments cobra.PositionalArgs, run tenantWork) *cobra.Command {
-		return &cobra.Command{Use: use, Short: short, Args: arguments, RunE: work(func(cmd *cobra.Command, args []string) error {
-			s, err := database.openToManage(cmd, cmd.Name() == "create" || cmd.Name() == "admin-key")
-			if err != nil {
-				return err
-			}
-			defer s.Close()
-			c := store.Change{Actor: commandLine}
-			if len(args) > 0 && cmd.Name() != "create" && cmd.Name() != "revoke" {
-				c.Tenant, err = s.Tenant(cmd.Context(), args[0])
-				if err != nil {
-					return err
-				}
-			}
-			shown, err := run(cmd, s, c, args)
-			if err != nil || shown == nil {
-				return err
-			}
-			encoder := json.NewEncoder(cmd.OutOrStdout())
-			encoder.SetIndent("", "  ")
-			return encoder.Encode(shown)
-		})}
-	}
-	named := exactly("a tenant's name")
-	create := command("create NAME", "Make a tenant, and print its first key", named, func(cmd *cobra.Command, s *store.Store, c store.Change, args []string) (any, error) {
-		given := store.DefaultQuotas
-		if err := quotas.apply(&given); err != nil {
-			return nil, err
-		}
-		_, key, err := s.CreateTenant(cmd.Context(), c.Actor, args[0], given)
-		return nil, printKey(cmd, s, key, err)
-	})
-	update := command("update NAME", "Change a tenant's quotas", named, func(cmd *cobra.Command, s *store.Store, c store.Change, _ []string) (any, error) {
-		return s.UpdateQuotas(cmd.Context(), c, quotas.apply)
-	})
-	for _, cmd := range []*cobra.Command{create, update} {
-		cmd.Flags().Var(&quotas, "quota", "one of "+strings.Join(store.QuotaNames(), ", ")+"; may be repeated")
-	}
-	newKey := func(cmd *cobra.Command, s *store.Store, c store.Change, _ []string) (any, error) {
-		key, err := s.CreateKey(cmd.Context(), c, scopes)
-		return nil, printKey(cmd, s, key, err)
-	}
-	key, adminKey := command("key NAME", "Print a new key for a tenant", named, newKey), command("admin-key", "Print a new key for the operator", cobra.NoArgs, newKey)
-	key.Flags().StringSliceVar(&scopes, "scope", nil, "`SCOPE` inference or manage (default: both)")
-	adminKey.Flags().StringSliceVar(&scopes, "scope", nil, "`SCOPE` admin or metrics (default: both)")
-
-	var month string
-	usage := command("usage", "Print each tenant's tokens by day, deleted tenants included", cobra.NoArgs, func(cmd *cobra.Command, s *store.Store, _ store.Change, _ []string) (any, error) {
-		return s.MonthlyTokens(cmd.Context(), month)
-	})
-	usage.Flags().Var(nameFlag{&month}, "month", "`MONTH` to print, as in 2026-01 (default: this one, in UTC)")
-
-	cmd := group("tenant", "Manage a server's tenants and keys, in its database", create, update, key, adminKey, usage,
-		command("adopt NAME", "Give a tenant the plugins and chains that were stored before there were keys", named, func(cmd *cobra.Command, s *store.Store, c store.Change, _ []string) (any, error) {
-			return s.Adopt(cmd.Context(), c)
-		}),
-		command("list", "Print the tenants, and the ids of the operator's keys", cobra.NoArgs, listTenants),
-		command("show NAME", "Print a tenant's quotas, usage and keys' ids", named, func(cmd *cobra.Command, s *store.Store, c store.Change, _ []string) (any, error) {
-			return s.Report(cmd.Context(), c.Tenant)
-		}),
-		command("delete NAME", "Delete a tenant, with its keys, plugins and chains; its usage is kept", named, func(cmd *cobra.Command, s *store.Store, c store.Change, _ []string) (any, error) {
-			return nil, s.DeleteTenant(cmd.Context(), c)
-		}),
-		command("revoke KEY_ID", "Revoke a key", exactly("a key's id, as `tenant show` prints it"), revokeKey),
-		command("audit [NAME]", "Print the last hundred changes", cobra.MaximumNArgs(1), func(cmd *cobra.Command, s *store.Store, c store.Change, _ []string) (any, error) {
-			return s.Audit(cmd.Context(), c.Tenant.ID, time.Time{})
-		}))
-	database.add(cmd.PersistentFlags())
-	return cmd
-}
-
-func printKey(cmd *cobra.Command, s *store.Store, key store.Key, err error) error {
-	if err != nil {
-		return err
-	}
-	cmd.PrintErrf("%s has the scopes %s, and is shown only this once:\n", key.ID, strings.Join(key.Scopes, " and "))
-	cmd.Println(key.Secret)
-	note, err := adoptionNote(cmd.Context(), s)
-	if note != "" {
-		cmd.PrintErrln("note:", note)
-	}
-	return err
-}
-
-// adoptionNote is empty unless the database has things that no key reaches.
+// adoptionNote says how to reach the plugins and chains that belong to no tenant. It is empty if there are none.
 func adoptionNote(ctx context.Context, s *store.Store) (string, error) {
-	left, err := s.LocalBelongings(ctx)
-	if err != nil || left.IsEmpty() {
+	local, err := s.LocalBelongings(ctx)
+	if err != nil || local.IsEmpty() {
 		return "", err
 	}
-	return fmt.Sprintf("no key reaches what was stored before there were keys (plugins: %d, chains: %d); `wasmsample tenant adopt NAME` gives it to a tenant",
-		len(left.Plugins), len(left.Chains)), nil
-}
-
-func listTenants(cmd *cobra.Command, s *store.Store, _ store.Change, _ []string) (any, error) {
-	tenants, tenantsErr := s.Tenants(cmd.Context())
-	keys, err := s.Keys(cmd.Context(), "")
-	return map[string]any{"tenants": tenants, "operator_keys": keys}, cmp.Or(tenantsErr, err)
-}
-
-func revokeKey(cmd *cobra.Command, s *store.Store, c store.Change, args []string) (_ any, err error) {
-	c.Tenant, err = s.OwnerOfKey(cmd.Context(), args[0])
-	if err != nil {
-		return nil, err
-	}
-	return nil, s.RevokeKey(cmd.Context(), c, args[0])
+	return fmt.Sprintf("no key gives access to what was stored before any key existed (plugins: %d, chains: %d); "+
+		"`wasmsample tenant adopt NAME` gives it to a tenant", len(local.Plugins), len(local.Chains)), nil
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/wasmsample/wasmsample/llama"
 )
 
-// release is set by the Makefile.
+// release is the version. The Makefile sets it when linking.
 var release string
 
 func version() string {
@@ -26,7 +26,7 @@ func version() string {
 func versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",
-		Short: "Print the version, and what this binary can do",
+		Short: "Print the version, and the kernels, plugins and devices that this binary can use",
 		Args:  cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) {
 			cmd.Printf("wasmsample %s (%s, %s/%s)\n", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)

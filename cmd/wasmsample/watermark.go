@@ -19,16 +19,17 @@ func watermarkCommand() *cobra.Command {
 	var f detectFlags
 	cmd := &cobra.Command{
 		Use:     "detect FILE",
-		Short:   "Say whether a text bears a manifest's watermark",
+		Short:   "Test whether a text has a manifest's watermark",
 		Example: "  wasmsample run -f marked.yaml | wasmsample watermark detect -f marked.yaml -",
 		Args:    exactly("a text file, or - for standard input"),
 		RunE:    work(func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) }),
 	}
 	f.sandbox.add(cmd)
-	addModelFlag(cmd, &f.model, resolve.DefaultModel, "that wrote it, for its vocabulary")
-	cmd.Flags().VarP(nameFlag{&f.manifest}, "manifest", "f", "`FILE` with the `wasm: watermark` stage that marked it")
-	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the counts and the chance as JSON")
-	_ = cmd.MarkFlagRequired("manifest") // fails only for an unknown flag
+	addModelFlag(cmd, &f.model, resolve.DefaultModel, "that wrote the text, of which only the vocabulary is used")
+	flags := cmd.Flags()
+	flags.VarP(nameFlag{&f.manifest}, "manifest", "f", "`FILE` with the `wasm: watermark` stage that marked the text")
+	flags.BoolVar(&f.asJSON, "json", false, "print the counts and the p-value as JSON")
+	markRequired(cmd, "manifest")
 	return group("watermark", "Work with the bundled green-list watermark", cmd)
 }
 
@@ -43,7 +44,7 @@ func (f *detectFlags) run(cmd *cobra.Command, path string) error {
 		return about(name, err)
 	}
 	options := f.sandbox.options()
-	options.CanRewind = true // no other stage runs
+	options.CanRewind = true // accepts a manifest with a stage that rewinds; only the watermark stage runs
 	release, err := lendVocab(cmd, f.model, &options)
 	if err != nil {
 		return err
@@ -68,16 +69,21 @@ func (f *detectFlags) run(cmd *cobra.Command, path string) error {
 		return about(p.name, err)
 	}
 	score, err := watermark.Detect(cmd.Context(), stage, options.Vocab.Size(), tokens)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case f.asJSON:
+	}
+	return f.print(cmd, score)
+}
+
+func (f *detectFlags) print(cmd *cobra.Command, score watermark.Score) error {
+	if f.asJSON {
 		return json.NewEncoder(cmd.OutOrStdout()).Encode(score)
 	}
 	verdict := "no watermark found"
 	if score.Marked {
 		verdict = "watermarked"
 	}
-	cmd.Printf("%s: %d of %d tokens are green, where chance gives %.0f (p = %.2g)\n", verdict, score.Green, score.Scored, score.Expected, score.P)
+	cmd.Printf("%s: %d of %d tokens are green, where chance gives %.0f (p = %.2g)\n",
+		verdict, score.Green, score.Scored, score.Expected, score.P)
 	return nil
 }
