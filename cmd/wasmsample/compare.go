@@ -19,7 +19,11 @@ import (
 	"github.com/wasmsample/wasmsample/manifest"
 )
 
-var defaultPrompts = []string{defaultPrompt, "Explain why the sky is blue.", "Suggest some things to do on a rainy day."}
+var defaultPrompts = []string{
+	defaultPrompt,
+	"Explain why the sky is blue.",
+	"Suggest some things to do on a rainy day.",
+}
 
 type compareFlags struct {
 	modelFlags

@@ -139,7 +139,8 @@ func (f *runFlags) generate(cmd *cobra.Command, model *llama.Model, path string,
 		return err
 	}
 
-	session := llama.SessionOptions{ContextSize: contextSize, Threads: f.threads, Shortlist: f.shortlist(cmd, job.Chain)}
+	shortlist := f.shortlist(cmd, job.Chain)
+	session := llama.SessionOptions{ContextSize: contextSize, Threads: f.threads, Shortlist: shortlist}
 	job.Sequence, err = engine.NewSession(model, session)
 	if err != nil {
 		return err

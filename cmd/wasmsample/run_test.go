@@ -2,8 +2,10 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -16,76 +18,102 @@ import (
 	"github.com/wasmsample/wasmsample/internal/testenv"
 )
 
-// The text is compared with that of llama.cpp's own program, which shares no code with ours.
+// A textComparison runs the default model with llama.cpp's own program, which shares no code with ours, and
+// with `wasmsample run`.
+type textComparison struct {
+	t              *testing.T
+	model, program string
+}
+
+func newTextComparison(t *testing.T) textComparison {
+	t.Helper()
+	model := testenv.Model(t, resolve.DefaultModel)
+	return textComparison{t: t, model: model, program: testenv.LlamaTool(t, "llama-completion")}
+}
+
+func (c textComparison) theirText(args ...string) string {
+	c.t.Helper()
+	fixed := strings.Fields("--no-conversation --no-display-prompt --no-warmup --ctx-size 256 --threads 2")
+	text, err := exec.Command(c.program, slices.Concat(fixed, []string{"--model", c.model}, args)...).Output()
+	require.NoError(c.t, err)
+	return strings.TrimSpace(string(text))
+}
+
+func (c textComparison) ourText(args ...string) string {
+	c.t.Helper()
+	fixed := []string{"run", "--raw", "--context-size", "256", "--threads", "2", "--model", c.model}
+	return strings.TrimSpace(succeed(c.t, "", append(fixed, args...)...).stdout)
+}
+
 func TestRunWritesLlamaCppsText(t *testing.T) {
-	model, program := testenv.Model(t, resolve.DefaultModel), testenv.LlamaTool(t, "llama-completion")
 	const temperature = "{native: temperature, params: {t: 0.9}}"
 	for name, test := range map[string]struct{ stages, flags string }{
 		"default": {
-			"{native: penalties, params: {repeat: 1.1}}, {native: top_k}, {native: top_p}, {native: min_p}, " + temperature + ", {native: dist}",
+			"{native: penalties, params: {repeat: 1.1}}, {native: top_k}, {native: top_p}, {native: min_p}, " +
+				temperature + ", {native: dist}",
 			"--repeat-penalty 1.1",
 		},
 		"xtc": {
-			"{native: min_p, params: {p: 0.02}}, {KIND: xtc, params: {probability: 0.5}}, " + temperature + ", {native: dist}",
+			"{native: min_p, params: {p: 0.02}}, {KIND: xtc, params: {probability: 0.5}}, " +
+				temperature + ", {native: dist}",
 			"--samplers min_p;xtc;temperature --min-p 0.02 --xtc-probability 0.5",
 		},
 		"mirostat 1": {temperature + ", {KIND: mirostat, params: {version: 1}}", "--mirostat 1"},
 		"mirostat 2": {temperature + ", {KIND: mirostat}", "--mirostat 2"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			shared := []string{"--model", model, "--prompt", "Once upon a time, a lighthouse", "--seed", "42", "-n", "48", "--threads", "2"}
-			theirFlags := strings.Fields("--no-conversation --no-display-prompt --no-warmup --ctx-size 256 --temp 0.9 " + test.flags)
-			want, err := exec.Command(program, append(theirFlags, shared...)...).Output()
-			require.NoError(t, err)
+			both := newTextComparison(t)
+			shared := []string{"--prompt", "Once upon a time, a lighthouse", "--seed", "42", "-n", "48"}
+			want := both.theirText(append(strings.Fields("--temp 0.9 "+test.flags), shared...)...)
 			require.Greater(t, len(want), 100)
-			for _, kind := range []string{"native", "wasm"}[:1+strings.Count(test.stages, "KIND")] {
-				ourFlags := []string{"run", "--raw", "--context-size", "256", "--manifest", manifestOf(t, strings.ReplaceAll(test.stages, "KIND", kind))}
-				got := succeed(t, "", append(ourFlags, shared...)...).stdout
-				assert.Equal(t, strings.TrimSpace(string(want)), strings.TrimSpace(got), kind)
+			kinds := []string{"native"}
+			if strings.Contains(test.stages, "KIND") {
+				kinds = append(kinds, "wasm")
+			}
+			for _, kind := range kinds {
+				path := manifestOf(t, strings.ReplaceAll(test.stages, "KIND", kind))
+				assert.Equal(t, want, both.ourText(append(shared, "--manifest", path)...), kind)
 			}
 		})
 	}
 }
 
 func TestLlamaCppsFlagsGiveItsText(t *testing.T) {
-	model, program := testenv.Model(t, resolve.DefaultModel), testenv.LlamaTool(t, "llama-completion")
+	both := newTextComparison(t)
 	for _, flags := range []string{
-		"--dry-multiplier 2 --dry-allowed-length 1 --typical 0.9 --presence-penalty 0.5 --ignore-eos -l 260-inf -l 253+2",
+		"--dry-multiplier 2 --dry-allowed-length 1 --typical 0.9 --presence-penalty 0.5 --ignore-eos " +
+			"-l 260-inf -l 253+2",
 		"--sampler-seq skxt --top-nsigma 1.5 --xtc-probability 0.5 --temp 1.2 --dynatemp-range 0.5 --dynatemp-exp 1.5",
 		"--samplers min_p;adaptive_p --adaptive-target 0.3",
 	} {
-		shared := append(strings.Fields(flags), "--model", model, "--prompt", "The cat sat. The cat sat. The", "--seed", "7", "-n", "32", "--threads", "2")
-		want, err := exec.Command(program, append(strings.Fields("--no-conversation --no-display-prompt --no-warmup --ctx-size 256"), shared...)...).Output()
-		require.NoError(t, err)
+		args := append(strings.Fields(flags), "--prompt", "The cat sat. The cat sat. The", "--seed", "7", "-n", "32")
+		want := both.theirText(args...)
 		require.Greater(t, len(want), 50)
-		got := succeed(t, "", append([]string{"run", "--raw", "--context-size", "256"}, shared...)...).stdout
-		assert.Equal(t, strings.TrimSpace(string(want)), strings.TrimSpace(got), flags)
+		assert.Equal(t, want, both.ourText(args...), flags)
 	}
 }
 
 // The repeat lies further back than llama.cpp's tools look by default.
 func TestDRYLooksAsFarBackAsInLlamaCpp(t *testing.T) {
-	model, program := testenv.Model(t, resolve.DefaultModel), testenv.LlamaTool(t, "llama-completion")
+	both := newTextComparison(t)
 	const sentence = "The password of the lighthouse is purple walrus marmalade."
 	prompt := sentence + strings.Repeat(" 1 2 3 4 5 6 7 8 9", 4) + " I repeat. The password of the lighthouse is"
-	shared := []string{"--model", model, "--prompt", prompt, "--top-k", "1", "--dry-multiplier", "5", "-n", "6", "--threads", "2"}
-	ours := append([]string{"run", "--raw", "--context-size", "256"}, shared...)
-	want, err := exec.Command(program, append(strings.Fields("--no-conversation --no-display-prompt --no-warmup --ctx-size 256"), shared...)...).Output()
-	require.NoError(t, err)
-	got := succeed(t, "", ours...).stdout
-	assert.Equal(t, strings.TrimSpace(string(want)), strings.TrimSpace(got))
+	args := []string{"--prompt", prompt, "--top-k", "1", "--dry-multiplier", "5", "-n", "6"}
+	got := both.ourText(args...)
+	assert.Equal(t, both.theirText(args...), got)
 
-	wholeHistory := succeed(t, "", append(ours, "--dry-penalty-last-n", "-1")...).stdout
+	wholeHistory := both.ourText(append(args, "--dry-penalty-last-n", "-1")...)
 	assert.NotEqual(t, got, wholeHistory)
 	stored := manifestOf(t, "{native: dry, params: {multiplier: 5}}, {native: greedy}")
-	assert.Equal(t, wholeHistory, succeed(t, "", "run", "--raw", "--context-size", "256", "--model", model, "--prompt", prompt, "-n", "6", "--threads", "2", "-f", stored).stdout)
+	assert.Equal(t, wholeHistory, both.ourText("--prompt", prompt, "-n", "6", "-f", stored))
 }
 
 func TestAStageCanRewindARecurrentModel(t *testing.T) {
 	for _, architecture := range []tinymodel.Architecture{tinymodel.Recurrent, tinymodel.Hybrid} {
 		model := testenv.RandomModel(t, tinymodel.Model{Architecture: architecture, Layers: 2, Width: 64, Words: 100})
 		run := func(stages string) outcome {
-			return succeed(t, "", "run", "--model", model, "--threads", "1", "-n", "120", "-f", manifestOf(t, stages+"{native: greedy}"))
+			path := manifestOf(t, stages+"{native: greedy}")
+			return succeed(t, "", "run", "--model", model, "--threads", "1", "-n", "120", "-f", path)
 		}
 		free := strings.Fields(run("").stdout)
 		phrase := strings.Join(free[100:103], " ")
@@ -100,7 +128,8 @@ func tinyRun(t *testing.T) func(more ...string) outcome {
 	t.Helper()
 	model := testenv.TinyModel(t, nil)
 	return func(more ...string) outcome {
-		return succeed(t, "", append([]string{"run", "--model", model, "--seed", "3", "--threads", "1", "-n", "200", "--ignore-eos"}, more...)...)
+		args := []string{"run", "--model", model, "--seed", "3", "--threads", "1", "-n", "200", "--ignore-eos"}
+		return succeed(t, "", append(args, more...)...)
 	}
 }
 
@@ -114,7 +143,8 @@ func TestGuidanceRunsASecondSequence(t *testing.T) {
 	assert.NotEqual(t, guided("1"), guided("0"))
 	assert.Contains(t, run("--negative-prompt", "").stderr, "per token: guidance")
 
-	own := []string{"run", "--model", testenv.TinyModel(t, nil), "-n", "3", "-f", manifestOf(t, "{native: guidance}, {native: greedy}")}
+	path := manifestOf(t, "{native: guidance}, {native: greedy}")
+	own := []string{"run", "--model", testenv.TinyModel(t, nil), "-n", "3", "-f", path}
 	assert.Equal(t, 1, strings.Count(succeed(t, "", append(own, "--negative-prompt", "b")...).stderr, "guidance"))
 	fail(t, "--negative-prompt", "", own...)
 	fail(t, "its own scale", "", append(own, "--negative-prompt", "b", "--guidance-scale", "2")...)
@@ -122,7 +152,11 @@ func TestGuidanceRunsASecondSequence(t *testing.T) {
 
 func TestBackendSamplingPicksTheSameTokens(t *testing.T) {
 	run := tinyRun(t)
-	for _, flags := range []string{"--top-k 1", "--temp 2", "--top-k 5 --repeat-penalty 1.5 --repeat-last-n 20 -l 97-inf"} {
+	for _, flags := range []string{
+		"--top-k 1",
+		"--temp 2",
+		"--top-k 5 --repeat-penalty 1.5 --repeat-last-n 20 -l 97-inf",
+	} {
 		got := run(append(strings.Fields(flags), "--backend-sampling")...)
 		assert.Equal(t, run(strings.Fields(flags)...).stdout, got.stdout, flags)
 		assert.NotContains(t, got.stderr, "note:")
@@ -134,31 +168,38 @@ func TestBackendSamplingPicksTheSameTokens(t *testing.T) {
 func endless(t *testing.T, more ...string) []string {
 	t.Helper()
 	stages := manifestOf(t, "{native: penalties, params: {ignore_eos: true}}, {native: dist}")
-	return append([]string{"run", "--model", testenv.TinyModel(t, nil), "--manifest", stages, "--seed", "3", "--threads", "1"}, more...)
+	args := []string{"run", "--model", testenv.TinyModel(t, nil), "--manifest", stages, "--seed", "3", "--threads", "1"}
+	return append(args, more...)
 }
 
 func TestRunReportsItsDeviceAndItsSpeed(t *testing.T) {
 	o := succeed(t, "", endless(t, "--max-tokens", "9")...)
-	assert.Regexp(t, `^decoding on \S+ \(.+\)\n9 tokens \(token limit\), [\d.]+ tokens/s, seed 3; per token: penalties [\d.]+ µs, dist [\d.]+ µs\n$`, o.stderr)
+	assert.Regexp(t, `^decoding on \S+ \(.+\)\n9 tokens \(token limit\), [\d.]+ tokens/s, seed 3; `+
+		`per token: penalties [\d.]+ µs, dist [\d.]+ µs\n$`, o.stderr)
 	assert.Contains(t, succeed(t, "", endless(t, "--context-size", "60")...).stderr, "(context full)")
 
-	assert.Equal(t, o.stdout, succeed(t, "\ufeff"+defaultPrompt+"\r\n", endless(t, "-n", "9", "--prompt", "-")...).stdout)
+	text := func(stdin string, more ...string) string {
+		return succeed(t, stdin, append(endless(t, "-n", "9"), more...)...).stdout
+	}
+	assert.Equal(t, o.stdout, text("\ufeff"+defaultPrompt+"\r\n", "--prompt", "-"))
 	adapter := testenv.TinyAdapter(t)
-	assert.Equal(t, o.stdout, succeed(t, "", endless(t, "-n", "9", "--lora", adapter+":0", "--gpu-layers", "0")...).stdout)
-	assert.NotEqual(t, o.stdout, succeed(t, "", endless(t, "-n", "9", "--lora", adapter)...).stdout)
+	assert.Equal(t, o.stdout, text("", "--lora", adapter+":0", "--gpu-layers", "0"))
+	assert.NotEqual(t, o.stdout, text("", "--lora", adapter))
 
 	bare := testenv.TinyModel(t, gguf.Metadata{"tokenizer.chat_template": nil})
 	assert.Contains(t, succeed(t, "", "run", "--model", bare, "-n", "1").stderr, "no chat template")
 }
 
 func TestRunRefusesBadInput(t *testing.T) {
-	fail(t, fmt.Sprint("the model's context holds only ", tinymodel.ContextSize), "", endless(t, "--prompt", strings.Repeat("x", tinymodel.ContextSize))...)
+	tooLong := endless(t, "--prompt", strings.Repeat("x", tinymodel.ContextSize))
+	fail(t, fmt.Sprint("the model's context holds only ", tinymodel.ContextSize), "", tooLong...)
 	fail(t, "the context holds only 5", "", endless(t, "--context-size", "5")...)
 	fail(t, "the prompt: the text is not valid UTF-8", "", endless(t, "--prompt", "\xff")...)
 	fail(t, "absent.gguf: no such file", "", "run", "--model", "absent.gguf")
 	fail(t, "cut.gguf: cannot load the model", "", "run", "--model", testenv.File(t, "cut.gguf", "GGUF\x03"))
 }
 
+// An interrupter is an output that cancels the command when it is first written to.
 type interrupter context.CancelFunc
 
 func (interrupt interrupter) Write(p []byte) (int, error) {
@@ -172,4 +213,14 @@ func TestAnInterruptStopsCleanly(t *testing.T) {
 	var stderr strings.Builder
 	assert.Equal(t, exitInterrupted, execute(ctx, endless(t), nil, interrupter(cancel), &stderr))
 	assert.Regexp(t, `^decoding on .*\n\d tokens, .*\nwasmsample: interrupted\n$`, stderr.String())
+}
+
+type fullDisk struct{}
+
+func (fullDisk) Write([]byte) (int, error) { return 0, errors.New("the disk is full") }
+
+func TestAFailureToPrintEndsTheRunWithItsSummary(t *testing.T) {
+	var stderr strings.Builder
+	assert.Equal(t, exitFailure, execute(t.Context(), endless(t), nil, fullDisk{}, &stderr))
+	assert.Regexp(t, `\n\d tokens, .*\nwasmsample: the disk is full\n$`, stderr.String())
 }

@@ -23,7 +23,7 @@ import (
 	"github.com/wasmsample/wasmsample/internal/testenv"
 )
 
-// A served is a server in a process of its own, by default on the tiny model.
+// A served is a server that runs in a process of its own, by default on the tiny model.
 type served struct {
 	cmd          *exec.Cmd
 	address, key string
@@ -38,8 +38,10 @@ func serve(t *testing.T, database, key string, args ...string) served {
 	if !slices.Contains(args, "--model") {
 		args = append(args, "--model", testenv.TinyModel(t, nil))
 	}
-	s.cmd = exec.Command(self, append([]string{"serve", "--threads=1", "--database", database, "--listen", s.address}, args...)...)
-	s.cmd.Args[0], s.cmd.Env = "wasmsample", append(os.Environ(), "WASMSAMPLE_CACHE="+t.TempDir())
+	fixed := []string{"serve", "--threads=1", "--database", database, "--listen", s.address}
+	s.cmd = exec.Command(self, append(fixed, args...)...)
+	s.cmd.Args[0] = "wasmsample" // which makes TestMain run the command
+	s.cmd.Env = append(os.Environ(), "WASMSAMPLE_CACHE="+t.TempDir())
 	s.kill = testenv.Listening(t, s.cmd, s.address)
 	s.ok(t, "GET /readyz", "")
 	return s
@@ -75,17 +77,23 @@ func (s served) ok(t *testing.T, route, body string) gjson.Result {
 
 func newTenant(t *testing.T, database string) (key string) {
 	t.Helper()
-	return strings.TrimSpace(succeed(t, "", "tenant", "create", "acme", "--quota", "requests_per_minute=0", "--quota", "cpu_share=0", "--database", database).stdout)
+	created := succeed(t, "", "tenant", "create", "acme", "--database", database,
+		"--quota", "requests_per_minute=0", "--quota", "cpu_share=0")
+	return strings.TrimSpace(created.stdout)
 }
 
 // letters is a manifest that holds the tiny model to text.
-const letters = `{"stages": [{"native": "grammar", "params": {"regex": "[a-z]{40}"}}, {"wasm": "min_p"}, {"native": "dist"}]}`
+const letters = `{"stages": [
+	{"native": "grammar", "params": {"regex": "[a-z]{40}"}}, {"wasm": "min_p"}, {"native": "dist"}
+]}`
 
 func TestServeWritesWhatRunDoes(t *testing.T) {
 	manifest := testenv.File(t, "m.json", letters)
 	s := serve(t, filepath.Join(t.TempDir(), "server.db"), "", "--manifest", manifest)
-	want := succeed(t, "", "run", "--model", testenv.TinyModel(t, nil), "--manifest", manifest, "--prompt", "hello", "--seed", "5").stdout
-	assert.Equal(t, strings.TrimSpace(want), s.ok(t, "POST /v1/chat/completions", `{"messages": [{"role": "user", "content": "hello"}], "seed": 5}`).Get("choices.0.message.content").Str)
+	want := succeed(t, "", "run", "--model", testenv.TinyModel(t, nil), "--manifest", manifest,
+		"--prompt", "hello", "--seed", "5").stdout
+	got := s.ok(t, "POST /v1/chat/completions", `{"messages": [{"role": "user", "content": "hello"}], "seed": 5}`)
+	assert.Equal(t, strings.TrimSpace(want), got.Get("choices.0.message.content").Str)
 	assert.NotEmpty(t, s.ok(t, "POST /v1/embeddings", `{"input": "hello"}`).Get("data.0.embedding").Array())
 }
 
@@ -93,7 +101,8 @@ func TestAHybridModelKeepsItsPromptCache(t *testing.T) {
 	model := testenv.RandomModel(t, tinymodel.Model{Architecture: tinymodel.Hybrid, Layers: 2, Width: 64, Words: 100})
 	s := serve(t, filepath.Join(t.TempDir(), "server.db"), "", "--model", model)
 	complete := func(prompt string, reuse bool) (text string, cached int64) {
-		answer := s.ok(t, "POST /v1/completions", fmt.Sprintf(`{"prompt": %q, "temperature": 0, "max_tokens": 20, "cache_prompt": %t}`, prompt, reuse))
+		const request = `{"prompt": %q, "temperature": 0, "max_tokens": 20, "cache_prompt": %t}`
+		answer := s.ok(t, "POST /v1/completions", fmt.Sprintf(request, prompt, reuse))
 		return answer.Get("choices.0.text").Str, answer.Get("usage.prompt_tokens_details.cached_tokens").Int()
 	}
 	// A token is a byte, after one that begins the sequence. These lengths lie around the end of a batch.
@@ -114,7 +123,8 @@ func TestServeListensWiderOnlyWithAKey(t *testing.T) {
 
 func TestSIGTERMLetsAStreamFinish(t *testing.T) {
 	s := serve(t, filepath.Join(t.TempDir(), "server.db"), "")
-	response, err := s.open("POST /v1/completions", `{"prompt": "a", "stream": true, "ignore_eos": true, "max_tokens": 2500, "stream_options": {"include_usage": true}}`)
+	response, err := s.open("POST /v1/completions", `{"prompt": "a", "stream": true, "ignore_eos": true,
+		"max_tokens": 2500, "stream_options": {"include_usage": true}}`)
 	require.NoError(t, err)
 	defer response.Body.Close()
 	require.NoError(t, s.cmd.Process.Signal(syscall.SIGTERM))
@@ -126,17 +136,20 @@ func TestSIGTERMLetsAStreamFinish(t *testing.T) {
 
 func TestAKillLosesNoAcknowledgedUpload(t *testing.T) {
 	database := filepath.Join(t.TempDir(), "server.db")
-	key, plugin := newTenant(t, database), string(testenv.Applying("").Code(t))
+	key := newTenant(t, database)
+	plugin := string(testenv.Applying("").Code(t))
 	var acknowledged sync.Map
-	for life := range 3 {
-		s, done := serve(t, database, key), make(chan struct{}, 1000)
+	for restart := range 3 {
+		s := serve(t, database, key)
+		done := make(chan struct{}, 1000)
 		var uploading sync.WaitGroup
 		for client := range 4 {
 			uploading.Go(func() {
 				for i := 0; ; i++ {
-					name := fmt.Sprintf("p%d-%d-%03d", life, client, i)
+					name := fmt.Sprintf("p%d-%d-%03d", restart, client, i)
 					code := plugin + "\x00\x81\x80\x10\x00" + strings.Repeat(name, 1<<15) // a custom section of 256 KiB
-					if status, text := s.call("PUT /v1/plugins/"+name, code); status != http.StatusCreated {
+					status, text := s.call("PUT /v1/plugins/"+name, code)
+					if status != http.StatusCreated {
 						assert.Zero(t, status, text)
 						return
 					}
@@ -145,13 +158,16 @@ func TestAKillLosesNoAcknowledgedUpload(t *testing.T) {
 				}
 			})
 		}
-		require.Eventually(t, func() bool { return len(done) >= 10+7*life }, time.Minute, time.Millisecond)
+		require.Eventually(t, func() bool { return len(done) >= 10+7*restart }, time.Minute, time.Millisecond)
 		s.kill()
 		uploading.Wait()
 	}
-	s, count := serve(t, database, key), 0
+	s := serve(t, database, key)
+	count := 0
 	for name, digest := range acknowledged.Range {
-		s.ok(t, "POST /v1/completions", fmt.Sprintf(`{"prompt": "a", "max_tokens": 1, "manifest": {"stages": [{"wasm": "upload:%s", "sha256": %q}, {"native": "dist"}]}}`, name, digest))
+		const request = `{"prompt": "a", "max_tokens": 1,
+			"manifest": {"stages": [{"wasm": "upload:%s", "sha256": %q}, {"native": "dist"}]}}`
+		s.ok(t, "POST /v1/completions", fmt.Sprintf(request, name, digest))
 		count++
 	}
 	assert.GreaterOrEqual(t, count, 51)
@@ -162,10 +178,16 @@ func TestTwoReplicasBehindAProxy(t *testing.T) {
 	key := newTenant(t, database)
 	fail(t, "give it to every replica as $WASMSAMPLE_SECRET_KEY", "", "serve", "--database", database)
 	t.Setenv("WASMSAMPLE_SECRET_KEY", "a key that is long enough to be one")
-	a, b := serve(t, database, key, "--alias=a", "--drain-delay=2s"), serve(t, database, key, "--alias=b")
+	a := serve(t, database, key, "--alias=a", "--drain-delay=2s")
+	b := serve(t, database, key, "--alias=b")
 	proxy := served{address: testenv.FreeAddress(t), key: key}
-	testenv.Listening(t, exec.Command(haproxy, "-db", "-f", testenv.File(t, "haproxy.cfg", strings.NewReplacer(
-		"bind :8080", "bind "+proxy.address, "10.0.0.1:8080", a.address, "10.0.0.2:8080", b.address).Replace(read(t, "../../deploy/haproxy.cfg")))), proxy.address)
+	addresses := strings.NewReplacer(
+		"bind :8080", "bind "+proxy.address,
+		"10.0.0.1:8080", a.address,
+		"10.0.0.2:8080", b.address,
+	)
+	config := testenv.File(t, "haproxy.cfg", addresses.Replace(read(t, "../../deploy/haproxy.cfg")))
+	testenv.Listening(t, exec.Command(haproxy, "-db", "-f", config), proxy.address)
 	answers := func() map[string]bool {
 		seen := map[string]bool{}
 		for range 6 {
@@ -174,7 +196,7 @@ func TestTwoReplicasBehindAProxy(t *testing.T) {
 		}
 		return seen
 	}
-	assert.Len(t, map[string]bool{a.ok(t, "GET /v1/models", "").Raw: true, b.ok(t, "GET /v1/models", "").Raw: true}, 2)
+	assert.NotEqual(t, a.ok(t, "GET /v1/models", "").Raw, b.ok(t, "GET /v1/models", "").Raw)
 
 	// Each replica has now read the tenant, and found no plugins.
 	proxy.ok(t, "PUT /v1/plugins/p", string(testenv.Applying("").Code(t)))
@@ -193,7 +215,7 @@ func TestTwoReplicasBehindAProxy(t *testing.T) {
 
 	succeed(t, "", "tenant", "delete", "acme", "--database", database)
 	newTenant(t, database)
-	time.Sleep(2 * time.Second) // which is the promise, and a slow machine only helps it
+	time.Sleep(2 * time.Second) // the documented limit for a revoked key; a slow machine only makes this safer
 	status, _ := proxy.call("GET /v1/models", "")
 	assert.Equal(t, http.StatusUnauthorized, status)
 }
@@ -203,14 +225,17 @@ func TestTenantCommands(t *testing.T) {
 	tenant := func(args ...string) gjson.Result {
 		return gjson.Parse(succeed(t, "", append([]string{"tenant"}, args...)...).stdout)
 	}
-	assert.Regexp(t, `^ws-\w{52}\n$`, succeed(t, "", "tenant", "create", "acme", "--quota", "storage_bytes=1MiB").stdout)
+	created := succeed(t, "", "tenant", "create", "acme", "--quota", "storage_bytes=1MiB")
+	assert.Regexp(t, `^ws-\w{52}\n$`, created.stdout)
 	tenant("update", "acme", "--quota", "tokens_per_day=1e6")
 	tenant("key", "acme", "--scope", "inference")
 	tenant("admin-key")
 	tenant("revoke", tenant("show", "acme").Get("keys.0.id").Str)
-	assert.Equal(t, `[1048576,1000000,[["inference"]]]`, tenant("show", "acme").Get("[quotas.storage_bytes,quotas.tokens_per_day,keys.#.scopes]|@ugly").Raw)
+	assert.Equal(t, `[1048576,1000000,[["inference"]]]`,
+		tenant("show", "acme").Get("[quotas.storage_bytes,quotas.tokens_per_day,keys.#.scopes]|@ugly").Raw)
 	assert.Equal(t, `[["acme"],1]`, tenant("list").Get("[tenants.#.name,operator_keys.#]").Raw)
-	assert.Equal(t, `["key.revoke","key.create","tenant.update","tenant.create"]`, tenant("audit", "acme").Get("#.action").Raw)
+	assert.Equal(t, `["key.revoke","key.create","tenant.update","tenant.create"]`,
+		tenant("audit", "acme").Get("#.action").Raw)
 	fail(t, `there is already a tenant "acme"`, "", "tenant", "create", "acme")
 	tenant("delete", "acme")
 	fail(t, `there is no tenant "acme"`, "", "tenant", "show", "acme")

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bufio"
+	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -23,6 +25,25 @@ func column(lines, path string) (values string) {
 	return values
 }
 
+func TestSampleAnswersEachRowOfAPipeBeforeTheNextArrives(t *testing.T) {
+	stdin, rows := io.Pipe()
+	answers, stdout := io.Pipe()
+	exitCode := make(chan int, 1)
+	go func() {
+		defer stdout.Close()
+		exitCode <- execute(t.Context(), []string{"sample", "--logits", "-", "--top-k", "1"}, stdin, stdout, io.Discard)
+	}()
+	lines := bufio.NewScanner(answers)
+	for row, want := range map[string]string{"[9, 0]\n": "0", "[0, 9]\n": "1"} {
+		_, err := io.WriteString(rows, row)
+		require.NoError(t, err)
+		require.True(t, lines.Scan())
+		assert.Equal(t, want, lines.Text())
+	}
+	require.NoError(t, rows.Close())
+	assert.Zero(t, <-exitCode)
+}
+
 func TestTraceDrawsRows(t *testing.T) {
 	chain := manifestOf(t, "{native: top_k, params: {k: 2}}, {native: greedy}")
 	drawn := succeed(t, row, "trace", "--logits", "-", "-f", chain, "--leaders", "3").stdout
@@ -32,7 +53,8 @@ func TestTraceDrawsRows(t *testing.T) {
 	} {
 		assert.Regexp(t, want, drawn)
 	}
-	assert.Equal(t, 20, strings.Count(succeed(t, strings.Repeat(row, 20), "trace", "--logits", "-", "--json").stdout, "\n"))
+	lines := succeed(t, strings.Repeat(row, 20), "trace", "--logits", "-", "--json").stdout
+	assert.Equal(t, 20, strings.Count(lines, "\n"))
 }
 
 func TestTraceOfTheRecordingPicksWhatSampleDoes(t *testing.T) {
@@ -44,26 +66,31 @@ func TestTraceOfTheRecordingPicksWhatSampleDoes(t *testing.T) {
 		assert.Greater(t, plugin.Get("gauges.mu").Float(), 5.0)
 		assert.InDelta(t, 5e5, plugin.Get("fuel").Int(), 5e5-100, "that of one token")
 	}
-	assert.Regexp(t, `wasm mirostat .* fuel [\d,]+  mu [\d.]+\n`, succeed(t, "", append([]string{"trace", "-n", "1"}, args...)...).stdout)
+	drawn := succeed(t, "", append([]string{"trace", "-n", "1"}, args...)...).stdout
+	assert.Regexp(t, `wasm mirostat .* fuel [\d,]+  mu [\d.]+\n`, drawn)
 }
 
 // The record was made by the release that wrote version 1, from a random model, with these stages.
 // Some of its rows leave one candidate, and some of its tokens were taken back.
 func TestARecordOfVersionOneReplaysToItsOwnTokens(t *testing.T) {
 	const stages = `{wasm: ban_phrases, params: {phrases: ["265 294"]}}, {KIND: top_n_sigma, params: {n: 0}},
-		{native: min_p, params: {p: 0.1}}, {KIND: top_n_sigma, params: {n: 1.5}}, {native: min_p, params: {p: 0.5}}, {native: dist}`
+		{native: min_p, params: {p: 0.1}}, {KIND: top_n_sigma, params: {n: 1.5}},
+		{native: min_p, params: {p: 0.5}}, {native: dist}`
 	const want = "285 263 298 265 299 263 287 295 288 292 285 263 287 298 279 263 287 295 275 287 298 279 294 294"
 	for _, kind := range []string{"native", "wasm"} {
-		got := succeed(t, "", "sample", "--text", "--logits", "testdata/version1.logits", "-f", manifestOf(t, strings.ReplaceAll(stages, "KIND", kind)))
+		path := manifestOf(t, strings.ReplaceAll(stages, "KIND", kind))
+		got := succeed(t, "", "sample", "--text", "--logits", "testdata/version1.logits", "-f", path)
 		assert.Equal(t, want, strings.TrimSpace(got.stdout))
 		assert.NotContains(t, got.stderr, "note:")
 	}
 }
 
 func TestDRYsFlagsKeepTheirDefaultForARecordOfVersionOne(t *testing.T) {
-	file, model := filepath.Join(t.TempDir(), "run.logits"), testenv.RandomModel(t, tinymodel.Model{Architecture: tinymodel.Attention, Layers: 1, Width: 32, Words: 40})
+	file := filepath.Join(t.TempDir(), "run.logits")
+	model := testenv.RandomModel(t, tinymodel.Model{Architecture: tinymodel.Attention, Layers: 1, Width: 32, Words: 40})
 	flags := []string{"--model", model, "--top-k", "1", "--dry-multiplier", "5"}
-	want := succeed(t, "", append([]string{"run", "-n", "200", "--record", file, "--dry-penalty-last-n", "-1"}, flags...)...).stdout
+	run := []string{"run", "-n", "200", "--record", file, "--dry-penalty-last-n", "-1"}
+	want := succeed(t, "", append(run, flags...)...).stdout
 	replay := func(version string) outcome {
 		record := strings.Replace(read(t, file), "record 2", "record "+version, 1)
 		return succeed(t, record, append([]string{"sample", "--text", "--logits", "-"}, flags...)...)
@@ -80,11 +107,13 @@ func TestARecordReplaysToTheSameTokens(t *testing.T) {
 		"guidance":             {run: []string{"--negative-prompt", "other", "--guidance-scale", "4"}},
 		"a plugin":             {chain: []string{"-f", "../../manifests/creative.yaml"}},
 		"rewinding": {chain: []string{"-f", manifestOf(t,
-			`{wasm: ban_phrases, params: {phrases: [aab, bb]}}, {native: grammar, params: {regex: "[abc]{30}"}}, {native: temperature, params: {t: 50}}, {native: dist}`)}},
+			`{wasm: ban_phrases, params: {phrases: [aab, bb]}}, {native: grammar, params: {regex: "[abc]{30}"}}, `+
+				`{native: temperature, params: {t: 50}}, {native: dist}`)}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			file := filepath.Join(t.TempDir(), "run.logits")
-			live := slices.Concat([]string{"--model", model, "--raw", "-p", "abcabc", "-n", "24", "--threads=1", "--seed=3"}, test.chain, test.run)
+			live := []string{"--model", model, "--raw", "-p", "abcabc", "-n", "24", "--threads=1", "--seed=3"}
+			live = slices.Concat(live, test.chain, test.run)
 			ran := succeed(t, "", append([]string{"run", "--record", file}, live...)...)
 			require.Equal(t, name == "rewinding", strings.Contains(ran.stderr, "taken back"), ran.stderr)
 			replay := func(args ...string) string {
@@ -99,17 +128,21 @@ func TestARecordReplaysToTheSameTokens(t *testing.T) {
 			assert.Equal(t, tokens, column(replay("trace", "--json"), "token"))
 
 			own := testenv.File(t, "mine", "precious")
-			assert.Contains(t, invoke(t.Context(), "", append([]string{"run", "--record", own}, live...)...).stderr, "left alone")
+			refused := invoke(t.Context(), "", append([]string{"run", "--record", own}, live...)...)
+			assert.Contains(t, refused.stderr, "left alone")
 
 			other := invoke(t.Context(), "", "sample", "--logits", file, "--temp", "9", "--top-k", "0", "--seed", "4")
 			assert.Equal(t, 1, strings.Count(other.stderr, "the run picked another token"), other.stderr)
-			assert.Equal(t, name == "rewinding", strings.Contains(other.stderr, "only the run's own stages"), other.stderr)
+			lostItsPlace := strings.Contains(other.stderr, "only the run's own stages")
+			assert.Equal(t, name == "rewinding", lostItsPlace, other.stderr)
 		})
 	}
 }
 
 func TestCompare(t *testing.T) {
-	model, greedy, hot := testenv.TinyModel(t, nil), manifestOf(t, "{native: greedy}"), manifestOf(t, "{native: temperature, params: {t: 9}}, {native: dist}")
+	model := testenv.TinyModel(t, nil)
+	greedy := manifestOf(t, "{native: greedy}")
+	hot := manifestOf(t, "{native: temperature, params: {t: 9}}, {native: dist}")
 	shared := []string{"--model", model, "--raw", "-n", "20", "--threads=1"}
 	args := append([]string{"compare", greedy, hot, "--seed", "5", "--seeds", "2", "--prompts", "-"}, shared...)
 	results := gjson.Parse(succeed(t, "\ufeffone\r\n\r\ntwo\r\n", append(args, "--json")...).stdout).Get("results")
@@ -117,31 +150,43 @@ func TestCompare(t *testing.T) {
 	assert.Greater(t, results.Get("1.diversity.mean").Float(), 0.9)
 	assert.Greater(t, results.Get("1.surprisal_bits.mean").Float(), results.Get("0.surprisal_bits.mean").Float())
 	assert.Equal(t, "[5,6,7,8]", results.Get("1.texts.#.seed").Raw)
-	assert.Equal(t, succeed(t, "", append([]string{"run", "-f", hot, "-p", "two", "--seed", "8"}, shared...)...).stdout, results.Get("1.texts.3.text").Str+"\n")
+	ran := succeed(t, "", append([]string{"run", "-f", hot, "-p", "two", "--seed", "8"}, shared...)...)
+	assert.Equal(t, ran.stdout, results.Get("1.texts.3.text").Str+"\n")
 	assert.Regexp(t, `^manifest +diversity.*\n.*m\.yaml +0\.0 ± 0\.0 .*\n.*\n$`, succeed(t, "one", args...).stdout)
 	fail(t, "stdin: it has no prompts", "\n \n", args...)
-	fail(t, `did you mean "greedy"`, "", "compare", greedy, manifestOf(t, "{native: gredy}"), "--model", "absent.gguf")
+	misspelt := manifestOf(t, "{native: gredy}")
+	fail(t, `did you mean "greedy"`, "", "compare", greedy, misspelt, "--model", "absent.gguf")
 }
 
 func TestCompareKeepsWhatAFaultLeaves(t *testing.T) {
 	faulty := manifestOf(t, "{wasm: min_p, limits: {fuel: 10}}, {native: dist}")
-	o := invoke(t.Context(), "", "compare", faulty, manifestOf(t, "{native: dist}"), "--model", testenv.TinyModel(t, nil), "-n", "4", "--seeds", "2", "--json")
+	o := invoke(t.Context(), "", "compare", faulty, manifestOf(t, "{native: dist}"),
+		"--model", testenv.TinyModel(t, nil), "-n", "4", "--seeds", "2", "--json")
 	assert.Equal(t, exitFailure, o.code)
 	assert.Contains(t, o.stderr, "6 of 6 texts failed")
-	assert.Equal(t, "[0,6,6]", gjson.Get(o.stdout, "[results.0.texts.#,results.0.failures.#,results.1.tokens.count]").Raw)
+	counts := gjson.Get(o.stdout, "[results.0.texts.#,results.0.failures.#,results.1.tokens.count]")
+	assert.Equal(t, "[0,6,6]", counts.Raw)
 }
 
 func TestAModelsSuppressedTokensAreNeverPicked(t *testing.T) {
 	first := func(args ...string) gjson.Result {
-		return gjson.Parse(succeed(t, "", append([]string{"trace", "--json", "--temp", "0", "-n", "1"}, args...)...).stdout)
+		args = append([]string{"trace", "--json", "--temp", "0", "-n", "1"}, args...)
+		return gjson.Parse(succeed(t, "", args...).stdout)
 	}
 	best := first("--model", testenv.TinyModel(t, nil))
-	model := testenv.TinyModel(t, gguf.Metadata{"tokenizer.ggml.suppress_tokens": []int32{int32(best.Get("token").Int())}})
+	suppressed := []int32{int32(best.Get("token").Int())}
+	model := testenv.TinyModel(t, gguf.Metadata{"tokenizer.ggml.suppress_tokens": suppressed})
 	record := filepath.Join(t.TempDir(), "run.logits")
-	for _, got := range []gjson.Result{first("--model", model, "--record", record), first("--logits", record), first("--logits", record, "--model", model)} {
+	for _, args := range [][]string{
+		{"--model", model, "--record", record},
+		{"--logits", record},
+		{"--logits", record, "--model", model},
+	} {
+		got := first(args...)
 		assert.Equal(t, best.Get("leaders.1.id").Int(), got.Get("token").Int())
 		assert.Equal(t, "suppressed", got.Get("leaders.0.withheld").Str)
 	}
 	greedy := []string{"run", "--model", model, "--top-k", "1", "-n", "8"}
-	assert.Equal(t, succeed(t, "", greedy...).stdout, succeed(t, "", append(greedy, "--backend-sampling")...).stdout)
+	want := succeed(t, "", greedy...).stdout
+	assert.Equal(t, want, succeed(t, "", append(greedy, "--backend-sampling")...).stdout)
 }

@@ -86,7 +86,8 @@ func newJob(t *testing.T, vocab testenv.Vocab, pieces ...string) (generate.Job, 
 	chain := host.NewChain(host.Env{Vocab: vocab, CanRewind: true}, 0)
 	require.NoError(t, chain.Add(greedy))
 	sequence := newSequence(vocab, 1, pieces...)
-	return generate.Job{Sequence: sequence, Chain: chain, Vocab: vocab, Prompt: []host.Token{0}, MaxTokens: -1}, sequence
+	job := generate.Job{Sequence: sequence, Chain: chain, Vocab: vocab, Prompt: []host.Token{0}, MaxTokens: -1}
+	return job, sequence
 }
 
 // putFirst adds a stage before the job's greedy one.

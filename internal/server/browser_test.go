@@ -27,8 +27,14 @@ type tab struct {
 }
 
 func (c client) browse() tab {
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(testenv.Tool(c.T, "chromium")), chromedp.WindowSize(1280, 900),
-		chromedp.DisableGPU, chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Getuid() == 0), chromedp.WSURLReadTimeout(time.Minute))
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(testenv.Tool(c.T, "chromium")),
+		chromedp.WindowSize(1280, 900),
+		chromedp.DisableGPU,
+		chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("no-sandbox", os.Getuid() == 0),
+		chromedp.WSURLReadTimeout(time.Minute),
+	)
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	var mu sync.Mutex
 	var problems []string
@@ -74,16 +80,18 @@ func (b tab) eval(script string, args ...any) string {
 	return result
 }
 
-// text joins that of the visible elements, with bars.
+// text joins the texts of the visible elements that match, with bars.
 func (b tab) text(selector string) string {
 	b.Helper()
-	return b.eval(`[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.value || e.textContent).join("|")`, selector)
+	const visible = `[...document.querySelectorAll(%q)].filter(e => e.checkVisibility())`
+	return b.eval(visible+`.map(e => e.value || e.textContent).join("|")`, selector)
 }
 
-// sees waits for a pattern.
+// sees waits until the text of the elements matches a pattern.
 func (b tab) sees(selector, pattern string) {
 	b.Helper()
-	require.EventuallyWithT(b, func(t *assert.CollectT) { assert.Regexp(t, pattern, b.text(selector), selector) }, time.Minute, 20*time.Millisecond)
+	matches := func(t *assert.CollectT) { assert.Regexp(t, pattern, b.text(selector), selector) }
+	require.EventuallyWithT(b, matches, time.Minute, 20*time.Millisecond)
 }
 
 func (b tab) click(selector string) {
@@ -102,7 +110,8 @@ func (b tab) fill(selector, text string) {
 func (b tab) choose(class, value string) {
 	b.Helper()
 	b.do(chromedp.SetValue(chromedp.CSS("select."+class), value, chromedp.NodeVisible))
-	b.do(chromedp.SendKeys(chromedp.CSS("button."+class), kb.Enter)) // a click could miss, as a picture above it is redrawn
+	// A click could miss the button, which moves when a picture above it is redrawn.
+	b.do(chromedp.SendKeys(chromedp.CSS("button."+class), kb.Enter))
 }
 
 func (b tab) generate() {

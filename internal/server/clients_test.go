@@ -20,11 +20,18 @@ func withAChain(t *testing.T) client {
 }
 
 func TestOpenAIsGoClient(t *testing.T) {
-	c, ctx := withAChain(t), t.Context()
+	c := withAChain(t)
+	ctx := t.Context()
 	official := openai.NewClient(option.WithBaseURL("http://"+c.address+"/v1"), option.WithAPIKey(c.key))
 	params := openai.ChatCompletionNewParams{
-		Model: "parrot:best", Messages: []openai.ChatCompletionMessageParamUnion{openai.DeveloperMessage("a"), openai.UserMessage("hello<s>")},
-		N: openai.Int(2), Logprobs: openai.Bool(true), StreamOptions: openai.ChatCompletionStreamOptionsParam{IncludeUsage: openai.Bool(true)},
+		Model: "parrot:best",
+		Messages: []openai.ChatCompletionMessageParamUnion{
+			openai.DeveloperMessage("a"),
+			openai.UserMessage("hello<s>"),
+		},
+		N:             openai.Int(2),
+		Logprobs:      openai.Bool(true),
+		StreamOptions: openai.ChatCompletionStreamOptionsParam{IncludeUsage: openai.Bool(true)},
 	}
 	whole, err := official.Chat.Completions.New(ctx, params)
 	require.NoError(t, err)
@@ -40,10 +47,16 @@ func TestOpenAIsGoClient(t *testing.T) {
 		assert.EqualValues(t, 6+2*6, got.Usage.TotalTokens)
 	}
 
-	text, err := official.Completions.New(ctx, openai.CompletionNewParams{Model: "parrot", Prompt: openai.CompletionNewParamsPromptUnion{OfString: openai.String("z")}}, option.WithJSONSet("sampler", "best"))
+	text, err := official.Completions.New(ctx, openai.CompletionNewParams{
+		Model:  "parrot",
+		Prompt: openai.CompletionNewParamsPromptUnion{OfString: openai.String("z")},
+	}, option.WithJSONSet("sampler", "best"))
 	require.NoError(t, err)
 	assert.Equal(t, "aaaaaaaaaaaaaaaa", text.Choices[0].Text)
-	vectors, err := official.Embeddings.New(ctx, openai.EmbeddingNewParams{Model: "parrot", Input: openai.EmbeddingNewParamsInputUnion{OfArrayOfStrings: []string{"a", "abc"}}})
+	vectors, err := official.Embeddings.New(ctx, openai.EmbeddingNewParams{
+		Model: "parrot",
+		Input: openai.EmbeddingNewParamsInputUnion{OfArrayOfStrings: []string{"a", "abc"}},
+	})
 	require.NoError(t, err)
 	assert.Equal(t, []float64{3, 0.5}, vectors.Data[1].Embedding)
 	model, err := official.Models.Get(ctx, "parrot:best")
@@ -59,6 +72,7 @@ func TestOpenAIsGoClient(t *testing.T) {
 
 func TestOpenAIsPythonClient(t *testing.T) {
 	c := withAChain(t)
-	output, err := exec.Command(testenv.Python(t, "openai"), "testdata/client.py", "http://"+c.address+"/v1", c.key).CombinedOutput()
+	script := exec.Command(testenv.Python(t, "openai"), "testdata/client.py", "http://"+c.address+"/v1", c.key)
+	output, err := script.CombinedOutput()
 	require.NoError(t, err, string(output))
 }

@@ -24,7 +24,8 @@ func (c client) raw(text string) (status int) {
 	require.NoError(c, err)
 	defer connection.Close()
 	require.NoError(c, connection.SetDeadline(time.Now().Add(time.Minute)))
-	go io.WriteString(connection, strings.ReplaceAll(text, "\n", "\r\n")) //nolint:errcheck // the server may stop reading
+	request := strings.ReplaceAll(text, "\n", "\r\n")
+	go io.WriteString(connection, request) //nolint:errcheck // the server may stop reading
 	response, err := http.ReadResponse(bufio.NewReader(connection), nil)
 	if err != nil {
 		require.ErrorIs(c, err, io.ErrUnexpectedEOF)
@@ -59,20 +60,31 @@ func TestSlowRequestsAreCut(t *testing.T) {
 }
 
 func TestNoBodyBreaksARoute(t *testing.T) {
+	badNames := []string{"%00", "%ff", "..%2f..", "'%20OR%201=1", strings.Repeat("9", 300)}
+	badBodies := []string{
+		"", "null", "[]", "{", `{"a": 1}}`, "\xff\x00", strings.Repeat("[", 20000),
+		`{"name": "\u0000", "quotas": null, "traffic": [null], "scopes": [""]}`,
+	}
+	survives := func(c client, pattern, name, body string) {
+		route := strings.NewReplacer("{name}", name, "{id}", name, "{number}", name, "{model}", name).Replace(pattern)
+		a := c.call(route, body)
+		assert.True(c, a.status >= 200 && a.status < 500, "%s %.40q: %s", route, body, a.text)
+	}
 	onEachStore(t, func(operator client) {
 		tenant := operator.tenant("x", `"requests_per_minute": 0`)
 		tenant.ok("POST /v1/chains/x/revisions", "stages: [{native: greedy}]")
 		for _, r := range operator.server.routes() {
-			c := map[bool]client{true: operator, false: tenant}[r.scope == store.ScopeAdmin]
-			for _, name := range []string{"x", "%00", "%ff", "..%2f..", "'%20OR%201=1", strings.Repeat("9", 300)} {
-				for _, body := range []string{"", "null", "[]", "{", `{"a": 1}}`, "\xff\x00", strings.Repeat("[", 20000), `{"name": "\u0000", "quotas": null, "traffic": [null], "scopes": [""]}`} {
-					if name == "x" && strings.HasPrefix(r.pattern, "DELETE") || name != "x" && body != "" {
-						continue
-					}
-					route := strings.NewReplacer("{name}", name, "{id}", name, "{number}", name, "{model}", name).Replace(r.pattern)
-					a := c.call(route, body)
-					assert.True(c, a.status >= 200 && a.status < 500, "%s %.40q: %s", route, body, a.text)
+			c := tenant
+			if r.scope == store.ScopeAdmin {
+				c = operator
+			}
+			if !strings.HasPrefix(r.pattern, "DELETE") { // later routes need x
+				for _, body := range badBodies {
+					survives(c, r.pattern, "x", body)
 				}
+			}
+			for _, name := range badNames {
+				survives(c, r.pattern, name, "")
 			}
 		}
 	})
@@ -81,8 +93,9 @@ func TestNoBodyBreaksARoute(t *testing.T) {
 func TestWithoutAKeyOnlyThisMachineIsAnswered(t *testing.T) {
 	c := start(t)
 	assert.Len(t, c.with("anything").says(`"max_tokens": 1`), 1)
-	rebound, foreign := c.request(t.Context(), "GET /v1/models", ""), c.request(t.Context(), completions, `{"prompt": "z"}`)
+	rebound := c.request(t.Context(), "GET /v1/models", "")
 	rebound.Host = "example.com"
+	foreign := c.request(t.Context(), completions, `{"prompt": "z"}`)
 	foreign.Header.Set("Origin", "https://example.com")
 	assert.Equal(t, []int{403, 403}, []int{send(rebound).status, send(foreign).status})
 	c.refused(403, "missing_scope", "GET /admin/tenants", "")
@@ -116,7 +129,8 @@ func TestTheOpenAPIDocumentHasEachRouteAndField(t *testing.T) {
 		}
 	}
 	for field := range schemas["Generation"].Value.Properties {
-		assert.NotContains(t, c.call(completions, fmt.Sprintf(`{"prompt": "z", %q: 1}`, field)).text, "is not supported")
+		a := c.call(completions, fmt.Sprintf(`{"prompt": "z", %q: 1}`, field))
+		assert.NotContains(t, a.text, "is not supported")
 	}
 }
 
@@ -136,10 +150,14 @@ func TestMetricsAndLogs(t *testing.T) {
 	release()
 	<-running
 	for _, want := range []string{
-		`tokens_total\{kind="completion",tenant="acme"} 3`, `stage_seconds_count\{stage="upload:p",tenant="acme"} 5`,
-		`plugin_fuel_total\{stage="upload:p",tenant="acme"} [1-9]\d*`, `plugin_faults_total\{cause="trap",stage="upload:bad",tenant="acme"} 1`,
-		`requests_total\{route="POST /v1/completions",status="422",tenant="acme"} 1`, `sequences\{state="(running|waiting)",tenant="acme"} 1`,
-		`queue_seconds_count\{tenant="acme"} [23]`, `first_token_seconds_count\{tenant="acme"} 1`,
+		`tokens_total\{kind="completion",tenant="acme"} 3`,
+		`stage_seconds_count\{stage="upload:p",tenant="acme"} 5`,
+		`plugin_fuel_total\{stage="upload:p",tenant="acme"} [1-9]\d*`,
+		`plugin_faults_total\{cause="trap",stage="upload:bad",tenant="acme"} 1`,
+		`requests_total\{route="POST /v1/completions",status="422",tenant="acme"} 1`,
+		`sequences\{state="(running|waiting)",tenant="acme"} 1`,
+		`queue_seconds_count\{tenant="acme"} [23]`,
+		`first_token_seconds_count\{tenant="acme"} 1`,
 	} {
 		assert.Regexp(t, "\nwasmsample_"+want+"\n", metrics)
 	}

@@ -18,19 +18,21 @@ func TestStreamedTextIsWholeAndTheSameAsUnstreamed(t *testing.T) {
 		fields, finish string
 		pieces         []string
 	}{
-		{`"prompt": "go.END!<s>", "stop": ["END"]`, "stop", []string{"go", "."}},
-		{`"prompt": "go.EN<s>", "stop": "END"`, "stop", []string{"go", ".", "EN"}},
-		{`"prompt": "aaab<s>", "stop": ["aab", "x"]`, "stop", []string{"a"}},
-		{`"prompt": [36, 37, 0]`, "stop", []string{"5", "€"}},
-		{`"prompt": [36, 37, 0], "max_tokens": 1`, "length", []string{"5"}},
-		{`"prompt": "ab<s>", "max_tokens": 0`, "length", nil},
+		{fields: `"prompt": "go.END!<s>", "stop": ["END"]`, finish: "stop", pieces: []string{"go", "."}},
+		{fields: `"prompt": "go.EN<s>", "stop": "END"`, finish: "stop", pieces: []string{"go", ".", "EN"}},
+		{fields: `"prompt": "aaab<s>", "stop": ["aab", "x"]`, finish: "stop", pieces: []string{"a"}},
+		{fields: `"prompt": [36, 37, 0]`, finish: "stop", pieces: []string{"5", "€"}},
+		{fields: `"prompt": [36, 37, 0], "max_tokens": 1`, finish: "length", pieces: []string{"5"}},
+		{fields: `"prompt": "ab<s>", "max_tokens": 0`, finish: "length"},
 	} {
-		streamed, whole := c.ok(completions, `{"stream": true, `+want.fields+`}`), c.ok(completions, "{"+want.fields+"}")
+		streamed := c.ok(completions, `{"stream": true, `+want.fields+`}`)
 		events := streamed.events()
 		assert.Equal(t, want.pieces, streamed.pieces(), want.fields)
 		assert.True(t, strings.HasSuffix(streamed.text, "data: [DONE]\n\n"))
 		assert.Equal(t, want.finish, events[len(events)-1].Get("choices.0.finish_reason").Str)
-		assert.Equal(t, strings.Join(want.pieces, "")+" "+want.finish, whole.Get("choices.0.text").Str+" "+whole.Get("choices.0.finish_reason").Str)
+		whole := c.ok(completions, "{"+want.fields+"}").Get("choices.0")
+		assert.Equal(t, strings.Join(want.pieces, ""), whole.Get("text").Str)
+		assert.Equal(t, want.finish, whole.Get("finish_reason").Str)
 	}
 }
 
@@ -47,9 +49,12 @@ func TestSeeds(t *testing.T) {
 
 	first := c.ok(completions, `{"prompt": "z", "n": 3, `+random+`}`)
 	for i := range 3 {
-		assert.Equal(t, first.Get(fmt.Sprintf("choices.%d.text", i)).Str, c.says(fmt.Sprint(random, `, "seed": `, first.Get("sampler.seed").Int()+int64(i))))
+		seed := first.Get("sampler.seed").Int() + int64(i)
+		want := first.Get(fmt.Sprintf("choices.%d.text", i)).Str
+		assert.Equal(t, want, c.says(fmt.Sprint(random, `, "seed": `, seed)))
 	}
-	assert.JSONEq(t, `{"prompt_tokens": 1, "completion_tokens": 300, "total_tokens": 301, "prompt_tokens_details": {"cached_tokens": 0}}`, first.Get("usage").Raw)
+	assert.JSONEq(t, `{"prompt_tokens": 1, "completion_tokens": 300, "total_tokens": 301,
+		"prompt_tokens_details": {"cached_tokens": 0}}`, first.Get("usage").Raw)
 }
 
 func TestSamplingFields(t *testing.T) {
@@ -107,7 +112,8 @@ func TestARefusalNamesTheField(t *testing.T) {
 		}
 	}
 	c.refused(400, "tools is not supported", chat, `{"messages": [{"role": "user", "content": "a"}], "tools": [{}]}`)
-	c.refused(400, "messages[0].content[0].type must be text", chat, `{"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}`)
+	c.refused(400, "messages[0].content[0].type must be text", chat,
+		`{"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}`)
 	c.refused(400, "dimensions is not supported", "POST /v1/embeddings", `{"input": "a", "dimensions": 3}`)
 	c.refused(404, "chain_not_found", completions, `{"prompt": "z", "sampler": "absent"}`)
 	c.refused(404, "no such route", "GET /v1/nothing", "")
@@ -115,7 +121,9 @@ func TestARefusalNamesTheField(t *testing.T) {
 }
 
 func TestLogprobsAreTheModels(t *testing.T) {
-	scores := start(t).ok(chat, `{"messages": [{"role": "user", "content": "z"}], "max_tokens": 2, "top_k": 1, "logit_bias": {"4": 9}, "logprobs": true, "top_logprobs": 2}`).Get("choices.0.logprobs.content")
+	const request = `{"messages": [{"role": "user", "content": "z"}], "max_tokens": 2, "top_k": 1,
+		"logit_bias": {"4": 9}, "logprobs": true, "top_logprobs": 2}`
+	scores := start(t).ok(chat, request).Get("choices.0.logprobs.content")
 	best := math.Log((1 - math.Exp(-0.1)) / (1 - math.Exp(-2.6))) // of 26 letters
 	assert.Equal(t, `["c","c"]`, scores.Get("#.token").Raw)
 	assert.InDelta(t, best-0.2, scores.Get("1.logprob").Num, 1e-5)
@@ -125,7 +133,8 @@ func TestLogprobsAreTheModels(t *testing.T) {
 
 func TestAPluginThatTakesTokensBack(t *testing.T) {
 	c := start(t)
-	text := c.says(`"max_tokens": 6, "manifest": "stages: [{wasm: ban_phrases, params: {phrases: [aaa]}}, {native: greedy}]"`)
+	text := c.says(`"max_tokens": 6,
+		"manifest": "stages: [{wasm: ban_phrases, params: {phrases: [aaa]}}, {native: greedy}]"`)
 	assert.Len(t, text, 6)
 	assert.NotContains(t, text, "aaa")
 }
@@ -177,7 +186,8 @@ func TestAClientThatDoesNotReadHoldsNoSlot(t *testing.T) {
 func TestDrainingFinishesWhatIsUnderWay(t *testing.T) {
 	c := start(t)
 	release := c.model.hold(t)
-	running, drained := c.begin(t.Context(), `{"prompt": "abc<s>", "stream": true}`), make(chan struct{})
+	running := c.begin(t.Context(), `{"prompt": "abc<s>", "stream": true}`)
+	drained := make(chan struct{})
 	c.ok("GET /readyz", "")
 	go func() {
 		c.drain()
@@ -189,14 +199,18 @@ func TestDrainingFinishesWhatIsUnderWay(t *testing.T) {
 	<-drained
 }
 
-func TestSlipsThatWouldPassUnseenAreRefused(t *testing.T) {
+func TestMistakesThatCouldGoUnnoticedAreRefused(t *testing.T) {
 	c := start(t)
-	c.refused(400, "response_format.json_schema is not supported", completions, `{"prompt": "z", "response_format": {"type": "json_object", "json_schema": {}}}`)
-	c.refused(400, "stream_options.include_usag is not", completions, `{"prompt": "z", "stream_options": {"include_usag": true}}`)
-	assert.Equal(t, "model", c.refused(404, "colon", completions, `{"prompt": "z", "model": "llama:3b"}`).Get("error.param").Str)
+	c.refused(400, "response_format.json_schema is not supported", completions,
+		`{"prompt": "z", "response_format": {"type": "json_object", "json_schema": {}}}`)
+	c.refused(400, "stream_options.include_usag is not", completions,
+		`{"prompt": "z", "stream_options": {"include_usag": true}}`)
+	noSuchChain := c.refused(404, "colon", completions, `{"prompt": "z", "model": "llama:3b"}`)
+	assert.Equal(t, "model", noSuchChain.Get("error.param").Str)
 	c.ok("PUT /v1/plugins/p", favouring(t, ""))
 	for _, query := range []string{"digest=1", "sha256=1;2", "=1"} {
 		c.refused(400, "invalid_query", "DELETE /v1/plugins/p?"+query, "")
 	}
-	assert.Equal(t, "[0,1,2]", c.ok(completions, `{"prompt": "5€a<s>", "logprobs": 0, "max_tokens": 3}`).Get("choices.0.logprobs.text_offset").Raw)
+	scored := c.ok(completions, `{"prompt": "5€a<s>", "logprobs": 0, "max_tokens": 3}`)
+	assert.Equal(t, "[0,1,2]", scored.Get("choices.0.logprobs.text_offset").Raw)
 }

@@ -14,7 +14,8 @@ func TestARequestIsAdmittedWholeOrRefusedWhole(t *testing.T) {
 	c := operator.tenant("a", `"tokens_per_day": 30`)
 	release := c.model.hold(t)
 	const request = `{"prompt": "z", "n": 4, "max_tokens": 16}`
-	first, second := c.begin(t.Context(), request), c.begin(t.Context(), request)
+	first := c.begin(t.Context(), request)
+	second := c.begin(t.Context(), request)
 	release()
 	assert.Len(t, (<-first).Get("choices").Array(), 4)
 	assert.Equal(t, "insufficient_quota", (<-second).Get("error.code").Str)
@@ -53,20 +54,27 @@ func TestATenantAdoptsWhatTheLocalUserStored(t *testing.T) {
 		local.install("mine", favouring(local.T, ""), "params: {token: 4, secret: sesame}")
 		local.install("mine", favouring(local.T, "nop"), "params: {token: 5}")
 		local.install("both", favouring(local.T, ""), "params: {token: 6}")
-		local.ok("POST /v1/chains/long/revisions", "stages: ["+strings.Repeat("{native: top_k}, ", 40)+"{native: greedy}]")
+		local.ok("POST /v1/chains/long/revisions",
+			"stages: ["+strings.Repeat("{native: top_k}, ", 40)+"{native: greedy}]")
 		operator := local.operator()
 		c := operator.tenant("acme", "")
-		own := c.install("both", favouring(c.T, "nop nop"), "params: {token: 7}").Get("manifest.stages.0.sha256").Str
+		revision := c.install("both", favouring(c.T, "nop nop"), "params: {token: 7}")
+		own := revision.Get("manifest.stages.0.sha256").Str
 
-		assert.JSONEq(c, `{"plugins": ["both", "mine"], "chains": ["both", "long", "mine"], "renamed": {"both": "both-local"}}`,
+		assert.JSONEq(c,
+			`{"plugins": ["both", "mine"], "chains": ["both", "long", "mine"], "renamed": {"both": "both-local"}}`,
 			operator.ok("POST /admin/tenants/acme/adopt", "").text)
-		for chain, want := range map[string]string{"mine": "d", "mine@1": "c", "both": "f", "both-local": "e", "long": "a"} {
+		for chain, want := range map[string]string{
+			"mine": "d", "mine@1": "c", "both": "f", "both-local": "e", "long": "a",
+		} {
 			assert.Equal(c, want, c.says(`"max_tokens": 1, "sampler": "`+chain+`"`), chain)
 		}
 		assert.Equal(c, own, c.ok("GET /v1/plugins/both", "").Get("data.0.sha256").Str)
-		assert.Equal(c, c.ok("GET /v1/chains/mine/revisions/2", "").Get("manifest.stages.0.sha256").Str, c.ok("GET /v1/plugins/mine", "").Get("data.0.sha256").Str)
+		pinned := c.ok("GET /v1/chains/mine/revisions/2", "").Get("manifest.stages.0.sha256").Str
+		assert.Equal(c, pinned, c.ok("GET /v1/plugins/mine", "").Get("data.0.sha256").Str)
 		assert.EqualValues(c, 1, c.ok("POST /v1/chains/mine/rollback", "").Get("traffic.0.revision").Int())
-		assert.EqualValues(c, 3, c.ok("POST /v1/chains/mine/revisions", "stages: [{native: dist}]").Get("revision").Int())
+		added := c.ok("POST /v1/chains/mine/revisions", "stages: [{native: dist}]")
+		assert.EqualValues(c, 3, added.Get("revision").Int())
 		assert.JSONEq(c, `{"plugins": [], "chains": []}`, operator.ok("POST /admin/tenants/acme/adopt", "").text)
 	}
 	t.Run("sqlite", func(t *testing.T) { adopt(start(t)) })

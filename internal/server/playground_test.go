@@ -17,9 +17,14 @@ import (
 
 func (b tab) drop(name, content string) {
 	b.Helper()
-	data := &input.DragData{Items: []*input.DragDataItem{}, Files: []string{testenv.File(b.T, name, content)}, DragOperationsMask: 1}
+	data := &input.DragData{
+		Items:              []*input.DragDataItem{},
+		Files:              []string{testenv.File(b.T, name, content)},
+		DragOperationsMask: 1,
+	}
 	for _, kind := range []input.DispatchDragEventType{"dragEnter", "dragOver", "drop"} {
-		_, err := chromedp.Call(b.ctx, input.DispatchDragEvent, input.DispatchDragEventParams{Type: kind, X: 600, Y: 80, Data: data})
+		params := input.DispatchDragEventParams{Type: kind, X: 600, Y: 80, Data: data}
+		_, err := chromedp.Call(b.ctx, input.DispatchDragEvent, params)
 		require.NoError(b, err)
 	}
 }
@@ -53,15 +58,24 @@ func TestPlaygroundTuningAChain(t *testing.T) {
 	b.click(`[aria-label="Remove top_p"]`)
 	b.click(`[aria-label="Use min_p"]`)
 	b.choose("add", "wasm top_a")
-	b.do(chromedp.SendKeys(chromedp.CSS(`[aria-label="Move top_a up"]`), kb.Enter), chromedp.KeyEvent(kb.Enter+kb.Enter))
+	b.do(chromedp.SendKeys(chromedp.CSS(`[aria-label="Move top_a up"]`), kb.Enter))
+	b.do(chromedp.KeyEvent(kb.Enter + kb.Enter))
 	b.sees("thead th", `^model\|wasm top_a\|top_k\|temperature\|dist$`)
 	b.sees(".figures th", "fuel")
 
 	b.do(chromedp.Reload())
 	b.sees(".stages h3", `^top_a\|top_k\|min_p\|temperature\|dist$`)
 	b.click(".keep")
-	assert.Equal(t, "version: 1\nstages:\n  - wasm: top_a\n    params: {a: 0.2, min_keep: 0}\n  - native: top_k\n    params: {k: 1}\n"+
-		"  - native: temperature\n    params: {t: 0.8, range: 0, exponent: 1}\n  - native: dist\n", b.text("#manifest"))
+	assert.Equal(t, `version: 1
+stages:
+  - wasm: top_a
+    params: {a: 0.2, min_keep: 0}
+  - native: top_k
+    params: {k: 1}
+  - native: temperature
+    params: {t: 0.8, range: 0, exponent: 1}
+  - native: dist
+`, b.text("#manifest"))
 	b.click("#copy")
 	b.sees("#export-status", "Copied|is selected")
 	b.fill("#chain-name", "mine"+kb.Enter)
@@ -116,10 +130,12 @@ func TestPlaygroundKeepsTextAsText(t *testing.T) {
 	b := c.browse()
 	b.fill("#prompt", "z")
 	b.choose("load", "Greedy")
+	const description = `{"description": %q, "params": {"type": "object", "properties": {%[1]q: {"enum": [%[1]q]}}}}`
+	const setGauge = `(call $gauge (i32.const 1024) (i32.const %d) (f64.const 2))`
 	b.drop("p.wasm", string(testenv.Guest{
-		Describe: fmt.Sprintf(`{"description": %q, "params": {"type": "object", "properties": {%[1]q: {"enum": [%[1]q]}}}}`, markup),
+		Describe: fmt.Sprintf(description, markup),
 		More:     `(data (i32.const 1024) "` + markup + `")`,
-		Bodies:   map[string]string{"apply": fmt.Sprintf(`(call $gauge (i32.const 1024) (i32.const %d) (f64.const 2))`, len(markup))},
+		Bodies:   map[string]string{"apply": fmt.Sprintf(setGauge, len(markup))},
 	}.Code(t)))
 	b.sees(".about", "<img")
 	b.generate()
@@ -127,7 +143,8 @@ func TestPlaygroundKeepsTextAsText(t *testing.T) {
 		b.sees(place, "<img")
 	}
 	assert.Equal(t, "0", b.eval(`document.querySelectorAll("main img").length`))
-	assert.Contains(t, c.ok("GET /", "").header.Get("Content-Security-Policy"), "default-src 'none'; script-src 'self';")
+	policy := c.ok("GET /", "").header.Get("Content-Security-Policy")
+	assert.Contains(t, policy, "default-src 'none'; script-src 'self';")
 }
 
 func TestPlaygroundStopsAndReportsFailures(t *testing.T) {
@@ -166,7 +183,8 @@ func TestPlaygroundOnTheRecordingInANarrowDarkWindow(t *testing.T) {
 
 	// Each stage works as it is added, or says what it lacks.
 	var kinds []string
-	require.NoError(t, json.Unmarshal([]byte(b.eval(`JSON.stringify([...document.querySelector("select.add").options].map(o => o.value).slice(1))`)), &kinds))
+	menu := b.eval(`JSON.stringify([...document.querySelector("select.add").options].map(o => o.value).slice(1))`)
+	require.NoError(t, json.Unmarshal([]byte(menu), &kinds))
 	require.Greater(t, len(kinds), 25)
 	b.click("#compare")
 	b.click(".text span")
@@ -174,7 +192,8 @@ func TestPlaygroundOnTheRecordingInANarrowDarkWindow(t *testing.T) {
 		b.choose("load", "Mirostat")
 		b.choose("add", kind)
 		name := strings.TrimPrefix(kind, "wasm ")
-		b.sees(".picture:has(.error), .inspector:has(.verdict:not(:empty)) thead", "model.*"+kind+"|"+name+`: .*(is required|vocabulary)`)
+		b.sees(".picture:has(.error), .inspector:has(.verdict:not(:empty)) thead",
+			"model.*"+kind+"|"+name+`: .*(is required|vocabulary)`)
 	}
 }
 
@@ -182,7 +201,10 @@ func TestPlaygroundKeepsNothingOfATenantWhoseKeyIsRevoked(t *testing.T) {
 	operator := start(t).operator()
 	next := operator.tenant("next", "")
 	b := next.browse()
-	for name, notice := range map[string]func(){"reloads": func() { b.do(chromedp.Reload()) }, "generates": func() { b.click("#run") }} {
+	for name, notice := range map[string]func(){
+		"reloads":   func() { b.do(chromedp.Reload()) },
+		"generates": func() { b.click("#run") },
+	} {
 		b.fill("#key", operator.tenant(name, "").key+kb.Enter)
 		b.fill("#prompt", "private")
 		b.choose("load", "Greedy")

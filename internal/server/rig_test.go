@@ -29,16 +29,25 @@ import (
 )
 
 // Tokens 2 to 5 are a to d.
-var vocab = append(testenv.Vocab{"<s>", "</s>"}, append(strings.Split(`abcdefghijklmnopqrstuvwxyz{}":,`, ""), "go", ".EN", "D!", "5\xe2\x82", "\xac")...)
+var vocab = slices.Concat(
+	testenv.Vocab{"<s>", "</s>"},
+	strings.Split(`abcdefghijklmnopqrstuvwxyz{}":,`, ""),
+	testenv.Vocab{"go", ".EN", "D!", "5\xe2\x82", "\xac"},
+)
 
-// A parrot is a model that says what came before <s>, and then ends. With no <s>, it never ends, and
-// likes each letter a little less than the one before.
+const (
+	beginToken, endToken    host.Token = 0, 1
+	firstLetter, lastLetter            = 2, 27
+)
+
+// A parrot is a model that repeats what came before <s>, and then ends. With no <s>, it never ends, and
+// gives each letter a slightly lower logit than the one before.
 type parrot struct {
 	testenv.Vocab
 	held map[int][]host.Token
-	// gate, if set, lets each batch through.
+	// gate, if set, blocks each batch until it is closed.
 	gate    atomic.Pointer[chan struct{}]
-	decoded sync.Map // each token that it has seen
+	decoded sync.Map // the first piece of each text that it has decoded
 }
 
 func (p *parrot) RawPrompt(text string) ([]host.Token, error) { return p.Tokenize(text, true) }
@@ -77,13 +86,19 @@ func (p parrotDecoder) Decode(parts []llama.Part) error {
 func fillParrotRow(row []float32, text []host.Token) {
 	for i := range row {
 		row[i] = -float32(i) / 10
-		if i < 2 || i >= 28 {
+		if i < firstLetter || i > lastLetter {
 			row[i] = -50
 		}
 	}
-	if end := slices.Index(text, 0); end >= 0 {
-		row[append(text[:end:end], 1)[min(len(text)-end-1, end)]] = 50
+	before := slices.Index(text, beginToken)
+	if before < 0 {
+		return
 	}
+	next := endToken
+	if repeated := len(text) - before - 1; repeated < before {
+		next = text[repeated]
+	}
+	row[next] = 50
 }
 
 // hold stops the model until release.
@@ -113,7 +128,7 @@ func (b *lockedBuffer) String() string {
 	return b.text.String()
 }
 
-// A client is of one running server, with a key or none.
+// A client makes requests of one running server, with a key or none.
 type client struct {
 	*testing.T
 	server       *Server
@@ -128,13 +143,21 @@ func start(t *testing.T, adjust ...func(*Options)) client {
 	t.Helper()
 	c := client{T: t, model: &parrot{Vocab: vocab, held: map[int][]host.Token{}}, log: new(lockedBuffer)}
 	o := Options{
-		Model: c.model, ModelName: "parrot", Decoder: parrotDecoder{c.model}, EmbeddingTokens: 8,
+		Model:           c.model,
+		ModelName:       "parrot",
+		Decoder:         parrotDecoder{c.model},
+		EmbeddingTokens: 8,
 		Embed: func(_ context.Context, tokens []host.Token) ([]float32, error) {
 			return []float32{float32(len(tokens)), 0.5}, nil
 		},
-		Schedule:    schedule.Options{Slots: 4, Queue: 64, ContextSize: 200, VocabSize: vocab.Size()},
-		Tenancy:     tenancy.Options{Manifests: manifest.Options{Vocab: vocab, ContextSize: 200, CanRewind: true}, CacheBytes: 1 << 30, Keyless: true},
-		ReadTimeout: time.Minute, Logger: slog.New(slog.NewJSONHandler(c.log, &slog.HandlerOptions{Level: slog.LevelDebug})),
+		Schedule: schedule.Options{Slots: 4, Queue: 64, ContextSize: 200, VocabSize: vocab.Size()},
+		Tenancy: tenancy.Options{
+			Manifests:  manifest.Options{Vocab: vocab, ContextSize: 200, CanRewind: true},
+			CacheBytes: 1 << 30,
+			Keyless:    true,
+		},
+		ReadTimeout: time.Minute,
+		Logger:      slog.New(slog.NewJSONHandler(c.log, &slog.HandlerOptions{Level: slog.LevelDebug})),
 	}
 	for _, adjust := range adjust {
 		adjust(&o)
@@ -144,7 +167,8 @@ func start(t *testing.T, adjust ...func(*Options)) client {
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	c.server, c.address = New(o), listener.Addr().String()
+	c.server = New(o)
+	c.address = listener.Addr().String()
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error, 1)
 	go func() { done <- c.server.Serve(ctx, listener, 0, time.Minute) }()
@@ -162,6 +186,7 @@ func start(t *testing.T, adjust ...func(*Options)) client {
 	return c
 }
 
+// over makes a server keep its state in a database.
 func over(t *testing.T, database string) func(*Options) {
 	t.Helper()
 	s, err := store.Open(t.Context(), database, store.Options{SecretKey: "a key that is long enough to be one"})
@@ -177,6 +202,7 @@ func onEachStore(t *testing.T, test func(operator client)) {
 	t.Run("postgres", func(t *testing.T) { test(start(t, over(t, testenv.Postgres(t))).operator()) })
 }
 
+// operator makes an operator's key, and returns a client with it.
 func (c client) operator() client {
 	key, err := c.server.Store.CreateKey(c.Context(), store.Change{Actor: "test"}, nil)
 	require.NoError(c, err)
@@ -189,7 +215,7 @@ func (c client) with(key string) client {
 	return c
 }
 
-// tenant is for an operator. The quotas are the inside of an object.
+// tenant has an operator create a tenant, and returns its client. The quotas are members of a JSON object.
 func (c client) tenant(name, quotas string) client {
 	c.Helper()
 	return c.with(c.ok("POST /admin/tenants", `{"name": "`+name+`", "quotas": {`+quotas+`}}`).Get("keys.0.key").Str)
@@ -220,14 +246,20 @@ func send(request *http.Request) answer {
 	}
 	defer response.Body.Close()
 	text, _ := io.ReadAll(response.Body) // one that is cut short fails the test's checks
-	return answer{gjson.ParseBytes(text), response.StatusCode, response.Header, string(text)}
+	return answer{
+		Result: gjson.ParseBytes(text),
+		status: response.StatusCode,
+		header: response.Header,
+		text:   string(text),
+	}
 }
 
 func (c client) call(route, body string) answer { return send(c.request(c.Context(), route, body)) }
 
 // begin makes a request in the background, and returns once it has joined the queue.
 func (c client) begin(ctx context.Context, body string) <-chan answer {
-	before, done := c.sequences(), make(chan answer, 1)
+	before := c.sequences()
+	done := make(chan answer, 1)
 	request := c.request(ctx, completions, body)
 	go func() { done <- send(request) }()
 	c.until(func() bool { return c.sequences() > before })
@@ -251,7 +283,7 @@ func (c client) ok(route, body string) answer {
 	return a
 }
 
-// refused wants OpenAI's shape of error, with some text in it.
+// refused requires an error in OpenAI's shape, whose code or message contains want.
 func (c client) refused(status int, want, route, body string) answer {
 	c.Helper()
 	a := c.call(route, body)
@@ -287,27 +319,35 @@ func (a answer) pieces() (texts []string) {
 	return texts
 }
 
-// favouring is a plugin that makes the token of its parameter win. Its secret does nothing.
+// favouring is a plugin that runs more, and then makes the token of its parameter win. Its secret does nothing.
 func favouring(t *testing.T, more string) string {
 	t.Helper()
+	const token = `(i32.trunc_f64_s (call $param_number (i32.const 1024) (i32.const 5)))`
 	return string(testenv.Guest{
-		Describe: `{"on_demand": true, "params": {"type": "object", "properties": {"token": {"type": "integer", "default": 3}, "secret": {"type": "string", "writeOnly": true}}}}`,
-		More:     `(data (i32.const 1024) "token")`,
-		Bodies:   map[string]string{"apply": more + `(call $bias (i32.trunc_f64_s (call $param_number (i32.const 1024) (i32.const 5))) (f32.const 30))`},
+		Describe: `{"on_demand": true, "params": {"type": "object", "properties": {` +
+			`"token": {"type": "integer", "default": 3}, "secret": {"type": "string", "writeOnly": true}}}}`,
+		More:   `(data (i32.const 1024) "token")`,
+		Bodies: map[string]string{"apply": more + `(call $bias ` + token + ` (f32.const 30))`},
 	}.Code(t))
 }
 
-// afterTheTrial is a plugin that does something once it has seen a prompt other than that of a revision's trial.
+// afterTheTrial is a plugin that runs body once it has seen a prompt other than that of a revision's trial.
 func afterTheTrial(t *testing.T, body string) string {
 	t.Helper()
-	return string(testenv.Guest{More: `(global $begun (mut i32) (i32.const 0))`, Bodies: map[string]string{
-		"accept": `(if (i32.and (local.get $source) (i32.ne (local.get $token) (i32.const 0))) (then (global.set $begun (i32.const 1))))`, "apply": `(if (global.get $begun) (then ` + body + `))`,
-	}}.Code(t))
+	const isRealPrompt = `(i32.and (local.get $source) (i32.ne (local.get $token) (i32.const 0)))`
+	return string(testenv.Guest{
+		More: `(global $begun (mut i32) (i32.const 0))`,
+		Bodies: map[string]string{
+			"accept": `(if ` + isRealPrompt + ` (then (global.set $begun (i32.const 1))))`,
+			"apply":  `(if (global.get $begun) (then ` + body + `))`,
+		},
+	}.Code(t))
 }
 
 // install uploads a plugin, and stores a chain of the same name with it, whose stage has some more keys.
 func (c client) install(name, code, more string) answer {
 	c.Helper()
 	c.ok("PUT /v1/plugins/"+name, code)
-	return c.ok("POST /v1/chains/"+name+"/revisions", `stages: [{wasm: "upload:`+name+`", `+more+`}, {native: greedy}]`)
+	stages := `stages: [{wasm: "upload:` + name + `", ` + more + `}, {native: greedy}]`
+	return c.ok("POST /v1/chains/"+name+"/revisions", stages)
 }

@@ -47,7 +47,7 @@ type cachedSequence struct {
 }
 
 func (s *cachedSequence) Append(ctx context.Context, tokens []host.Token, rowCount int) ([][]float32, error) {
-	if rowCount < 1 || rowCount > len(tokens) {
+	if rowCount < 0 || rowCount > len(tokens) {
 		return nil, fmt.Errorf("cannot give %d rows for %d tokens", rowCount, len(tokens))
 	}
 	s.tokens = append(s.tokens, tokens...)

@@ -23,20 +23,26 @@ func TestNoRouteReachesAnotherTenantsThings(t *testing.T) {
 		pinned := owner.install("owned", favouring(owner.T, ""), "params: {token: 5}").Get("manifest.stages.0")
 		owner.ok("POST /v1/chains/owned/revisions", `{"stages": [`+pinned.Raw+`, {"native": "greedy"}]}`)
 		keyID := operator.ok("GET /admin/tenants/owned", "").Get("keys.0.id").Str
-		belongings := func() string {
-			return owner.ok("GET /v1/plugins", "").text + owner.ok("GET /v1/chains/owned", "").text + owner.ok("GET /v1/audit", "").text + owner.says(`"sampler": "owned"`)
+		ownersData := func() string {
+			return owner.ok("GET /v1/plugins", "").text + owner.ok("GET /v1/chains/owned", "").text +
+				owner.ok("GET /v1/audit", "").text + owner.says(`"sampler": "owned"`)
 		}
-		before := belongings()
+		before := ownersData()
 
 		bodies := map[string]string{
-			completions: `{"prompt": "z", "sampler": "owned@1"}`, chat: `{"messages": [{"role": "user", "content": "z"}], "model": "parrot:owned"}`,
+			completions: `{"prompt": "z", "sampler": "owned@1"}`,
+			chat: `{"messages": [{"role": "user", "content": "z"}],
+				"model": "parrot:owned"}`,
 			"POST /v1/trace":                   `{"prompt": "z", "sampler": "owned"}`,
 			"POST /v1/chains/{name}/revisions": `{"stages": [` + pinned.Raw + `, {"native": "dist"}]}`,
 			"PUT /v1/chains/{name}/traffic":    `{"traffic": [{"revision": 1, "weight": 1}]}`,
 		}
+		placeholders := strings.NewReplacer(
+			"{name}", "owned", "{id}", keyID, "{number}", "1", "{model}", "parrot:owned")
 		for _, r := range operator.server.routes() {
-			route := strings.NewReplacer("{name}", "owned", "{id}", keyID, "{number}", "1", "{model}", "parrot:owned").Replace(r.pattern)
-			switch a := other.call(route, bodies[r.pattern]); {
+			route := placeholders.Replace(r.pattern)
+			a := other.call(route, bodies[r.pattern])
+			switch {
 			case r.scope == store.ScopeAdmin || r.scope == store.ScopeMetrics:
 				assert.Equal(other, http.StatusForbidden, a.status, route)
 			case route != r.pattern || bodies[r.pattern] != "":
@@ -51,8 +57,12 @@ func TestNoRouteReachesAnotherTenantsThings(t *testing.T) {
 				operator.refused(403, "missing_scope", route, "")
 			}
 		}
-		for _, reference := range []string{"upload:owned", pinned.Get("wasm").Str, "upload:other@" + pinned.Get("sha256").Str, "bundled:xtc@" + pinned.Get("sha256").Str} {
-			other.refused(400, "there is no plugin", completions, fmt.Sprintf(`{"prompt": "z", "manifest": {"stages": [{"wasm": %q}, {"native": "dist"}]}}`, reference))
+		digest := pinned.Get("sha256").Str
+		for _, reference := range []string{
+			"upload:owned", pinned.Get("wasm").Str, "upload:other@" + digest, "bundled:xtc@" + digest,
+		} {
+			const request = `{"prompt": "z", "manifest": {"stages": [{"wasm": %q}, {"native": "dist"}]}}`
+			other.refused(400, "there is no plugin", completions, fmt.Sprintf(request, reference))
 		}
 		operator.refused(404, "key_not_found", "DELETE /admin/tenants/other/keys/"+keyID, "")
 
@@ -60,12 +70,13 @@ func TestNoRouteReachesAnotherTenantsThings(t *testing.T) {
 		assert.Equal(other, "bb", other.says(`"sampler": "owned", "max_tokens": 2`))
 		other.ok("DELETE /v1/chains/owned", "")
 		other.ok("DELETE /v1/plugins/owned", "")
-		assert.Equal(owner, before, belongings())
+		assert.Equal(owner, before, ownersData())
 
 		operator.ok("DELETE /admin/tenants/owned", "")
 		owner.refused(401, "", "GET /v1/plugins", "")
-		heir := operator.tenant("owned", "")
-		assert.Equal(heir, `[] ["tenant.create"]`, heir.ok("GET /v1/plugins", "").Get("data").Raw+" "+heir.ok("GET /v1/audit", "").Get("data.#.action").Raw)
+		successor := operator.tenant("owned", "")
+		assert.Equal(successor, `[]`, successor.ok("GET /v1/plugins", "").Get("data").Raw)
+		assert.Equal(successor, `["tenant.create"]`, successor.ok("GET /v1/audit", "").Get("data.#.action").Raw)
 	})
 }
 
@@ -75,7 +86,11 @@ func TestAPromptIsCachedForItsTenantAlone(t *testing.T) {
 	cached := func(c client, more string) int64 {
 		return c.ok(completions, `{"prompt": "abcdef"`+more+`}`).Get("usage.prompt_tokens_details.cached_tokens").Int()
 	}
-	assert.Equal(t, []int64{0, 5, 0, 5, 0}, []int64{cached(a, ""), cached(a, ""), cached(b, ""), cached(a, ""), cached(a, `, "cache_prompt": false`)})
+	assert.Zero(t, cached(a, ""))
+	assert.EqualValues(t, 5, cached(a, ""))
+	assert.Zero(t, cached(b, ""))
+	assert.EqualValues(t, 5, cached(a, ""))
+	assert.Zero(t, cached(a, `, "cache_prompt": false`))
 }
 
 func TestAManifestReachesNoFileOrRegistry(t *testing.T) {
@@ -83,10 +98,16 @@ func TestAManifestReachesNoFileOrRegistry(t *testing.T) {
 	module, grammar := testenv.File(t, "p.wasm", favouring(t, "")), testenv.File(t, "g.gbnf", `root ::= "a"`)
 	refuse := func(c client) {
 		for _, stage := range []string{
-			`wasm: '` + module + `'`, `wasm: ./p.wasm`, `wasm: 'file://` + module + `'`, `wasm: 'http://` + c.address + `/p.wasm'`, `wasm: 'oci://` + c.address + `/p:1'`,
-			`wasm: 'upload:../p'`, `native: grammar, params: {file: '` + grammar + `'}`,
+			`wasm: '` + module + `'`,
+			`wasm: ./p.wasm`,
+			`wasm: 'file://` + module + `'`,
+			`wasm: 'http://` + c.address + `/p.wasm'`,
+			`wasm: 'oci://` + c.address + `/p:1'`,
+			`wasm: 'upload:../p'`,
+			`native: grammar, params: {file: '` + grammar + `'}`,
 		} {
-			c.refused(400, "can name only a bundled plugin, or an upload", "POST /v1/chains/c/revisions", "stages: [{"+stage+"}, {native: dist}]")
+			c.refused(400, "can name only a bundled plugin, or an upload",
+				"POST /v1/chains/c/revisions", "stages: [{"+stage+"}, {native: dist}]")
 		}
 	}
 	refuse(local)
@@ -131,8 +152,10 @@ func TestRevisions(t *testing.T) {
 		for _, route := range []string{"chains", "chains/c", "chains/c/revisions/1", "plugins", "audit"} {
 			assert.NotContains(c, c.ok("GET /v1/"+route, "").text, "sesame")
 		}
-		assert.Equal(c, `["chain.rollback","chain.rollback","revision.create","chain.traffic","revision.create","plugin.upload","revision.create","plugin.upload","tenant.create"]`,
-			c.ok("GET /v1/audit", "").Get("data.#.action").Raw)
+		assert.JSONEq(c, `[
+			"chain.rollback", "chain.rollback", "revision.create", "chain.traffic",
+			"revision.create", "plugin.upload", "revision.create", "plugin.upload", "tenant.create"
+		]`, c.ok("GET /v1/audit", "").Get("data.#.action").Raw)
 	})
 }
 
@@ -140,7 +163,8 @@ func TestAStoredManifestDoesWhatItsSourceDid(t *testing.T) {
 	c := start(t, func(o *Options) { o.Tenancy.Manifests.CacheDir = t.TempDir() })
 	sources := []string{
 		`{seed: 7, stages: [{native: logit_bias, params: {bias: {2: -.inf, 3: 1}, text: {c: -.inf}}}, {native: dist}]}`,
-		`stages: [{native: grammar, params: {json_schema: {properties: {z: {const: a}, b: {const: a}}, required: [z, b], additionalProperties: false, type: object}}}, {native: dist}]`,
+		`stages: [{native: grammar, params: {json_schema: {properties: {z: {const: a}, b: {const: a}}, ` +
+			`required: [z, b], additionalProperties: false, type: object}}}, {native: dist}]`,
 		`stages: [{native: grammar, params: {choice: [ab, cd]}}, {native: dist}]`,
 		`stages: [{wasm: watermark, params: {key: sesame}, limits: {memory: 16MiB}}, {native: dist}]`,
 	}
@@ -153,7 +177,8 @@ func TestAStoredManifestDoesWhatItsSourceDid(t *testing.T) {
 	}
 	for _, source := range sources {
 		assert.NotContains(t, c.ok("POST /v1/chains/c/revisions", source).text, "sesame")
-		assert.Equal(t, c.says(fmt.Sprintf(`"seed": 1, "max_tokens": 50, "manifest": %q`, source)), c.says(`"seed": 1, "max_tokens": 50, "sampler": "c"`), source)
+		inline := c.says(fmt.Sprintf(`"seed": 1, "max_tokens": 50, "manifest": %q`, source))
+		assert.Equal(t, inline, c.says(`"seed": 1, "max_tokens": 50, "sampler": "c"`), source)
 	}
 }
 
@@ -164,7 +189,8 @@ func TestWhatCannotRunIsNotStored(t *testing.T) {
 	c.refused(400, "name must be", "PUT /v1/plugins/P", favouring(t, ""))
 	c.ok("PUT /v1/plugins/p", favouring(t, "unreachable"))
 	c.refused(400, "fails a trial", "POST /v1/chains/c/revisions", `stages: [{wasm: "upload:p"}, {native: dist}]`)
-	c.refused(400, "over the limit of 32", "POST /v1/chains/c/revisions", "stages: ["+strings.Repeat("{native: softmax}, ", 32)+"{native: dist}]")
+	c.refused(400, "over the limit of 32", "POST /v1/chains/c/revisions",
+		"stages: ["+strings.Repeat("{native: softmax}, ", 32)+"{native: dist}]")
 	assert.Equal(t, "[]", c.ok("GET /v1/chains", "").Get("data").Raw)
 }
 
@@ -218,12 +244,14 @@ func TestDeletingRevisions(t *testing.T) {
 
 func TestQuotas(t *testing.T) {
 	onEachStore(t, func(operator client) {
-		t, bystander := operator.T, operator.tenant("bystander", "")
+		t := operator.T
+		bystander := operator.tenant("bystander", "")
 
 		c := operator.tenant("rate", `"requests_per_minute": 1`)
 		c.ok("GET /v1/models", "")
 		assert.NotEmpty(t, c.refused(429, "rate_limit_exceeded", "GET /v1/models", "").header.Get("Retry-After"))
-		assert.EqualValues(t, 8, operator.ok("PATCH /admin/tenants/rate", `{"quotas": {"requests_per_minute": 0}}`).Get("quotas.concurrency").Int())
+		updated := operator.ok("PATCH /admin/tenants/rate", `{"quotas": {"requests_per_minute": 0}}`)
+		assert.EqualValues(t, 8, updated.Get("quotas.concurrency").Int())
 		c.ok("GET /v1/models", "")
 		operator.refused(400, "concurrency must be", "PATCH /admin/tenants/rate", `{"quotas": {"concurrency": -1}}`)
 
@@ -231,7 +259,9 @@ func TestQuotas(t *testing.T) {
 		c.says(`"max_tokens": 5`)
 		c.says(`"max_tokens": 5`)
 		c.refused(429, "insufficient_quota", completions, `{"prompt": "z"}`)
-		c.until(func() bool { return operator.ok("GET /admin/tenants/tokens", "").Get("usage.tokens_today").Int() == 12 })
+		c.until(func() bool {
+			return operator.ok("GET /admin/tenants/tokens", "").Get("usage.tokens_today").Int() == 12
+		})
 
 		c = operator.tenant("storage", `"storage_bytes": 20000`)
 		c.ok("PUT /v1/plugins/a", favouring(t, ""))
@@ -240,7 +270,8 @@ func TestQuotas(t *testing.T) {
 		c.ok("PUT /v1/plugins/b", favouring(t, ""))
 
 		c = operator.tenant("plugins", `"plugin_memory_bytes": 1048576, "plugin_fuel": 100000`)
-		c.install("grows", afterTheTrial(t, `(if (i32.lt_s (memory.grow (i32.const 20)) (i32.const 0)) (then unreachable))`), "limits: {memory: 64MiB}")
+		const grows = `(if (i32.lt_s (memory.grow (i32.const 20)) (i32.const 0)) (then unreachable))`
+		c.install("grows", afterTheTrial(t, grows), "limits: {memory: 64MiB}")
 		c.refused(422, "memory", completions, `{"prompt": "z", "sampler": "grows"}`)
 		c.install("spins", afterTheTrial(t, `(loop $l (br $l))`), "limits: {fuel: 1000000000000}")
 		c.refused(422, "fuel", completions, `{"prompt": "z", "sampler": "spins"}`)
@@ -252,7 +283,8 @@ func TestQuotas(t *testing.T) {
 
 		c = operator.tenant("concurrency", `"concurrency": 1`)
 		release := c.model.hold(t)
-		first, second := c.begin(t.Context(), `{"prompt": "z"}`), c.begin(t.Context(), `{"prompt": "z"}`)
+		first := c.begin(t.Context(), `{"prompt": "z"}`)
+		second := c.begin(t.Context(), `{"prompt": "z"}`)
 		c.until(func() bool {
 			return strings.Contains(operator.ok("GET /metrics", "").text, `{state="running",tenant="concurrency"} 1`)
 		})
@@ -272,14 +304,17 @@ func TestQuarantine(t *testing.T) {
 		a.install("slow", afterTheTrial(a.T, `(loop $l (br $l))`), "limits: {timeout: 50ms, fuel: 1000000000000}")
 		a.ok("POST /v1/chains/skips/revisions", "stages: [{wasm: 'upload:p', on_fault: skip}, {native: greedy}]")
 		for range 5 {
-			a.refused(422, "unreachable", completions, `{"prompt": "z", "manifest": "stages: [{wasm: 'upload:p'}, {native: dist}]"}`)
+			a.refused(422, "unreachable", completions,
+				`{"prompt": "z", "manifest": "stages: [{wasm: 'upload:p'}, {native: dist}]"}`)
 			a.refused(422, "unreachable", completions, `{"prompt": "z", "sampler": "p", "n": 4}`)
 			a.refused(422, "timeout", completions, `{"prompt": "z", "sampler": "slow"}`)
 		}
 		a.refused(409, "plugin_quarantined", completions, request)
-		assert.Contains(a, a.ok(completions, `{"prompt": "z", "sampler": "skips"}`).Get("choices.0.skipped").Str, "in quarantine")
+		skipping := a.ok(completions, `{"prompt": "z", "sampler": "skips"}`)
+		assert.Contains(a, skipping.Get("choices.0.skipped").Str, "in quarantine")
 		a.ok("PUT /v1/plugins/renamed", traps)
-		a.refused(409, "plugin_quarantined", completions, `{"prompt": "z", "manifest": "stages: [{wasm: 'upload:renamed'}, {native: dist}]"}`)
+		a.refused(409, "plugin_quarantined", completions,
+			`{"prompt": "z", "manifest": "stages: [{wasm: 'upload:renamed'}, {native: dist}]"}`)
 		assert.False(a, a.ok("GET /v1/plugins/slow", "").Get("data.0.quarantined").Bool())
 		b.refused(422, "unreachable", completions, request)
 		a.ok("POST /v1/plugins/p/release", "")
@@ -298,7 +333,9 @@ func TestAFailedTrialQuarantinesNothing(t *testing.T) {
 
 func TestAChainOutlivesItsPlaceInTheCache(t *testing.T) {
 	c := start(t, func(o *Options) {
-		o.Tenancy.CacheBytes, o.Tenancy.Manifests.CacheBytes, o.Tenancy.Manifests.CacheDir = 1, 1, t.TempDir()
+		o.Tenancy.CacheBytes = 1
+		o.Tenancy.Manifests.CacheBytes = 1
+		o.Tenancy.Manifests.CacheDir = t.TempDir()
 	})
 	c.install("c", favouring(t, ""), "")
 	assert.Equal(t, "bbbb", c.says(`"sampler": "c", "max_tokens": 2`)+c.says(`"sampler": "c", "max_tokens": 2`))

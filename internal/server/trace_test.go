@@ -27,7 +27,10 @@ func (c client) traced(fields string) (tokens []gjson.Result, text string) {
 
 func TestATraceWritesWhatACompletionDoes(t *testing.T) {
 	c := start(t)
-	for _, stages := range []string{"{wasm: mirostat}", "{wasm: ban_phrases, params: {phrases: [aaa]}}, {native: greedy}"} {
+	for _, stages := range []string{
+		"{wasm: mirostat}",
+		"{wasm: ban_phrases, params: {phrases: [aaa]}}, {native: greedy}",
+	} {
 		fields := `"seed": 3, "max_tokens": 12, "manifest": "stages: [` + stages + `]"`
 		for range 2 { // the second is from the cache
 			tokens, text := c.traced(`"prompt": "z", ` + fields)
@@ -37,13 +40,16 @@ func TestATraceWritesWhatACompletionDoes(t *testing.T) {
 		}
 	}
 	tokens, text := c.traced(`"prompt": "5€<s>"`)
-	assert.Equal(t, []string{"5€", "5<0xE2><0x82>", "5"}, []string{text, tokens[0].Get("text").Str, tokens[0].Get("output").Str})
+	assert.Equal(t, "5€", text)
+	assert.Equal(t, "5<0xE2><0x82>", tokens[0].Get("text").Str)
+	assert.Equal(t, "5", tokens[0].Get("output").Str)
 }
 
 func TestATokenIsTracedAgainWithoutTheModel(t *testing.T) {
 	operator := start(t).operator()
 	c := operator.tenant("acme", "")
-	const fields = `"prompt": "z", "seed": 3, "manifest": "stages: [{native: penalties, params: {repeat: 2}}, {native: mirostat}]", `
+	const fields = `"prompt": "z", "seed": 3,
+		"manifest": "stages: [{native: penalties, params: {repeat: 2}}, {native: mirostat}]", `
 	tokens, _ := c.traced(fields + `"max_tokens": 9`)
 	var before []string
 	for _, want := range tokens {
@@ -55,15 +61,21 @@ func TestATokenIsTracedAgainWithoutTheModel(t *testing.T) {
 	}
 	operator.tenant("other", "").traced(fields + `"max_tokens": 9`)
 	for _, tenant := range []string{"acme", "other"} {
-		assert.Contains(t, operator.ok("GET /metrics", "").text, fmt.Sprintf("{kind=\"traced\",tenant=%q} 9\n", tenant))
+		want := fmt.Sprintf("{kind=\"traced\",tenant=%q} 9\n", tenant)
+		assert.Contains(t, operator.ok("GET /metrics", "").text, want)
 	}
 }
 
 func TestATraceRefusesByName(t *testing.T) {
 	c := start(t)
 	for fields, want := range map[string]string{
-		`"max_tokens": 0`: "max_tokens", `"max_tokens": 256, "tokens": [2]`: "max_tokens", `"leaders": 101`: "leaders", `"tokens": [-1]`: "tokens",
-		`"tokens": [9999]`: "tokens", `"top_k": 1`: "top_k", `"manifest": {"stages": [{"wasm": "./x.wasm"}]}`: "no file or URL",
+		`"max_tokens": 0`:                  "max_tokens",
+		`"max_tokens": 256, "tokens": [2]`: "max_tokens",
+		`"leaders": 101`:                   "leaders",
+		`"tokens": [-1]`:                   "tokens",
+		`"tokens": [9999]`:                 "tokens",
+		`"top_k": 1`:                       "top_k",
+		`"manifest": {"stages": [{"wasm": "./x.wasm"}]}`:                  "no file or URL",
 		`"max_tokens": 1, "tokens": [2` + strings.Repeat(",2", 199) + `]`: "context_length_exceeded",
 	} {
 		c.refused(400, want, tracing, `{"prompt": "z", `+fields+`}`)
@@ -73,7 +85,10 @@ func TestATraceRefusesByName(t *testing.T) {
 
 func withNoModel(o *Options) {
 	r := recording.BuiltIn()
-	o.Recording, o.Model, o.Decoder, o.Embed, o.Tenancy.Manifests.Vocab, o.Schedule.VocabSize = r, nil, nil, nil, r, r.Size()
+	o.Recording = r
+	o.Model, o.Decoder, o.Embed = nil, nil, nil
+	o.Tenancy.Manifests.Vocab = r
+	o.Schedule.VocabSize = r.Size()
 }
 
 func TestWithNoModelOnlyTracesAreServed(t *testing.T) {

@@ -60,6 +60,9 @@ func (s *Stream) Append(ctx context.Context, tokens []host.Token, rowCount int) 
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	if len(tokens) != 1 || rowCount != 1 {
+		return nil, fmt.Errorf("a stream of rows takes one token at a time: %w", errors.ErrUnsupported)
+	}
 	if s.started {
 		if err := s.read(); err != nil {
 			return nil, err
@@ -71,7 +74,7 @@ func (s *Stream) Append(ctx context.Context, tokens []host.Token, rowCount int) 
 		return nil, fmt.Errorf("%s: the run had %d tokens here, and this chain has %d; where tokens are taken back, "+
 			"only the run's own stages and seed can follow", s.row.Place, recorded.Index, generated)
 	}
-	return s.advance(tokens, rowCount, s.row.Logits)
+	return s.advance(s.row.Logits), nil
 }
 
 // Close implements [engine.Sequence]. It stops reading.
@@ -81,7 +84,7 @@ func (s *Stream) Close() error {
 }
 
 // Negative returns the sequence of a guided run's negative rows, or nil if the rows are not from such a run. Each
-// of its Appends must follow one of the stream's.
+// of its Appends must repeat the stream's last one.
 func (s *Stream) Negative() engine.Sequence {
 	if s.row.Recorded == nil || s.row.Recorded.Negative == nil {
 		return nil
@@ -94,8 +97,8 @@ type negativeStream struct {
 	stream *Stream
 }
 
-func (n *negativeStream) Append(_ context.Context, tokens []host.Token, rowCount int) ([][]float32, error) {
-	return n.advance(tokens, rowCount, n.stream.row.Recorded.Negative)
+func (n *negativeStream) Append(_ context.Context, _ []host.Token, _ int) ([][]float32, error) {
+	return n.advance(n.stream.row.Recorded.Negative), nil
 }
 
 func (*negativeStream) Close() error { return nil }
@@ -107,13 +110,10 @@ type position struct {
 }
 
 // advance counts the one token of an Append, and returns its row.
-func (p *position) advance(tokens []host.Token, rowCount int, row []float32) ([][]float32, error) {
-	if len(tokens) != 1 || rowCount != 1 {
-		return nil, fmt.Errorf("a stream of rows takes one token at a time: %w", errors.ErrUnsupported)
-	}
+func (p *position) advance(row []float32) [][]float32 {
 	p.length++
 	p.rows[0] = row
-	return p.rows[:], nil
+	return p.rows[:]
 }
 
 // Truncate implements [engine.Sequence].

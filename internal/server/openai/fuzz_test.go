@@ -12,8 +12,10 @@ import (
 )
 
 func FuzzRequests(f *testing.F) {
-	f.Add(`{"messages": [{"role": "user", "content": [{"type": "text", "text": "a"}]}], "response_format": {"type": "json_schema", "json_schema": {"schema": {}}}}`)
-	f.Add(`{"prompt": [[1, 2]], "n": 2, "stop": ["a"], "seed": 1, "logit_bias": [[1, false]], "samplers": "kpt", "mirostat": 1, "dry_multiplier": 1}`)
+	f.Add(`{"messages": [{"role": "user", "content": [{"type": "text", "text": "a"}]}],
+		"response_format": {"type": "json_schema", "json_schema": {"schema": {}}}}`)
+	f.Add(`{"prompt": [[1, 2]], "n": 2, "stop": ["a"], "seed": 1, "logit_bias": [[1, false]],
+		"samplers": "kpt", "mirostat": 1, "dry_multiplier": 1}`)
 	f.Add(`{"input": ["a"], "encoding_format": "base64"}`)
 	f.Fuzz(func(t *testing.T, body string) {
 		_, err := openai.ParseEmbeddings([]byte(body))

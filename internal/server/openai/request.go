@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/chat"
 	"github.com/wasmsample/wasmsample/internal/preset"
 	"github.com/wasmsample/wasmsample/internal/seed"
 	"github.com/wasmsample/wasmsample/internal/server/problem"
-	"github.com/wasmsample/wasmsample/llama"
 )
 
 // These bound a request.
@@ -38,7 +38,7 @@ type Input struct {
 // A Request asks for a completion of Messages, or else of Prompts.
 type Request struct {
 	Model, User string
-	Messages    []llama.Message
+	Messages    []chat.Message
 	Prompts     []Input
 	N           int
 	MaxTokens   int // -1 is no limit
@@ -76,26 +76,26 @@ func ParseChat(body []byte) (*Request, error) {
 	return r, f.finish()
 }
 
-func readMessages(f *fields) []llama.Message {
+func readMessages(f *fields) []chat.Message {
 	var values []json.RawMessage
 	f.read("messages", "a list of messages", &values)
 	if len(values) == 0 || len(values) > maxMessages {
 		f.fail("messages", "must list from 1 to %d messages", maxMessages)
 		return nil
 	}
-	messages := make([]llama.Message, len(values))
+	messages := make([]chat.Message, len(values))
 	for i, value := range values {
 		messages[i] = readMessage(f.object(fmt.Sprintf("messages[%d]", i), value))
 	}
 	return messages
 }
 
-func readMessage(f *fields) llama.Message {
-	m := llama.Message{Role: f.text("role"), Name: f.text("name")}
+func readMessage(f *fields) chat.Message {
+	m := chat.Message{Role: f.text("role"), Name: f.text("name")}
 	switch m.Role {
-	case "system", "user", "assistant":
+	case chat.RoleSystem, chat.RoleUser, chat.RoleAssistant:
 	case "developer":
-		m.Role = "system"
+		m.Role = chat.RoleSystem
 	default:
 		f.fail("role", "must be system, developer, user or assistant")
 	}
