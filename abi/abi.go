@@ -4,7 +4,7 @@
 // Values are little-endian i32 unless stated. A status is 0 for success.
 package abi
 
-// What a plugin exports. One that exports accept, reset or clone has state, and must export
+// The names of a plugin's exports. A plugin that exports accept, reset or clone has state, and must export
 // init, reset and clone.
 const (
 	// ExportMemory is the guest's memory. Required.
@@ -33,25 +33,25 @@ const (
 // ImportModule is the module from which a plugin imports the host's functions.
 const ImportModule = "wasmsample"
 
-// Alignment is that of every pointer that [ExportAlloc] returns.
+// Alignment is the alignment, in bytes, of every pointer that [ExportAlloc] returns.
 const Alignment = 16
 
 // MaxRewind is the greatest depth, in tokens, that a description's rewind may declare.
 const MaxRewind = 256
 
-// Where an accepted token came from.
+// The values of the source argument of [ExportAccept], which says where a token came from.
 const (
 	SourceGenerated = 0
 	SourcePrompt    = 1
 )
 
-// None is an [Array.Selected] that selects nothing, and what an import returns when there is no
-// such thing.
+// None is the [Array.Selected] that selects nothing. An import also returns it when what was asked
+// for does not exist.
 const None = -1
 
 // Array is the header of the shared token-data buffer: five fields of four bytes.
 type Array struct {
-	// Data points to the entries, or is 0 while they are not loaded. The guest leaves it alone.
+	// Data points to the entries, or is 0 while they are not loaded. The guest must not change it.
 	Data uint32
 	// Size counts the entries in use. The guest may lower it.
 	Size uint32
@@ -72,14 +72,14 @@ const (
 	FlagDense
 )
 
-// Record is an entry that is not dense.
+// Record is one candidate, and the layout of an entry unless [FlagDense] is set.
 type Record struct {
 	ID    int32
 	Logit float32 // -inf bans the token
 	P     float32 // meaningful only after a softmax
 }
 
-// Sizes in bytes.
+// The sizes of an [Array] and a [Record], in bytes.
 const (
 	ArraySize  = 20
 	RecordSize = 12
@@ -92,7 +92,7 @@ const (
 	TokenControl
 )
 
-// A Span is an i64 that locates bytes in the guest's memory, good until the next call into the
+// A Span is an i64 that locates bytes in the guest's memory, valid until the next call into the
 // guest. Five bytes at address 1024 are 0x00000400_00000005.
 type Span uint64
 

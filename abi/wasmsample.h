@@ -1,7 +1,7 @@
 // wasmsample.h: version 1 of the sampler ABI, and the SDK for C. It needs clang and wasi-libc.
 //
-// A plugin is an apply function and one WS_SAMPLER or WS_STATEFUL_SAMPLER, at the end of this file.
-// `wasmsample plugin build` compiles it.
+// A plugin is an apply function and one use of WS_SAMPLER or WS_STATEFUL_SAMPLER, which are under
+// "Declaring a sampler" below. `wasmsample plugin build` compiles it.
 #ifndef WASMSAMPLE_H
 #define WASMSAMPLE_H
 
@@ -30,7 +30,8 @@ typedef struct {
     uint32_t omitted; // a tail of banned entries that the host left out
 } ws_candidates;
 
-// Of the softmax. A candidate's probability is exp(logit - log_sum_exp), and entropy is in nats.
+// Statistics of the softmax. A candidate's probability is exp(logit - log_sum_exp), and entropy is
+// in nats.
 typedef struct {
     double log_sum_exp, entropy, sum_squares;
 } ws_statistics;
@@ -42,28 +43,30 @@ enum { WS_ENDS_GENERATION = 1, WS_BEGINS_SEQUENCE = 2, WS_CONTROL = 4 }; // ws_t
 #define WS_IMPORT(name) __attribute__((import_module("wasmsample"), import_name(#name)))
 #define WS_EXPORT(name) __attribute__((export_name(#name)))
 
-// These run on the host at native speed, and only within apply. Once the candidates have been
-// copied in, each copies them both ways, so cut first and read last.
+// These operations run on the host at native speed, and may be called only within apply. Once the
+// candidates have been copied in, each operation copies them out and in again. So cut first, and
+// read the candidates last.
 WS_IMPORT(max_logit) float ws_max_logit(void);
 WS_IMPORT(logit) float ws_logit(ws_token id); // -INFINITY if it is banned or cut
 WS_IMPORT(softmax) void ws_softmax(void);
 WS_IMPORT(sort) void ws_sort(void);
-WS_IMPORT(keep_above) void ws_keep_above(float logit); // or else the best
-WS_IMPORT(keep_top) void ws_keep_top(int32_t k);       // sorts
+WS_IMPORT(keep_above) void ws_keep_above(float logit); // keeps the best if none reaches the logit
+WS_IMPORT(keep_top) void ws_keep_top(int32_t k);       // also sorts
 WS_IMPORT(mask_below) void ws_mask_below(float logit); // leaves the order and ws_length as they are
-WS_IMPORT(ban_below) void ws_ban_below(float logit);   // the same, and then sorts
+WS_IMPORT(ban_below) void ws_ban_below(float logit);   // ws_mask_below, and then ws_sort
 WS_IMPORT(bias) void ws_bias(ws_token id, float delta);
 WS_IMPORT(mask) void ws_mask(const uint8_t *allowed); // token i is bit i % 8 of byte i / 8
 WS_IMPORT(select) void ws_select(ws_token id);
 
-// The stream that follows the chain's seed. Only within apply and accept.
+// Draws from this stage's random stream, which the chain's seed determines. It may be called only
+// within apply and accept.
 WS_IMPORT(random_u32) uint32_t ws_random_u32(void);
-// Takes back the last tokens, and bans the first of them at its place. Only within accept, for a
-// generated token, and up to the sampler's .rewind.
+// Takes back the last count tokens, and bans the first of them at its position. It may be called
+// only within accept, for a generated token, with a count of at most the sampler's .rewind.
 WS_IMPORT(rewind) void ws_rewind(int32_t count);
 
-// These give WS_NONE if there is no such thing, as when the host has no model. A buffer that is
-// too short gets nothing, and the length that it needs comes back.
+// These return WS_NONE if what is asked for does not exist, as when the host has no model. Those
+// that fill a buffer return the full length, and write nothing if the buffer is too short.
 WS_IMPORT(vocab_size) int32_t ws_vocab_size(void);
 WS_IMPORT(context_size) int32_t ws_context_size(void);
 WS_IMPORT(token_flags) int32_t ws_token_flags(ws_token id);
@@ -71,7 +74,7 @@ WS_IMPORT(token_piece) int32_t ws_token_piece(ws_token id, char *buffer, uint32_
 WS_IMPORT(tokenize)
 int32_t ws_tokenize(const char *text, uint32_t length, bool special, ws_token *buffer,
                     uint32_t capacity);
-// For a parameter that WS_PARAM cannot read, such as item "list.0". A number is NaN if absent.
+// These read a parameter that WS_PARAM cannot, such as the item "list.0". An absent number is NaN.
 WS_IMPORT(param_number) double ws_param_number(const char *name, uint32_t length);
 WS_IMPORT(param_text)
 int32_t ws_param_text(const char *name, uint32_t length, char *buffer, uint32_t capacity);
@@ -92,7 +95,7 @@ typedef struct {
     size_t capacity;
 } ws_buffer;
 
-// Makes room for size bytes, keeping what is there. It traps if there is none.
+// Makes room for size bytes, keeping what is there. It traps if memory runs out.
 static inline void *ws_reserve(ws_buffer *b, size_t size) {
     if (size > b->capacity || !b->bytes) {
         b->capacity = size >= 2 * b->capacity ? size + 1 : 2 * b->capacity;
@@ -106,14 +109,14 @@ static inline void *ws_reserve(ws_buffer *b, size_t size) {
 // Counts the candidates as llama.cpp does, banned ones included.
 static inline uint32_t ws_length(const ws_candidates *c) { return c->size + c->omitted; }
 
-// Costs one pass over the candidates.
+// Describes the softmax, at the cost of one pass over the candidates.
 static inline ws_statistics ws_stats(void) {
     ws_statistics stats;
     ws_host_stats(&stats);
     return stats;
 }
 
-// The k best unbanned candidates, sorted, and how many there are. It cuts nothing.
+// Returns the k best unbanned candidates, sorted, and sets count to their number. It cuts nothing.
 static inline const ws_record *ws_top(const ws_candidates *c, uint32_t k, uint32_t *count) {
     static ws_buffer top;
     if (k > c->size) k = c->size;
@@ -122,7 +125,7 @@ static inline const ws_record *ws_top(const ws_candidates *c, uint32_t k, uint32
     return records;
 }
 
-// The candidates, of which there are c->size. Before any cut that is one for each token.
+// Returns the candidates, of which there are c->size. Before any cut that is one for each token.
 static inline const ws_record *ws_records(ws_candidates *c) {
     static ws_buffer records;
     if (!c->data || (c->flags & WS_DENSE)) {
@@ -131,15 +134,15 @@ static inline const ws_record *ws_records(ws_candidates *c) {
     return c->data;
 }
 
-// The same, for changing their logits and order.
+// Like ws_records, but the logits and the order may be changed.
 static inline ws_record *ws_edit(ws_candidates *c) {
     ws_records(c);
     c->flags &= ~(uint32_t)WS_SORTED;
     return c->data;
 }
 
-// A logit for each token by its id, c->size in all, to read or change until the next operation.
-// A token that was cut has -INFINITY.
+// Returns a logit for each token by its id, c->size in all, to read or change until the next
+// operation. A token that was cut has -INFINITY.
 static inline float *ws_logits(ws_candidates *c) {
     static ws_buffer logits;
     if (!(c->flags & WS_DENSE)) {
@@ -173,13 +176,13 @@ static inline double ws_random_double(void) {
     return u < 1 ? u : 1 - 0x1p-53;
 }
 
-// Bytes with their length. A 0 follows them, and bytes is NULL if there is no such text.
+// A text with its length. It is also NUL-terminated. If there is no such text, bytes is NULL.
 typedef struct {
     const char *bytes;
     uint32_t length;
 } ws_text;
 
-// A token's text, good until the next call of this function.
+// Returns a token's text, valid until the next call of this function.
 static inline ws_text ws_piece(ws_token id) {
     static ws_buffer piece;
     int32_t length = ws_token_piece(id, piece.bytes, piece.capacity);
@@ -208,9 +211,9 @@ typedef struct {
     const char *doc, *fallback, *min, *max, *keywords;
 } ws_param;
 
-// WS_PARAM(variable, doc, ...) makes a bool, int, float, double or ws_text a parameter of its
-// name. The host validates it, and it is set before any function is called. One with no default
-// is required. Values are written as in JSON: 0.5, not .5f.
+// WS_PARAM(variable, doc, ...) declares a parameter with the name of a bool, int, float, double or
+// ws_text variable. The host validates it, and it is set before any function is called. A parameter
+// with no default is required. Values are written as in JSON: 0.5, not .5f.
 #define WS_PARAM(v, ...) {.name = #v, .variable = &(v), .type = WS_TYPE_OF(v), .doc = __VA_ARGS__}
 #define WS_DEFAULT(value) .fallback = #value
 #define WS_MIN(value) .min = #value
@@ -248,7 +251,7 @@ typedef struct {
     }
 
 // WS_STATEFUL_SAMPLER(state, ...) is one that keeps all that it remembers in the variable state.
-// That is cloned by copying its bytes, so it must hold no pointers.
+// The state is cloned by copying its bytes, so it must hold no pointers.
 #define WS_STATEFUL_SAMPLER(state, ...)                                                            \
     WS_COMMON_EXPORTS(__VA_ARGS__)                                                                 \
     WS_EXPORT(sampler_reset) void ws_export_reset(void) {                                          \
@@ -270,7 +273,7 @@ typedef struct {
         return ws_the_sampler.accept ? ws_status(ws_the_sampler.accept(token, source == 1)) : 0;   \
     }
 
-// ---- What those macros are made of ----
+// ---- The implementation of those macros ----
 
 // clang-format off
 #define WS_TYPE_OF(v) \
@@ -323,7 +326,8 @@ static inline void ws_read_param(const ws_param *p) {
     }
 }
 
-// Later calls of init restore a snapshot, and have the same parameters.
+// Reads the parameters and calls start, the first time only. Later calls of init restore a
+// snapshot, and have the same parameters.
 static inline const char *ws_start(const ws_sampler *s) {
     static bool started;
     if (started) return NULL;
@@ -342,11 +346,12 @@ static inline void ws_put_byte(ws_json *j, char byte) {
     text[j->length++] = byte;
 }
 
-// Writes both, or nothing if the value is NULL.
+// Writes the key and then the value, or nothing if the value is NULL.
 __attribute__((noinline, unused)) static void ws_put(ws_json *j, const char *key,
                                                      const char *value) {
-    for (; value && *key; key++) ws_put_byte(j, *key);
-    for (; value && *value; value++) ws_put_byte(j, *value);
+    if (!value) return;
+    for (; *key; key++) ws_put_byte(j, *key);
+    for (; *value; value++) ws_put_byte(j, *value);
 }
 
 __attribute__((noinline, unused)) static void ws_put_text(ws_json *j, const char *key,
@@ -372,7 +377,8 @@ static inline uint64_t ws_describe(const ws_sampler *s) {
     ws_put(&j, "{\"on_demand\":true,\"selects\":", s->selects ? "true" : "false");
     ws_put_text(&j, ",\"version\":", s->version);
     ws_put_text(&j, ",\"description\":", s->description);
-    char digits[11] = {0}, *first = &digits[10];
+    char digits[11] = {0};
+    char *first = &digits[10]; // the rewind's digits are written from the last to the first
     for (uint32_t n = s->rewind; n; n /= 10) *--first = (char)('0' + n % 10);
     ws_put(&j, ",\"rewind\":", s->rewind ? first : NULL);
     ws_put(&j, ",\"params\":{\"type\":\"object\",\"properties\":", "{");

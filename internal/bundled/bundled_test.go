@@ -3,7 +3,6 @@ package bundled_test
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"math"
 	"math/rand/v2"
 	"os/exec"
@@ -25,7 +24,8 @@ import (
 	"github.com/wasmsample/wasmsample/internal/vocab/synthetic"
 )
 
-// compilers says, by a file of a plugin's project, what prints the version that built the bundled one.
+// compilers maps a file of a plugin's project to the compiler that built the bundled module: the
+// command that prints its version, and that version.
 var compilers = map[string]struct{ command, version string }{
 	"*.go":       {"go version", "go1.26.8"},
 	"*.c":        {"clang --version", "Debian clang version 14.0.6"},
@@ -47,10 +47,12 @@ func TestModulesAreNotStale(t *testing.T) {
 				code, err := bundled.Module(name)
 				require.NoError(t, err)
 				words := strings.Fields(compiler.command)
-				if version, _ := exec.Command(words[0], words[1:]...).Output(); !bytes.Contains(version, []byte(compiler.version)) {
+				version, _ := exec.Command(words[0], words[1:]...).Output()
+				if !bytes.Contains(version, []byte(compiler.version)) {
 					testenv.Missing(t, compiler.version+", which built the bundled plugin")
 				}
-				assert.True(t, bytes.Equal(code, testenv.BuildPlugin(t, filepath.Dir(file))), "it is stale: run `make plugins PLUGINS=%s`", name)
+				rebuilt := testenv.BuildPlugin(t, filepath.Dir(file))
+				assert.True(t, bytes.Equal(code, rebuilt), "it is stale: run `make plugins PLUGINS=%s`", name)
 			})
 		}
 	}
@@ -69,17 +71,22 @@ func compiled(t *testing.T, name string) *wasm.Module {
 
 func TestEachPluginConforms(t *testing.T) {
 	for _, name := range bundled.Names() {
-		subject := conform.Subject{Plugin: compiled(t, name), Params: map[string]host.Params{"thinking_budget": {"tokens": 2, "open": " ", "close": "</s>"}}[name]}
+		subject := conform.Subject{Plugin: compiled(t, name)}
+		if name == "thinking_budget" {
+			subject.Params = host.Params{"tokens": 2, "open": " ", "close": "</s>"}
+		}
 		if twin, err := native.Describe(name); err == nil {
 			subject.Like = name
 			var want, got struct{ Properties, Required any }
-			require.NoError(t, errors.Join(json.Unmarshal(twin.Params, &want), json.Unmarshal(subject.Plugin.Describe().Params, &got)))
+			require.NoError(t, json.Unmarshal(twin.Params, &want))
+			require.NoError(t, json.Unmarshal(subject.Plugin.Describe().Params, &got))
 			assert.Equal(t, want.Properties, got.Properties, name)
 			assert.ElementsMatch(t, want.Required, got.Required, name)
 		}
 		for result := range conform.Run(t.Context(), subject) {
-			// The warning of cost is by the clock, and thinking_budget has to come before any cut.
-			if result.Check != "cost" && name != "thinking_budget" || result.Status == conform.Fail {
+			// The cost check depends on the clock, and thinking_budget has to come before any cut.
+			mayWarn := result.Check == "cost" || name == "thinking_budget"
+			if !mayWarn || result.Status == conform.Fail {
 				assert.Equal(t, conform.Pass, result.Status, "%s: %v", name, result)
 			}
 		}
@@ -88,21 +95,29 @@ func TestEachPluginConforms(t *testing.T) {
 
 var twinParams = map[string][]host.Params{
 	"xtc": {
-		{"probability": 0.5}, {"probability": 1, "threshold": 0.02, "min_keep": 38}, {"probability": 0.9, "threshold": 0},
-		{"probability": 1, "threshold": 0.03, "protect": []any{"7", 5, "<eos>"}}, {"probability": 0}, {"probability": 1, "threshold": 0.6},
+		{"probability": 0.5},
+		{"probability": 1, "threshold": 0.02, "min_keep": 38},
+		{"probability": 0.9, "threshold": 0},
+		{"probability": 1, "threshold": 0.03, "protect": []any{"7", 5, "<eos>"}},
+		{"probability": 0},
+		{"probability": 1, "threshold": 0.6},
 	},
 	"mirostat":    {nil, {"tau": 2, "eta": 0.5}, {"tau": 0}, {"version": 1}, {"version": 1, "tau": 2, "m": 10}},
 	"min_p":       {nil, {"p": 0}, {"p": 1}, {"p": 0.5, "min_keep": 7}, {"p": 1e-4, "min_keep": 5000}},
 	"top_a":       {nil, {"a": 0}, {"a": 1}, {"a": 0.9, "min_keep": 7}},
 	"top_n_sigma": {{"n": 1}, {"n": 4}, {"n": 0}, {"n": 1e30}},
 	"dry": {
-		{"multiplier": 0.8}, {"multiplier": 3, "allowed_length": 0, "last_n": 20}, {"multiplier": 2, "allowed_length": 1, "breakers": []any{"7", 5, "123"}},
-		{"multiplier": 1e30, "base": 1e10, "allowed_length": 1}, {"multiplier": -1, "last_n": 0},
+		{"multiplier": 0.8},
+		{"multiplier": 3, "allowed_length": 0, "last_n": 20},
+		{"multiplier": 2, "allowed_length": 1, "breakers": []any{"7", 5, "123"}},
+		{"multiplier": 1e30, "base": 1e10, "allowed_length": 1},
+		{"multiplier": -1, "last_n": 0},
 	},
 }
 
 var badParams = []host.Params{
-	{"probability": 2}, {"probability": 1, "threshold": -1}, {"probability": 1, "min_keep": 0.5}, {"chance": 1}, {"probability": 1, "protect": "x"},
+	{"probability": 2}, {"probability": 1, "threshold": -1}, {"probability": 1, "min_keep": 0.5},
+	{"chance": 1}, {"probability": 1, "protect": "x"},
 	{"version": 0}, {"tau": -1}, {"eta": 1e9}, {"m": 1},
 }
 
@@ -135,22 +150,27 @@ func TestPluginsMatchTheirNativeTwins(t *testing.T) {
 		module := compiled(t, name)
 		for _, params := range paramSets {
 			for _, topK := range []int{0, 1, 40} {
-				nativeStage, nativeErr := native.New(name, params, env, seed)
+				nativeStage, err := native.New(name, params, env, seed)
+				require.NoError(t, err)
 				plugin, err := module.NewStage(t.Context(), params, env, seed)
-				require.NoError(t, errors.Join(nativeErr, err))
-				want, chain := picks(t, around(t, nativeStage, topK), rows), around(t, plugin, topK)
+				require.NoError(t, err)
+				want := picks(t, chainAround(t, nativeStage, topK), rows)
+				chain := chainAround(t, plugin, topK)
 
 				require.Equal(t, want[:50], picks(t, chain, rows[:50]), "%s %v", name, params)
 				clone, err := chain.Fork(t.Context())
 				require.NoError(t, err)
 				require.Equal(t, want[50:], picks(t, chain, rows[50:]), "%s %v", name, params)
 				require.Equal(t, want[50:], picks(t, clone, rows[50:]), "%s %v, cloned", name, params)
-				require.NoError(t, errors.Join(clone.Close(), chain.Reset(t.Context())))
+				require.NoError(t, clone.Close())
+				require.NoError(t, chain.Reset(t.Context()))
 				require.Equal(t, want, picks(t, chain, rows), "%s %v, reset", name, params)
 
 				ctx := t.Context()
-				assert.Zero(t, testing.AllocsPerRun(20, func() { _, err = chain.Sample(ctx, rows[1]) }), "%s %v", name, params)
-				require.NoError(t, errors.Join(err, chain.Close()))
+				allocations := testing.AllocsPerRun(20, func() { _, err = chain.Sample(ctx, rows[1]) })
+				require.NoError(t, err)
+				assert.Zero(t, allocations, "%s %v", name, params)
+				require.NoError(t, chain.Close())
 			}
 		}
 		for _, params := range badParams {
@@ -164,16 +184,18 @@ func TestPluginsMatchTheirNativeTwins(t *testing.T) {
 
 const seed = 99
 
-// around puts top_k before a stage, and dist after one that does not select.
-func around(t *testing.T, stage host.Stage, topK int) *host.Chain {
+// chainAround puts top_k before a stage, and dist after one that does not select.
+func chainAround(t *testing.T, stage host.Stage, topK int) *host.Chain {
 	t.Helper()
 	cut, err := native.New("top_k", host.Params{"k": topK}, host.Env{}, seed)
 	require.NoError(t, err)
 	chain := host.NewChain(host.Env{}, seed)
-	require.NoError(t, errors.Join(chain.Add(cut), chain.Add(stage)))
+	require.NoError(t, chain.Add(cut))
+	require.NoError(t, chain.Add(stage))
 	if !slices.Contains([]string{"mirostat", "wasm mirostat"}, stage.Name()) {
 		dist, err := native.New("dist", nil, host.Env{}, seed)
-		require.NoError(t, errors.Join(err, chain.Add(dist)))
+		require.NoError(t, err)
+		require.NoError(t, chain.Add(dist))
 	}
 	return chain
 }

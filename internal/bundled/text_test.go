@@ -22,7 +22,8 @@ import (
 
 func chainOf(t *testing.T, stages string, vocab host.Vocab, seed int64) *host.Chain {
 	t.Helper()
-	recipe, err := manifest.Parse(t.Context(), "m", []byte("stages: ["+stages+"]"), manifest.Options{Vocab: vocab, CanRewind: true})
+	options := manifest.Options{Vocab: vocab, CanRewind: true}
+	recipe, err := manifest.Parse(t.Context(), "m", []byte("stages: ["+stages+"]"), options)
 	require.NoError(t, err)
 	defer recipe.Close()
 	chain, err := recipe.NewChain(t.Context(), seed)
@@ -31,42 +32,45 @@ func chainOf(t *testing.T, stages string, vocab host.Vocab, seed int64) *host.Ch
 	return chain
 }
 
-// A babbler's logits are noise that follows from its tokens. It never ends the text.
-type babbler struct {
+// A noiseModel's logits are random, seeded by its tokens. It never ends the text.
+type noiseModel struct {
 	engine.Sequence // Fork and Close are never called
 
 	vocab  host.Vocab
 	tokens []host.Token
 }
 
-func (*babbler) Room() int { return 1 }
+func (*noiseModel) Room() int { return 1 }
 
-func (b *babbler) Len() int { return len(b.tokens) }
+func (m *noiseModel) Len() int { return len(m.tokens) }
 
-func (b *babbler) Truncate(length int) error {
-	b.tokens = b.tokens[:length]
+func (m *noiseModel) Truncate(length int) error {
+	m.tokens = m.tokens[:length]
 	return nil
 }
 
-func (b *babbler) Append(_ context.Context, tokens []host.Token, _ int) ([][]float32, error) {
-	b.tokens = append(b.tokens, tokens...)
+func (m *noiseModel) Append(_ context.Context, tokens []host.Token, _ int) ([][]float32, error) {
+	m.tokens = append(m.tokens, tokens...)
 	hash := fnv.New64()
-	for _, token := range b.tokens {
+	for _, token := range m.tokens {
 		hash.Write([]byte{byte(token), byte(token >> 8)})
 	}
-	row := synthetic.Flat(rand.New(rand.NewPCG(hash.Sum64(), 0)), b.vocab.Size())
+	row := synthetic.Flat(rand.New(rand.NewPCG(hash.Sum64(), 0)), m.vocab.Size())
 	for id := range row {
-		if b.vocab.Flags(host.Token(id))&host.EndsGeneration != 0 {
+		if m.vocab.Flags(host.Token(id))&host.EndsGeneration != 0 {
 			row[id] = -99
 		}
 	}
 	return [][]float32{row}, nil
 }
 
-func babble(t *testing.T, stages string, vocab host.Vocab, prompt []host.Token, length int, seed int64) (string, generate.Finished, []host.Token) {
+// generateText runs stages on a noiseModel, and returns the text, the result and the generated tokens.
+func generateText(
+	t *testing.T, stages string, vocab host.Vocab, prompt []host.Token, length int, seed int64,
+) (string, generate.Finished, []host.Token) {
 	t.Helper()
 	var text strings.Builder
-	model := &babbler{vocab: vocab}
+	model := &noiseModel{vocab: vocab}
 	chain := chainOf(t, stages, vocab, seed)
 	job := generate.Job{Sequence: model, Vocab: vocab, Chain: chain, Prompt: prompt, MaxTokens: length}
 	var result generate.Finished
@@ -87,10 +91,10 @@ func TestABannedPhraseNeverAppears(t *testing.T) {
 	for _, phrases := range [][]string{{"ab"}, {"aba", "b a", "cc"}, {"é"}, {"bé", "a a"}, {"a", "b"}} {
 		var takenBack int
 		for seed := range int64(5) {
-			plain, _, _ := babble(t, "{native: dist}", vocab, []host.Token{11}, 600, seed)
+			plain, _, _ := generateText(t, "{native: dist}", vocab, []host.Token{11}, 600, seed)
 			require.Contains(t, strings.ToLower(plain), phrases[0])
 			stage := `{wasm: ban_phrases, params: {phrases: ["` + strings.Join(phrases, `", "`) + `"]}}, `
-			text, result, _ := babble(t, stage+"{native: dist}", vocab, []host.Token{11}, 600, seed)
+			text, result, _ := generateText(t, stage+"{native: dist}", vocab, []host.Token{11}, 600, seed)
 			require.Equal(t, 600, result.Tokens)
 			for _, phrase := range phrases {
 				require.NotContains(t, strings.ToLower(text), phrase)
@@ -100,40 +104,51 @@ func TestABannedPhraseNeverAppears(t *testing.T) {
 		assert.Positive(t, takenBack)
 	}
 
-	text, _, _ := babble(t, "{wasm: ban_phrases, params: {phrases: [a], ignore_case: false}}, {native: dist}", vocab, []host.Token{0}, 200, 1)
+	const caseSensitive = "{wasm: ban_phrases, params: {phrases: [a], ignore_case: false}}, {native: dist}"
+	text, _, _ := generateText(t, caseSensitive, vocab, []host.Token{0}, 200, 1)
 	assert.Contains(t, text, "A")
 	assert.NotContains(t, text, "a")
 
-	plain, _, _ := babble(t, "{native: dist}", vocab, []host.Token{0}, 200, 1)
-	text, _, _ = babble(t, "{wasm: ban_phrases, params: {phrases: [z]}}, {native: dist}", vocab, []host.Token{0}, 200, 1)
+	plain, _, _ := generateText(t, "{native: dist}", vocab, []host.Token{0}, 200, 1)
+	const neverMatches = "{wasm: ban_phrases, params: {phrases: [z]}}, {native: dist}"
+	text, _, _ = generateText(t, neverMatches, vocab, []host.Token{0}, 200, 1)
 	assert.Equal(t, plain, text, "a phrase that never comes up changes nothing")
 }
 
 func TestAPhraseLongerThanTheRewindIsBrokenToo(t *testing.T) {
-	vocab, phrase := testenv.Vocab{"a", "b"}, strings.Repeat("a", 40)
-	text, _, _ := babble(t, "{native: logit_bias, params: {bias: {0: 20}}}, {wasm: ban_phrases, params: {phrases: ["+phrase+"]}}, {native: dist}", vocab, []host.Token{1}, 300, 1)
+	vocab := testenv.Vocab{"a", "b"}
+	phrase := strings.Repeat("a", 40)
+	stages := "{native: logit_bias, params: {bias: {0: 20}}}, " +
+		"{wasm: ban_phrases, params: {phrases: [" + phrase + "]}}, {native: dist}"
+	text, _, _ := generateText(t, stages, vocab, []host.Token{1}, 300, 1)
 	assert.Contains(t, text, phrase[:20])
 	assert.NotContains(t, text, phrase)
 }
 
 func TestThinkingEndsWithinItsBudget(t *testing.T) {
-	const quiet = "{native: logit_bias, params: {bias: {0: -50, 1: -50, 2: -50, 3: -50}}}, "
+	// The bias leaves the model only the token x, unless the plugin forces another.
+	const stages = "{native: logit_bias, params: {bias: {0: -50, 1: -50, 2: -50, 3: -50}}}, " +
+		"{wasm: thinking_budget, params: {tokens: 5}}, {native: top_k, params: {k: 1}}, {native: dist}"
+	wholeMarkers := testenv.Vocab{"<think>", "</think>", "<", ">", "x"}
+	splitMarkers := testenv.Vocab{"<", "/", "think", ">", "x"}
+	withEndOfTurn := testenv.Vocab{"<think>", "</think>", "</s>", ">", "x"}
 	for name, test := range map[string]struct {
 		vocab  testenv.Vocab
 		prompt []host.Token
 		want   string
 	}{
-		"one closing token":         {testenv.Vocab{"<think>", "</think>", "<", ">", "x"}, []host.Token{4, 0}, "xxxxx</think>xxxx"},
-		"markers in several tokens": {testenv.Vocab{"<", "/", "think", ">", "x"}, []host.Token{0, 2, 3}, "xxxxx</think>x"},
-		"no thought":                {testenv.Vocab{"<think>", "</think>", "<", ">", "x"}, []host.Token{4}, "xxxxxxxxxx"},
-		"one that has ended":        {testenv.Vocab{"<think>", "</think>", "<", ">", "x"}, []host.Token{0, 4, 1}, "xxxxxxxxxx"},
-		"one that a user typed":     {testenv.Vocab{"<think>", "</think>", "</s>", ">", "x"}, []host.Token{0, 2}, "xxxxxxxxxx"},
+		"one closing token":         {vocab: wholeMarkers, prompt: []host.Token{4, 0}, want: "xxxxx</think>xxxx"},
+		"markers in several tokens": {vocab: splitMarkers, prompt: []host.Token{0, 2, 3}, want: "xxxxx</think>x"},
+		"no thought":                {vocab: wholeMarkers, prompt: []host.Token{4}, want: "xxxxxxxxxx"},
+		"one that has ended":        {vocab: wholeMarkers, prompt: []host.Token{0, 4, 1}, want: "xxxxxxxxxx"},
+		"one that a user typed":     {vocab: withEndOfTurn, prompt: []host.Token{0, 2}, want: "xxxxxxxxxx"},
 	} {
-		text, _, _ := babble(t, quiet+"{wasm: thinking_budget, params: {tokens: 5}}, {native: top_k, params: {k: 1}}, {native: dist}", test.vocab, test.prompt, 10, 1)
+		text, _, _ := generateText(t, stages, test.vocab, test.prompt, 10, 1)
 		assert.Equal(t, test.want, text, name)
 	}
 
-	late := chainOf(t, "{native: top_k, params: {k: 1}}, {wasm: thinking_budget, params: {tokens: 0}}, {native: dist}", testenv.Vocab{"<think>", "</think>"}, 1)
+	const afterACut = "{native: top_k, params: {k: 1}}, {wasm: thinking_budget, params: {tokens: 0}}, {native: dist}"
+	late := chainOf(t, afterACut, testenv.Vocab{"<think>", "</think>"}, 1)
 	require.NoError(t, late.Prime(t.Context(), []host.Token{0}))
 	_, err := late.Sample(t.Context(), []float32{1, 0})
 	assert.ErrorContains(t, err, "put this stage before any that cuts")
@@ -149,12 +164,15 @@ func TestAWatermarkIsFoundOnlyWithItsKey(t *testing.T) {
 		require.NoError(t, err)
 		return score
 	}
-	for _, stages := range []string{marking("one") + "{native: dist}", "{native: top_k}, " + marking("one") + "{native: dist}"} {
-		_, _, text := babble(t, stages, vocab, []host.Token{1}, 100, 1)
+	for _, stages := range []string{
+		marking("one") + "{native: dist}",
+		"{native: top_k}, " + marking("one") + "{native: dist}",
+	} {
+		_, _, text := generateText(t, stages, vocab, []host.Token{1}, 100, 1)
 		assert.True(t, detect("one", text).Marked, stages)
 		assert.False(t, detect("two", text).Marked, stages)
 	}
-	_, _, plain := babble(t, "{native: dist}", vocab, []host.Token{1}, 2000, 1)
+	_, _, plain := generateText(t, "{native: dist}", vocab, []host.Token{1}, 2000, 1)
 	score := detect("one", plain)
 	assert.InDelta(t, 500, score.Expected, 5)
 	assert.InDelta(t, 500, score.Green, 60)

@@ -23,7 +23,11 @@ type mirostat struct {
 }
 
 func (*mirostat) Describe() sdk.Info {
-	return sdk.Info{Version: "1", Description: "Draws a token, steering a cut so that surprise averages tau.", Selects: true}
+	return sdk.Info{
+		Version:     "1",
+		Description: "Draws a token, steering a cut so that surprise averages tau.",
+		Selects:     true,
+	}
 }
 
 func (s *mirostat) Apply(c *sdk.Candidates) error {
@@ -68,26 +72,30 @@ func (s *mirostat) zipfCut(c *sdk.Candidates) int {
 
 // draw walks down from the best candidate until the probabilities add up to a random number.
 func draw(c *sdk.Candidates, logSumExp float64) (pick sdk.Record) {
-	if c.Len() == 1 { // llama.cpp leaves the stream alone
+	if c.Len() == 1 { // llama.cpp draws no random number for one candidate
 		return c.Top(1)[0]
 	}
 	best := c.Max()
 	target := sdk.RandomFloat64() * math.Exp(logSumExp-float64(best))
 	var sum float64
-	for seen, k := 0, 48; ; seen, k = k, 8*k {
+	seen := 0
+	for k := 48; ; k *= 8 {
 		top := c.Top(k)
 		for _, r := range top[seen:] {
 			weight := float32(math.Exp(float64(r.Logit - best)))
 			if weight == 0 {
 				return pick
 			}
-			if pick, sum = r, sum+float64(weight); sum >= target {
+			pick = r
+			sum += float64(weight)
+			if sum >= target {
 				return pick
 			}
 		}
 		if len(top) < k { // rounding left the sum short
 			return pick
 		}
+		seen = k
 	}
 }
 

@@ -13,8 +13,8 @@ type Record = abi.Record
 // Candidates are the tokens that may still be chosen.
 //
 // They stay on the host, where the methods run at native speed, until Records, Edit, Keep or Logits
-// copies them in. From then on every method copies them both ways, so cut first and read last. Before any
-// cut there is a record for each token of the vocabulary.
+// copies them in. From then on every method copies them out and in again, so cut first and read last.
+// Before any cut there is a record for each token of the vocabulary.
 type Candidates struct {
 	array   *abi.Array
 	records []Record
@@ -41,18 +41,19 @@ func (c *Candidates) Max() float32 { return hostMaxLogit() }
 // Logit returns one token's logit, which is -inf if it is banned or cut.
 func (c *Candidates) Logit(id int32) float32 { return hostLogit(id) }
 
-// Stats costs one pass over the candidates.
+// Stats describes the softmax, at the cost of one pass over the candidates.
 func (c *Candidates) Stats() (s Stats) {
 	hostStats(unsafe.Pointer(&s))
 	return s
 }
 
-// Top returns the k best unbanned candidates, sorted, and cuts nothing. The result is good until
+// Top returns the k best unbanned candidates, sorted, and cuts nothing. The result is valid until
 // the next call to Top.
 func (c *Candidates) Top(k int) []Record {
 	k = max(0, min(k, int(c.array.Size)))
 	c.top = withRoom(c.top, k)
-	return c.top[:hostPeekTop(int32(k), unsafe.Pointer(unsafe.SliceData(c.top)))]
+	count := hostPeekTop(int32(k), unsafe.Pointer(unsafe.SliceData(c.top)))
+	return c.top[:count]
 }
 
 // Sort orders the candidates by descending logit, and equal logits by id.
@@ -61,7 +62,7 @@ func (c *Candidates) Sort() { hostSort() }
 // Softmax sets the P of each record, and keeps the order.
 func (c *Candidates) Softmax() { hostSoftmax() }
 
-// KeepAbove keeps the candidates whose logit is at least floor, or else the best.
+// KeepAbove keeps the candidates whose logit is at least floor. If there is none it keeps the best.
 func (c *Candidates) KeepAbove(floor float32) { hostKeepAbove(floor) }
 
 // KeepTop sorts the candidates and keeps the first k. It does nothing for k ≤ 0.
@@ -73,7 +74,8 @@ func (c *Candidates) MaskBelow(floor float32) { hostMaskBelow(floor) }
 // BanBelow is MaskBelow, and then Sort.
 func (c *Candidates) BanBelow(floor float32) { hostBanBelow(floor) }
 
-// Mask bans each token whose bit is 0. Token i is bit i%8 of byte i/8, and each must have one.
+// Mask bans each token whose bit is 0. Token i is bit i%8 of byte i/8. It panics unless every
+// token has a bit.
 func (c *Candidates) Mask(allowed []byte) {
 	if 8*len(allowed) < VocabSize() {
 		panic("the mask needs a bit for each token")
@@ -87,7 +89,7 @@ func (c *Candidates) Bias(id int32, delta float32) { hostBias(id, delta) }
 // Select chooses a token, which must be an unbanned candidate.
 func (c *Candidates) Select(id int32) { hostSelect(id) }
 
-// Records returns the candidates, to read. They are good until the next method call.
+// Records returns the candidates, to read. They are valid until the next method call.
 func (c *Candidates) Records() []Record {
 	if c.array.Data == 0 || c.array.Flags&abi.FlagDense != 0 {
 		c.records = withRoom(c.records, int(c.array.Size))
@@ -96,7 +98,7 @@ func (c *Candidates) Records() []Record {
 	return c.records[:c.array.Size]
 }
 
-// Edit is like Records, but their logits and order may be changed.
+// Edit is like Records, but the logits and the order may be changed.
 func (c *Candidates) Edit() []Record {
 	records := c.Records()
 	c.array.Flags &^= abi.FlagSorted
@@ -104,7 +106,7 @@ func (c *Candidates) Edit() []Record {
 }
 
 // Logits returns a logit for each token by its id, to read or change until the next method call.
-// One that was cut has -inf.
+// A token that was cut has -inf.
 func (c *Candidates) Logits() []float32 {
 	if c.array.Flags&abi.FlagDense == 0 {
 		c.logits = withRoom(c.logits, VocabSize())
@@ -121,7 +123,8 @@ func (c *Candidates) Keep(keep func(Record) bool) {
 			kept = append(kept, r)
 		}
 	}
-	c.array.Size, c.array.Omitted = uint32(len(kept)), 0
+	c.array.Size = uint32(len(kept))
+	c.array.Omitted = 0
 }
 
 // DropFirst cuts the first n records.
@@ -130,6 +133,7 @@ func (c *Candidates) DropFirst(n int) {
 	c.array.Size = uint32(copy(records, records[n:]))
 }
 
+// withRoom returns a buffer of at least n items. A new one does not keep the old contents.
 func withRoom[T any](buffer []T, n int) []T {
 	if n > len(buffer) {
 		return make([]T, max(n, 2*len(buffer)))

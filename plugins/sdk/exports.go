@@ -8,19 +8,22 @@ import (
 	"github.com/wasmsample/wasmsample/abi"
 )
 
-// The collector cannot see the host's references, so what the host points at is held here.
+// The garbage collector cannot see the host's references, so these keep that memory alive.
 var (
 	allocations [][]byte
-	spanned     []byte
+	lastSpan    []byte
 )
 
 var candidates Candidates
 
 // Only the host calls these, which linters cannot see.
-var _ = []any{samplerABIV1, samplerAlloc, samplerName, samplerDescribe, samplerInit, samplerApply, samplerAccept, samplerReset, samplerClone}
+var _ = []any{
+	samplerABIV1, samplerAlloc, samplerName, samplerDescribe, samplerInit,
+	samplerApply, samplerAccept, samplerReset, samplerClone,
+}
 
 func span(b []byte) uint64 {
-	spanned = b
+	lastSpan = b
 	return uint64(abi.NewSpan(uint32(uintptr(unsafe.Pointer(unsafe.SliceData(b)))), uint32(len(b))))
 }
 
@@ -39,7 +42,9 @@ func samplerABIV1() {}
 func samplerAlloc(size uint32) unsafe.Pointer {
 	space := make([]byte, size+abi.Alignment)
 	allocations = append(allocations, space)
-	return unsafe.Pointer(&space[-uintptr(unsafe.Pointer(&space[0]))%abi.Alignment])
+	address := uintptr(unsafe.Pointer(&space[0]))
+	padding := (abi.Alignment - address%abi.Alignment) % abi.Alignment
+	return unsafe.Pointer(&space[padding])
 }
 
 //go:wasmexport sampler_name
@@ -94,7 +99,7 @@ func samplerReset() {
 //go:wasmexport sampler_clone
 func samplerClone() uint64 {
 	if stateful, ok := plugin.sampler.(Stateful); ok {
-		return span(stateful.AppendState(spanned[:0]))
+		return span(stateful.AppendState(lastSpan[:0]))
 	}
 	return 0
 }

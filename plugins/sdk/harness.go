@@ -3,25 +3,20 @@
 package sdk
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
-	"maps"
-	"math"
 	"math/rand/v2"
-	"reflect"
-	"slices"
 	"strings"
 	"sync"
 )
 
-// A Setup is the surroundings of a sampler in a test. The zero value is fine.
+// A Setup gives a sampler its parameters, seed and vocabulary in a test. The zero value is fine.
 type Setup struct {
 	// Params are as in a manifest. The harness fills in defaults, and checks names, types, min and max.
 	Params map[string]any
-	// Seed makes draws repeat. They are not those that the runtime makes from that seed.
+	// Seed makes the draws repeatable. They differ from the runtime's draws for the same seed.
 	Seed uint64
-	// Pieces are the text of each token. Of them, "</s>" ends generation. With none there is no model.
+	// Pieces are the text of each token. The piece "</s>" ends generation. With no pieces, the
+	// sampler sees a host that has no model.
 	Pieces []string
 }
 
@@ -36,9 +31,10 @@ type Harness struct {
 	params  map[string]any
 	random  *rand.PCG
 
-	row              *plainRow // only during Apply
-	mayDraw          bool
-	mayRewind, taken int
+	row       *plainRow // only during Apply
+	mayDraw   bool
+	maxRewind int // the most tokens that the current call may take back
+	takeBack  int // the most that it has asked to
 }
 
 // An Outcome is what a sampler left of a row of logits.
@@ -57,23 +53,28 @@ func (o Outcome) IDs() (ids []int32) {
 	return ids
 }
 
-// The SDK's functions find their host here, so harnesses take turns.
+// The SDK's functions find their host in current, so only one harness runs at a time.
 var (
-	turn    sync.Mutex
-	current *Harness
+	currentMu sync.Mutex
+	current   *Harness
 )
 
-// A fault is a breach of the ABI. It travels as a panic, as it would end a plugin's call.
+// A fault is a violation of the ABI. The harness panics with it, to end the call as the runtime would.
 type fault struct{ error }
 
 func refuse(format string, args ...any) { panic(fault{fmt.Errorf(format, args...)}) }
 
+// run calls into the sampler with h as its host, and turns a fault into an error.
 func (h *Harness) run(call func() error) (err error) {
-	turn.Lock()
-	defer turn.Unlock()
+	currentMu.Lock()
+	defer currentMu.Unlock()
 	defer func() {
-		current, h.row, h.mayDraw, h.mayRewind = nil, nil, false, 0
-		switch r := recover().(type) {
+		current = nil
+		h.row = nil
+		h.mayDraw = false
+		h.maxRewind = 0
+		recovered := recover()
+		switch r := recovered.(type) {
 		case nil:
 		case fault:
 			err = r.error
@@ -86,85 +87,49 @@ func (h *Harness) run(call func() error) (err error) {
 }
 
 // NewHarness sets the parameters of sampler, a pointer to a struct, and starts a sequence.
-func NewHarness(sampler Sampler, setup Setup) (h *Harness, err error) {
+func NewHarness(sampler Sampler, setup Setup) (*Harness, error) {
 	if err := checkMethods(sampler); err != nil {
 		return nil, err
 	}
-	h = &Harness{Gauges: map[string]float64{}, sampler: sampler, pieces: setup.Pieces, random: rand.NewPCG(setup.Seed, 0)}
-	if h.params, err = validate(sampler, setup.Params); err != nil {
+	params, err := validate(sampler, setup.Params)
+	if err != nil {
 		return nil, err
 	}
+	h := &Harness{
+		Gauges:  map[string]float64{},
+		sampler: sampler,
+		pieces:  setup.Pieces,
+		params:  params,
+		random:  rand.NewPCG(setup.Seed, 0),
+	}
 	return h, h.run(func() error {
-		err := start(sampler)
-		if stateful, ok := sampler.(Stateful); ok && err == nil {
+		if err := start(sampler); err != nil {
+			return err
+		}
+		if stateful, ok := sampler.(Stateful); ok {
 			stateful.Reset()
 		}
-		return err
+		return nil
 	})
-}
-
-// validate returns the parameters with their defaults, in JSON's types.
-func validate(sampler Sampler, given map[string]any) (map[string]any, error) {
-	var description struct {
-		Params struct {
-			Properties map[string]struct {
-				Type             string
-				Default          any
-				Minimum, Maximum *float64
-			}
-		}
-	}
-	if err := json.Unmarshal(describe(sampler), &description); err != nil {
-		return nil, fmt.Errorf("the value of a default, min, max or schema tag is not JSON: %w", err)
-	}
-	declared, values := description.Params.Properties, map[string]any{}
-	text, err := json.Marshal(given)
-	if err == nil && given != nil {
-		err = json.Unmarshal(text, &values)
-	}
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		if _, ok := declared[name]; !ok {
-			err = errors.Join(err, fmt.Errorf("unknown parameter %q", name))
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(declared)) {
-		schema := declared[name]
-		if values[name] == nil {
-			values[name] = schema.Default
-		}
-		kinds := map[string]reflect.Kind{"boolean": reflect.Bool, "integer": reflect.Float64, "number": reflect.Float64, "string": reflect.String, "array": reflect.Slice}
-		switch x, _ := values[name].(float64); {
-		case values[name] == nil:
-			err = errors.Join(err, fmt.Errorf("parameter %q is required", name))
-		case reflect.TypeOf(values[name]).Kind() != kinds[schema.Type] || schema.Type == "integer" && x != math.Trunc(x):
-			err = errors.Join(err, fmt.Errorf("parameter %q must be of type %s", name, schema.Type))
-		case schema.Minimum != nil && x < *schema.Minimum || schema.Maximum != nil && x > *schema.Maximum:
-			err = errors.Join(err, fmt.Errorf("parameter %q is out of range", name))
-		}
-		items, _ := values[name].([]any)
-		for i, item := range items {
-			values[fmt.Sprint(name, ".", i)] = item
-		}
-	}
-	return values, err
 }
 
 // Apply runs the sampler on a row of logits, whose indices are the tokens. Its answer is checked
 // as the runtime would check it.
 func (h *Harness) Apply(logits ...float32) (outcome Outcome, err error) {
 	err = h.run(func() error {
-		h.row, h.mayDraw = newPlainRow(logits), true
+		h.row = newPlainRow(logits)
+		h.mayDraw = true
 		if err := h.sampler.Apply(&Candidates{array: &h.row.shared}); err != nil {
 			return err
 		}
-		h.row.takeBack()
+		h.row.readAnswer()
 		outcome = Outcome{h.row.unbanned(), h.row.selected}
 		return nil
 	})
 	return outcome, err
 }
 
-// Prime tells the sampler of the tokens of a prompt.
+// Prime passes the tokens of a prompt to the sampler's Accept.
 func (h *Harness) Prime(prompt ...int32) error {
 	for _, token := range prompt {
 		if err := h.accept(token, true); err != nil {
@@ -174,12 +139,12 @@ func (h *Harness) Prime(prompt ...int32) error {
 	return nil
 }
 
-// Accept tells the sampler of a generated token, and returns how many tokens it asks to take back.
-// The harness takes none back.
+// Accept passes a generated token to the sampler, and returns how many tokens it asks to take back.
+// The harness does not rewind the sampler.
 func (h *Harness) Accept(token int32) (takeBack int, err error) {
-	h.taken = 0
+	h.takeBack = 0
 	err = h.accept(token, false)
-	return h.taken, err
+	return h.takeBack, err
 }
 
 func (h *Harness) accept(token int32, fromPrompt bool) error {
@@ -188,14 +153,15 @@ func (h *Harness) accept(token int32, fromPrompt bool) error {
 		return nil
 	}
 	return h.run(func() error {
-		if h.mayDraw = true; !fromPrompt {
-			h.mayRewind = infoOf(h.sampler).Rewind
+		h.mayDraw = true
+		if !fromPrompt {
+			h.maxRewind = infoOf(h.sampler).Rewind
 		}
 		return accepter.Accept(token, fromPrompt)
 	})
 }
 
-// split takes the longest piece that fits at each step.
+// split tokenizes a text, by taking the longest piece that fits at each step.
 func (h *Harness) split(text string) (tokens []int32) {
 	for text != "" {
 		best := -1
@@ -207,7 +173,8 @@ func (h *Harness) split(text string) (tokens []int32) {
 		if best < 0 {
 			refuse("no piece starts %q", text)
 		}
-		tokens, text = append(tokens, int32(best)), text[len(h.pieces[best]):]
+		tokens = append(tokens, int32(best))
+		text = text[len(h.pieces[best]):]
 	}
 	return tokens
 }

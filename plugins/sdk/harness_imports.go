@@ -19,25 +19,25 @@ func harness() *Harness {
 	return current
 }
 
-// operation runs between taking back the entries and lending them again.
+// operation reads the sampler's edits, calls run, and writes the result where the sampler sees it.
 func operation(run func(r *plainRow)) {
 	r := harness().row
 	if r == nil {
 		refuse("the candidates may be used only within Apply")
 	}
-	r.takeBack()
-	if r.lent.Flags&abi.FlagDense != 0 {
-		r.data = nil
+	r.readAnswer()
+	if r.sent.Flags&abi.FlagDense != 0 {
+		r.data = nil // an operation unloads dense entries
 	}
 	run(r)
 	r.check()
-	r.lend(false)
+	r.writeEntries(false)
 }
 
 func hostLoad(data unsafe.Pointer, dense int32) {
 	operation(func(*plainRow) {})
 	harness().row.data = data
-	harness().row.lend(dense != 0)
+	harness().row.writeEntries(dense != 0)
 }
 
 func hostMaxLogit() (logit float32) {
@@ -54,7 +54,8 @@ func hostStats(out unsafe.Pointer) { operation(func(r *plainRow) { *(*Stats)(out
 
 func hostPeekTop(k int32, out unsafe.Pointer) (count int32) {
 	operation(func(r *plainRow) {
-		count = int32(copy(unsafe.Slice((*Record)(out), k), slices.SortedFunc(slices.Values(r.unbanned()), byRank)))
+		ranked := slices.SortedFunc(slices.Values(r.unbanned()), byRank)
+		count = int32(copy(unsafe.Slice((*Record)(out), k), ranked))
 	})
 	return count
 }
@@ -102,10 +103,10 @@ func hostRandomU32() uint32 {
 
 func hostRewind(count int32) {
 	h := harness()
-	if count < 1 || int(count) > h.mayRewind {
+	if count < 1 || int(count) > h.maxRewind {
 		refuse("Rewind may be called only in Accept, for a generated token, with a count from 1 to Info.Rewind")
 	}
-	h.taken = max(h.taken, int(count))
+	h.takeBack = max(h.takeBack, int(count))
 }
 
 func hostParamNumber(name string) float64 {
@@ -113,14 +114,18 @@ func hostParamNumber(name string) float64 {
 	case float64:
 		return value
 	case bool:
-		return map[bool]float64{true: 1}[value]
+		if value {
+			return 1
+		}
+		return 0
 	case []any:
 		return float64(len(value))
 	}
 	return math.NaN()
 }
 
-func give[T any](values []T, buffer unsafe.Pointer, capacity int32) int32 {
+// fillBuffer copies values to the buffer if they fit, and returns how many there are.
+func fillBuffer[T any](values []T, buffer unsafe.Pointer, capacity int32) int32 {
 	if len(values) <= int(capacity) {
 		copy(unsafe.Slice((*T)(buffer), capacity), values)
 	}
@@ -129,11 +134,12 @@ func give[T any](values []T, buffer unsafe.Pointer, capacity int32) int32 {
 
 func hostParamText(name string, buffer unsafe.Pointer, capacity int32) int32 {
 	text, _ := harness().params[name].(string)
-	return give([]byte(text), buffer, capacity)
+	return fillBuffer([]byte(text), buffer, capacity)
 }
 
 func hostVocabSize() int32 {
-	switch h := harness(); {
+	h := harness()
+	switch {
 	case h.row != nil:
 		return int32(h.row.vocabSize)
 	case len(h.pieces) > 0:
@@ -153,7 +159,7 @@ func hostTokenFlags(id int32) int32 {
 
 func hostTokenPiece(id int32, buffer unsafe.Pointer, capacity int32) int32 {
 	if pieces := harness().pieces; uint(id) < uint(len(pieces)) {
-		return give([]byte(pieces[id]), buffer, capacity)
+		return fillBuffer([]byte(pieces[id]), buffer, capacity)
 	}
 	return abi.None
 }
@@ -162,7 +168,7 @@ func hostTokenize(text string, _ bool, buffer unsafe.Pointer, capacity int32) in
 	if len(harness().pieces) == 0 {
 		return abi.None
 	}
-	return give(harness().split(text), buffer, capacity)
+	return fillBuffer(harness().split(text), buffer, capacity)
 }
 
 func hostGauge(name string, value float64) { harness().Gauges[name] = value }

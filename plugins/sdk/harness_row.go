@@ -13,8 +13,8 @@ import (
 
 var banned = float32(math.Inf(-1))
 
-// A plainRow is the harness's candidates: a list of records, with no care for speed. The runtime's
-// own cannot serve, since a plugin's project carries nothing but the SDK.
+// A plainRow is the harness's candidates: a list of records, with no care for speed. The harness
+// cannot use host.Candidates, since a plugin's project has a copy of nothing but the SDK.
 type plainRow struct {
 	vocabSize int
 	records   []Record
@@ -22,8 +22,11 @@ type plainRow struct {
 	sorted    bool
 	selected  int32
 
-	shared, lent abi.Array
-	data         unsafe.Pointer // where the entries are loaded, which an abi.Array has no room for here
+	shared abi.Array // the header that the sampler reads and changes
+	sent   abi.Array // the header as the harness wrote it
+	// data is where the entries are loaded. A native pointer does not fit in a header's Data, so
+	// that is only set to 1.
+	data unsafe.Pointer
 }
 
 func newPlainRow(logits []float32) *plainRow {
@@ -32,55 +35,68 @@ func newPlainRow(logits []float32) *plainRow {
 		r.records = append(r.records, Record{ID: int32(id), Logit: logit})
 	}
 	r.check()
-	r.lend(false)
+	r.writeEntries(false)
 	return r
 }
 
-func (r *plainRow) lend(dense bool) {
-	r.lent = abi.Array{Size: uint32(len(r.records)), Selected: abi.None, Omitted: uint32(r.omitted)}
+// writeEntries writes the header, and the entries too if they are loaded.
+func (r *plainRow) writeEntries(dense bool) {
+	r.sent = abi.Array{Size: uint32(len(r.records)), Selected: abi.None, Omitted: uint32(r.omitted)}
 	if r.sorted {
-		r.lent.Flags = abi.FlagSorted
+		r.sent.Flags = abi.FlagSorted
 	}
 	if dense {
-		r.lent = abi.Array{Data: 1, Size: uint32(r.vocabSize), Selected: abi.None, Flags: abi.FlagDense}
+		r.sent = abi.Array{Data: 1, Size: uint32(r.vocabSize), Selected: abi.None, Flags: abi.FlagDense}
 		copy(unsafe.Slice((*float32)(r.data), r.vocabSize), r.logits())
 	} else if r.data != nil {
-		r.lent.Data = 1
+		r.sent.Data = 1
 		copy(unsafe.Slice((*Record)(r.data), len(r.records)), r.records)
 	}
-	r.shared = r.lent
+	r.shared = r.sent
 }
 
-func (r *plainRow) takeBack() {
+// readAnswer checks what the sampler did to the loaded entries, and does the same to the records.
+func (r *plainRow) readAnswer() {
 	if r.data == nil {
 		return
 	}
-	before, logits, seen := r.records, r.logits(), map[int32]bool{}
-	if r.lent.Flags&abi.FlagDense != 0 {
-		dense := unsafe.Slice((*float32)(r.data), r.vocabSize)
-		if !slices.Equal(dense, logits) {
-			r.records, r.sorted = slices.Clone(before), false
-		}
-		for id, logit := range dense {
-			if logits[id] == banned && logit != banned {
-				refuse("token %d was banned or cut, and came back", id)
-			}
-		}
-		for i, c := range r.records {
-			r.records[i].Logit = dense[c.ID]
-		}
+	before := r.records
+	logits := r.logits()
+	if r.sent.Flags&abi.FlagDense != 0 {
+		r.readLogits(logits)
 	} else {
 		r.records = slices.Clone(unsafe.Slice((*Record)(r.data), r.shared.Size))
-		r.omitted, r.sorted = int(r.shared.Omitted), r.shared.Flags&abi.FlagSorted != 0
+		r.omitted = int(r.shared.Omitted)
+		r.sorted = r.shared.Flags&abi.FlagSorted != 0
 	}
+	seen := map[int32]bool{}
 	for _, c := range r.records {
 		if uint(c.ID) >= uint(r.vocabSize) || seen[c.ID] || logits[c.ID] == banned && c.Logit != banned {
 			refuse("token %d is repeated, or was not an unbanned candidate", c.ID)
 		}
 		seen[c.ID] = true
 	}
-	if r.check(); !slices.EqualFunc(before, r.records, func(a, b Record) bool { return byRank(a, b) == 0 }) {
+	r.check()
+	unchanged := slices.EqualFunc(before, r.records, func(a, b Record) bool { return byRank(a, b) == 0 })
+	if !unchanged {
 		r.selected = abi.None
+	}
+}
+
+// readLogits takes the sampler's changes to the dense layout, which held the given logits before.
+func (r *plainRow) readLogits(before []float32) {
+	dense := unsafe.Slice((*float32)(r.data), r.vocabSize)
+	if !slices.Equal(dense, before) {
+		r.records = slices.Clone(r.records) // the caller compares them with the old ones
+		r.sorted = false
+	}
+	for id, logit := range dense {
+		if before[id] == banned && logit != banned {
+			refuse("token %d was banned or cut, and came back", id)
+		}
+	}
+	for i, c := range r.records {
+		r.records[i].Logit = dense[c.ID]
 	}
 }
 
@@ -124,14 +140,16 @@ func (r *plainRow) best() Record {
 }
 
 func (r *plainRow) stats() (s Stats) {
-	top, total := float64(r.best().Logit), 0.0
+	top := float64(r.best().Logit)
+	var total float64
 	for _, c := range r.records {
 		total += math.Exp(float64(c.Logit) - top)
 	}
 	s.LogSumExp = top + math.Log(total)
 	for _, c := range r.records {
 		if p := math.Exp(float64(c.Logit)-top) / total; p > 0 {
-			s.Entropy, s.SumSquares = s.Entropy-p*math.Log(p), s.SumSquares+p*p
+			s.Entropy -= p * math.Log(p)
+			s.SumSquares += p * p
 		}
 	}
 	return s
@@ -148,7 +166,8 @@ func (r *plainRow) sort() {
 	if !r.sorted {
 		slices.SortFunc(r.records, byRank)
 	}
-	r.sorted, r.selected = true, abi.None
+	r.sorted = true
+	r.selected = abi.None
 }
 
 func (r *plainRow) keepAbove(floor float32) {
@@ -156,10 +175,12 @@ func (r *plainRow) keepAbove(floor float32) {
 	if floor != floor {
 		refuse("the logit is NaN")
 	}
-	if r.records = slices.DeleteFunc(r.records, func(c Record) bool { return c.Logit < floor }); len(r.records) == 0 {
+	r.records = slices.DeleteFunc(r.records, func(c Record) bool { return c.Logit < floor })
+	if len(r.records) == 0 {
 		r.records = []Record{best}
 	}
-	r.omitted, r.selected = 0, abi.None
+	r.omitted = 0
+	r.selected = abi.None
 }
 
 func (r *plainRow) keepTop(k int) {
@@ -191,11 +212,13 @@ func (r *plainRow) edit(logit func(Record) float32) {
 	for i, c := range r.records {
 		r.records[i].Logit = logit(c)
 	}
-	r.sorted, r.selected = false, abi.None
+	r.sorted = false
+	r.selected = abi.None
 }
 
 func (r *plainRow) choose(id int32) {
-	if r.selected = id; r.logit(id) == banned {
+	if r.logit(id) == banned {
 		refuse("token %d cannot be selected: it is banned or not a candidate", id)
 	}
+	r.selected = id
 }

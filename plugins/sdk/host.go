@@ -16,12 +16,13 @@ func RandomFloat32() float32 {
 
 // RandomFloat64 is like RandomFloat32, but draws two words.
 func RandomFloat64() float64 {
-	low, high := uint64(hostRandomU32()), uint64(hostRandomU32())
+	low := uint64(hostRandomU32())
+	high := uint64(hostRandomU32())
 	return min(float64(high<<32|low)/(1<<64), 1-0x1p-53)
 }
 
-// Rewind takes back the last tokens, and bans the first of them at its place. It may be called only
-// in Accept, for a generated token, and up to [Info.Rewind].
+// Rewind takes back the last count tokens, and bans the first of them at its position. It may be
+// called only in Accept, for a generated token, with a count of at most [Info.Rewind].
 func Rewind(count int) { hostRewind(int32(max(0, min(count, 1<<30)))) }
 
 // VocabSize returns the number of tokens, or -1 outside Apply if the host does not know it.
@@ -34,9 +35,11 @@ func ContextSize() int { return int(hostContextSize()) }
 func TokenFlags(id int32) int { return int(max(0, hostTokenFlags(id))) }
 
 // AppendPiece appends a token's bytes, which may be part of a character. Special tokens are spelled
-// out. It reports false if the host has no model, or that has no such token.
+// out. It reports false if the host has no model, or the model has no such token.
 func AppendPiece(b []byte, id int32) ([]byte, bool) {
-	return appendFromHost(b, func(buffer unsafe.Pointer, capacity int32) int32 { return hostTokenPiece(id, buffer, capacity) })
+	return appendFromHost(b, func(buffer unsafe.Pointer, capacity int32) int32 {
+		return hostTokenPiece(id, buffer, capacity)
+	})
 }
 
 // Tokenize splits at most 4 KiB of text. If special is set, the names of special tokens are read as
@@ -47,18 +50,24 @@ func Tokenize(text string, special bool) ([]int32, bool) {
 	})
 }
 
-// appendFromHost calls an import that fills a buffer, again if that was too short.
+// appendFromHost calls an import that fills a buffer, and calls it again if the buffer was too short.
+// It reports false if the import has nothing to give.
 func appendFromHost[T any](list []T, fill func(buffer unsafe.Pointer, capacity int32) int32) ([]T, bool) {
-	for need := 32; ; {
+	need := 32 // a first guess
+	for {
 		list = slices.Grow(list, need)
 		spare := list[len(list):cap(list)]
-		if need = int(fill(unsafe.Pointer(&spare[0]), int32(len(spare)))); need <= len(spare) {
-			return list[:len(list)+max(0, need)], need >= 0
+		need = int(fill(unsafe.Pointer(&spare[0]), int32(len(spare))))
+		if need < 0 {
+			return list, false
+		}
+		if need <= len(spare) {
+			return list[:len(list)+need], true
 		}
 	}
 }
 
-// Gauge shows the host a value of interest.
+// Gauge shows a named value in the host's trace of the current token, and in its debug log.
 func Gauge(name string, value float64) { hostGauge(name, value) }
 
 // Log writes a line to the host's log.

@@ -11,12 +11,15 @@ import (
 func eachParam(sampler Sampler, visit func(name string, tag reflect.StructTag, field reflect.Value)) {
 	value := reflect.ValueOf(sampler).Elem()
 	for i := range value.NumField() {
-		if tag := value.Type().Field(i).Tag; tag.Get("param") != "" {
-			if !value.Field(i).CanSet() {
-				panic("the field of parameter " + tag.Get("param") + " must start with a capital")
-			}
-			visit(tag.Get("param"), tag, value.Field(i))
+		tag := value.Type().Field(i).Tag
+		name := tag.Get("param")
+		if name == "" {
+			continue
 		}
+		if !value.Field(i).CanSet() {
+			panic("the field of parameter " + name + " must start with a capital")
+		}
+		visit(name, tag, value.Field(i))
 	}
 }
 
@@ -27,7 +30,7 @@ func readParams(sampler Sampler) (err error) {
 		case reflect.Bool:
 			field.SetBool(hostParamNumber(name) != 0)
 		case reflect.Int:
-			const exact = 1 << 53
+			const exact = 1 << 53 // up to which a float64 holds every integer
 			field.SetInt(int64(math.Max(-exact, math.Min(hostParamNumber(name), exact))))
 		case reflect.String:
 			field.SetString(paramText(name))
@@ -38,8 +41,8 @@ func readParams(sampler Sampler) (err error) {
 			}
 			field.Set(reflect.ValueOf(texts))
 		case reflect.Struct:
-			if problem := field.Addr().Interface().(*Tokens).read(name); err == nil {
-				err = problem
+			if err == nil { // keep the first error
+				err = field.Addr().Interface().(*Tokens).read(name)
 			}
 		default:
 			field.SetFloat(hostParamNumber(name))
@@ -88,7 +91,8 @@ func describe(sampler Sampler) []byte {
 		if keywords := tag.Get("schema"); keywords != "" {
 			schema += "," + keywords
 		}
-		switch value, ok := tag.Lookup("default"); {
+		value, ok := tag.Lookup("default")
+		switch {
 		case !ok:
 			required = join(required, quote(name))
 		case field.Kind() == reflect.String:
@@ -99,10 +103,12 @@ func describe(sampler Sampler) []byte {
 		properties = join(properties, quote(name)+":{"+schema+"}")
 	})
 	info := infoOf(sampler)
-	members := `"on_demand":true,"params":{"type":"object","properties":{` + properties + `},"required":[` + required + `]}` +
-		`,"version":` + quote(info.Version) + `,"description":` + quote(info.Description) + `,"selects":` + strconv.FormatBool(info.Selects) +
-		`,"rewind":` + strconv.Itoa(info.Rewind)
-	return []byte("{" + members + "}")
+	params := `{"type":"object","properties":{` + properties + `},"required":[` + required + `]}`
+	return []byte(`{"on_demand":true,"params":` + params +
+		`,"version":` + quote(info.Version) +
+		`,"description":` + quote(info.Description) +
+		`,"selects":` + strconv.FormatBool(info.Selects) +
+		`,"rewind":` + strconv.Itoa(info.Rewind) + "}")
 }
 
 func join(list, item string) string {

@@ -34,13 +34,13 @@ type Stateful interface {
 	RestoreState(b []byte) error
 }
 
-// An Accepter is a Stateful sampler that is told of each token that joins the sequence.
+// An Accepter is a Stateful sampler that receives each token that joins the sequence.
 type Accepter interface {
 	Stateful
 	Accept(token int32, fromPrompt bool) error
 }
 
-// Info is what a plugin says of itself.
+// Info describes a plugin to the host.
 type Info struct {
 	Version     string
 	Description string
@@ -62,13 +62,15 @@ func infoOf(sampler Sampler) Info {
 	return Info{}
 }
 
-// start is called once for each instance.
+// start sets the parameters, and calls Start. It is called once for each instance.
 func start(sampler Sampler) error {
-	err := readParams(sampler)
-	if starter, ok := sampler.(Starter); ok && err == nil {
+	if err := readParams(sampler); err != nil {
+		return err
+	}
+	if starter, ok := sampler.(Starter); ok {
 		return starter.Start()
 	}
-	return err
+	return nil
 }
 
 var plugin struct {
@@ -82,11 +84,13 @@ func Register(name string, sampler Sampler) {
 	if err := checkMethods(sampler); err != nil {
 		panic(err.Error())
 	}
-	plugin.name, plugin.sampler = name, sampler
+	plugin.name = name
+	plugin.sampler = sampler
 }
 
-// checkMethods finds those that would never be called. Their names are constants in each call, or
-// the linker would keep every method in the plugin.
+// checkMethods refuses a method that has a known name but would never be called, because it
+// completes no interface. MethodByName gets only constants, or the linker would keep every method
+// in the plugin.
 func checkMethods(sampler Sampler) error {
 	value := reflect.ValueOf(sampler)
 	_, starts := sampler.(Starter)
@@ -101,7 +105,8 @@ func checkMethods(sampler Sampler) error {
 	case !describes && value.MethodByName("Describe").IsValid():
 		return errors.New("the method Describe must be Describe() sdk.Info")
 	case !hasState && (value.MethodByName("Reset").IsValid() || value.MethodByName("Accept").IsValid()):
-		return errors.New("a sampler with state needs Reset(), AppendState([]byte) []byte and RestoreState([]byte) error")
+		return errors.New("a sampler with state needs " +
+			"Reset(), AppendState([]byte) []byte and RestoreState([]byte) error")
 	case !accepts && value.MethodByName("Accept").IsValid():
 		return errors.New("the method Accept must be Accept(token int32, fromPrompt bool) error")
 	}

@@ -4,8 +4,8 @@
 #include <math.h>
 
 enum {
-    WINDOW = 256,     // bytes, which hold a marker of 64 characters
-    LONGEST_WAIT = 3, // tokens, for the rest of a character
+    WINDOW = 256,     // bytes of text to keep, enough for a marker of 64 characters
+    LONGEST_WAIT = 3, // tokens to wait, past the budget, for the rest of a character
 };
 
 static int tokens;
@@ -14,12 +14,12 @@ static ws_token closing[WINDOW + 1]; // some tokenizers put a space first
 static int closing_length;
 
 static struct {
-    char text[WINDOW]; // a ring
+    char text[WINDOW]; // a ring buffer
     uint32_t end;
     bool thinking;
     int missing_bytes; // of the last character
-    int64_t spent;
-    int forced; // tokens of the closing marker
+    int64_t used;      // tokens of the budget
+    int forced;        // tokens of the closing marker that have been generated
 } state;
 
 static const char *start(void) {
@@ -29,15 +29,16 @@ static const char *start(void) {
     return NULL;
 }
 
-static bool is_due(void) {
-    return state.thinking && state.spent >= tokens &&
-           (state.missing_bytes == 0 || state.spent - LONGEST_WAIT >= tokens || state.forced > 0);
+// Whether the next token has to be part of the closing marker.
+static bool must_close(void) {
+    if (!state.thinking || state.used < tokens) return false;
+    return state.missing_bytes == 0 || state.used - LONGEST_WAIT >= tokens || state.forced > 0;
 }
 
 static const char *apply(ws_candidates *c) {
     static ws_buffer mask;
     (void)c;
-    if (!is_due()) return NULL;
+    if (!must_close()) return NULL;
     ws_token next = closing[state.forced];
     if (ws_logit(next) == -INFINITY) {
         return "the closing token is banned, or was cut: put this stage before any that cuts";
@@ -60,17 +61,18 @@ static bool text_ends_with(ws_text marker) {
 
 static void read_byte(unsigned char byte) {
     state.text[state.end++ % WINDOW] = (char)byte;
-    if (byte >> 6 == 2) state.missing_bytes -= state.missing_bytes > 0;
-    else state.missing_bytes = (byte >= 0xc0) + (byte >= 0xe0) + (byte >= 0xf0);
+    bool is_continuation = byte >> 6 == 2; // in UTF-8
+    if (!is_continuation) state.missing_bytes = (byte >= 0xc0) + (byte >= 0xe0) + (byte >= 0xf0);
+    else if (state.missing_bytes > 0) state.missing_bytes--;
     if (text_ends_with(state.thinking ? close : open)) state.thinking = !state.thinking;
 }
 
 static const char *accept(ws_token token, bool from_prompt) {
-    state.forced =
-        !from_prompt && is_due() && token == closing[state.forced] ? state.forced + 1 : 0;
+    bool was_forced = !from_prompt && must_close() && token == closing[state.forced];
+    state.forced = was_forced ? state.forced + 1 : 0;
     // A marker that a user typed ends with that user's turn.
     if (from_prompt && (ws_token_flags(token) & WS_ENDS_GENERATION)) state.thinking = false;
-    state.spent += state.thinking && !from_prompt;
+    if (state.thinking && !from_prompt) state.used++;
     ws_text piece = ws_piece(token);
     for (uint32_t i = 0; i < piece.length; i++) read_byte(piece.bytes[i]);
     if (state.forced == closing_length) state.thinking = false;

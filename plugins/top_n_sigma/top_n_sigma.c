@@ -14,11 +14,14 @@ typedef struct {
 static void add(moments *m, float logit, float top) {
     if (logit == -INFINITY) return;
     double distance = (double)logit - top;
-    *m = (moments){m->count + 1, m->sum + distance, m->squares + distance * distance};
+    m->count += 1;
+    m->sum += distance;
+    m->squares += distance * distance;
 }
 
 static double variance_of(moments m) {
-    double mean = m.sum / m.count, variance = m.squares / m.count - mean * mean;
+    double mean = m.sum / m.count;
+    double variance = m.squares / m.count - mean * mean;
     return variance < 0 ? 0 : variance;
 }
 
@@ -38,7 +41,8 @@ static double dense_variance(const float *logits, uint32_t size, float top) {
         v128_t counts = wasm_i32x4_splat(0), sums = counts, squares = counts;
 #pragma clang loop unroll_count(8)
         for (uint32_t i = 0; i < BLOCK; i += LANES) {
-            v128_t x = wasm_v128_load(&logits[id + i]), live = wasm_f32x4_ne(x, banned);
+            v128_t x = wasm_v128_load(&logits[id + i]);
+            v128_t live = wasm_f32x4_ne(x, banned);
             v128_t distance = wasm_v128_and(wasm_f32x4_sub(x, tops), live);
             counts = wasm_i32x4_sub(counts, live); // true is -1
             sums = wasm_f32x4_add(sums, distance);
@@ -56,7 +60,10 @@ static double dense_variance(const float *logits, uint32_t size, float top) {
 static float record_variance(const ws_record *records, uint32_t size) {
     float count = 0, sum = 0, squares = 0;
     for (uint32_t i = 0; i < size; i++) {
-        if (records[i].logit != -INFINITY) count++, sum += records[i].logit;
+        if (records[i].logit != -INFINITY) {
+            count++;
+            sum += records[i].logit;
+        }
     }
     float mean = sum / count;
     for (uint32_t i = 0; i < size; i++) {
@@ -66,7 +73,7 @@ static float record_variance(const ws_record *records, uint32_t size) {
     return squares / count;
 }
 
-// For logits near the limits of float, which some engines use for a ban.
+// Sums in double, for logits near the limits of float, which some engines use for a ban.
 static double wide_variance(ws_candidates *c, float top) {
     const ws_record *records = ws_records(c);
     moments m = {0};
@@ -83,7 +90,8 @@ static const char *apply(ws_candidates *c) {
     if (size > SMALL_VOCABULARY && size == (uint32_t)ws_vocab_size()) {
         top = ws_max_logit();
         variance = dense_variance(ws_logits(c), size, top);
-    } else if (c->flags & WS_SORTED) { // a copy that is only read need not be checked afterwards
+    } else if (c->flags & WS_SORTED) {
+        // ws_top gives a read-only copy, which the host need not check afterwards.
         const ws_record *records = ws_top(c, size, &size);
         top = records[0].logit;
         variance = record_variance(records, size);

@@ -21,43 +21,60 @@ func (*xtc) Describe() sdk.Info {
 }
 
 func (s *xtc) Apply(c *sdk.Candidates) error {
-	if s.Probability == 0 || s.Threshold > 0.5 || c.Len() < 2 || sdk.RandomFloat32() > s.Probability {
+	if s.Probability == 0 || s.Threshold > 0.5 || c.Len() < 2 {
+		return nil
+	}
+	coin := sdk.RandomFloat32()
+	if coin > s.Probability {
 		return nil
 	}
 	// Before any cut, copying the candidates in would cost more than all the rest.
-	likely, whole := s.likely(c, sdk.VocabSize() > 1024 && c.Len()-c.Omitted() == sdk.VocabSize())
+	const smallVocab = 1024
+	uncut := sdk.VocabSize() > smallVocab && c.Len()-c.Omitted() == sdk.VocabSize()
+	likely, onHost := s.likely(c, uncut)
 	remove := likely[:max(0, len(likely)-1)]
-	switch {
-	case c.Len()-len(remove) < s.MinKeep || slices.ContainsFunc(remove, func(r sdk.Record) bool { return s.Protect.Has(r.ID) }):
-	case whole:
-		for _, r := range remove {
-			c.Bias(r.ID, float32(math.Inf(-1)))
+	if s.mayRemove(c, remove) {
+		if onHost {
+			for _, r := range remove {
+				c.Bias(r.ID, float32(math.Inf(-1)))
+			}
+		} else {
+			c.DropFirst(len(remove))
 		}
-	default:
-		c.DropFirst(len(remove))
 	}
-	if whole {
+	if onHost {
 		c.Sort()
 	}
 	return nil
 }
 
-// likely returns the candidates whose probability reaches the threshold, sorted. One whose
-// probability is 0 never does, so that what is left can be drawn.
-func (s *xtc) likely(c *sdk.Candidates, whole bool) (likely []sdk.Record, stillWhole bool) {
+// mayRemove reports whether enough candidates would be left, and none of those to remove is protected.
+func (s *xtc) mayRemove(c *sdk.Candidates, remove []sdk.Record) bool {
+	if c.Len()-len(remove) < s.MinKeep {
+		return false
+	}
+	return !slices.ContainsFunc(remove, func(r sdk.Record) bool { return s.Protect.Has(r.ID) })
+}
+
+// likely returns the candidates whose probability reaches the threshold, sorted. A probability of 0
+// never does, so that what is left can be drawn. For an uncut row it tries to find them without
+// copying the candidates in, and onHost says whether it did.
+func (s *xtc) likely(c *sdk.Candidates, uncut bool) (likely []sdk.Record, onHost bool) {
 	const few = 1024
 	threshold := max(s.Threshold, math.SmallestNonzeroFloat32)
-	if whole {
+	if uncut {
 		floor := c.Stats().LogSumExp + math.Log(float64(threshold))
 		top := c.Top(int(min(1/threshold+1, few)))
-		if n := sort.Search(len(top), func(i int) bool { return float64(top[i].Logit) < floor }); n < few {
+		n := sort.Search(len(top), func(i int) bool { return float64(top[i].Logit) < floor })
+		if n < few {
 			return top[:n], true
 		}
 	}
 	c.Sort()
 	c.Softmax()
 	records := c.Records()
-	return records[:sort.Search(len(records), func(i int) bool { return records[i].P < threshold })], false
+	n := sort.Search(len(records), func(i int) bool { return records[i].P < threshold })
+	return records[:n], false
 }
 
 // A reactor never runs main, so the plugin registers in init.

@@ -1,5 +1,6 @@
-//! Bans phrases. A phrase can be spelled with many runs of tokens, and most that start like it end
-//! otherwise. So this bans nothing ahead: it reads the text, and takes a phrase back once it is whole.
+//! Bans phrases. Many sequences of tokens spell a phrase, and most texts that start like it go on
+//! differently. So this plugin bans nothing in advance. It reads the text, and takes a phrase back
+//! once it is complete.
 
 use std::collections::BTreeMap;
 use wasmsample::{Candidates, Result, Sampler, Stateful, Token};
@@ -17,11 +18,11 @@ wasmsample::params! {
         edges: BTreeMap<(u32, char), u32>,
         /// By node: whether a phrase starts there.
         starts: Vec<bool>,
-        /// How many bytes of text can hold part of a phrase that is not yet whole.
+        /// How many bytes of text can hold part of a phrase that is not yet complete.
         window: usize,
 
         text: Vec<u8>,
-        /// By byte of the text: the number of the token that brought it.
+        /// By byte of the text: the number of the token that it came from.
         origins: Vec<i32>,
         tokens: i32,
     }
@@ -39,7 +40,7 @@ fn fold(c: char, ignore_case: bool, mut each: impl FnMut(char)) {
 }
 
 /// The length of a text, less a last character whose other bytes may yet come.
-fn whole_length(text: &[u8]) -> usize {
+fn complete_length(text: &[u8]) -> usize {
     let rest = text.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
     let unfinished = str::from_utf8(rest).is_err_and(|error| error.error_len().is_none());
     text.len() - if unfinished { rest.len() } else { 0 }
@@ -48,8 +49,9 @@ fn whole_length(text: &[u8]) -> usize {
 impl BanPhrases {
     /// The text as a reader gets it, with the byte at which each character starts.
     fn characters(&self) -> Vec<(char, usize)> {
-        let (mut all, mut at) = (Vec::with_capacity(self.text.len()), 0);
-        for chunk in self.text[..whole_length(&self.text)].utf8_chunks() {
+        let mut all = Vec::with_capacity(self.text.len());
+        let mut at = 0;
+        for chunk in self.text[..complete_length(&self.text)].utf8_chunks() {
             for (offset, c) in chunk.valid().char_indices() {
                 fold(c, self.ignore_case, |c| all.push((c, at + offset)));
             }
@@ -62,9 +64,10 @@ impl BanPhrases {
         all
     }
 
-    /// The byte at which the longest phrase starts that these characters end with.
+    /// If these characters end with a phrase, the byte at which the longest such phrase starts.
     fn phrase_start(&self, characters: &[(char, usize)]) -> Option<usize> {
-        let (mut node, mut start) = (0, None);
+        let mut node = 0;
+        let mut start = None;
         for &(c, at) in characters.iter().rev() {
             let Some(&next) = self.edges.get(&(node, c)) else { break };
             node = next;
@@ -79,7 +82,9 @@ impl BanPhrases {
 impl Sampler for BanPhrases {
     const NAME: &str = "ban_phrases";
     const VERSION: &str = "1";
-    const DESCRIPTION: &str = "Keeps phrases out of the text, however they are tokenised, by taking one back as soon as it is whole. It needs a host that can rewind, and may stand anywhere in the chain.";
+    const DESCRIPTION: &str = "Keeps phrases out of the text, however they are tokenised, \
+        by taking one back as soon as it is whole. \
+        It needs a host that can rewind, and may stand anywhere in the chain.";
     const REWIND: usize = 16;
 
     fn start(&mut self) -> Result {
@@ -91,8 +96,9 @@ impl Sampler for BanPhrases {
                 )
                 .into());
             }
-            let (mut folded, mut node) = (Vec::new(), 0);
+            let mut folded = Vec::new();
             phrase.chars().for_each(|c| fold(c, self.ignore_case, |c| folded.push(c)));
+            let mut node = 0;
             for &c in folded.iter().rev() {
                 node = *self.edges.entry((node, c)).or_insert_with(|| {
                     self.starts.push(false);
@@ -102,7 +108,10 @@ impl Sampler for BanPhrases {
             self.starts[node as usize] = true;
             self.window = self.window.max(4 * (folded.len() + 1));
         }
-        wasmsample::piece(0).map(drop).ok_or("it reads text".into())
+        if wasmsample::piece(0).is_none() {
+            return Err("it reads text".into()); // the host adds that it has no model
+        }
+        Ok(())
     }
 
     fn apply(&mut self, _: &mut Candidates) -> Result {
@@ -124,7 +133,9 @@ impl Stateful for BanPhrases {
     }
 
     fn restore(&mut self, state: &[u8]) -> Result {
-        let (numbers, text) = state.split_at(state.len() - state.len().saturating_sub(4) / 5);
+        // After the 4 bytes of `tokens`, each byte of text takes 5: its origin and itself.
+        let text_length = state.len().saturating_sub(4) / 5;
+        let (numbers, text) = state.split_at(state.len() - text_length);
         let mut numbers = wasmsample::saved_tokens(numbers);
         self.tokens = numbers.next().ok_or("the state is too short")?;
         self.origins.extend(numbers);
@@ -136,22 +147,21 @@ impl Stateful for BanPhrases {
         self.tokens += 1;
         let flags = wasmsample::token_flags(token);
         if (flags.control || flags.ends_generation) && !from_prompt {
-            return Ok(()); // a reader does not see it, so it parts no phrase
+            return Ok(()); // a reader does not see it, so it does not interrupt a phrase
         }
-        let read = whole_length(&self.text[self.text.len().saturating_sub(4)..])
-            + self.text.len().saturating_sub(4);
+        // An incomplete character lies within the last 4 bytes.
+        let tail = self.text.len().saturating_sub(4);
+        let checked = tail + complete_length(&self.text[tail..]);
         self.text.extend(wasmsample::piece(token).unwrap_or_default());
         self.origins.resize(self.text.len(), self.tokens);
         if !from_prompt {
             let all = self.characters();
-            let new = all.partition_point(|&(_, at)| at < read);
-            if let Some(start) =
-                (new..all.len()).filter_map(|last| self.phrase_start(&all[..=last])).min()
-            {
-                // Banning a later token of a long phrase breaks it too.
-                wasmsample::rewind(
-                    Self::REWIND.min((self.tokens - self.origins[start] + 1) as usize),
-                );
+            let new = all.partition_point(|&(_, at)| at < checked);
+            let starts = (new..all.len()).filter_map(|last| self.phrase_start(&all[..=last]));
+            if let Some(start) = starts.min() {
+                // A phrase may be longer than REWIND, but banning a later token breaks it too.
+                let phrase_tokens = (self.tokens - self.origins[start] + 1) as usize;
+                wasmsample::rewind(Self::REWIND.min(phrase_tokens));
             }
         }
         let old = self.text.len().saturating_sub(self.window);

@@ -1,4 +1,4 @@
-//! The tokens, and runs of tokens, that end a repeat. A token is looked at when it is first met,
+//! The tokens, and runs of tokens, that end a repeat. A token is classified when it is first seen,
 //! since going through a whole vocabulary would slow the start of every sequence.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,15 +15,16 @@ const ENDINGS: &str = "<eos>";
 pub struct Breakers {
     ids: BTreeSet<Token>,
     texts: Vec<String>,
-    /// Each proper prefix of a text, with the tokens of the rest.
-    rests: Vec<(Vec<u8>, Vec<Token>)>,
-    met: BTreeMap<Token, Start>,
+    /// Each proper prefix of a text, with the tokens of the remainder.
+    splits: Vec<(Vec<u8>, Vec<Token>)>,
+    classified: BTreeMap<Token, Start>,
 }
 
 /// The breakers that start in one token.
 struct Start {
+    /// Whether the token is or contains a complete breaker.
     whole: bool,
-    /// Indices of `rests`.
+    /// The indices of the `splits` whose prefix the token ends with.
     partial: Vec<usize>,
 }
 
@@ -39,7 +40,9 @@ impl Breakers {
                 {
                     return refuse("is outside the vocabulary");
                 }
-                &TokenOrText::Token(id) => _ = b.ids.insert(id),
+                &TokenOrText::Token(id) => {
+                    b.ids.insert(id);
+                }
                 TokenOrText::Text(text) if text.is_empty() => return refuse("is empty"),
                 TokenOrText::Text(text) if text.len() > MAX_BYTES => {
                     return refuse("is over the limit of 40 bytes");
@@ -57,29 +60,29 @@ impl Breakers {
             for (cut, _) in text.char_indices().skip(1) {
                 let mut tail = wasmsample::tokenize(&text[cut..], false).unwrap_or_default();
                 tail.truncate(MAX_TAIL);
-                b.rests.push((text.as_bytes()[..cut].to_vec(), tail));
+                b.splits.push((text.as_bytes()[..cut].to_vec(), tail));
             }
         }
         Ok(b)
     }
 
-    fn meet(&mut self, token: Token) -> &Start {
-        self.met.entry(token).or_insert_with(|| {
+    fn classify(&mut self, token: Token) -> &Start {
+        self.classified.entry(token).or_insert_with(|| {
             let piece = wasmsample::piece(token).unwrap_or_default();
-            let holds = |text: &String| {
+            let is_contained = |text: &String| {
                 piece.windows(text.len()).any(|part| part == text.as_bytes())
                     || text == ENDINGS && wasmsample::token_flags(token).ends_generation
             };
-            let partial = (0..self.rests.len()).filter(|&i| piece.ends_with(&self.rests[i].0));
+            let partial = (0..self.splits.len()).filter(|&i| piece.ends_with(&self.splits[i].0));
             Start {
-                whole: self.ids.contains(&token) || self.texts.iter().any(holds),
+                whole: self.ids.contains(&token) || self.texts.iter().any(is_contained),
                 partial: partial.collect(),
             }
         })
     }
 
-    pub fn holds_one(&mut self, token: Token) -> bool {
-        self.meet(token).whole
+    pub fn contains_breaker(&mut self, token: Token) -> bool {
+        self.classify(token).whole
     }
 
     /// Counts the tokens after the breaker that starts latest. It may stop looking at `enough`.
@@ -89,11 +92,10 @@ impl Breakers {
         }
         for (i, &token) in tokens.iter().enumerate().rev().take(enough + MAX_TAIL) {
             let after = &tokens[i + 1..];
-            let whole = self.meet(token).whole.then_some(0);
-            let tails = self.met[&token].partial.iter().map(|&rest| &self.rests[rest].1);
-            if let Some(length) =
-                tails.filter(|tail| after.starts_with(tail)).map(Vec::len).max().or(whole)
-            {
+            let whole = self.classify(token).whole.then_some(0);
+            let tails = self.classified[&token].partial.iter().map(|&split| &self.splits[split].1);
+            let longest_tail = tails.filter(|tail| after.starts_with(tail)).map(Vec::len).max();
+            if let Some(length) = longest_tail.or(whole) {
                 return after.len() - length;
             }
         }

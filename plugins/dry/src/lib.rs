@@ -24,7 +24,7 @@ wasmsample::params! {
         #[param(default = ["\n", ":", "\"", "*"])]
         breakers: Vec<TokenOrText>,
 
-        known: Breakers,
+        parsed_breakers: Breakers,
         history: Vec<Token>,
         matches: Vec<usize>,
     }
@@ -38,8 +38,9 @@ impl Dry {
 
     /// Finds the longest repeat that each token would extend.
     ///
-    /// Comparing afresh at each place is quadratic on a text that loops. This is the Z algorithm, run
-    /// backwards: a place inside a known match starts from what was found at its mirror image.
+    /// Comparing afresh at each position is quadratic on a text that loops. This is the Z algorithm,
+    /// run backwards: inside a known match, a position starts from the length that was found at the
+    /// corresponding position of the suffix.
     fn repeats(&mut self) -> BTreeMap<Token, usize> {
         let tokens = &self.history[self.oldest()..];
         let mut longest = BTreeMap::new();
@@ -50,22 +51,25 @@ impl Dry {
             longest.extend(tokens[1..].iter().map(|&token| (token, 0)));
         }
         self.matches.resize(tokens.len(), 0);
-        // Places count back from the end. The known match that reaches furthest is from..to.
-        let (mut from, mut to, mut end) = (0, 0, earlier.len());
-        while let Some(place) = last_index(&earlier[..end], newest) {
-            let (last, back) = (earlier.len(), earlier.len() - place);
+        // The known match that reaches furthest is from..to, counted back from the end.
+        let (mut from, mut to) = (0, 0);
+        let last = earlier.len();
+        let mut end = last;
+        while let Some(position) = last_index(&earlier[..end], newest) {
+            let back = last - position;
             let mut length = if back < to { self.matches[back - from].min(to - back) } else { 1 };
-            while length <= place && tokens[last - length] == tokens[place - length] {
+            while length <= position && tokens[last - length] == tokens[position - length] {
                 length += 1;
             }
             if back + length > to {
                 (from, to) = (back, back + length);
             }
             if length >= self.allowed_length {
-                let known = longest.entry(tokens[place + 1]).or_insert(0);
+                let known = longest.entry(tokens[position + 1]).or_insert(0);
                 *known = length.max(*known);
             }
-            (self.matches[back], end) = (length, place);
+            self.matches[back] = length;
+            end = position;
         }
         longest
     }
@@ -80,7 +84,8 @@ impl Dry {
     }
 }
 
-/// Passes over whole blocks with no early exit, which the compiler turns into vector comparisons.
+/// Finds the last index of a token. It first skips whole blocks, testing each with no early exit,
+/// which the compiler turns into vector comparisons.
 fn last_index(tokens: &[Token], wanted: Token) -> Option<usize> {
     let (_, blocks) = tokens.as_rchunks::<16>();
     let clear = blocks
@@ -97,7 +102,7 @@ impl Sampler for Dry {
         "Lowers each token that would extend a repeat, the more the longer that is.";
 
     fn start(&mut self) -> Result {
-        self.known = Breakers::new(&self.breakers)?;
+        self.parsed_breakers = Breakers::new(&self.breakers)?;
         Ok(())
     }
 
@@ -110,14 +115,17 @@ impl Sampler for Dry {
             return Ok(());
         };
         let oldest = self.oldest();
-        let reach = self.known.tokens_since_last(&self.history[oldest..], longest);
+        let limit = self.parsed_breakers.tokens_since_last(&self.history[oldest..], longest);
         for (token, length) in repeats {
-            if length.min(reach) < self.allowed_length || self.known.holds_one(token) {
+            if length.min(limit) < self.allowed_length
+                || self.parsed_breakers.contains_breaker(token)
+            {
                 continue;
             }
-            let mut delta = -self.penalty(length.min(reach) - self.allowed_length);
+            let mut delta = -self.penalty(length.min(limit) - self.allowed_length);
             if delta < -1e30 {
-                delta = delta.max(f32::MIN - c.logit(token).clamp(f32::MIN, 0.0)); // an overflow would be a ban
+                // Keep the sum finite, since an overflow would ban the token.
+                delta = delta.max(f32::MIN - c.logit(token).clamp(f32::MIN, 0.0));
             }
             c.bias(token, delta);
         }

@@ -32,7 +32,8 @@ fn sip_hash(key: [u64; 2], bytes: &[u8]) -> u64 {
     hasher.finish()
 }
 
-/// A list needs a hash for each token, so this is one that vectorises, keyed afresh for each list.
+/// A green list needs a hash of every token, so this hash is one that vectorises. Each list has its
+/// own seed.
 fn scramble(seed: u64, id: u32) -> u32 {
     let x = (id ^ seed as u32).wrapping_mul(0x9e37_79b1);
     let x = (x ^ x >> 15).wrapping_add((seed >> 32) as u32).wrapping_mul(0x85eb_ca6b);
@@ -42,7 +43,8 @@ fn scramble(seed: u64, id: u32) -> u32 {
 impl Sampler for Watermark {
     const NAME: &str = "watermark";
     const VERSION: &str = "1";
-    const DESCRIPTION: &str = "Favours a secret share of the tokens, chosen afresh by the last ones, so that `wasmsample watermark detect` can tell the text.";
+    const DESCRIPTION: &str = "Favours a secret share of the tokens, chosen afresh by the last ones, \
+        so that `wasmsample watermark detect` can tell the text.";
 
     fn start(&mut self) -> Result {
         self.secret = [0, 1].map(|half| sip_hash([half, 0], self.key.as_bytes()));
@@ -52,11 +54,9 @@ impl Sampler for Watermark {
     fn apply(&mut self, c: &mut Candidates) -> Result {
         let mut context = Vec::new();
         self.save(&mut context);
-        let (seed, bound, delta) = (
-            sip_hash(self.secret, &context),
-            (self.gamma * f64::from(u32::MAX)) as u32,
-            self.delta,
-        );
+        let seed = sip_hash(self.secret, &context);
+        let bound = (self.gamma * f64::from(u32::MAX)) as u32;
+        let delta = self.delta;
         let gain = |id: u32| if scramble(seed, id) < bound { delta } else { 0.0 };
         if wasmsample::vocab_size() == Some(c.len() - c.omitted()) {
             for (id, logit) in c.logits().iter_mut().enumerate() {

@@ -1,7 +1,7 @@
 //! The shared token-data buffer.
 //!
-//! The host writes to loaded entries during any operation. So each takes `&mut self`, which shows
-//! that no slice of them is alive, and that is what makes the `unsafe` calls below sound.
+//! The host writes to loaded entries during any operation. So each operation takes `&mut self`,
+//! which proves that no slice of the entries is alive. That makes the `unsafe` calls below sound.
 
 use crate::{Token, imports};
 
@@ -42,8 +42,8 @@ const DENSE: u32 = 2;
 /// The tokens that may still be chosen.
 ///
 /// They stay on the host, where the methods run at native speed, until `records`, `edit`, `retain`
-/// or `logits` copies them in. From then on each method copies them both ways, so cut first and
-/// read last. Before any cut there is a record for each token of the vocabulary.
+/// or `logits` copies them in. From then on each method copies them out and in again, so cut first
+/// and read last. Before any cut there is a record for each token of the vocabulary.
 pub struct Candidates {
     pub(crate) header: *mut Header,
     records: Vec<Record>,
@@ -86,7 +86,7 @@ impl Candidates {
         unsafe { imports::logit(id) }
     }
 
-    /// Costs one pass over the candidates.
+    /// Describes the softmax, at the cost of one pass over the candidates.
     pub fn stats(&mut self) -> Stats {
         let mut stats = Stats::default();
         unsafe { imports::stats(&mut stats) };
@@ -110,7 +110,7 @@ impl Candidates {
         unsafe { imports::softmax() }
     }
 
-    /// Keeps the candidates whose logit is at least `floor`, or else the best.
+    /// Keeps the candidates whose logit is at least `floor`. If there is none it keeps the best.
     pub fn keep_above(&mut self, floor: f32) {
         unsafe { imports::keep_above(floor) }
     }
@@ -175,17 +175,22 @@ impl Candidates {
 
     /// Cuts the records for which `keep` is false, and keeps the order.
     pub fn retain(&mut self, mut keep: impl FnMut(&Record) -> bool) {
-        let (records, mut kept) = (self.load(), 0);
+        let records = self.load();
+        let mut kept = 0;
         for i in 0..records.len() {
             if keep(&records[i]) {
                 records[kept] = records[i];
                 kept += 1;
             }
         }
-        unsafe { ((*self.header).size, (*self.header).omitted) = (kept, 0) }
+        unsafe {
+            (*self.header).size = kept;
+            (*self.header).omitted = 0;
+        }
     }
 
-    /// A logit for each token by its id, to read or change. One that was cut has negative infinity.
+    /// A logit for each token by its id, to read or change. A token that was cut has negative
+    /// infinity.
     pub fn logits(&mut self) -> &mut [f32] {
         if self.header().flags & DENSE == 0 {
             let size = imports::vocab_size() as usize;

@@ -71,7 +71,7 @@ impl<S> Slot<S> {
         Self(UnsafeCell::new(Plugin {
             sampler: None,
             candidates: Candidates::new(),
-            spanned: Vec::new(),
+            last_span: Vec::new(),
         }))
     }
 
@@ -86,7 +86,7 @@ impl<S> Slot<S> {
 pub struct Plugin<S> {
     sampler: Option<S>,
     candidates: Candidates,
-    spanned: Vec<u8>,
+    last_span: Vec<u8>,
 }
 
 pub fn allocate(size: usize) -> *mut u8 {
@@ -105,13 +105,20 @@ fn report(message: &str) {
 }
 
 fn status(result: Result) -> i32 {
-    result.map_err(|error| report(&error.to_string())).is_err().into()
+    match result {
+        Ok(()) => 0,
+        Err(error) => {
+            report(&error.to_string());
+            1
+        }
+    }
 }
 
-const STARTED: &str = "sampler_init comes first";
+const NOT_STARTED: &str = "sampler_init comes first";
 
 impl<S: Sampler> Plugin<S> {
-    /// Later calls restore a snapshot, and have the same parameters.
+    /// Reads the parameters and starts the sampler, the first time only. Later calls restore a
+    /// snapshot, and have the same parameters.
     pub fn init(&mut self) -> i32 {
         if self.sampler.is_some() {
             return 0;
@@ -125,7 +132,7 @@ impl<S: Sampler> Plugin<S> {
     /// `array` points to the ABI's header.
     pub unsafe fn apply(&mut self, array: *mut u8) -> i32 {
         self.candidates.header = array.cast();
-        status(self.sampler.as_mut().expect(STARTED).apply(&mut self.candidates))
+        status(self.sampler.as_mut().expect(NOT_STARTED).apply(&mut self.candidates))
     }
 
     pub fn describe(&mut self) -> u64 {
@@ -150,13 +157,19 @@ impl<S: Sampler> Plugin<S> {
             properties.join(","),
             required.join(",")
         );
-        let (selects, rewind, version, about) =
-            (S::SELECTS, S::REWIND, quote(S::VERSION), quote(S::DESCRIPTION));
-        self.spanned = format!(
-            r#"{{"on_demand":true,"selects":{selects},"rewind":{rewind},"version":{version},"description":{about},"params":{params}}}"#
+        self.last_span = format!(
+            concat!(
+                r#"{{"on_demand":true,"selects":{selects},"rewind":{rewind},"#,
+                r#""version":{version},"description":{description},"params":{params}}}"#,
+            ),
+            selects = S::SELECTS,
+            rewind = S::REWIND,
+            version = quote(S::VERSION),
+            description = quote(S::DESCRIPTION),
+            params = params,
         )
         .into();
-        span(&self.spanned)
+        span(&self.last_span)
     }
 }
 
@@ -164,33 +177,30 @@ impl<S: Stateful> Plugin<S> {
     /// # Safety
     /// `state` points to `length` bytes, unless that is 0.
     pub unsafe fn init_with(&mut self, state: *const u8, length: usize) -> i32 {
-        if self.init() != 0 {
-            return 1;
+        let init_status = self.init();
+        if init_status != 0 {
+            return init_status;
         }
         self.reset();
         if length == 0 {
             return 0;
         }
-        status(
-            self.sampler
-                .as_mut()
-                .expect(STARTED)
-                .restore(unsafe { std::slice::from_raw_parts(state, length) }),
-        )
+        let state = unsafe { std::slice::from_raw_parts(state, length) };
+        status(self.sampler.as_mut().expect(NOT_STARTED).restore(state))
     }
 
     pub fn accept(&mut self, token: Token, source: i32) -> i32 {
-        status(self.sampler.as_mut().expect(STARTED).accept(token, source == 1))
+        status(self.sampler.as_mut().expect(NOT_STARTED).accept(token, source == 1))
     }
 
     pub fn reset(&mut self) {
-        self.sampler.as_mut().expect(STARTED).reset();
+        self.sampler.as_mut().expect(NOT_STARTED).reset();
     }
 
     pub fn save(&mut self) -> u64 {
-        self.spanned.clear();
-        self.sampler.as_ref().expect(STARTED).save(&mut self.spanned);
-        span(&self.spanned)
+        self.last_span.clear();
+        self.sampler.as_ref().expect(NOT_STARTED).save(&mut self.last_span);
+        span(&self.last_span)
     }
 }
 

@@ -1,10 +1,11 @@
-//! What a sampler can ask of the host, besides the candidates. With no model, those that are about
-//! one give `None`.
+//! What a sampler can ask of the host, besides the candidates. If the host has no model, the
+//! functions that ask about one return `None`.
 
 use crate::Token;
 use crate::imports::{self, fetch};
 
-/// Draws one word of the stream that the host seeds, resets and clones. Only in apply and accept.
+/// Draws one word of the stream that the host seeds, resets and clones. It may be called only in
+/// `apply` and `accept`.
 pub fn random_u32() -> u32 {
     imports::random_u32()
 }
@@ -16,12 +17,14 @@ pub fn random_f32() -> f32 {
 
 /// Draws two words, as a number in [0, 1), as llama.cpp does.
 pub fn random_f64() -> f64 {
-    let bits = u64::from(random_u32()) | u64::from(random_u32()) << 32;
+    let low = u64::from(random_u32());
+    let high = u64::from(random_u32());
+    let bits = high << 32 | low;
     (bits as f64 / (1u128 << 64) as f64).min(1.0 - f64::EPSILON / 2.0)
 }
 
-/// Takes back the last tokens, and bans the first of them at its place. Only in accept, for a
-/// generated token, and up to [`crate::Sampler::REWIND`].
+/// Takes back the last `count` tokens, and bans the first of them at its position. It may be called
+/// only in `accept`, for a generated token, with a count of at most [`crate::Sampler::REWIND`].
 pub fn rewind(count: usize) {
     imports::rewind(count)
 }
@@ -44,7 +47,7 @@ pub struct TokenFlags {
     pub control: bool,
 }
 
-/// With no model, every token is ordinary.
+/// A token's flags. If the host has no model, no flag is set.
 pub fn token_flags(id: Token) -> TokenFlags {
     let bits = imports::token_flags(id).max(0);
     TokenFlags {
@@ -74,7 +77,7 @@ pub fn log(text: &str) {
     unsafe { imports::log(text.as_ptr(), text.len()) }
 }
 
-/// Shows the host a value of interest.
+/// Shows a named value in the host's trace of the current token, and in its debug log.
 pub fn gauge(name: &str, value: f64) {
     // SAFETY: the host only reads.
     unsafe { imports::gauge(name.as_ptr(), name.len(), value) }

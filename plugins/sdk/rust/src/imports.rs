@@ -1,4 +1,4 @@
-//! The ABI's imports, as they are.
+//! The ABI's raw imports.
 
 use crate::{Record, Stats, Token};
 
@@ -8,7 +8,7 @@ unsafe extern "C" {
     pub fn stats(out: *mut Stats);
     pub fn peek_top(k: usize, out: *mut Record) -> usize;
     pub fn mask(allowed: *const u8);
-    // These write to loaded records, which only `Candidates` may let happen.
+    // The host writes to any loaded records during these, so only `Candidates` may call them.
     pub fn max_logit() -> f32;
     pub fn logit(id: Token) -> f32;
     pub fn softmax();
@@ -40,7 +40,8 @@ unsafe extern "C" {
     pub fn error(text: *const u8, length: usize);
 }
 
-/// Calls an import that fills a buffer, again if that was too short. It is `None` for the ABI's -1.
+/// Calls an import that fills a buffer, and calls it again if the buffer was too short. It returns
+/// `None` for the ABI's -1.
 pub fn fetch<T: Copy + Default>(import: impl Fn(*mut T, usize) -> i32) -> Option<Vec<T>> {
     const USUAL: usize = 32;
     let mut buffer = vec![T::default(); USUAL];

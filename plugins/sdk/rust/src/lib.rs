@@ -26,7 +26,7 @@ pub trait Sampler: Params {
     const NAME: &'static str;
     const VERSION: &'static str = "";
     const DESCRIPTION: &'static str = "";
-    /// Must be set if it chooses the token.
+    /// Must be set if the sampler chooses the token.
     const SELECTS: bool = false;
     /// The most tokens that it takes back at once, by [`rewind`].
     const REWIND: usize = 0;
@@ -50,7 +50,7 @@ pub trait Stateful: Sampler {
     /// Goes back to what `save` gave, unless that was empty. It is called after `reset`.
     fn restore(&mut self, state: &[u8]) -> Result;
 
-    /// A token joined the sequence.
+    /// Called for each token that joins the sequence.
     fn accept(&mut self, _token: Token, _from_prompt: bool) -> Result {
         Ok(())
     }
