@@ -1,4 +1,4 @@
-// Package bench times our chains beside llama.cpp's samplers, on the same rows in the same run.
+// Package bench times our chains against llama.cpp's samplers, on the same rows in the same run.
 package bench
 
 import (
@@ -11,28 +11,28 @@ import (
 )
 
 const (
-	// VocabSize is that of Llama 3.
+	// VocabSize is the size of Llama 3's vocabulary.
 	VocabSize = 128_256
-	// syntheticRows make 131 MB, so that a row has left the cache by the time its turn comes again.
+	// The synthetic rows total 131 MB, so that a row has left the CPU's cache before it is used again.
 	syntheticRows = 256
 	stressRows    = 16
 	// RealRows is how many rows to take from a model.
 	RealRows = 128
-	// RealPrompt is what the model is asked, for those rows.
+	// RealPrompt is the prompt from which the model generates those rows.
 	RealPrompt = "Write a long story about a lighthouse keeper."
 
 	seed = 42
 )
 
-// A Figure is in nanoseconds for a token, sampled and accepted. What was not measured is absent.
+// A Figure holds the nanoseconds that it takes to sample and accept one token. A time that was not measured is 0.
 type Figure struct {
 	NS      int64 `json:"ns"`
 	LlamaNS int64 `json:"llama_ns,omitempty"`
-	// FloorNS is one vector pass for the maximum.
+	// FloorNS is the time of one vector pass to find the highest logit, which no chain can beat.
 	FloorNS int64 `json:"floor_ns"`
 }
 
-// A Result holds one chain's figure on the usual rows, and those on others by their name.
+// A Result holds one chain's figure on the warm synthetic rows, and its figures on the other sets of rows by name.
 type Result struct {
 	Chain string `json:"chain"`
 	Figure
@@ -40,10 +40,10 @@ type Result struct {
 	Targets
 }
 
-// Targets bear on the usual rows. One that is 0 is not set.
+// Targets apply to the warm synthetic rows. A target of 0 is not set.
 type Targets struct {
-	Speedup float64 `json:"target,omitempty"`       // the least ratio of llama.cpp's time to ours
-	Floors  float64 `json:"floor_target,omitempty"` // the greatest ratio of our time to the floor
+	Speedup float64 `json:"target,omitempty"`       // the minimum ratio of llama.cpp's time to ours
+	Floors  float64 `json:"floor_target,omitempty"` // the maximum ratio of our time to the floor
 }
 
 // A rowSet is one column of the table.
@@ -51,48 +51,50 @@ type rowSet struct {
 	name string
 	rows [][]float32
 	cold bool
-	// hostile rows must be no slower than in llama.cpp.
-	hostile bool
+	// worstCase marks rows that defeat our shortcuts. A chain must be no slower on them than llama.cpp's.
+	worstCase bool
 }
 
-// A Bench holds the rows. The usual ones come first.
+// A Bench holds the sets of rows to time chains on. The warm synthetic rows come first.
 type Bench struct {
-	sets     []rowSet
-	cacheDir string
-	budget   time.Duration
+	sets         []rowSet
+	cacheDir     string
+	budget       time.Duration
+	checkTargets bool
 }
 
-// New makes a bench of synthetic rows, warm and cold, and of real ones if there are any. Each
+// New makes a bench of synthetic rows, warm and cold, and of real rows if there are any. Each
 // figure is measured for about budget, and over every row at least once.
 func New(realRows [][]float32, budget time.Duration, cacheDir string) *Bench {
-	usual := makeRows(synthetic.Zipf, syntheticRows, VocabSize)
-	b := &Bench{[]rowSet{{name: "warm", rows: usual}, {name: "cold", rows: usual, cold: true}}, cacheDir, budget}
+	rows := makeRows(synthetic.Zipf, syntheticRows, VocabSize)
+	sets := []rowSet{{name: "warm", rows: rows}, {name: "cold", rows: rows, cold: true}}
 	if len(realRows) > 0 {
-		b.sets = append(b.sets, rowSet{name: "real", rows: realRows})
+		sets = append(sets, rowSet{name: "real", rows: realRows})
 	}
-	return b
+	return &Bench{sets: sets, cacheDir: cacheDir, budget: budget, checkTargets: true}
 }
 
-// NewStress is [New] with the rows that could hide a cliff.
+// NewStress is like [New], but with rows on which a chain could be unexpectedly slow.
 func NewStress(budget time.Duration, cacheDir string) *Bench {
-	return &Bench{[]rowSet{
+	sets := []rowSet{
 		{name: "warm", rows: makeRows(synthetic.Zipf, stressRows, VocabSize)},
 		{name: "large", rows: makeRows(synthetic.Zipf, stressRows, 10*VocabSize)},
-		{name: "flat", rows: makeRows(synthetic.Flat, stressRows, VocabSize), hostile: true},
-		{name: "ascending", rows: makeRows(synthetic.Ascending, stressRows, VocabSize), hostile: true},
-		{name: "equal", rows: makeRows(synthetic.Equal, stressRows, VocabSize), hostile: true},
-	}, cacheDir, budget}
+		{name: "flat", rows: makeRows(synthetic.Flat, stressRows, VocabSize), worstCase: true},
+		{name: "ascending", rows: makeRows(synthetic.Ascending, stressRows, VocabSize), worstCase: true},
+		{name: "equal", rows: makeRows(synthetic.Equal, stressRows, VocabSize), worstCase: true},
+	}
+	return &Bench{sets: sets, cacheDir: cacheDir, budget: budget}
 }
 
-// makeRows seeds each row apart, so that rows of any size have the same shapes.
-func makeRows(kind func(*rand.Rand, int) []float32, count, size int) (rows [][]float32) {
+// makeRows gives each row its own seed, so that a row has the same shape at every vocabulary size.
+func makeRows(generate func(*rand.Rand, int) []float32, count, size int) (rows [][]float32) {
 	for i := range count {
-		rows = append(rows, kind(rand.New(rand.NewPCG(seed, uint64(i))), size))
+		rows = append(rows, generate(rand.New(rand.NewPCG(seed, uint64(i))), size))
 	}
 	return rows
 }
 
-// Measure times one chain.
+// Measure times one chain on each set of rows.
 func (b *Bench) Measure(ctx context.Context, chain Chain) (Result, error) {
 	recipe, err := chain.Recipe(ctx, manifest.Options{CacheDir: b.cacheDir})
 	if err != nil {
@@ -100,17 +102,17 @@ func (b *Bench) Measure(ctx context.Context, chain Chain) (Result, error) {
 	}
 	defer recipe.Close()
 	result := Result{Chain: chain.Name, Rows: map[string]Figure{}}
-	if len(b.sets[0].rows) == syntheticRows {
+	if b.checkTargets {
 		result.Targets = chain.Targets
 	}
 	for i, set := range b.sets {
-		figure, err := compare(ctx, chain, recipe, set, b.budget)
-		switch {
-		case err != nil:
+		figure, err := b.measureOn(ctx, set, chain, recipe)
+		if err != nil {
 			return Result{}, err
-		case i == 0:
+		}
+		if i == 0 {
 			result.Figure = figure
-		default:
+		} else {
 			result.Rows[set.name] = figure
 		}
 	}

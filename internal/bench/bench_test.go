@@ -13,7 +13,7 @@ import (
 	"github.com/wasmsample/wasmsample/manifest"
 )
 
-func ourSide(tb testing.TB, chain Chain, cacheDir string) *host.Chain {
+func newOurChain(tb testing.TB, chain Chain, cacheDir string) *host.Chain {
 	tb.Helper()
 	recipe, err := chain.Recipe(tb.Context(), manifest.Options{CacheDir: cacheDir})
 	require.NoError(tb, err)
@@ -30,7 +30,8 @@ func TestBothSidesPickTheSameTokens(t *testing.T) {
 	const size = 1000
 	cacheDir := t.TempDir()
 	for _, chain := range Chains() {
-		ours, random := ourSide(t, chain, cacheDir), rand.New(rand.NewPCG(1, 1))
+		ours := newOurChain(t, chain, cacheDir)
+		random := rand.New(rand.NewPCG(1, 1))
 		theirs, err := chain.Reference(size, seed)
 		require.NoError(t, err)
 		for i := range 30 {
@@ -47,11 +48,13 @@ func TestBothSidesPickTheSameTokens(t *testing.T) {
 
 // BenchmarkChains is for profiling our side. Its figure includes no copying of rows.
 func BenchmarkChains(b *testing.B) {
-	set, cacheDir := New(nil, 0, "").sets[0], b.TempDir()
+	set := rowSet{rows: makeRows(synthetic.Zipf, syntheticRows, VocabSize)}
+	cacheDir := b.TempDir()
 	for _, chain := range Chains() {
 		b.Run(chain.Name, func(b *testing.B) {
-			ours, ctx := ourSide(b, chain, cacheDir), b.Context()
-			prompt, err := history(ctx, set.rows, chain.History)
+			ctx := b.Context()
+			ours := newOurChain(b, chain, cacheDir)
+			prompt, err := makeHistory(ctx, set.rows, chain.History)
 			require.NoError(b, err)
 			var means []float64
 			for b.Loop() {
@@ -66,11 +69,23 @@ func BenchmarkChains(b *testing.B) {
 }
 
 func TestVerdictsNameEachMiss(t *testing.T) {
-	b := &Bench{sets: []rowSet{{name: "warm"}, {name: "large"}, {name: "flat", hostile: true}}}
+	b := &Bench{sets: []rowSet{{name: "warm"}, {name: "large"}, {name: "flat", worstCase: true}}}
 	result := func(ours, large, flat int64) Result {
-		return Result{Figure: Figure{ours, 20_000, 1000}, Targets: Targets{10, 2}, Rows: map[string]Figure{"large": {large, 0, 10_000}, "flat": {flat, 50, 1}}}
+		return Result{
+			Figure:  Figure{NS: ours, LlamaNS: 20_000, FloorNS: 1000},
+			Targets: Targets{Speedup: 10, Floors: 2},
+			Rows: map[string]Figure{
+				"large": {NS: large, FloorNS: 10_000},
+				"flat":  {NS: flat, LlamaNS: 50, FloorNS: 1},
+			},
+		}
 	}
-	require.Equal(t, []string{"10× met", "2.0 floors of 1.0 µs, 2 met", "never slower met", "grows 10.0×, linear met"}, b.verdicts(result(2000, 20_000, 50)))
+	require.Equal(t, []string{
+		"at least 10× met",
+		"2.0× the floor of 1.0 µs, at most 2× met",
+		"never slower met",
+		"grows 10.0×, linear met",
+	}, b.verdicts(result(2000, 20_000, 50)))
 	for _, verdict := range b.verdicts(result(2001, 30_000, 51)) {
 		require.Contains(t, verdict, "MISSED")
 	}

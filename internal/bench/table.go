@@ -3,6 +3,7 @@ package bench
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 )
 
@@ -10,7 +11,8 @@ const nameWidth, cellWidth = 35, 26
 
 // WriteHeading starts a table whose lines are written as they are measured.
 func (b *Bench) WriteHeading(w io.Writer) error {
-	first, second := fmt.Sprintf("%-*s", nameWidth, "µs per token"), fmt.Sprintf("%-*s", nameWidth, "chain")
+	first := fmt.Sprintf("%-*s", nameWidth, "µs per token")
+	second := fmt.Sprintf("%-*s", nameWidth, "chain")
 	for _, set := range b.sets {
 		first += fmt.Sprintf("%*s", cellWidth, fmt.Sprintf("%s, %d logits", set.name, len(set.rows[0])))
 		second += fmt.Sprintf("%9s%10s%7s", "ours", "llama.cpp", "ratio")
@@ -39,29 +41,41 @@ func (f Figure) cell() string {
 // Ratio is how many times faster than llama.cpp's our chain ran.
 func (f Figure) Ratio() float64 { return float64(f.LlamaNS) / float64(f.NS) }
 
+// verdicts says, for each target that applies to a result, whether the result meets it.
 func (b *Bench) verdicts(r Result) (list []string) {
-	add := func(met bool, format string, args ...any) {
-		list = append(list, fmt.Sprintf(format, args...)+map[bool]string{true: " met", false: " MISSED"}[met])
-	}
 	if r.Speedup > 0 && r.LlamaNS > 0 {
-		add(r.Ratio() >= r.Speedup, "%g×", r.Speedup)
+		list = append(list, verdict(r.Ratio() >= r.Speedup, "at least %g×", r.Speedup))
 	}
-	if floors := float64(r.NS) / float64(r.FloorNS); r.Floors > 0 {
-		add(floors <= r.Floors, "%.1f floors of %.1f µs, %g", floors, float64(r.FloorNS)/1e3, r.Floors)
+	if r.Floors > 0 {
+		floors := float64(r.NS) / float64(r.FloorNS)
+		list = append(list, verdict(floors <= r.Floors,
+			"%.1f× the floor of %.1f µs, at most %g×", floors, float64(r.FloorNS)/1e3, r.Floors))
 	}
-	hostile, slower := false, false
-	for _, set := range b.sets {
-		if figure := r.Rows[set.name]; set.hostile && figure.LlamaNS > 0 {
-			hostile, slower = true, slower || figure.Ratio() < 1
-		}
-	}
-	if hostile {
-		add(!slower, "never slower")
+	if ratios := b.worstCaseRatios(r); len(ratios) > 0 {
+		list = append(list, verdict(slices.Min(ratios) >= 1, "never slower"))
 	}
 	if large, ok := r.Rows["large"]; ok {
-		// The floor itself can grow by more than ten, as a row outgrows a cache.
-		growth, allowed := float64(large.NS)/float64(r.NS), 1.25*max(10, float64(large.FloorNS)/float64(r.FloorNS))
-		add(growth <= allowed, "grows %.1f×, linear", growth)
+		growth := float64(large.NS) / float64(r.NS)
+		// The floor itself can grow more than tenfold, when a row outgrows one of the CPU's caches.
+		floorGrowth := float64(large.FloorNS) / float64(r.FloorNS)
+		list = append(list, verdict(growth <= 1.25*max(10, floorGrowth), "grows %.1f×, linear", growth))
 	}
 	return list
+}
+
+func (b *Bench) worstCaseRatios(r Result) (ratios []float64) {
+	for _, set := range b.sets {
+		if figure := r.Rows[set.name]; set.worstCase && figure.LlamaNS > 0 {
+			ratios = append(ratios, figure.Ratio())
+		}
+	}
+	return ratios
+}
+
+func verdict(met bool, format string, args ...any) string {
+	target := fmt.Sprintf(format, args...)
+	if met {
+		return target + " met"
+	}
+	return target + " MISSED"
 }

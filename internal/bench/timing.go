@@ -2,7 +2,6 @@ package bench
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -12,38 +11,46 @@ import (
 	"github.com/wasmsample/wasmsample/manifest"
 )
 
-// compare lets the sides take turns, so that a noisy moment falls on all. A pass is one sequence
-// over all the rows, from the same seed, and a figure is the median of the passes' means.
-func compare(ctx context.Context, chain Chain, recipe *manifest.Recipe, set rowSet, budget time.Duration) (Figure, error) {
+// measureOn times a chain on one set of rows. A pass is one sequence over all the rows, from the same seed, and
+// each figure is the median of the passes' means. The passes alternate, so that noise affects every side alike.
+func (b *Bench) measureOn(ctx context.Context, set rowSet, chain Chain, recipe *manifest.Recipe) (Figure, error) {
 	sampler, err := recipe.NewChain(ctx, seed)
 	if err != nil {
 		return Figure{}, err
 	}
 	defer sampler.Close()
-	prompt, err := history(ctx, set.rows, chain.History)
+	prompt, err := makeHistory(ctx, set.rows, chain.History)
 	if err != nil {
 		return Figure{}, err
 	}
-	ours := func() (time.Duration, error) { return set.ourPass(ctx, sampler, prompt) }
-	theirs := func() (time.Duration, error) { return set.theirPass(ctx, chain, prompt) }
-	if _, err := ours(); err != nil { // grows the buffers
+	if _, err := set.ourPass(ctx, sampler, prompt); err != nil { // an untimed pass grows the buffers
 		return Figure{}, err
 	}
-	var times [3][]time.Duration
-	for start := time.Now(); len(times[0]) == 0 || time.Since(start) < budget; {
-		for side, run := range []func() (time.Duration, error){ours, set.floorPass, theirs} {
-			mean, err := run()
-			if err != nil {
-				return Figure{}, err
-			}
-			times[side] = append(times[side], mean)
+	var ourTimes, floorTimes, theirTimes []time.Duration
+	start := time.Now()
+	for len(ourTimes) == 0 || time.Since(start) < b.budget {
+		ours, err := set.ourPass(ctx, sampler, prompt)
+		if err != nil {
+			return Figure{}, err
 		}
+		floor, err := set.floorPass()
+		if err != nil {
+			return Figure{}, err
+		}
+		theirs, err := set.theirPass(ctx, chain, prompt)
+		if err != nil {
+			return Figure{}, err
+		}
+		ourTimes = append(ourTimes, ours)
+		floorTimes = append(floorTimes, floor)
+		theirTimes = append(theirTimes, theirs)
 	}
-	return Figure{NS: median(times[0]), FloorNS: median(times[1]), LlamaNS: median(times[2])}, nil
+	return Figure{NS: medianNS(ourTimes), FloorNS: medianNS(floorTimes), LlamaNS: medianNS(theirTimes)}, nil
 }
 
-// history is what the default chain picks in going round the rows, so that the timed picks repeat it.
-func history(ctx context.Context, rows [][]float32, length int) ([]host.Token, error) {
+// makeHistory returns what the default chain picks as it cycles through the rows, so that the timed picks
+// repeat tokens of the history.
+func makeHistory(ctx context.Context, rows [][]float32, length int) ([]host.Token, error) {
 	recipe, err := manifest.Default(ctx, manifest.Options{})
 	if err != nil {
 		return nil, err
@@ -65,7 +72,10 @@ func history(ctx context.Context, rows [][]float32, length int) ([]host.Token, e
 }
 
 func (s rowSet) ourPass(ctx context.Context, chain *host.Chain, prompt []host.Token) (time.Duration, error) {
-	if err := errors.Join(chain.Reset(ctx), chain.Prime(ctx, prompt)); err != nil {
+	if err := chain.Reset(ctx); err != nil {
+		return 0, err
+	}
+	if err := chain.Prime(ctx, prompt); err != nil {
 		return 0, err
 	}
 	return s.pass(func(logits []float32) error {
@@ -104,8 +114,8 @@ func (s rowSet) floorPass() (time.Duration, error) {
 	})
 }
 
-// pass returns the mean time of step. A warm row is first copied into one buffer, as a decode
-// leaves it; a cold one is read where it lies.
+// pass returns the mean time of step over the rows. A warm row is first copied into a buffer, which leaves it
+// in the CPU's cache as decoding does. A cold row is read in place.
 func (s rowSet) pass(step func(logits []float32) error) (time.Duration, error) {
 	buffer := make([]float32, len(s.rows[0]))
 	var total time.Duration
@@ -126,7 +136,7 @@ func (s rowSet) pass(step func(logits []float32) error) (time.Duration, error) {
 	return total / time.Duration(len(s.rows)), nil
 }
 
-func median(times []time.Duration) int64 {
-	slices.Sort(times)
-	return times[len(times)/2].Nanoseconds()
+func medianNS(times []time.Duration) int64 {
+	sorted := slices.Sorted(slices.Values(times))
+	return sorted[len(sorted)/2].Nanoseconds()
 }

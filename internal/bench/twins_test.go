@@ -2,8 +2,8 @@ package bench
 
 import (
 	"context"
+	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -18,107 +18,140 @@ import (
 	"github.com/wasmsample/wasmsample/manifest"
 )
 
-// passes holds each side's mean time in each turn.
-type passes [][]time.Duration
+// A contender is one of the implementations that a benchmark compares.
+type contender struct {
+	pass  func() (time.Duration, error)
+	times []time.Duration // the mean of each pass
+}
 
-func inTurns(b *testing.B, sides ...func() (time.Duration, error)) passes {
+// runInTurns runs a pass of each contender in every iteration of a benchmark.
+func runInTurns(b *testing.B, contenders ...*contender) {
 	b.Helper()
-	times := make(passes, len(sides))
 	for b.Loop() {
-		for i, side := range sides {
-			mean, err := side()
+		for _, c := range contenders {
+			mean, err := c.pass()
 			require.NoError(b, err)
-			times[i] = append(times[i], mean)
+			c.times = append(c.times, mean)
 		}
 	}
 	b.ReportMetric(0, "ns/op")
-	return times
 }
 
-func microseconds(times []time.Duration) float64 { return float64(median(slices.Clone(times))) / 1e3 }
+func (c *contender) microseconds() float64 { return float64(medianNS(c.times)) / 1e3 }
 
-// added compares two sides turn by turn, since the machine's speed drifts by more than they differ.
-func (p passes) added(side, base int) float64 {
-	differences := slices.Clone(p[side])
+// microsecondsOver compares two contenders pass by pass, because the machine's speed drifts by more than
+// they differ.
+func (c *contender) microsecondsOver(base *contender) float64 {
+	differences := make([]time.Duration, len(c.times))
 	for i := range differences {
-		differences[i] -= p[base][i]
+		differences[i] = c.times[i] - base.times[i]
 	}
-	return microseconds(differences)
+	return float64(medianNS(differences)) / 1e3
 }
 
-func started(b *testing.B, recipe *manifest.Recipe, err error) *host.Chain {
+// ourContender starts a chain from a recipe, and closes the recipe.
+func ourContender(b *testing.B, recipe *manifest.Recipe, set rowSet, prompt []host.Token) *contender {
 	b.Helper()
-	require.NoError(b, err)
 	defer recipe.Close()
-	chain, err := recipe.NewChain(b.Context(), seed)
+	ctx := b.Context()
+	chain, err := recipe.NewChain(ctx, seed)
 	require.NoError(b, err)
 	b.Cleanup(func() { chain.Close() })
-	return chain
+	return &contender{pass: func() (time.Duration, error) { return set.ourPass(ctx, chain, prompt) }}
 }
 
 // BenchmarkTwins times whole chains that differ only in whether one stage is a plugin.
 func BenchmarkTwins(b *testing.B) {
-	ctx, set := b.Context(), rowSet{rows: makeRows(synthetic.Zipf, syntheticRows, VocabSize)}
-	prompt, err := history(ctx, set.rows, 1024)
+	const addedTarget = 1 // the microseconds that a plugin may add after top_k
+	set := rowSet{rows: makeRows(synthetic.Zipf, syntheticRows, VocabSize)}
+	prompt, err := makeHistory(b.Context(), set.rows, 1024)
 	require.NoError(b, err)
 	for _, twin := range []struct {
-		reference.Stage
-		// The targets, of which 0 is none: a ratio at the head of a chain, and microseconds added after top_k.
-		ratio, added float64
+		stage reference.Stage
+		// ratioTarget is the maximum ratio to the native stage at the head of a chain, or 0 if there is none.
+		ratioTarget float64
 	}{
-		{stage("min_p", host.Params{"p": 0.05}), 1.5, 1},
-		{stage("top_a", host.Params{"a": 0.2}), 1.5, 1},
-		{stage("top_n_sigma", host.Params{"n": 1}), 0, 1},
-		{stage("dry", host.Params{"multiplier": 0.8, "base": 1.75, "allowed_length": 2, "last_n": 1024, "breakers": []string{}}), 0, 1},
+		{stage: stage("min_p", host.Params{"p": 0.05}), ratioTarget: 1.5},
+		{stage: stage("top_a", host.Params{"a": 0.2}), ratioTarget: 1.5},
+		{stage: stage("top_n_sigma", host.Params{"n": 1})},
+		{stage: dry(1024)},
 	} {
-		for _, before := range [][]reference.Stage{nil, {stage("top_k", host.Params{"k": 40})}} {
-			b.Run(twin.Name+[]string{"/head", "/after_top_k"}[len(before)], func(b *testing.B) {
-				var sides []func() (time.Duration, error)
-				var chain Chain
-				for _, kind := range []string{"wasm ", ""} {
-					chain.Stages = slices.Concat(before, []reference.Stage{stage(kind+twin.Name, twin.Params), stage("dist", nil)})
-					recipe, err := chain.Recipe(ctx, manifest.Options{VocabSize: VocabSize})
-					sampler := started(b, recipe, err)
-					sides = append(sides, func() (time.Duration, error) { return set.ourPass(ctx, sampler, prompt) })
-				}
-				if llama.Available && twin.Name != "top_a" {
-					sides = append(sides, func() (time.Duration, error) { return set.theirPass(ctx, chain, prompt) })
-				}
-				times := inTurns(b, sides...)
-				for i, unit := range []string{"µs-wasm", "µs-native", "µs-llama.cpp"}[:len(times)] {
-					b.ReportMetric(microseconds(times[i]), unit)
-				}
-				if before != nil {
-					b.ReportMetric(times.added(0, 1), "µs-added")
-					b.ReportMetric(twin.added, "µs-added-target")
-				} else if b.ReportMetric(microseconds(times[0])/microseconds(times[1]), "×native"); twin.ratio > 0 {
-					b.ReportMetric(twin.ratio, "×native-target")
-				}
-			})
-		}
+		b.Run(twin.stage.Name+"/head", func(b *testing.B) {
+			plugin, native := timeTwins(b, set, prompt, nil, twin.stage)
+			b.ReportMetric(plugin.microseconds()/native.microseconds(), "×native")
+			if twin.ratioTarget > 0 {
+				b.ReportMetric(twin.ratioTarget, "×native-target")
+			}
+		})
+		b.Run(twin.stage.Name+"/after_top_k", func(b *testing.B) {
+			topK := stage("top_k", host.Params{"k": 40})
+			plugin, native := timeTwins(b, set, prompt, []reference.Stage{topK}, twin.stage)
+			b.ReportMetric(plugin.microsecondsOver(native), "µs-added")
+			b.ReportMetric(addedTarget, "µs-added-target")
+		})
 	}
 }
 
-// BenchmarkExtism times one sampler on each ABI, as what it adds to a chain.
+// timeTwins reports the times of a stage as a plugin, as a native stage and, where it has the stage, in llama.cpp.
+func timeTwins(
+	b *testing.B, set rowSet, prompt []host.Token, before []reference.Stage, twin reference.Stage,
+) (plugin, native *contender) {
+	b.Helper()
+	chainWith := func(s reference.Stage) Chain {
+		return Chain{Stages: slices.Concat(before, []reference.Stage{s, stage("dist", nil)})}
+	}
+	start := func(s reference.Stage) *contender {
+		recipe, err := chainWith(s).Recipe(b.Context(), manifest.Options{VocabSize: VocabSize})
+		require.NoError(b, err)
+		return ourContender(b, recipe, set, prompt)
+	}
+	plugin = start(asPlugin(twin))
+	native = start(twin)
+	if llama.Available && twin.Name != "top_a" {
+		theirs := &contender{
+			pass: func() (time.Duration, error) { return set.theirPass(b.Context(), chainWith(twin), prompt) },
+		}
+		runInTurns(b, plugin, native, theirs)
+		b.ReportMetric(theirs.microseconds(), "µs-llama.cpp")
+	} else {
+		runInTurns(b, plugin, native)
+	}
+	b.ReportMetric(plugin.microseconds(), "µs-wasm")
+	b.ReportMetric(native.microseconds(), "µs-native")
+	return plugin, native
+}
+
+// BenchmarkExtism measures the time that one sampler adds to a chain, on each ABI.
 func BenchmarkExtism(b *testing.B) {
-	modules := map[string][]byte{"./core": testenv.BuildPlugin(b, "../../examples/presence"), "./extism": testenv.BuildPlugin(b, "../../examples/extism")}
-	options := manifest.Options{Extism: extism.Compile, Resolve: func(_ context.Context, name string) ([]byte, error) { return modules[name], nil }}
-	ctx := b.Context()
+	modules := map[string][]byte{
+		"./core":   testenv.BuildPlugin(b, "../../examples/presence"),
+		"./extism": testenv.BuildPlugin(b, "../../examples/extism"),
+	}
+	options := manifest.Options{
+		Extism:  extism.Compile,
+		Resolve: func(_ context.Context, name string) ([]byte, error) { return modules[name], nil },
+	}
 	for _, place := range []struct {
-		name, stages string
-		rows         int
-	}{{"after_top_k", "{native: top_k}, HERE", 64}, {"head", "HERE {native: top_k},", 2}} {
+		name     string
+		manifest string // with %s where the plugin goes
+		rows     int
+	}{
+		{name: "after_top_k", manifest: "stages: [{native: top_k}, %s {native: dist}]", rows: 64},
+		{name: "head", manifest: "stages: [%s {native: top_k}, {native: dist}]", rows: 2},
+	} {
 		b.Run(place.name, func(b *testing.B) {
 			set := rowSet{rows: makeRows(synthetic.Zipf, place.rows, VocabSize)}
-			var sides []func() (time.Duration, error)
-			for _, plugin := range []string{"", "{wasm: ./core},", "{wasm: ./extism, trusted: true, limits: {timeout: 1m}},"} {
-				recipe, err := manifest.Parse(ctx, "m", []byte("stages: ["+strings.Replace(place.stages, "HERE", plugin, 1)+" {native: dist}]"), options)
-				sampler := started(b, recipe, err)
-				sides = append(sides, func() (time.Duration, error) { return set.ourPass(ctx, sampler, make([]host.Token, 64)) })
+			start := func(plugin string) *contender {
+				recipe, err := manifest.Parse(b.Context(), "m", fmt.Appendf(nil, place.manifest, plugin), options)
+				require.NoError(b, err)
+				return ourContender(b, recipe, set, make([]host.Token, 64))
 			}
-			times := inTurns(b, sides...)
-			b.ReportMetric(times.added(1, 0), "µs-core")
-			b.ReportMetric(times.added(2, 0), "µs-extism")
+			without := start("")
+			onCore := start("{wasm: ./core},")
+			onExtism := start("{wasm: ./extism, trusted: true, limits: {timeout: 1m}},")
+			runInTurns(b, without, onCore, onExtism)
+			b.ReportMetric(onCore.microsecondsOver(without), "µs-core")
+			b.ReportMetric(onExtism.microsecondsOver(without), "µs-extism")
 		})
 	}
 }

@@ -14,13 +14,23 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+// FreePort returns a port that is not in use on loopback.
+func FreePort() (string, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	defer listener.Close()
+	_, port, err := net.SplitHostPort(listener.Addr().String())
+	return port, err
+}
+
 // FreeAddress returns a loopback address with a port that is not in use.
 func FreeAddress(t *testing.T) string {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	port, err := FreePort()
 	require.NoError(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
+	return "127.0.0.1:" + port
 }
 
 // Listening starts a program, and waits until it listens at the address. The stop function kills the

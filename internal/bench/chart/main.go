@@ -19,7 +19,7 @@ import (
 )
 
 //go:embed chart.svg.tmpl
-var picture string
+var svgTemplate string
 
 // The layout, in pixels. Time runs along a logarithmic axis, so that a gap's length is a ratio.
 const (
@@ -27,6 +27,7 @@ const (
 	top, rowHeight      = 84, 24
 )
 
+// A mark is a time on the axis, labelled in microseconds.
 type mark struct {
 	X     int
 	Label string
@@ -37,6 +38,41 @@ type line struct {
 	Name, Ratio  string
 	IsPlugin     bool
 	Ours, Theirs mark
+}
+
+// A chart is the data for the template.
+type chart struct {
+	Vocab          string
+	Lines          []line
+	Ticks          []mark
+	Bottom, Height int
+}
+
+// An axis holds the times at its two ends, in nanoseconds.
+type axis struct{ low, high float64 }
+
+func newAxis(results []bench.Result) axis {
+	shortest, longest := math.Inf(1), 0.0
+	for _, r := range results {
+		shortest = min(shortest, float64(r.NS), float64(r.LlamaNS))
+		longest = max(longest, float64(r.NS), float64(r.LlamaNS))
+	}
+	return axis{low: shortest / 2, high: longest * 2.5} // with room for the labels
+}
+
+func (a axis) mark(ns int64) mark {
+	x := axisLeft + axisWidth*math.Log(float64(ns)/a.low)/math.Log(a.high/a.low)
+	return mark{X: int(x), Label: humanize.Comma((ns + 500) / 1000)}
+}
+
+// ticks marks each power of ten from a microsecond up.
+func (a axis) ticks() (ticks []mark) {
+	for ns := int64(1000); float64(ns) <= a.high; ns *= 10 {
+		if float64(ns) >= a.low {
+			ticks = append(ticks, a.mark(ns))
+		}
+	}
+	return ticks
 }
 
 func main() {
@@ -50,30 +86,23 @@ func draw(w io.Writer, r io.Reader) error {
 	if err := json.NewDecoder(r).Decode(&results); err != nil {
 		return err
 	}
-	least, most := math.Inf(1), 0.0
 	for _, result := range results {
 		if result.NS <= 0 || result.LlamaNS <= 0 {
 			return errors.New("each chain needs both figures, from a binary that has llama.cpp")
 		}
-		least, most = min(least, float64(min(result.NS, result.LlamaNS))), max(most, float64(max(result.NS, result.LlamaNS)))
 	}
-	least, most = least/2, most*2.5 // room for the labels
-	at := func(ns int64) mark {
-		x := axisLeft + axisWidth*math.Log(float64(ns)/least)/math.Log(most/least)
-		return mark{int(x), humanize.Comma((ns + 500) / 1000)}
+	times := newAxis(results)
+	bottom := top + len(results)*rowHeight
+	c := chart{Vocab: humanize.Comma(bench.VocabSize), Ticks: times.ticks(), Bottom: bottom, Height: bottom + 16}
+	for i, result := range results {
+		c.Lines = append(c.Lines, line{
+			Y:        top + i*rowHeight,
+			Name:     result.Chain,
+			Ratio:    fmt.Sprintf("%d×", int(result.Ratio())),
+			IsPlugin: strings.Contains(result.Chain, "wasm"),
+			Ours:     times.mark(result.NS),
+			Theirs:   times.mark(result.LlamaNS),
+		})
 	}
-	var ticks []mark
-	for ns := int64(1000); float64(ns) <= most; ns *= 10 {
-		if float64(ns) >= least {
-			ticks = append(ticks, at(ns))
-		}
-	}
-	var lines []line
-	for i, r := range results {
-		lines = append(lines, line{top + i*rowHeight, r.Chain, fmt.Sprintf("%d×", int(r.Ratio())), strings.Contains(r.Chain, "wasm"), at(r.NS), at(r.LlamaNS)})
-	}
-	bottom := top + len(lines)*rowHeight
-	return template.Must(template.New("").Parse(picture)).Execute(w, map[string]any{
-		"Vocab": humanize.Comma(bench.VocabSize), "Lines": lines, "Ticks": ticks, "Bottom": bottom, "Height": bottom + 16,
-	})
+	return template.Must(template.New("").Parse(svgTemplate)).Execute(w, c)
 }

@@ -1,5 +1,5 @@
-// Endtoend prints tokens a second, decoding included, for `wasmsample run` beside llama-completion,
-// and beside another build of wasmsample.
+// Endtoend compares the tokens per second of `wasmsample run`, decoding included, with those of
+// llama-completion, and optionally with those of another build of wasmsample.
 package main
 
 import (
@@ -15,24 +15,28 @@ import (
 	"time"
 
 	"github.com/wasmsample/wasmsample/internal/bench/reference"
+	"github.com/wasmsample/wasmsample/internal/bench/stats"
 	"github.com/wasmsample/wasmsample/internal/model/resolve"
 )
 
 const tokens = 256
 
-// The least ratios that are wanted.
+// The minimum ratios of our speed to the other program's.
 const (
 	targetOverLlamaCpp = 1
 	targetOverBaseline = 2.2
 )
 
-// A side is a command that streams its tokens, and nothing else, to standard output.
-type side []string
+// A command is a program and its arguments. It streams its tokens, and nothing else, to standard output.
+type command []string
 
-type contest struct {
-	name, rivalName string
-	ours, rival     side
-	target          float64
+// A comparison is one line of the table.
+type comparison struct {
+	name      string
+	ours      command
+	otherName string
+	other     command
+	target    float64
 }
 
 func main() {
@@ -42,19 +46,20 @@ func main() {
 	baseline := flag.String("baseline", "", "another build of wasmsample; both then run with their own defaults")
 	rounds := flag.Int("rounds", 9, "times to measure each side")
 	flag.Parse()
-	contests, err := plan(*program, *model, *baseline)
+	comparisons, err := listComparisons(*program, *model, *baseline)
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println("| chain | tokens/s | beside | its tokens/s | ratio (quartiles) | target |\n|---|--:|---|--:|--:|--:|")
-	for _, c := range contests {
+	fmt.Println("| chain | tokens/s | compared with | its tokens/s | ratio (quartiles) | target |")
+	fmt.Println("|---|--:|---|--:|--:|--:|")
+	for _, c := range comparisons {
 		if err := c.run(max(*rounds, 1)); err != nil {
 			log.Fatal(err)
 		}
 	}
 }
 
-func plan(program, model, baseline string) ([]contest, error) {
+func listComparisons(program, model, baseline string) ([]comparison, error) {
 	path, err := resolve.Model(context.Background(), model, os.Stderr)
 	if err != nil {
 		return nil, err
@@ -63,79 +68,90 @@ func plan(program, model, baseline string) ([]contest, error) {
 	if err != nil {
 		return nil, err
 	}
-	length := []string{"--seed", "1", "-n", fmt.Sprint(tokens), "--ignore-eos"}
-	shared := slices.Concat(length, []string{"--model", path, "--prompt", "Once upon a time", "--threads", fmt.Sprint(runtime.NumCPU())})
-	ours := func(flags ...string) side {
-		return slices.Concat([]string{program, "run", "--raw", "--context-size", "512"}, shared, flags)
+	lengthFlags := []string{"--seed", "1", "-n", fmt.Sprint(tokens), "--ignore-eos"}
+	modelFlags := []string{"--model", path, "--prompt", "Once upon a time", "--threads", fmt.Sprint(runtime.NumCPU())}
+	ours := command{program, "run", "--raw", "--context-size", "512"}.with(lengthFlags...).with(modelFlags...)
+	theirs := command{completion, "--no-conversation", "--no-display-prompt", "--ctx-size", "512"}.
+		with(lengthFlags...).with(modelFlags...)
+	withLlamaCpp := func(name string, ours, theirs command) comparison {
+		return comparison{
+			name: name, ours: ours, otherName: "`llama-completion`", other: theirs, target: targetOverLlamaCpp,
+		}
 	}
-	theirs := func(flags ...string) side {
-		return slices.Concat([]string{completion, "--no-conversation", "--no-display-prompt", "--ctx-size", "512"}, shared, flags)
-	}
-	contests := []contest{
-		{"default", "`llama-completion`", ours(), theirs(), targetOverLlamaCpp},
-		{"default, `--backend-sampling`", "`llama-completion`", ours("--backend-sampling"), theirs(), targetOverLlamaCpp},
-		{"temperature, mirostat", "`llama-completion`", ours("--mirostat", "2"), theirs("--mirostat", "2"), targetOverLlamaCpp},
+	comparisons := []comparison{
+		withLlamaCpp("default", ours, theirs),
+		withLlamaCpp("default, `--backend-sampling`", ours.with("--backend-sampling"), theirs),
+		withLlamaCpp("temperature, mirostat", ours.with("--mirostat", "2"), theirs.with("--mirostat", "2")),
 	}
 	if baseline != "" {
-		byDefault := func(program string) side { return append([]string{program, "run"}, length...) }
-		contests = append(contests, contest{"default", "the baseline", byDefault(program), byDefault(baseline), targetOverBaseline})
+		comparisons = append(comparisons, comparison{
+			name:      "default",
+			ours:      command{program, "run"}.with(lengthFlags...),
+			otherName: "the baseline",
+			other:     command{baseline, "run"}.with(lengthFlags...),
+			target:    targetOverBaseline,
+		})
 	}
-	return contests, nil
+	return comparisons, nil
 }
 
-func (c contest) run(rounds int) error {
-	var speeds [2][]float64
-	var ratios []float64
-	for round := range rounds {
-		for turn := range 2 {
-			which := (round + turn) % 2 // each goes first in turn
-			speed, err := []side{c.ours, c.rival}[which].measure()
+func (c comparison) run(rounds int) error {
+	type side struct {
+		command command
+		speeds  []float64
+	}
+	ours, other := &side{command: c.ours}, &side{command: c.other}
+	order := []*side{ours, other}
+	for range rounds {
+		for _, s := range order {
+			speed, err := s.command.tokensPerSecond()
 			if err != nil {
 				return err
 			}
-			speeds[which] = append(speeds[which], speed)
+			s.speeds = append(s.speeds, speed)
 		}
-		ratios = append(ratios, speeds[0][round]/speeds[1][round])
+		slices.Reverse(order) // each side goes first in every other round
 	}
+	ratios := stats.Ratios(ours.speeds, other.speeds)
 	verdict := "met"
-	if quantile(ratios, 0.5) < c.target {
+	if stats.Median(ratios) < c.target {
 		verdict = "missed"
 	}
-	fmt.Printf("| %s | %.1f | %s | %.1f | %.2f (%.2f to %.2f) | %v, %s |\n", c.name, quantile(speeds[0], 0.5), c.rivalName,
-		quantile(speeds[1], 0.5), quantile(ratios, 0.5), quantile(ratios, 0.25), quantile(ratios, 0.75), c.target, verdict)
+	fmt.Printf("| %s | %.1f | %s | %.1f | %s | %v, %s |\n", c.name, stats.Median(ours.speeds),
+		c.otherName, stats.Median(other.speeds), stats.WithQuartiles(ratios), c.target, verdict)
 	return nil
 }
 
-func quantile(values []float64, share float64) float64 {
-	return slices.Sorted(slices.Values(values))[int(share*float64(len(values)-1)+0.5)]
-}
+func (c command) with(flags ...string) command { return slices.Concat(c, flags) }
 
-// measure times both programs alike, from the first of their text to the last, since each reports
-// its own speed by other rules.
-func (s side) measure() (perSecond float64, err error) {
-	var text arrivals
-	var report strings.Builder
-	cmd := exec.Command(s[0], s[1:]...)
-	cmd.Stdout, cmd.Stderr = &text, &report
+// tokensPerSecond times a program from its first output to its last. The programs' own reports cannot be
+// compared, because each measures by its own rules.
+func (c command) tokensPerSecond() (float64, error) {
+	var output writeTimer
+	var stderr strings.Builder
+	cmd := exec.Command(c[0], c[1:]...)
+	cmd.Stdout = &output
+	cmd.Stderr = &stderr
 	if err := cmd.Run(); err != nil {
-		return 0, fmt.Errorf("%s: %w\n%s", s[0], err, &report)
+		return 0, fmt.Errorf("%s: %w\n%s", c[0], err, &stderr)
 	}
-	if text.writes < tokens/2 {
-		return 0, fmt.Errorf("%s did not stream %d tokens:\n%s", s[0], tokens, &report)
+	if output.writes < tokens/2 {
+		return 0, fmt.Errorf("%s did not stream %d tokens:\n%s", c[0], tokens, &stderr)
 	}
-	return (tokens - 1) / text.last.Sub(text.first).Seconds(), nil
+	return (tokens - 1) / output.last.Sub(output.first).Seconds(), nil
 }
 
-type arrivals struct {
+// A writeTimer discards what is written to it, and records when the first and last writes came.
+type writeTimer struct {
 	first, last time.Time
 	writes      int
 }
 
-func (a *arrivals) Write(p []byte) (int, error) {
-	a.last = time.Now()
-	if a.writes == 0 {
-		a.first = a.last
+func (w *writeTimer) Write(p []byte) (int, error) {
+	w.last = time.Now()
+	if w.writes == 0 {
+		w.first = w.last
 	}
-	a.writes++
+	w.writes++
 	return len(p), nil
 }

@@ -17,19 +17,27 @@ import (
 
 const allLayers, noLayers = -1, 0
 
-// tolerance is how far a logit may be from the CPU's. Logits have a deviation of 2, and back ends
-// round activations in different places, which moves the worst by 0.3. A wrong kernel moves it by 10.
+// tolerance is how far a logit may be from the CPU's. The logits have a standard deviation of 2. Back ends round
+// activations in different places, which moves a logit by up to 0.3, whereas a wrong kernel moves one by 10.
 const tolerance = 1.0
 
-// A decoding is the logits before each token of an answer, and the time that they took.
+// A decoding holds the logits before each token of an answer, and how long they took.
 type decoding struct {
-	rows           [][]float32
-	prompt, answer time.Duration
+	rows                   [][]float32
+	promptTime, answerTime time.Duration
 }
 
-// decode feeds the model a given answer, so that one different pick cannot change all that follows.
-// It ends with a rewind, whose row replaces the one from the first pass.
-func decode(ctx context.Context, path string, gpuLayers int, prompt func(*llama.Model) ([]host.Token, error), answer []host.Token) (d decoding, err error) {
+// A promptFunc returns the tokens of a prompt, once the model has been loaded.
+type promptFunc func(*llama.Model) ([]host.Token, error)
+
+func textPrompt(text string) promptFunc {
+	return func(model *llama.Model) ([]host.Token, error) { return model.RawPrompt(text) }
+}
+
+// decode feeds the model a given answer, so that one different pick cannot change all that follows. It then
+// rewinds to the middle of the answer and decodes that row again, to check rewinding too.
+func decode(ctx context.Context, path string, gpuLayers int, prompt promptFunc, answer []host.Token) (decoding, error) {
+	var d decoding
 	model, err := llama.Load(ctx, path, llama.Options{GPULayers: &gpuLayers})
 	if err != nil {
 		return d, err
@@ -54,11 +62,12 @@ func decode(ctx context.Context, path string, gpuLayers int, prompt func(*llama.
 			return d, err
 		}
 		if i == 0 {
-			d.prompt = time.Since(start)
+			d.promptTime = time.Since(start)
 		} else {
-			d.answer += time.Since(start)
+			d.answerTime += time.Since(start)
 		}
-		d.rows, next = append(d.rows, slices.Clone(row)), answer[i:i+1]
+		d.rows = append(d.rows, slices.Clone(row))
+		next = answer[i : i+1]
 	}
 	middle := len(answer) / 2
 	if err := session.Truncate(session.Len() - (len(answer) - middle)); err != nil {
@@ -80,7 +89,8 @@ func warmUp(ctx context.Context, session *llama.Session, prompt []host.Token) er
 }
 
 func (d decoding) String() string {
-	return fmt.Sprintf("prompt %.1f ms, then %.2f ms a token", 1000*d.prompt.Seconds(), 1000*d.answer.Seconds()/float64(len(d.rows)-1))
+	perToken := d.answerTime.Seconds() / float64(len(d.rows)-1)
+	return fmt.Sprintf("prompt %.1f ms, then %.2f ms a token", 1000*d.promptTime.Seconds(), 1000*perToken)
 }
 
 func checkOffload(ctx context.Context, path string, gpuLayers int) (string, error) {
@@ -107,13 +117,18 @@ func compare(want, got [][]float32) (float64, error) {
 	var greatest float64
 	for i := range want {
 		difference := greatestDifference(want[i], got[i])
-		if !(difference <= tolerance) {
-			return difference, fmt.Errorf("a logit for token %d of the answer is %.3g from the CPU's, where %v is allowed", i+1, difference, tolerance)
+		if exceeds(difference, tolerance) {
+			return difference, fmt.Errorf(
+				"a logit for token %d of the answer is %.3g from the CPU's, where %v is allowed",
+				i+1, difference, tolerance)
 		}
 		greatest = max(greatest, difference)
 	}
 	return greatest, nil
 }
+
+// exceeds treats a NaN as over the limit.
+func exceeds(value, limit float64) bool { return math.IsNaN(value) || value > limit }
 
 func greatestDifference(a, b []float32) (greatest float64) {
 	for i := range a {
@@ -122,7 +137,8 @@ func greatestDifference(a, b []float32) (greatest float64) {
 	return greatest
 }
 
-// checkGreedyText requires each word of a text to be the CPU's best, or within rounding of it.
+// checkGreedyText requires each token of a text to be the CPU's best, or within rounding of it. Each of the
+// model's words is the number of its own token.
 func checkGreedyText(ctx context.Context, path, prompt, text string) error {
 	var answer []host.Token
 	for word := range strings.FieldsSeq(text) {
@@ -135,13 +151,16 @@ func checkGreedyText(ctx context.Context, path, prompt, text string) error {
 	if len(answer) != answerLength {
 		return fmt.Errorf("the answer has %d tokens of %d", len(answer), answerLength)
 	}
-	want, err := decode(ctx, path, noLayers, func(model *llama.Model) ([]host.Token, error) { return model.RawPrompt(prompt) }, answer)
+	want, err := decode(ctx, path, noLayers, textPrompt(prompt), answer)
 	if err != nil {
 		return fmt.Errorf("on the CPU: %w", err)
 	}
 	for i, row := range want.rows {
-		if gap := slices.Max(row) - row[min(int(answer[i]), len(row)-1)]; !(gap <= tolerance) {
-			return fmt.Errorf("token %d of the answer is %.3g below the CPU's best logit, where %v is allowed", i+1, gap, tolerance)
+		picked := min(int(answer[i]), len(row)-1)
+		gap := float64(slices.Max(row) - row[picked])
+		if exceeds(gap, tolerance) {
+			return fmt.Errorf("token %d of the answer is %.3g below the CPU's best logit, where %v is allowed",
+				i+1, gap, tolerance)
 		}
 	}
 	return nil

@@ -12,16 +12,15 @@ import (
 	"github.com/wasmsample/wasmsample/internal/gguf"
 	"github.com/wasmsample/wasmsample/internal/model/tinymodel"
 	"github.com/wasmsample/wasmsample/internal/testenv"
-	"github.com/wasmsample/wasmsample/llama"
 )
 
 // A GPU that loses one token of the prompt, or gives a NaN, must fail the check.
 func TestAWrongDecodeIsNoticed(t *testing.T) {
 	testenv.NeedLlama(t)
-	path, err := checker{scratch: t.TempDir()}.writeModel(tinymodel.Attention, gguf.Q8)
+	path, err := checker{tempDir: t.TempDir()}.writeModel(tinymodel.Attention, gguf.Q8)
 	require.NoError(t, err)
 	rowsAfter := func(prompt string) [][]float32 {
-		d, err := decode(t.Context(), path, noLayers, func(model *llama.Model) ([]host.Token, error) { return model.RawPrompt(prompt) }, []host.Token{300, 400})
+		d, err := decode(t.Context(), path, noLayers, textPrompt(prompt), []host.Token{300, 400})
 		require.NoError(t, err)
 		return d.rows
 	}
@@ -35,6 +34,7 @@ func TestAWrongDecodeIsNoticed(t *testing.T) {
 	_, err = compare(want, broken)
 	require.ErrorContains(t, err, "token 2 of the answer is NaN")
 
-	require.ErrorContains(t, checkGreedyText(t.Context(), path, runPrompt, strings.Repeat(" 300", answerLength)), "below the CPU's best")
+	notGreedy := strings.Repeat(" 300", answerLength)
+	require.ErrorContains(t, checkGreedyText(t.Context(), path, runPrompt, notGreedy), "below the CPU's best")
 	require.ErrorContains(t, checkGreedyText(t.Context(), path, runPrompt, " 300"), "has 1 tokens")
 }

@@ -1,5 +1,5 @@
 // Gpucheck compares what a GPU decodes with what the CPU does, and times both. It makes its own models,
-// and uses no network. Its argument is the wasmsample program, on the same llama.cpp.
+// and uses no network. Its argument is a wasmsample program that is linked to the same llama.cpp.
 package main
 
 import (
@@ -17,15 +17,19 @@ import (
 )
 
 const (
-	layers, width, words = 4, 256, 16000
-	// The prompt is long enough for a back end's kernels for batches.
-	promptLength, answerLength = 100, 64
-	contextSize                = 512
+	// The size of the models.
+	layers = 4
+	width  = 256
+	words  = 16000
+
+	promptLength = 100 // long enough that a back end uses its kernels for batches
+	answerLength = 64
+	contextSize  = 512
 )
 
-type checker struct{ program, scratch string }
+type checker struct{ program, tempDir string }
 
-// A check returns what it measured.
+// A check's run function returns a summary of what it measured.
 type check struct {
 	name string
 	run  func(ctx context.Context) (string, error)
@@ -52,13 +56,13 @@ func checkAll(ctx context.Context, args []string) error {
 	if len(llama.Devices()) == 0 {
 		return errors.New("llama.cpp finds no GPU; it needs a driver, and a build for it (docs/gpus.md)")
 	}
-	fmt.Printf("llama.cpp %s on %s, beside %s\n\n", llama.Version(), strings.Join(llama.Devices(), ", "), cpu)
+	fmt.Printf("llama.cpp %s on %s, compared with %s\n\n", llama.Version(), strings.Join(llama.Devices(), ", "), cpu)
 	c := checker{program: args[0]}
-	c.scratch, err = os.MkdirTemp("", "gpucheck")
+	c.tempDir, err = os.MkdirTemp("", "gpucheck")
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(c.scratch)
+	defer os.RemoveAll(c.tempDir)
 	checks, err := c.checks()
 	if err != nil {
 		return err
@@ -71,7 +75,8 @@ func checkAll(ctx context.Context, args []string) error {
 			return ctx.Err()
 		}
 		if err != nil {
-			verdict, figures = "FAIL", err.Error()
+			verdict = "FAIL"
+			figures = err.Error()
 			failed++
 		}
 		fmt.Printf("%-4s  %-26s  %s\n", verdict, check.name, figures)
@@ -95,22 +100,28 @@ func (c checker) checks() ([]check, error) {
 	if err != nil {
 		return nil, err
 	}
+	offload := func(model string, gpuLayers int) func(context.Context) (string, error) {
+		return func(ctx context.Context) (string, error) { return checkOffload(ctx, model, gpuLayers) }
+	}
 	return []check{
-		{"offload, Q8_0", func(ctx context.Context) (string, error) { return checkOffload(ctx, quantised, allLayers) }},
-		{"offload, F16", func(ctx context.Context) (string, error) { return checkOffload(ctx, half, allLayers) }},
-		{"offload, half the layers", func(ctx context.Context) (string, error) { return checkOffload(ctx, quantised, layers/2) }},
-		{"offload, a hybrid model", func(ctx context.Context) (string, error) { return checkOffload(ctx, hybrid, allLayers) }},
+		{"offload, Q8_0", offload(quantised, allLayers)},
+		{"offload, F16", offload(half, allLayers)},
+		{"offload, half the layers", offload(quantised, layers/2)},
+		{"offload, a hybrid model", offload(hybrid, allLayers)},
 		{"run", func(ctx context.Context) (string, error) { return c.checkRun(ctx, quantised) }},
-		{"run --backend-sampling", func(ctx context.Context) (string, error) { return c.checkBackendSampling(ctx, quantised) }},
+		{"run --backend-sampling", func(ctx context.Context) (string, error) {
+			return c.checkBackendSampling(ctx, quantised)
+		}},
 		{"serve", func(ctx context.Context) (string, error) { return c.checkServer(ctx, quantised) }},
 	}, nil
 }
 
 func (c checker) writeModel(architecture tinymodel.Architecture, matrices gguf.Type) (string, error) {
-	file, err := os.Create(filepath.Join(c.scratch, fmt.Sprintf("%s-%v.gguf", architecture, matrices)))
+	file, err := os.Create(filepath.Join(c.tempDir, fmt.Sprintf("%s-%v.gguf", architecture, matrices)))
 	if err != nil {
 		return "", err
 	}
-	err = tinymodel.Model{Architecture: architecture, Layers: layers, Width: width, Words: words, Matrices: matrices}.Write(file)
+	model := tinymodel.Model{Architecture: architecture, Layers: layers, Width: width, Words: words, Matrices: matrices}
+	err = model.Write(file)
 	return file.Name(), errors.Join(err, file.Close())
 }

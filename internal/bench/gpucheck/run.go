@@ -18,15 +18,18 @@ var runPrompt = strings.Repeat("0123456789", promptLength/10)
 
 var tokensPerSecond = regexp.MustCompile(`[\d.]+ tokens/s`)
 
-// command keeps the program away from the user's caches and database.
-func (c checker) command(ctx context.Context, name, model string, gpuLayers int, flags ...string) *exec.Cmd {
-	shared := []string{name, "--model", model, "--context-size", fmt.Sprint(contextSize), "--gpu-layers", fmt.Sprint(gpuLayers)}
-	cmd := exec.CommandContext(ctx, c.program, append(shared, flags...)...)
-	cmd.Env = append(os.Environ(), "WASMSAMPLE_CACHE="+c.scratch, "WASMSAMPLE_DATABASE="+filepath.Join(c.scratch, "server.db"))
+// command prepares a subcommand of wasmsample that uses neither the user's cache nor the user's database.
+func (c checker) command(ctx context.Context, subcommand, model string, gpuLayers int, flags ...string) *exec.Cmd {
+	args := []string{
+		subcommand, "--model", model, "--context-size", fmt.Sprint(contextSize), "--gpu-layers", fmt.Sprint(gpuLayers),
+	}
+	cmd := exec.CommandContext(ctx, c.program, append(args, flags...)...)
+	cmd.Env = append(os.Environ(),
+		"WASMSAMPLE_CACHE="+c.tempDir, "WASMSAMPLE_DATABASE="+filepath.Join(c.tempDir, "server.db"))
 	return cmd
 }
 
-// checkDevice requires a program's log to name the GPU just when it was asked to use one.
+// checkDevice requires a program's log to name the GPU if and only if it was asked to use one.
 func checkDevice(log string, gpuLayers int) error {
 	name, _, _ := strings.Cut(llama.Devices()[0], " ")
 	if strings.Contains(log, name) != (gpuLayers != noLayers) {
@@ -35,9 +38,13 @@ func checkDevice(log string, gpuLayers int) error {
 	return nil
 }
 
-func (c checker) run(ctx context.Context, model string, gpuLayers int, flags ...string) (text, speed string, err error) {
+// generate calls `wasmsample run`, and returns its text and the speed that it reports.
+func (c checker) generate(
+	ctx context.Context, model string, gpuLayers int, flags ...string,
+) (text, speed string, err error) {
+	flags = append(flags, "--raw", "--prompt", runPrompt, "--seed", "1", "-n", fmt.Sprint(answerLength))
+	cmd := c.command(ctx, "run", model, gpuLayers, flags...)
 	var log strings.Builder
-	cmd := c.command(ctx, "run", model, gpuLayers, append(flags, "--raw", "--prompt", runPrompt, "--seed", "1", "-n", fmt.Sprint(answerLength))...)
 	cmd.Stderr = &log
 	output, err := cmd.Output()
 	if err != nil {
@@ -47,31 +54,35 @@ func (c checker) run(ctx context.Context, model string, gpuLayers int, flags ...
 }
 
 func (c checker) checkRun(ctx context.Context, model string) (string, error) {
-	_, cpuSpeed, err := c.run(ctx, model, noLayers, "--top-k", "1")
+	_, cpuSpeed, err := c.generate(ctx, model, noLayers, "--top-k", "1")
 	if err != nil {
 		return "", fmt.Errorf("on the CPU: %w", err)
 	}
-	text, speed, err := c.run(ctx, model, allLayers, "--top-k", "1")
+	text, speed, err := c.generate(ctx, model, allLayers, "--top-k", "1")
 	if err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("the CPU's picks; GPU: %s; CPU: %s", speed, cpuSpeed), checkGreedyText(ctx, model, runPrompt, text)
+	if err := checkGreedyText(ctx, model, runPrompt, text); err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("the CPU's picks; GPU: %s; CPU: %s", speed, cpuSpeed), nil
 }
 
-// checkBackendSampling wants the very same text from a chain that draws, since the logits are the same.
+// checkBackendSampling also requires a chain that draws to write exactly the same text with the flag as without
+// it, since both runs have the same logits.
 func (c checker) checkBackendSampling(ctx context.Context, model string) (string, error) {
-	greedy, _, err := c.run(ctx, model, allLayers, "--top-k", "1", "--backend-sampling")
+	greedy, _, err := c.generate(ctx, model, allLayers, "--top-k", "1", "--backend-sampling")
 	if err != nil {
 		return "", err
 	}
 	if err := checkGreedyText(ctx, model, runPrompt, greedy); err != nil {
 		return "", err
 	}
-	want, hostSpeed, err := c.run(ctx, model, allLayers)
+	want, hostSpeed, err := c.generate(ctx, model, allLayers)
 	if err != nil {
 		return "", err
 	}
-	got, speed, err := c.run(ctx, model, allLayers, "--backend-sampling")
+	got, speed, err := c.generate(ctx, model, allLayers, "--backend-sampling")
 	if err != nil {
 		return "", err
 	}

@@ -15,11 +15,11 @@ import (
 
 const clients = 4
 
-// embeddingTolerance is for the elements of a vector of length 1.
+// embeddingTolerance is how far an element of a unit-length embedding may be from the CPU's.
 const embeddingTolerance = 0.01
 
-// served is what one server answered.
-type served struct {
+// serverResults holds what one server answered, and how fast.
+type serverResults struct {
 	texts           [clients]string
 	embedding       []float32
 	tokensPerSecond float64
@@ -43,14 +43,17 @@ func (c checker) checkServer(ctx context.Context, model string) (string, error) 
 		}
 	}
 	difference := greatestDifference(want.embedding, got.embedding)
-	if !(difference <= embeddingTolerance) {
-		return "", fmt.Errorf("an embedding is %.3g from the CPU's, where %v is allowed", difference, embeddingTolerance)
+	if exceeds(difference, embeddingTolerance) {
+		return "", fmt.Errorf("an embedding is %.3g from the CPU's, where %v is allowed",
+			difference, embeddingTolerance)
 	}
-	return fmt.Sprintf("the CPU's picks for %d clients at once, an embedding within %.4f; GPU: %.1f tokens/s; CPU: %.1f tokens/s",
+	return fmt.Sprintf(
+		"the CPU's picks for %d clients at once, an embedding within %.4f; GPU: %.1f tokens/s; CPU: %.1f tokens/s",
 		clients, difference, got.tokensPerSecond, want.tokensPerSecond), nil
 }
 
-func (c checker) serve(ctx context.Context, model string, gpuLayers int) (s served, err error) {
+// serve starts a server, queries it and stops it. An error includes the server's log.
+func (c checker) serve(ctx context.Context, model string, gpuLayers int) (s serverResults, err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	cmd := c.command(ctx, "serve", model, gpuLayers, "--listen", "127.0.0.1:0", "--parallel", fmt.Sprint(clients))
@@ -63,7 +66,7 @@ func (c checker) serve(ctx context.Context, model string, gpuLayers int) (s serv
 	}
 	defer func() {
 		stop()
-		_ = cmd.Wait() // it reports the kill
+		_ = cmd.Wait() // its error only reports the kill
 	}()
 	url, err := awaitListening(log, gpuLayers)
 	if err != nil {
@@ -71,16 +74,18 @@ func (c checker) serve(ctx context.Context, model string, gpuLayers int) (s serv
 	}
 	laterLog := make(chan []byte, 1)
 	go func() {
-		said, _ := io.ReadAll(log) // which ends with the server
-		laterLog <- said
+		text, _ := io.ReadAll(log) // returns when the server has ended
+		laterLog <- text
 	}()
-	defer func() {
-		if err != nil {
-			stop()
-			err = fmt.Errorf("%w\nthe server's log:\n%s", err, <-laterLog)
-		}
-	}()
+	s, err = queryServer(ctx, url)
+	if err != nil {
+		stop()
+		return s, fmt.Errorf("%w\nthe server's log:\n%s", err, <-laterLog)
+	}
+	return s, nil
+}
 
+func queryServer(ctx context.Context, url string) (s serverResults, err error) {
 	// The first round compiles kernels, and the second also reuses the prompts.
 	for range 2 {
 		start := time.Now()
@@ -98,16 +103,18 @@ func (c checker) serve(ctx context.Context, model string, gpuLayers int) (s serv
 	return s, err
 }
 
+// awaitListening reads a server's log up to the entry that gives its URL.
 func awaitListening(log io.Reader, gpuLayers int) (url string, err error) {
-	var said string
-	for lines := bufio.NewScanner(log); lines.Scan(); {
-		said += lines.Text() + "\n"
+	var logSoFar string
+	lines := bufio.NewScanner(log)
+	for lines.Scan() {
+		logSoFar += lines.Text() + "\n"
 		var entry struct{ URL string }
-		if json.Unmarshal(lines.Bytes(), &entry) == nil && entry.URL != "" {
-			return entry.URL, checkDevice(said, gpuLayers)
+		if err := json.Unmarshal(lines.Bytes(), &entry); err == nil && entry.URL != "" {
+			return entry.URL, checkDevice(logSoFar, gpuLayers)
 		}
 	}
-	return "", fmt.Errorf("the server did not start: %s", said)
+	return "", fmt.Errorf("the server did not start: %s", logSoFar)
 }
 
 func completeAll(ctx context.Context, url string) (texts [clients]string, err error) {

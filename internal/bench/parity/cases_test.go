@@ -19,7 +19,7 @@ import (
 
 var banned = float32(math.Inf(-1))
 
-// A pool is rows of one kind and size. Only real rows have a vocabulary.
+// A pool holds rows of one kind and size. Only real rows have a vocabulary.
 type pool struct {
 	kind       string
 	rows       [][]float32
@@ -31,7 +31,8 @@ var syntheticKinds = map[string]func(random *rand.Rand, size int) []float32{
 	"peaked": synthetic.Zipf,
 	"flat":   synthetic.Flat,
 	"bans": func(random *rand.Rand, size int) []float32 {
-		row, share := synthetic.Zipf(random, size), random.Float64()
+		row := synthetic.Zipf(random, size)
+		share := random.Float64()
 		for id := range row {
 			if random.Float64() < share {
 				row[id] = banned
@@ -48,9 +49,10 @@ var syntheticKinds = map[string]func(random *rand.Rand, size int) []float32{
 	},
 }
 
-var kinds = []string{"real", "peaked", "bans", "ties", "flat"}
+// syntheticOrder fixes the order in which the kinds take their random numbers.
+var syntheticOrder = []string{"peaked", "bans", "ties", "flat"}
 
-// makePools returns as many pools of each kind as of any other.
+// makePools returns three pools of each kind: real ones from three prompts, and synthetic ones of three sizes.
 func makePools(t *testing.T, rowsEach int) (pools []pool) {
 	t.Helper()
 	path := testenv.Model(t, resolve.DefaultModel)
@@ -62,11 +64,11 @@ func makePools(t *testing.T, rowsEach int) (pools []pool) {
 	t.Cleanup(vocab.Close)
 
 	random := rand.New(rand.NewPCG(1, 1))
-	for prompt, size := range []int{32_000, 128_256, 262_144} {
-		rows, err := recording.Capture(t.Context(), model, prompts[prompt], 4*rowsEach)
+	for i, size := range []int{32_000, 128_256, 262_144} {
+		rows, err := recording.Capture(t.Context(), model, prompts[i], 4*rowsEach)
 		require.NoError(t, err)
-		pools = append(pools, pool{"real", rows, model, vocab})
-		for _, kind := range kinds[1:] {
+		pools = append(pools, pool{kind: "real", rows: rows, ourVocab: model, theirVocab: vocab})
+		for _, kind := range syntheticOrder {
 			p := pool{kind: kind}
 			for range rowsEach {
 				p.rows = append(p.rows, syntheticKinds[kind](random, size))
@@ -77,117 +79,174 @@ func makePools(t *testing.T, rowsEach int) (pools []pool) {
 	return pools
 }
 
-var prompts = []string{"Write a long story about a fox.", "Write a Python function that sorts a list.", "What is the capital of France?"}
+var prompts = []string{
+	"Write a long story about a fox.",
+	"Write a Python function that sorts a list.",
+	"What is the capital of France?",
+}
 
-// An episode is one sequence, which both sides start afresh.
+// An episode is one sequence, which both implementations start afresh.
 type episode struct {
 	pool
 	stages []reference.Stage
 	seed   uint32
 	prompt []host.Token
 	rows   [][]float32
-	skewed string // a parameter that our side gets slightly wrong
+	// skewedParam optionally names a parameter that our side gets slightly wrong, to test the test.
+	skewedParam string
 }
 
 const episodeLength = 16
 
-type dice struct{ *rand.Rand }
+// A generator makes random episodes.
+type generator struct{ *rand.Rand }
 
-func (d dice) between(low, high float64) float64 {
-	return float64(float32(low + (high-low)*d.Float64()))
+// between returns a number that float32 holds exactly, so that both implementations get the same value.
+func (g generator) between(low, high float64) float64 {
+	return float64(float32(low + (high-low)*g.Float64()))
 }
-func oneOf[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }
+
+func oneOf[T any](g generator, choices ...T) T { return choices[g.IntN(len(choices))] }
 
 var (
-	filters   = []string{"top_k", "top_p", "min_p", "typical", "top_n_sigma", "temperature", "dynamic temperature", "xtc", "penalties", "dry", "logit_bias", "infill"}
+	filters = []string{
+		"top_k", "top_p", "min_p", "typical", "top_n_sigma", "temperature", "dynamic temperature", "xtc",
+		"penalties", "dry", "logit_bias", "infill",
+	}
 	selectors = []string{"dist", "greedy", "mirostat 1", "mirostat 2", "adaptive_p"}
-	// sparse stages edit a few logits, and may come before a first cut.
-	sparse = []string{"penalties", "dry", "logit_bias"}
+	// sparseStages edit only a few logits, and may come before the first cut.
+	sparseStages = []string{"penalties", "dry", "logit_bias"}
 )
 
+func isSparse(name string) bool { return slices.Contains(sparseStages, name) }
+
 // newEpisode gives the named stages random parameters.
-func (d dice) newEpisode(p pool, names []string) episode {
-	e := episode{pool: p, seed: d.Uint32N(math.MaxUint32)}
-	// Rows recur, and the prompt loops over their best tokens, so that history bears on the picks.
-	few := [][]float32{oneOf(d, p.rows...), oneOf(d, p.rows...), oneOf(d, p.rows...), oneOf(d, p.rows...)}
+func (g generator) newEpisode(p pool, names []string) episode {
+	e := episode{pool: p, seed: g.Uint32N(math.MaxUint32)}
+	// A few rows recur, and the prompt is made of their best tokens, so that the history affects the picks.
+	var recurring [][]float32
 	var likely []host.Token
-	for _, row := range few {
+	for range 4 {
+		row := oneOf(g, p.rows...)
+		recurring = append(recurring, row)
 		var c host.Candidates
 		_ = c.Reset(row) // a bad row would fail the episode
 		for _, r := range c.Top(2) {
 			likely = append(likely, r.ID)
 		}
 	}
-	for range d.IntN(200) {
-		e.prompt = append(e.prompt, oneOf(d, likely...))
+	for range g.IntN(200) {
+		e.prompt = append(e.prompt, oneOf(g, likely...))
 	}
 	for range episodeLength {
-		e.rows = append(e.rows, oneOf(d, few...))
+		e.rows = append(e.rows, oneOf(g, recurring...))
 	}
 	for _, name := range names {
-		e.stages = append(e.stages, d.stage(name, p, likely))
+		e.stages = append(e.stages, g.stage(name, p, likely))
 	}
 	return e
 }
 
-func (d dice) stage(name string, p pool, likely []host.Token) reference.Stage {
-	minKeep := oneOf(d, 0, 0, 1, 3)
+func (g generator) stage(name string, p pool, likely []host.Token) reference.Stage {
+	minKeep := oneOf(g, 0, 0, 1, 3)
 	var params host.Params
 	switch name {
 	case "top_k":
-		params = host.Params{"k": oneOf(d, 1, 5, 20, 40, 40, 100, 500)}
+		params = host.Params{"k": oneOf(g, 1, 5, 20, 40, 40, 100, 500)}
 	case "top_p", "typical":
-		params = host.Params{"p": d.between(0.5, 0.95), "min_keep": minKeep}
+		params = host.Params{"p": g.between(0.5, 0.95), "min_keep": minKeep}
 	case "min_p":
-		params = host.Params{"p": d.between(0.01, 0.2), "min_keep": minKeep}
+		params = host.Params{"p": g.between(0.01, 0.2), "min_keep": minKeep}
 	case "top_n_sigma":
-		params = host.Params{"n": d.between(0.5, 2.5)}
+		params = host.Params{"n": g.between(0.5, 2.5)}
 	case "temperature":
-		params = host.Params{"t": oneOf(d, 0, d.between(0.3, 0.8), d.between(0.6, 1), d.between(0.6, 1), d.between(1, 1.3))}
-	case "dynamic temperature":
-		name, params = "temperature", host.Params{"t": d.between(0.5, 1.2), "range": d.between(0.1, 0.7), "exponent": d.between(0.5, 2)}
-	case "xtc":
-		params = host.Params{"probability": d.between(0.2, 1), "threshold": d.between(0.03, 0.3), "min_keep": minKeep}
-	case "penalties":
-		params = host.Params{"last_n": oneOf(d, 1, 8, 64), "repeat": d.between(0.9, 1.3), "frequency": d.between(0, 0.2), "presence": d.between(-0.2, 0.5)}
-	case "dry":
-		breakers := []string{}
-		if p.ourVocab != nil {
-			breakers = oneOf(d, breakers, []string{"\n", ":", "\"", "*"}, []string{"e", "ox,", "the"})
-		}
 		params = host.Params{
-			"multiplier": d.between(0.2, 2), "base": d.between(1, 2), "allowed_length": d.IntN(4), "last_n": oneOf(d, -1, 5, 100), "breakers": breakers,
+			"t": oneOf(g, 0, g.between(0.3, 0.8), g.between(0.6, 1), g.between(0.6, 1), g.between(1, 1.3)),
 		}
+	case "dynamic temperature":
+		name = "temperature"
+		params = host.Params{"t": g.between(0.5, 1.2), "range": g.between(0.1, 0.7), "exponent": g.between(0.5, 2)}
+	case "xtc":
+		params = host.Params{"probability": g.between(0.2, 1), "threshold": g.between(0.03, 0.3), "min_keep": minKeep}
+	case "penalties":
+		params = host.Params{
+			"last_n":    oneOf(g, 1, 8, 64),
+			"repeat":    g.between(0.9, 1.3),
+			"frequency": g.between(0, 0.2),
+			"presence":  g.between(-0.2, 0.5),
+		}
+	case "dry":
+		params = g.dryParams(p)
 	case "logit_bias":
-		params = host.Params{"bias": map[int]float64{int(oneOf(d, likely...)): d.between(-3, 3), d.IntN(len(p.rows[0])): oneOf(d, 8, math.Inf(-1))}}
-	case "mirostat 1", "mirostat 2":
-		name, params = "mirostat", host.Params{"version": int(name[9] - '0'), "tau": d.between(2, 6), "eta": d.between(0.05, 0.3), "m": oneOf(d, 20, 100)}
+		params = host.Params{"bias": map[int]float64{
+			int(oneOf(g, likely...)): g.between(-3, 3),
+			g.IntN(len(p.rows[0])):   oneOf(g, 8, math.Inf(-1)),
+		}}
+	case "mirostat 1":
+		name = "mirostat"
+		params = g.mirostatParams(1)
+	case "mirostat 2":
+		name = "mirostat"
+		params = g.mirostatParams(2)
 	case "adaptive_p":
-		params = host.Params{"target": oneOf(d, -1, d.between(0.1, 0.9), d.between(0.1, 0.9)), "decay": d.between(0.5, 0.99)}
+		params = host.Params{
+			"target": oneOf(g, -1, g.between(0.1, 0.9), g.between(0.1, 0.9)),
+			"decay":  g.between(0.5, 0.99),
+		}
 	}
 	return reference.Stage{Name: name, Params: params}
 }
 
-// randomChain returns up to five filters in any order, and a selector. If cutFirst is set, top_k or
+func (g generator) dryParams(p pool) host.Params {
+	breakers := []string{}
+	if p.ourVocab != nil {
+		breakers = oneOf(g, breakers, []string{"\n", ":", "\"", "*"}, []string{"e", "ox,", "the"})
+	}
+	return host.Params{
+		"multiplier":     g.between(0.2, 2),
+		"base":           g.between(1, 2),
+		"allowed_length": g.IntN(4),
+		"last_n":         oneOf(g, -1, 5, 100),
+		"breakers":       breakers,
+	}
+}
+
+func (g generator) mirostatParams(version int) host.Params {
+	return host.Params{"version": version, "tau": g.between(2, 6), "eta": g.between(0.05, 0.3), "m": oneOf(g, 20, 100)}
+}
+
+// randomChain returns up to six filters in random order, and a selector. If cutFirst is set, top_k or
 // min_p comes before any stage that sums. Otherwise a stage that sums comes before any cut.
-func (d dice) randomChain(p pool, cutFirst bool) (names []string) {
-	for range d.IntN(3) {
-		names = append(names, oneOf(d, sparse...))
+func (g generator) randomChain(p pool, cutFirst bool) (names []string) {
+	for range g.IntN(3) {
+		names = append(names, oneOf(g, sparseStages...))
 	}
+	var first string
 	if cutFirst {
-		names = append(names, oneOf(d, "top_k", "min_p"))
-	} else if first := oneOf(d, "top_p", "typical", "top_n_sigma", "dynamic temperature", "xtc", ""); first != "" {
-		names = append(names, first)
+		first = oneOf(g, "top_k", "min_p")
 	} else {
-		return append(names, "temperature", oneOf(d, "dist", "mirostat 1", "mirostat 2", "adaptive_p"))
+		first = oneOf(g, "top_p", "typical", "top_n_sigma", "dynamic temperature", "xtc", "temperature")
 	}
-	for range d.IntN(4) {
-		switch name := oneOf(d, filters...); {
-		case name == "xtc" && slices.Contains(names, name): // a second one has a stream of its own here
-		case name == "infill" && (p.ourVocab == nil || !slices.Contains(names, "top_k")): // llama.cpp's compares every pair of candidates
-		default:
+	names = append(names, first)
+	if first == "temperature" { // a fixed temperature sums nothing, so a selector that does follows it
+		return append(names, oneOf(g, "dist", "mirostat 1", "mirostat 2", "adaptive_p"))
+	}
+	for range g.IntN(4) {
+		name := oneOf(g, filters...)
+		if canFollow(names, name, p) {
 			names = append(names, name)
 		}
 	}
-	return append(names, oneOf(d, "dist", oneOf(d, selectors...)))
+	return append(names, oneOf(g, "dist", oneOf(g, selectors...)))
+}
+
+// canFollow reports whether a filter can be compared with llama.cpp's after some earlier stages.
+func canFollow(earlier []string, name string, p pool) bool {
+	switch name {
+	case "xtc": // a second xtc has its own random stream here, but not in llama.cpp
+		return !slices.Contains(earlier, "xtc")
+	case "infill": // llama.cpp's infill compares every pair of candidates, which is too slow without a cut
+		return p.ourVocab != nil && slices.Contains(earlier, "top_k")
+	}
+	return true
 }

@@ -33,91 +33,136 @@ func softmax(list records) (p []float64, entropy float64) {
 	return p, entropy
 }
 
-// A difference is what the two sides made of the same candidates.
+// A difference holds what one stage made of the same candidates in each implementation.
 type difference struct {
 	stage                reference.Stage
 	before, ours, theirs records
 	ourPick, theirPick   host.Token
-	mu                   float32
-	u                    float64   // the selector's next draw
-	input                []float32 // each token's logit, before
+	mu                   float32   // mirostat's state
+	nextRandom           float64   // the selector's next random number
+	inputLogits          []float32 // the logits in before, indexed by token
 }
 
 func sortedCopy(list records) records {
 	return slices.SortedFunc(slices.Values(list), func(a, b host.Record) int { return cmp.Compare(b.Logit, a.Logit) })
 }
 
-// slips are how far float32 sums of these very candidates fall from the true ones, doubled, and
-// with a few more roundings. Those of the entropy and the deviation are relative.
-type slips struct{ mass, entropy, deviation float64 }
+// unitRoundoff is the greatest relative error of one rounding to float32.
+const unitRoundoff = 0x1p-24
 
-func (d difference) slips() (worst slips) {
-	const ulp = 0x1p-24
-	for _, list := range []records{live(d.before), sortedCopy(live(d.before))} {
-		p, entropy := softmax(list)
-		top := slices.Max(p)
-		var total, mass32, entropy32, sum32, squares32 float32
-		var mass, mean, variance float64
-		for i, r := range list {
-			total, sum32, mean = total+float32(p[i]/top), sum32+r.Logit, mean+float64(r.Logit)/float64(len(list))
-		}
-		for i, r := range list {
-			p32, d32 := float32(p[i]/top)/total, float64(r.Logit-sum32/float32(len(list)))
-			mass32, mass = mass32+p32, mass+p[i]
-			if p32 > 0 {
-				entropy32 -= p32 * float32(math.Log(float64(p32)))
-			}
-			squares32, variance = float32(float64(squares32)+d32*d32), variance+math.Pow(float64(r.Logit)-mean, 2)
-			worst.mass = max(worst.mass, math.Abs(float64(mass32)-mass))
-		}
-		worst.mass = max(worst.mass, math.Abs(float64(total)*top-1))
-		worst.entropy = max(worst.entropy, (math.Abs(float64(entropy32)-entropy)+4*ulp)/max(entropy, ulp))
-		worst.deviation = max(worst.deviation, math.Abs(math.Sqrt(float64(squares32)/max(variance, ulp*ulp))-1))
+// sumErrors are the errors of three float32 sums over some candidates. The error of the probability mass is
+// absolute, and those of the entropy and the standard deviation are relative.
+type sumErrors struct{ mass, entropy, deviation float64 }
+
+// allowedErrors returns twice the errors that float32 sums make on these very candidates, in either order, plus
+// a few roundings.
+func (d difference) allowedErrors() sumErrors {
+	candidates := unbanned(d.before)
+	asGiven, sorted := measureSumErrors(candidates), measureSumErrors(sortedCopy(candidates))
+	allow := func(a, b float64) float64 { return 2*max(a, b) + 32*unitRoundoff }
+	return sumErrors{
+		mass:      allow(asGiven.mass, sorted.mass),
+		entropy:   allow(asGiven.entropy, sorted.entropy),
+		deviation: allow(asGiven.deviation, sorted.deviation),
 	}
-	return slips{2*worst.mass + 32*ulp, 2*worst.entropy + 32*ulp, 2*worst.deviation + 32*ulp}
+}
+
+// measureSumErrors sums in float32, as llama.cpp does, and compares the results with sums in float64.
+func measureSumErrors(list records) sumErrors {
+	p, entropy := softmax(list)
+	top := slices.Max(p)
+	var total32 float32
+	for i := range list {
+		total32 += float32(p[i] / top)
+	}
+	massError := math.Abs(float64(total32)*top - 1)
+
+	var mass32, entropy32 float32
+	var mass float64
+	for i := range list {
+		p32 := float32(p[i]/top) / total32
+		mass32 += p32
+		mass += p[i]
+		massError = max(massError, math.Abs(float64(mass32)-mass))
+		if p32 > 0 {
+			entropy32 -= p32 * float32(math.Log(float64(p32)))
+		}
+	}
+	entropyError := (math.Abs(float64(entropy32)-entropy) + 4*unitRoundoff) / max(entropy, unitRoundoff)
+	return sumErrors{mass: massError, entropy: entropyError, deviation: deviationError(list)}
+}
+
+func deviationError(list records) float64 {
+	var sum32 float32
+	var mean float64
+	for _, r := range list {
+		sum32 += r.Logit
+		mean += float64(r.Logit) / float64(len(list))
+	}
+	mean32 := sum32 / float32(len(list))
+
+	var squares32 float32
+	var squares float64
+	for _, r := range list {
+		offset := float64(r.Logit - mean32)
+		squares32 = float32(float64(squares32) + offset*offset)
+		squares += math.Pow(float64(r.Logit)-mean, 2)
+	}
+	return math.Abs(math.Sqrt(float64(squares32)/max(squares, unitRoundoff*unitRoundoff)) - 1)
 }
 
 func (d difference) explain(t *testing.T) cause {
 	t.Helper()
-	ours, theirs := live(d.ours), live(d.theirs)
-	everywhere := func(agree func(a, b host.Record) bool) bool { return slices.EqualFunc(ours, theirs, agree) }
+	ours, theirs := unbanned(d.ours), unbanned(d.theirs)
+	sameID := func(a, b host.Record) bool { return a.ID == b.ID }
+	sameLogits := func(a, b host.Record) bool {
+		return a.Logit == b.Logit && d.inputLogits[a.ID] == d.inputLogits[b.ID]
+	}
+	// A selector uses no random number on a lone candidate.
 	drawsAlike := (len(d.ours) == 1) == (len(d.theirs) == 1)
-	if drawsAlike && everywhere(func(a, b host.Record) bool { return a.Logit == b.Logit && d.input[a.ID] == d.input[b.ID] }) {
+	if drawsAlike && slices.EqualFunc(ours, theirs, sameLogits) {
 		switch {
 		case indexOf(ours, d.ourPick) != indexOf(theirs, d.theirPick):
-			return verdict(d.drawIsAtABoundary(ours, theirs))
-		case everywhere(func(a, b host.Record) bool { return a.ID == b.ID }):
+			return roundingIf(d.drawIsAtABoundary(ours, theirs))
+		case slices.EqualFunc(ours, theirs, sameID):
 			return none
 		}
 		return tie
 	}
-	near := func(a, b float32, slack float64) bool { return math.Abs(float64(a-b)) <= slack }
-	switch slips := d.slips(); d.stage.Name {
+	allowed := d.allowedErrors()
+	switch d.stage.Name {
 	case "top_p":
-		return verdict(d.withinNudge(t, "p", slips.mass/float64(number(d.stage, "p"))))
+		return roundingIf(d.countsMatchWithin(t, "p", allowed.mass/float64(number(d.stage, "p"))))
 	case "min_p":
-		return verdict(d.withinNudge(t, "p", 0x1p-18))
+		return roundingIf(d.countsMatchWithin(t, "p", 0x1p-18))
 	case "xtc":
-		return verdict(d.withinNudge(t, "threshold", slips.mass))
+		return roundingIf(d.countsMatchWithin(t, "threshold", allowed.mass))
 	case "top_n_sigma":
-		return verdict(d.withinNudge(t, "n", slips.deviation))
+		return roundingIf(d.countsMatchWithin(t, "n", allowed.deviation))
 	case "typical":
-		return d.explainTypical(slips)
+		return d.explainTypical(allowed)
 	case "mirostat":
-		return d.explainMirostat(ours, theirs, slips)
-	case "temperature": // its relative error is at most the entropy's, times the exponent
-		return verdict(everywhere(func(a, b host.Record) bool {
-			return near(d.input[a.ID], d.input[b.ID], 0x1p-22*math.Abs(float64(d.input[a.ID]))) &&
-				near(a.Logit, b.Logit, float64(number(d.stage, "exponent"))*slips.entropy*math.Abs(float64(a.Logit)))
+		return d.explainMirostat(len(ours), len(theirs), allowed)
+	case "temperature":
+		// A dynamic temperature's relative error is at most the entropy's, times the exponent.
+		relative := float64(number(d.stage, "exponent")) * allowed.entropy
+		return roundingIf(slices.EqualFunc(ours, theirs, func(a, b host.Record) bool {
+			inputA, inputB := d.inputLogits[a.ID], d.inputLogits[b.ID]
+			return near(inputA, inputB, 0x1p-22*math.Abs(float64(inputA))) &&
+				near(a.Logit, b.Logit, relative*math.Abs(float64(a.Logit)))
 		}))
 	case "adaptive_p":
-		const steepest = 10 / 0.3 // of its curve, against a probability
-		return verdict(everywhere(func(a, b host.Record) bool { return a.ID == b.ID && near(a.Logit, b.Logit, steepest*slips.mass) }))
+		const steepest = 10 / 0.3 // the greatest slope of its logit against a probability
+		return roundingIf(slices.EqualFunc(ours, theirs, func(a, b host.Record) bool {
+			return a.ID == b.ID && near(a.Logit, b.Logit, steepest*allowed.mass)
+		}))
 	}
 	return unexplained
 }
 
-func verdict(isRounding bool) cause {
+func near(a, b float32, tolerance float64) bool { return math.Abs(float64(a-b)) <= tolerance }
+
+func roundingIf(isRounding bool) cause {
 	if isRounding {
 		return rounding
 	}
@@ -127,94 +172,117 @@ func verdict(isRounding bool) cause {
 // drawIsAtABoundary checks that the random number falls where one pick's share meets the other's.
 func (d difference) drawIsAtABoundary(ours, theirs records) bool {
 	a, b := indexOf(ours, d.ourPick), indexOf(theirs, d.theirPick)
+	first, last := min(a, b), max(a, b)
+	if first < 0 {
+		return false
+	}
 	p, _ := softmax(ours)
-	var sum float64
-	for i := range max(a, b) {
-		sum += p[i]
-		if i >= min(a, b) && math.Abs(sum-d.u) > 1e-6 {
+	var cumulative float64
+	for i := range last {
+		cumulative += p[i]
+		if i >= first && math.Abs(cumulative-d.nextRandom) > 1e-6 {
 			return false
 		}
 	}
-	return min(a, b) >= 0
+	return true
 }
 
-// withinNudge checks that each side kept a number of candidates that the stage keeps when its
-// parameter is moved by no more than a relative error.
-func (d difference) withinNudge(t *testing.T, name string, relative float64) bool {
+// countsMatchWithin checks that the implementations kept different numbers of candidates, and that the stage
+// keeps both numbers when one of its parameters is moved by no more than a relative error.
+func (d difference) countsMatchWithin(t *testing.T, param string, relative float64) bool {
 	t.Helper()
-	var counts []int
-	for _, factor := range []float64{1 - relative, 1 + relative} {
-		params := maps.Clone(d.stage.Params)
-		params[name] = params[name].(float64) * factor
-		if d.stage.Name == "xtc" {
-			params["probability"] = 1
-		}
-		stage, err := native.New(d.stage.Name, params, host.Env{}, 0)
-		require.NoError(t, err)
-		var c host.Candidates
-		logits := make([]float32, len(d.before))
-		for i, r := range d.before {
-			logits[i] = r.Logit
-		}
-		require.NoError(t, c.Reset(logits))
-		require.NoError(t, stage.Apply(t.Context(), &c))
-		counts = append(counts, len(live(c.Records())))
+	a, b := d.countKept(t, param, 1-relative), d.countKept(t, param, 1+relative)
+	ours, theirs := len(unbanned(d.ours)), len(unbanned(d.theirs))
+	return ours != theirs && min(a, b) <= min(ours, theirs) && max(ours, theirs) <= max(a, b)
+}
+
+// countKept returns how many candidates our stage keeps with one parameter scaled by a factor.
+func (d difference) countKept(t *testing.T, param string, factor float64) int {
+	t.Helper()
+	params := maps.Clone(d.stage.Params)
+	params[param] = params[param].(float64) * factor
+	if d.stage.Name == "xtc" {
+		params["probability"] = 1
 	}
-	ours, theirs := len(live(d.ours)), len(live(d.theirs))
-	return ours != theirs && slices.Min(counts) <= min(ours, theirs) && max(ours, theirs) <= slices.Max(counts)
+	stage, err := native.New(d.stage.Name, params, host.Env{}, 0)
+	require.NoError(t, err)
+	logits := make([]float32, len(d.before))
+	for i, r := range d.before {
+		logits[i] = r.Logit
+	}
+	var c host.Candidates
+	require.NoError(t, c.Reset(logits))
+	require.NoError(t, stage.Apply(t.Context(), &c))
+	return len(unbanned(c.Records()))
 }
 
 // explainTypical checks that both answers are right, to within the error of a sum.
-func (d difference) explainTypical(slips slips) cause {
+func (d difference) explainTypical(allowed sumErrors) cause {
 	p, entropy := softmax(d.before)
 	if float32(slices.Min(p)) == 0 {
-		return fault // llama.cpp's entropy is NaN
+		return llamaCppFault // its entropy is NaN
 	}
-	byID := make([]float64, len(d.input))
+	pByID := make([]float64, len(d.inputLogits))
 	for i, r := range d.before {
-		byID[r.ID] = p[i]
+		pByID[r.ID] = p[i]
 	}
-	slack, target := 2*(slips.mass+slips.entropy*entropy), float64(number(d.stage, "p"))
-	for _, list := range []records{d.ours, d.theirs} {
-		var mass, last, furthest float64
-		for _, r := range list {
-			distance := math.Abs(-math.Log(byID[r.ID]) - entropy)
-			if distance < furthest-slack {
+	orderTolerance := 2 * (allowed.mass + allowed.entropy*entropy)
+	target := float64(number(d.stage, "p"))
+	minKeep := d.stage.Params["min_keep"].(int)
+	for _, kept := range []records{d.ours, d.theirs} {
+		var mass, lastP, furthest float64
+		for _, r := range kept {
+			lastP = pByID[r.ID]
+			distance := math.Abs(-math.Log(lastP) - entropy)
+			if distance < furthest-orderTolerance {
 				return unexplained
 			}
-			mass, last, furthest = mass+byID[r.ID], byID[r.ID], max(furthest, distance)
+			furthest = max(furthest, distance)
+			mass += lastP
 		}
-		if mass < target-slips.mass || mass-last > target+slips.mass && len(list) > d.stage.Params["min_keep"].(int) {
+		keptTooFew := mass < target-allowed.mass
+		keptTooMany := mass-lastP > target+allowed.mass && len(kept) > minKeep
+		if keptTooFew || keptTooMany {
 			return unexplained
 		}
 	}
 	return rounding
 }
 
-func (d difference) explainMirostat(ours, theirs records, slips slips) cause {
+func (d difference) explainMirostat(ourCount, theirCount int, allowed sumErrors) cause {
 	p, _ := softmax(sortedCopy(d.before))
-	fewer, more := min(len(ours), len(theirs)), max(len(ours), len(theirs))
-	mu := float64(d.mu)
-	if d.stage.Params["version"] == 2 { // each token that only one side kept is on the bound
-		slack := 2*slips.mass + 1e-5
-		return verdict(fewer < more && math.Abs(-math.Log2(p[fewer])-mu) <= slack && math.Abs(-math.Log2(p[more-1])-mu) <= slack)
+	fewer, more := min(ourCount, theirCount), max(ourCount, theirCount)
+	if d.stage.Params["version"] == 1 {
+		return d.explainMirostat1(p, fewer, more)
 	}
-	var product, square float64
+	// Each token that only one implementation kept must have a surprise of mu.
+	tolerance := 2*allowed.mass + 1e-5
+	isAtMu := func(p float64) bool { return math.Abs(-math.Log2(p)-float64(d.mu)) <= tolerance }
+	return roundingIf(fewer < more && isAtMu(p[fewer]) && isAtMu(p[more-1]))
+}
+
+// explainMirostat1 checks that both counts follow from a Zipf exponent and a mu within rounding of the exact ones.
+func (d difference) explainMirostat1(p []float64, fewer, more int) cause {
+	var products, squares float64 // the sums of a least-squares fit
 	for i := range min(d.stage.Params["m"].(int), len(p)) - 1 {
-		t := math.Log(float64(i+2) / float64(i+1))
-		product, square = product+t*math.Log(p[i]/p[i+1]), square+t*t
 		if float32(p[i+1]) == 0 {
-			return fault // llama.cpp's fit is NaN
+			return llamaCppFault // its fit is NaN
 		}
+		logRankRatio := math.Log(float64(i+2) / float64(i+1))
+		products += logRankRatio * math.Log(p[i]/p[i+1])
+		squares += logRankRatio * logRankRatio
 	}
+	vocabSize := float64(len(d.inputLogits))
 	k := func(exponent, mu float64) float64 {
-		return math.Pow((exponent-1)*math.Exp2(mu)/(1-math.Pow(float64(len(d.input)), 1-exponent)), 1/exponent)
+		return math.Pow((exponent-1)*math.Exp2(mu)/(1-math.Pow(vocabSize, 1-exponent)), 1/exponent)
 	}
-	const slack = 1e-5
-	low, high := k(product/square*(1+slack), mu-slack), k(product/square*(1-slack), mu+slack)
-	low, high = min(low, high), max(low, high)
+	const tolerance = 1e-5
+	exponent, mu := products/squares, float64(d.mu)
+	a := k(exponent*(1+tolerance), mu-tolerance)
+	b := k(exponent*(1-tolerance), mu+tolerance)
+	low, high := min(a, b), max(a, b)
 	if high > math.MaxInt32 {
-		return fault
+		return llamaCppFault // its k overflows
 	}
-	return verdict(fewer < more && low <= float64(fewer+1) && float64(more) <= high)
+	return roundingIf(fewer < more && low <= float64(fewer+1) && float64(more) <= high)
 }

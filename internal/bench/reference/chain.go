@@ -7,7 +7,7 @@ package reference
 #include <stdlib.h>
 #include <llama.h>
 
-// Aligned, since its speed otherwise changes by a third with where the linker puts it.
+// fill is aligned, since its speed otherwise changes by a third with where the linker puts it.
 __attribute__((aligned(64), noinline))
 static void fill(llama_token_data_array *array, llama_token_data *records, const float *logits, int32_t count) {
 	for (llama_token id = 0; id < count; id++) {
@@ -21,7 +21,7 @@ static llama_token apply(struct llama_sampler *sampler, llama_token_data_array *
 	return array->selected < 0 ? -1 : array->data[array->selected].id;
 }
 
-// What llama_sampler_sample does once it has the logits, less its allocation.
+// sample_row does what llama_sampler_sample does once it has the logits, but without its allocation.
 static llama_token sample_row(struct llama_sampler *chain, llama_token_data_array *array,
 		llama_token_data *records, const float *logits, int32_t count) {
 	fill(array, records, logits, count);
@@ -45,7 +45,7 @@ type Chain struct {
 	vocabSize int
 }
 
-// New builds llama.cpp's counterpart of each stage. Only those that read text need vocab.
+// New builds llama.cpp's counterpart of each stage. Only stages that read text need vocab.
 func New(stages []Stage, vocab *Vocab, vocabSize int, seed uint32) (*Chain, error) {
 	params := C.llama_sampler_chain_default_params()
 	params.no_perf = true
@@ -68,20 +68,26 @@ func New(stages []Stage, vocab *Vocab, vocabSize int, seed uint32) (*Chain, erro
 
 // Sample returns the token that the chain selects, or -1.
 func (c *Chain) Sample(logits []float32) host.Token {
-	return host.Token(C.sample_row(c.chain, c.array, c.records, (*C.float)(&logits[:c.vocabSize][0]), C.int32_t(c.vocabSize)))
+	row := logits[:c.vocabSize] // panics here, not in C, if the row is too short
+	return host.Token(C.sample_row(c.chain, c.array, c.records, (*C.float)(&row[0]), C.int32_t(len(row))))
 }
 
 // Step runs one stage on the given candidates, and returns the token that is then selected, or -1.
 func (c *Chain) Step(index int, candidates []host.Record, sorted bool) host.Token {
 	copy(unsafe.Slice((*host.Record)(unsafe.Pointer(c.records)), c.vocabSize), candidates)
-	*c.array = C.llama_token_data_array{data: c.records, size: C.size_t(len(candidates)), selected: -1, sorted: C.bool(sorted)}
+	*c.array = C.llama_token_data_array{
+		data:     c.records,
+		size:     C.size_t(len(candidates)),
+		selected: -1,
+		sorted:   C.bool(sorted),
+	}
 	return host.Token(C.apply(C.llama_sampler_chain_get(c.chain, C.int32_t(index)), c.array))
 }
 
-// Sorted reports whether llama.cpp takes the candidates to be sorted.
+// Sorted reports whether llama.cpp has flagged the candidates as sorted.
 func (c *Chain) Sorted() bool { return bool(c.array.sorted) }
 
-// Candidates returns what the last Sample or Step left, until the next.
+// Candidates returns what the last Sample or Step left. The next call of either overwrites the slice.
 func (c *Chain) Candidates() []host.Record {
 	return unsafe.Slice((*host.Record)(unsafe.Pointer(c.array.data)), c.array.size)
 }

@@ -21,13 +21,15 @@ type Vocab struct{ model *C.struct_llama_model }
 
 // LoadVocab reads a GGUF file.
 func LoadVocab(path string) (*Vocab, error) {
-	params, cPath := C.llama_model_default_params(), C.CString(path)
+	cPath := C.CString(path)
 	defer C.free(unsafe.Pointer(cPath))
+	params := C.llama_model_default_params()
 	params.vocab_only = true
-	if model := C.llama_model_load_from_file(cPath, params); model != nil {
-		return &Vocab{model}, nil
+	model := C.llama_model_load_from_file(cPath, params)
+	if model == nil {
+		return nil, fmt.Errorf("%s: cannot load the vocabulary", path)
 	}
-	return nil, fmt.Errorf("%s: cannot load the vocabulary", path)
+	return &Vocab{model}, nil
 }
 
 // Close frees the vocabulary.
@@ -40,6 +42,7 @@ func (v *Vocab) handle() *C.struct_llama_vocab {
 	return C.llama_model_get_vocab(v.model)
 }
 
+// newSampler returns nil for a stage that llama.cpp lacks.
 func newSampler(stage Stage, vocab *Vocab, vocabSize C.int32_t, seed C.uint32_t) *C.struct_llama_sampler {
 	whole := func(name string) C.int32_t {
 		n, _ := stage.Params[name].(int)
@@ -80,8 +83,9 @@ func newSampler(stage Stage, vocab *Vocab, vocabSize C.int32_t, seed C.uint32_t)
 	case "dry":
 		var breakers []*C.char
 		for _, text := range stage.Params["breakers"].([]string) {
-			breakers = append(breakers, C.CString(text))
-			defer C.free(unsafe.Pointer(breakers[len(breakers)-1]))
+			breaker := C.CString(text)
+			defer C.free(unsafe.Pointer(breaker))
+			breakers = append(breakers, breaker)
 		}
 		return C.llama_sampler_init_dry(vocab.handle(), number("multiplier"), number("base"),
 			whole("allowed_length"), lastN, unsafe.SliceData(breakers), C.size_t(len(breakers)))
@@ -93,7 +97,8 @@ func newSampler(stage Stage, vocab *Vocab, vocabSize C.int32_t, seed C.uint32_t)
 	case "xtc":
 		return C.llama_sampler_init_xtc(number("probability"), number("threshold"), minKeep, seed)
 	case "penalties":
-		return C.llama_sampler_init_penalties(vocabSize, lastN, number("repeat"), number("frequency"), number("presence"))
+		return C.llama_sampler_init_penalties(vocabSize, lastN,
+			number("repeat"), number("frequency"), number("presence"))
 	case "mirostat":
 		if whole("version") == 1 {
 			return C.llama_sampler_init_mirostat(vocabSize, seed, number("tau"), number("eta"), whole("m"))

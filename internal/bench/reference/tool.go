@@ -15,20 +15,30 @@ var (
 	releaseNumber   = regexp.MustCompile(`^\d+\.\d+`)
 )
 
-// Tool returns the first of llama.cpp's programs on PATH with a name and the linked library's release.
-// Another release would be a comparison with other samplers and other kernels.
+// Tool finds one of llama.cpp's programs on PATH. It skips a program whose release differs from the linked
+// library's, because that program would have other samplers and other kernels.
 func Tool(name string) (string, error) {
-	wanted, others := releaseNumber.FindString(llama.Version()), ""
+	wanted := releaseNumber.FindString(llama.Version())
+	var skipped string
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
 		path, err := exec.LookPath(filepath.Join(dir, name))
 		if err != nil || !filepath.IsAbs(path) {
 			continue
 		}
-		output, _ := exec.Command(path, "--version").CombinedOutput() // one that fails matches nothing
-		if match := reportedVersion.FindSubmatch(output); match != nil && releaseNumber.FindString(string(match[1])) == wanted && wanted != "" {
+		if wanted != "" && releaseOf(path) == wanted {
 			return path, nil
 		}
-		others += fmt.Sprintf(" (%s is of another release)", path)
+		skipped += fmt.Sprintf(" (%s is of another release)", path)
 	}
-	return "", fmt.Errorf("%s of llama.cpp %s is not on PATH%s; `make llama-tools` compiles it", name, wanted, others)
+	return "", fmt.Errorf("%s of llama.cpp %s is not on PATH%s; `make llama-tools` compiles it", name, wanted, skipped)
+}
+
+// releaseOf returns the release that a program reports, or "".
+func releaseOf(program string) string {
+	output, _ := exec.Command(program, "--version").CombinedOutput() // a program that fails reports no version
+	match := reportedVersion.FindSubmatch(output)
+	if match == nil {
+		return ""
+	}
+	return releaseNumber.FindString(string(match[1]))
 }

@@ -13,14 +13,15 @@ import (
 	"github.com/wasmsample/wasmsample/llama"
 )
 
-func TestAToolOfAnotherReleaseIsPassedOver(t *testing.T) {
+func TestAToolOfAnotherReleaseIsSkipped(t *testing.T) {
 	testenv.NeedLlama(t)
-	reporting := func(version string) string {
+	fakeServer := func(version string) string {
 		path := filepath.Join(t.TempDir(), "llama-server")
-		require.NoError(t, os.WriteFile(path, []byte("#!/bin/sh\necho 'version: "+version+" (build 0)' >&2\n"), 0o755))
+		script := "#!/bin/sh\necho 'version: " + version + " (build 0)' >&2\n"
+		require.NoError(t, os.WriteFile(path, []byte(script), 0o755))
 		return path
 	}
-	old, matching := reporting("9222"), reporting(llama.Version())
+	old, matching := fakeServer("9222"), fakeServer(llama.Version())
 	t.Setenv("PATH", filepath.Dir(old))
 	_, err := reference.Tool("llama-server")
 	require.ErrorContains(t, err, old+" is of another release")

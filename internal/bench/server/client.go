@@ -9,114 +9,47 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"net"
 	"net/http"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"time"
 )
 
 type object = map[string]any
 
-// A server is a child process, with the key to use on it.
-type server struct {
-	url, key string
-	stop     func()
-}
+// A client calls a server with one API key.
+type client struct{ url, key string }
 
-func start(ctx context.Context, health string, command func(port string) *exec.Cmd) (server, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return server{}, err
-	}
-	_, port, _ := net.SplitHostPort(listener.Addr().String())
-	listener.Close()
-	cmd, log, ended := command(port), new(bytes.Buffer), make(chan struct{})
-	cmd.Stderr = log
-	if cmd.Start() != nil {
-		return server{}, fmt.Errorf("cannot start %s", cmd.Path)
-	}
-	go func() {
-		_ = cmd.Wait() // its log says more
-		close(ended)
-	}()
-	s := server{url: "http://127.0.0.1:" + port, stop: func() {
-		_ = cmd.Process.Kill() // it may have ended
-		<-ended
-	}}
-	for {
-		if _, err := s.call(ctx, "GET "+health, nil); err == nil {
-			return s, nil
-		}
-		select {
-		case <-ended:
-			return server{}, fmt.Errorf("%s ended:\n%s", cmd.Path, log)
-		case <-time.After(100 * time.Millisecond):
-		}
-	}
-}
-
-// startOurs gives it an empty database and an empty cache, and returns it with the operator's key.
-func (b *bench) startOurs(ctx context.Context) (server, error) {
-	dir, err := os.MkdirTemp(b.scratch, "")
-	if err != nil {
-		return server{}, err
-	}
-	database := "--database=" + filepath.Join(dir, "server.db")
-	key, err := exec.CommandContext(ctx, b.program, "tenant", "admin-key", database).Output()
-	if err != nil {
-		return server{}, err
-	}
-	s, err := start(ctx, "/readyz", func(port string) *exec.Cmd {
-		cmd := exec.CommandContext(ctx, b.program, "serve", database, "--listen=127.0.0.1:"+port, "--model", b.model, "--threads", threads, "--parallel=8", "--context-size=1024")
-		cmd.Env = append(os.Environ(), "WASMSAMPLE_CACHE="+dir)
-		return cmd
-	})
-	s.key = strings.TrimSpace(string(key))
-	return s, err
-}
-
-// tenant makes one with the default quotas.
-func (s server) tenant(ctx context.Context, name string) (server, error) {
-	var made struct{ Keys []struct{ Key string } }
-	text, err := s.call(ctx, "POST /admin/tenants", fmt.Appendf(nil, `{"name": %q}`, name))
-	if err := errors.Join(err, json.Unmarshal(text, &made)); err != nil {
-		return s, err
-	}
-	s.key = made.Keys[0].Key
-	return s, nil
-}
-
-type refusal struct {
+// A statusError is a response with a status of 300 or more.
+type statusError struct {
 	status int
-	text   []byte
+	body   []byte
 }
 
-func (r refusal) Error() string { return fmt.Sprintf("status %d: %s", r.status, r.text) }
+func (e statusError) Error() string { return fmt.Sprintf("status %d: %s", e.status, e.body) }
 
-func (s server) open(ctx context.Context, route string, body []byte) (io.ReadCloser, error) {
+// open sends a request to a route such as "GET /metrics", and returns the response's body.
+func (c client) open(ctx context.Context, route string, body []byte) (io.ReadCloser, error) {
 	method, path, _ := strings.Cut(route, " ")
-	request, err := http.NewRequestWithContext(ctx, method, s.url+path, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, method, c.url+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
 	request.Close = true // llama-server drops idle connections
-	request.Header.Set("Authorization", "Bearer "+s.key)
+	request.Header.Set("Authorization", "Bearer "+c.key)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return nil, err
-	} else if response.StatusCode >= http.StatusMultipleChoices {
+	}
+	if response.StatusCode >= http.StatusMultipleChoices {
 		defer response.Body.Close()
-		text, _ := io.ReadAll(response.Body) // the status is the error
-		return nil, refusal{response.StatusCode, text}
+		text, _ := io.ReadAll(response.Body) // the status is enough of an error
+		return nil, statusError{status: response.StatusCode, body: text}
 	}
 	return response.Body, nil
 }
 
-func (s server) call(ctx context.Context, route string, body []byte) ([]byte, error) {
-	answer, err := s.open(ctx, route, body)
+func (c client) call(ctx context.Context, route string, body []byte) ([]byte, error) {
+	answer, err := c.open(ctx, route, body)
 	if err != nil {
 		return nil, err
 	}
@@ -124,23 +57,41 @@ func (s server) call(ctx context.Context, route string, body []byte) ([]byte, er
 	return io.ReadAll(answer)
 }
 
-// A stream is what one client saw.
-type stream struct {
-	tokens int
-	first  time.Duration
-	err    error
+// createTenant needs the operator's key. It returns a client with the key of a new tenant, which has the
+// default quotas.
+func (c client) createTenant(ctx context.Context, name string) (client, error) {
+	text, err := c.call(ctx, "POST /admin/tenants", fmt.Appendf(nil, `{"name": %q}`, name))
+	if err != nil {
+		return client{}, err
+	}
+	var tenant struct{ Keys []struct{ Key string } }
+	if err := json.Unmarshal(text, &tenant); err != nil {
+		return client{}, err
+	}
+	return client{url: c.url, key: tenant.Keys[0].Key}, nil
 }
 
-func (s server) stream(ctx context.Context, fields ...object) (result stream) {
+// A completion is what a client measured of one streamed response.
+type completion struct {
+	tokens       int
+	firstTokenIn time.Duration
+}
+
+// complete streams a completion. The request has the fields of every object, and a later object overrides an
+// earlier one.
+func (c client) complete(ctx context.Context, fields ...object) (result completion, err error) {
 	request := object{"stream": true, "stream_options": object{"include_usage": true}}
 	for _, more := range fields {
 		maps.Copy(request, more)
 	}
-	body, _ := json.Marshal(request) // it has only plain values
-	begun := time.Now()
-	answer, err := s.open(ctx, "POST /v1/completions", body)
+	body, err := json.Marshal(request)
 	if err != nil {
-		return stream{err: err}
+		return result, err
+	}
+	start := time.Now()
+	answer, err := c.open(ctx, "POST /v1/completions", body)
+	if err != nil {
+		return result, err
 	}
 	defer answer.Close()
 	lines := bufio.NewScanner(answer)
@@ -150,16 +101,19 @@ func (s server) stream(ctx context.Context, fields ...object) (result stream) {
 				Tokens int `json:"completion_tokens"`
 			}
 		}
-		if json.Unmarshal(bytes.TrimPrefix(lines.Bytes(), []byte("data: ")), &chunk) == nil {
-			result.tokens += chunk.Usage.Tokens
-			if result.first == 0 {
-				result.first = time.Since(begun)
-			}
+		if err := json.Unmarshal(bytes.TrimPrefix(lines.Bytes(), []byte("data: ")), &chunk); err != nil {
+			continue // a blank line, or [DONE]
+		}
+		result.tokens += chunk.Usage.Tokens
+		if result.firstTokenIn == 0 {
+			result.firstTokenIn = time.Since(start)
 		}
 	}
-	result.err = lines.Err()
-	if result.err == nil && result.tokens == 0 {
-		result.err = errors.New("a stream ended with no tokens")
+	if err := lines.Err(); err != nil {
+		return result, err
 	}
-	return result
+	if result.tokens == 0 {
+		return result, errors.New("a stream ended with no tokens")
+	}
+	return result, nil
 }

@@ -1,4 +1,4 @@
-// Bench times `wasmsample serve` beside llama-server, with many tenants, and with a hostile one.
+// Server times `wasmsample serve`: against llama-server, with many tenants, and with one hostile tenant.
 // It starts each server itself, on loopback. docs/performance.md has the method.
 package main
 
@@ -9,15 +9,14 @@ import (
 	"log"
 	"os"
 	"os/signal"
-	"slices"
 
 	"github.com/wasmsample/wasmsample/internal/model/resolve"
 )
 
 type bench struct {
-	program, model, scratch string
+	program, model, tempDir string
 	rounds, tenants         int
-	missed                  bool
+	missedTarget            bool
 }
 
 func main() {
@@ -30,59 +29,50 @@ func main() {
 	flag.Parse()
 	if err := b.run(flag.Args()); err != nil {
 		log.Fatal(err)
-	} else if b.missed {
+	}
+	if b.missedTarget {
 		log.Fatal("a target was missed")
 	}
 }
 
-func (b *bench) run(only []string) (err error) {
+// run runs the named parts, or all of them if none is named.
+func (b *bench) run(names []string) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
 	b.model, err = resolve.Model(ctx, b.model, os.Stderr)
 	if err != nil {
 		return err
 	}
-	b.scratch, err = os.MkdirTemp("", "server-bench")
+	b.tempDir, err = os.MkdirTemp("", "server-bench")
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(b.scratch)
-	parts := map[string]func(context.Context) error{"speed": b.speed, "tenants": b.manyTenants, "neighbour": b.neighbour}
-	if len(only) == 0 {
-		only = []string{"speed", "tenants", "neighbour"}
+	defer os.RemoveAll(b.tempDir)
+	parts := map[string]func(context.Context) error{
+		"speed":     b.compareSpeed,
+		"tenants":   b.manyTenants,
+		"neighbour": b.hostileNeighbour,
 	}
-	for _, name := range only {
-		if parts[name] == nil {
+	if len(names) == 0 {
+		names = []string{"speed", "tenants", "neighbour"}
+	}
+	for _, name := range names {
+		part, ok := parts[name]
+		if !ok {
 			return fmt.Errorf("the parts are speed, tenants and neighbour, not %q", name)
-		} else if err := parts[name](ctx); err != nil {
+		}
+		if err := part(ctx); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
 	return nil
 }
 
-func (b *bench) verdict(met bool) string {
+// noteTarget records a missed target, and returns the text that marks it in a table.
+func (b *bench) noteTarget(met bool) string {
 	if met {
 		return ""
 	}
-	b.missed = true
+	b.missedTarget = true
 	return " (missed)"
-}
-
-func quantile(values []float64, q float64) float64 {
-	return slices.Sorted(slices.Values(values))[int(q*float64(len(values)-1)+0.5)]
-}
-
-func median(values []float64) float64 { return quantile(values, 0.5) }
-
-// ratios pairs each round with its twin, which ran in the same conditions.
-func ratios(ours, theirs []float64) (r []float64) {
-	for i := range ours {
-		r = append(r, ours[i]/theirs[i])
-	}
-	return r
-}
-
-func spread(r []float64) string {
-	return fmt.Sprintf("%.2f (%.2f to %.2f)", median(r), quantile(r, 0.25), quantile(r, 0.75))
 }

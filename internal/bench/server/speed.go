@@ -4,97 +4,131 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os/exec"
-	"runtime"
-	"strconv"
+	"slices"
 	"sync"
 	"time"
 
-	"github.com/wasmsample/wasmsample/internal/bench/reference"
+	"github.com/wasmsample/wasmsample/internal/bench/stats"
 )
 
-var threads = strconv.Itoa(min(runtime.NumCPU(), 8))
+const prompt = "Here is a list of the planets, the moons and the other bodies that go round the sun, " +
+	"each with its name, its size and what a visitor would see there, " +
+	"written out for a child who has never looked through a telescope:\n"
 
-const prompt = "Here is a list of the planets, the moons and the other bodies that go round the sun, each with its name, " +
-	"its size and what a visitor would see there, written out for a child who has never looked through a telescope:\n"
-
-// records cannot end within a round, so that both sides write as many tokens.
-const records = `root ::= ("[" record){50}
+// longGrammar cannot end within a round, so that both servers write the same number of tokens.
+const longGrammar = `root ::= ("[" record){50}
 record ::= "{\"name\": \"" [A-Z] [a-z]{2,9} "\", \"moons\": " [0-9]{1,2} ", \"sky\": \"" [a-z ]{5,30} "\"}]\n"`
 
-var settings = []struct {
+// maxFirstTokenRatio is the target for our time to the first token, over llama-server's.
+const maxFirstTokenRatio = 1.1
+
+type setting struct {
 	name   string
 	fields object
-	// least is the target for our tokens/s over llama-server's.
-	least float64
-}{
-	{"default", object{"top_k": 40, "top_p": 0.95, "min_p": 0.05, "ignore_eos": true}, 0.97},
-	{"top-k off", object{"top_k": 0, "top_p": 0.95, "min_p": 0, "ignore_eos": true}, 1},
-	{"a grammar", object{"top_k": 40, "top_p": 0.95, "min_p": 0.05, "grammar": records}, 1},
+	// minSpeedRatio is the target for our tokens per second, over llama-server's.
+	minSpeedRatio float64
 }
 
-// round has each client make one request at once. No prompt is reused.
-func round(ctx context.Context, clients []server, seed int, fields object) (perSecond, firstMs float64, err error) {
-	time.Sleep(300 * time.Millisecond) // OpenMP's threads spin for 200 after the round before
-	streams, begun := make([]stream, len(clients)), time.Now()
+var settings = []setting{
+	{
+		name:          "default",
+		fields:        object{"top_k": 40, "top_p": 0.95, "min_p": 0.05, "ignore_eos": true},
+		minSpeedRatio: 0.97,
+	},
+	{
+		name:          "top-k off",
+		fields:        object{"top_k": 0, "top_p": 0.95, "min_p": 0, "ignore_eos": true},
+		minSpeedRatio: 1,
+	},
+	{
+		name:          "a grammar",
+		fields:        object{"top_k": 40, "top_p": 0.95, "min_p": 0.05, "grammar": longGrammar},
+		minSpeedRatio: 1,
+	},
+}
+
+type roundResult struct {
+	tokensPerSecond float64 // of all the clients together
+	firstTokenMs    float64 // the mean of the clients
+}
+
+// runRound has every client make one request at the same time. The requests do not use the prompt cache.
+func runRound(ctx context.Context, clients []client, round int, fields object) (roundResult, error) {
+	time.Sleep(300 * time.Millisecond) // OpenMP's threads spin for 200 ms after the previous round
+	completions := make([]completion, len(clients))
+	errs := make([]error, len(clients))
+	start := time.Now()
 	var running sync.WaitGroup
-	for i, client := range clients {
-		running.Go(func() {
-			streams[i] = client.stream(ctx, object{"prompt": prompt, "max_tokens": 64, "temperature": 0.8, "cache_prompt": false, "seed": seed*len(clients) + i}, fields)
-		})
+	for i, c := range clients {
+		seed := round*len(clients) + i
+		request := object{"prompt": prompt, "max_tokens": 64, "temperature": 0.8, "cache_prompt": false, "seed": seed}
+		running.Go(func() { completions[i], errs[i] = c.complete(ctx, request, fields) })
 	}
 	running.Wait()
-	for _, s := range streams {
-		perSecond, firstMs = perSecond+float64(s.tokens)/time.Since(begun).Seconds(), firstMs+1000*s.first.Seconds()/float64(len(clients))
-		err = errors.Join(err, s.err)
+	elapsed := time.Since(start)
+	var result roundResult
+	for _, c := range completions {
+		result.tokensPerSecond += float64(c.tokens) / elapsed.Seconds()
+		result.firstTokenMs += 1000 * c.firstTokenIn.Seconds() / float64(len(clients))
 	}
-	return perSecond, firstMs, err
+	return result, errors.Join(errs...)
 }
 
-func (b *bench) speed(ctx context.Context) error {
-	operator, err := b.startOurs(ctx)
+func (b *bench) compareSpeed(ctx context.Context) error {
+	ours, err := b.startOurs(ctx)
 	if err != nil {
 		return err
 	}
-	defer operator.stop()
-	ours, err := operator.tenant(ctx, "bench")
+	defer ours.stop()
+	tenant, err := ours.createTenant(ctx, "bench")
 	if err != nil {
 		return err
 	}
-	program, err := reference.Tool("llama-server")
-	if err != nil {
-		return err
-	}
-	theirs, err := start(ctx, "/health", func(port string) *exec.Cmd {
-		return exec.CommandContext(ctx, program, "--host", "127.0.0.1", "--port", port, "--model", b.model, "--threads", threads,
-			"--parallel", "8", "--ctx-size", "8192", "--kv-unified", "--cache-ram", "0")
-	})
+	theirs, err := b.startLlamaServer(ctx)
 	if err != nil {
 		return err
 	}
 	defer theirs.stop()
-	fmt.Println("| settings | clients | tokens/s | llama-server | ratio | first token, ms | llama-server | ratio |\n|---|--:|--:|--:|--:|--:|--:|--:|")
-	for _, setting := range settings {
+	fmt.Println("| settings | clients | tokens/s | llama-server | ratio | first token, ms | llama-server | ratio |")
+	fmt.Println("|---|--:|--:|--:|--:|--:|--:|--:|")
+	for _, s := range settings {
 		for _, count := range []int{1, 8} {
-			var speeds, firsts [2][]float64
-			for i := range 2 * (b.rounds + 1) {
-				side := (i + i/2) % 2 // each goes first in turn
-				clients := make([]server, count)
-				for j := range clients {
-					clients[j] = []server{ours, theirs}[side]
-				}
-				speed, first, err := round(ctx, clients, i/2, setting.fields)
-				if err != nil {
-					return err
-				} else if i >= 2 { // after one to warm up
-					speeds[side], firsts[side] = append(speeds[side], speed), append(firsts[side], first)
-				}
+			if err := b.compareSetting(ctx, s, count, tenant, theirs.client); err != nil {
+				return err
 			}
-			speed, first := ratios(speeds[0], speeds[1]), ratios(firsts[0], firsts[1])
-			fmt.Printf("| %s | %d | %.1f | %.1f | %s%s | %.0f | %.0f | %s%s |\n", setting.name, count,
-				median(speeds[0]), median(speeds[1]), spread(speed), b.verdict(median(speed) >= setting.least),
-				median(firsts[0]), median(firsts[1]), spread(first), b.verdict(median(first) <= 1.1))
 		}
 	}
+	return nil
+}
+
+// compareSetting prints one line of the table.
+func (b *bench) compareSetting(ctx context.Context, s setting, clientCount int, ourClient, theirClient client) error {
+	type side struct {
+		client              client
+		speeds, firstTokens []float64
+	}
+	ours, theirs := &side{client: ourClient}, &side{client: theirClient}
+	order := []*side{ours, theirs}
+	for round := range b.rounds + 1 {
+		for _, side := range order {
+			result, err := runRound(ctx, slices.Repeat([]client{side.client}, clientCount), round, s.fields)
+			if err != nil {
+				return err
+			}
+			if round > 0 { // round 0 is a warm-up
+				side.speeds = append(side.speeds, result.tokensPerSecond)
+				side.firstTokens = append(side.firstTokens, result.firstTokenMs)
+			}
+		}
+		slices.Reverse(order) // each side goes first in every other round
+	}
+	speedRatios := stats.Ratios(ours.speeds, theirs.speeds)
+	speedNote := b.noteTarget(stats.Median(speedRatios) >= s.minSpeedRatio)
+	firstTokenRatios := stats.Ratios(ours.firstTokens, theirs.firstTokens)
+	firstTokenNote := b.noteTarget(stats.Median(firstTokenRatios) <= maxFirstTokenRatio)
+	fmt.Printf("| %s | %d | %.1f | %.1f | %s | %.0f | %.0f | %s |\n", s.name, clientCount,
+		stats.Median(ours.speeds), stats.Median(theirs.speeds), stats.WithQuartiles(speedRatios)+speedNote,
+		stats.Median(ours.firstTokens), stats.Median(theirs.firstTokens),
+		stats.WithQuartiles(firstTokenRatios)+firstTokenNote)
 	return nil
 }

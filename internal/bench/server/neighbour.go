@@ -1,0 +1,160 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/wasmsample/wasmsample/internal/bench/stats"
+	"github.com/wasmsample/wasmsample/internal/testenv"
+)
+
+const (
+	// minNeighbourRatio is the target for the other tenants' speed with the hostile tenant, over that without it.
+	minNeighbourRatio = 0.8
+	// statusCancelled is counted for a request that ends with no error status, as when its client is stopped.
+	statusCancelled = 499
+)
+
+// A spinner is a plugin that wastes time in a loop.
+type spinner struct{ name, loop string }
+
+var spinners = []spinner{
+	{name: "until its time is up", loop: `(loop $l (drop (call $random_u32)) (br $l))`},
+	{
+		name: "for most of its fuel, on each token",
+		loop: `(local.set $a (i32.const 20000000))
+			(loop $l (br_if $l (local.tee $a (i32.sub (local.get $a) (i32.const 1)))))`,
+	},
+}
+
+// assemble returns a module that loops only once its sequence has a token, so that it passes the server's
+// trial of a new revision.
+func (s spinner) assemble(ctx context.Context) ([]byte, error) {
+	guest := testenv.Guest{
+		More: `(global $begun (mut i32) (i32.const 0))`,
+		Bodies: map[string]string{
+			"accept": `(global.set $begun (i32.const 1))`,
+			"apply":  `(if (global.get $begun) (then ` + s.loop + `))`,
+		},
+	}
+	cmd := exec.CommandContext(ctx, "wat2wasm", "-", "--output=-")
+	cmd.Stdin = strings.NewReader(guest.Text())
+	code, err := cmd.Output()
+	if err != nil {
+		return nil, fmt.Errorf("wat2wasm: %w", err)
+	}
+	return code, nil
+}
+
+func (b *bench) hostileNeighbour(ctx context.Context) error {
+	fmt.Println()
+	fmt.Println("| a neighbour's plugin spins | tokens/s of four others | without it | ratio " +
+		"| its requests, by status |")
+	fmt.Println("|---|--:|--:|--:|---|")
+	for _, s := range spinners {
+		if err := b.measureNeighbour(ctx, s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// measureNeighbour prints one line of the table.
+func (b *bench) measureNeighbour(ctx context.Context, plugin spinner) error {
+	code, err := plugin.assemble(ctx)
+	if err != nil {
+		return err
+	}
+	s, err := b.startOurs(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.stop()
+	hostile, err := s.createTenant(ctx, "hostile")
+	if err != nil {
+		return err
+	}
+	if _, err := hostile.installPlugin(ctx, code, "limits: {timeout: 250ms}"); err != nil {
+		return err
+	}
+	others := make([]client, 4)
+	for i := range others {
+		others[i], err = s.createTenant(ctx, fmt.Sprint("t", i))
+		if err != nil {
+			return err
+		}
+	}
+
+	fields := object{"ignore_eos": true, "max_tokens": 128}
+	statuses := map[int]int{}
+	var speedsWith, speedsWithout []float64
+	for round := range b.rounds {
+		stopFlood := flood(ctx, hostile, statuses)
+		with, err := runRound(ctx, others, round, fields)
+		stopFlood()
+		if err != nil {
+			return err
+		}
+		without, err := runRound(ctx, others, round, fields)
+		if err != nil {
+			return err
+		}
+		speedsWith = append(speedsWith, with.tokensPerSecond)
+		speedsWithout = append(speedsWithout, without.tokensPerSecond)
+	}
+
+	ratios := stats.Ratios(speedsWith, speedsWithout)
+	note := b.noteTarget(stats.Median(ratios) >= minNeighbourRatio)
+	fmt.Printf("| %s | %.1f | %.1f | %s | %s |\n", plugin.name, stats.Median(speedsWith), stats.Median(speedsWithout),
+		stats.WithQuartiles(ratios)+note, formatCounts(statuses))
+	return nil
+}
+
+func formatCounts(statuses map[int]int) string {
+	var counts []string
+	for _, status := range slices.Sorted(maps.Keys(statuses)) {
+		counts = append(counts, fmt.Sprintf("%d: %d", status, statuses[status]))
+	}
+	return strings.Join(counts, ", ")
+}
+
+// flood sends requests on eight connections until it is stopped, and ignores Retry-After. It counts the
+// responses in statuses.
+func flood(ctx context.Context, c client, statuses map[int]int) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	var mu sync.Mutex
+	for range 8 {
+		running.Go(func() {
+			for ctx.Err() == nil {
+				_, err := c.complete(ctx, object{"prompt": "Once", "max_tokens": 64, "sampler": "own"})
+				mu.Lock()
+				statuses[statusOf(err)]++
+				mu.Unlock()
+				time.Sleep(20 * time.Millisecond) // these clients share the server's cores
+			}
+		})
+	}
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+func statusOf(err error) int {
+	if err == nil {
+		return http.StatusOK
+	}
+	if refused, ok := errors.AsType[statusError](err); ok {
+		return refused.status
+	}
+	return statusCancelled
+}
