@@ -8,11 +8,23 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 )
 
+func init() {
+	register[adaptivePConfig](Description{
+		Name: "adaptive_p",
+		Summary: "Selects a candidate whose probability is near target, and steers so that the picks average " +
+			"it. Put a mild min_p before it.",
+		Traits: host.Traits{Selects: true},
+		Order:  300,
+		Settings: []Setting{
+			{Field: "adaptive_target", Param: "target", Off: offAtOrBelow(0)},
+			{Field: "adaptive_decay", Param: "decay"},
+		},
+	})
+}
+
 type adaptivePConfig struct {
-	selecting
-	_      struct{} `doc:"Selects a candidate whose probability is near target, and steers so that the picks average it. Put a mild min_p before it."`
-	Target float32  `param:"target" max:"1" doc:"probability to aim for; below 0 it selects as dist does"`
-	Decay  float32  `param:"decay" default:"0.9" min:"0" max:"0.99" doc:"the average spans about 1/(1 - decay) tokens"`
+	Target float32 `param:"target" max:"1" example:"0.5" doc:"probability to aim for; below 0 it selects as dist does"`
+	Decay  float32 `param:"decay" default:"0.9" min:"0" max:"0.99" doc:"the average spans about 1/(1 - decay) tokens"`
 }
 
 func (c *adaptivePConfig) newStage(seed int64) host.Stage {

@@ -6,10 +6,16 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 )
 
-type distConfig struct {
-	selecting
-	_ struct{} `doc:"Selects a candidate at random, by its probability."`
+func init() {
+	register[distConfig](Description{
+		Name:    "dist",
+		Summary: "Selects a candidate at random, by its probability.",
+		Traits:  host.Traits{Selects: true},
+		Order:   320,
+	})
 }
+
+type distConfig struct{}
 
 func (*distConfig) newStage(seed int64) host.Stage {
 	s := new(dist)

@@ -7,13 +7,29 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 )
 
+func init() {
+	register[dryConfig](Description{
+		Name: "dry",
+		Summary: "Don't repeat yourself: a token that would extend a repeat of length L loses multiplier · " +
+			"base^(L - allowed_length).",
+		Traits: host.Traits{Biases: true, NeedsText: true},
+		Order:  70,
+		Settings: []Setting{
+			{Field: "dry_multiplier", Param: "multiplier", Off: offAt(0)},
+			{Field: "dry_base", Param: "base"},
+			{Field: "dry_allowed_length", Param: "allowed_length"},
+			{Field: "dry_penalty_last_n", Param: "last_n", Default: 64.0}, // as in llama.cpp's tools
+			{Field: "dry_sequence_breakers", Param: "breakers", Flag: "dry-sequence-breaker"},
+		},
+	})
+}
+
 type dryConfig struct {
-	_             struct{} `doc:"Don't repeat yourself: a token that would extend a repeat of length L loses multiplier · base^(L - allowed_length)."`
-	Multiplier    float32  `param:"multiplier" doc:"strength, such as 0.8; 0 changes nothing"`
-	Base          float32  `param:"base" default:"1.75" min:"1" doc:"how fast the penalty grows with length"`
-	AllowedLength int      `param:"allowed_length" default:"2" min:"0" doc:"shorter repeats go unpenalised"`
-	LastN         int      `param:"last_n" default:"-1" min:"-1" doc:"how many recent tokens count; -1 is all, 0 is none"`
-	Breakers      []any    `param:"breakers" default:"[\"\\n\", \":\", \"\\\"\", \"*\"]" doc:"a repeat does not reach back past these; a text may span tokens"`
+	Multiplier    float32 `param:"multiplier" example:"0.8" doc:"strength, such as 0.8; 0 changes nothing"`
+	Base          float32 `param:"base" default:"1.75" min:"1" doc:"how fast the penalty grows with length"`
+	AllowedLength int     `param:"allowed_length" default:"2" min:"0" doc:"shorter repeats go unpenalised"`
+	LastN         int     `param:"last_n" default:"-1" min:"-1" doc:"how many recent tokens count; -1 is all, 0 is none"`
+	Breakers      []any   `param:"breakers" default:"[\"\\n\", \":\", \"\\\"\", \"*\"]" doc:"a repeat does not reach back past these; a text may span tokens"`
 
 	breakers breakers
 }

@@ -11,15 +11,25 @@ import (
 	"github.com/wasmsample/wasmsample/internal/params"
 )
 
+func init() {
+	register[grammarConfig](Description{
+		Name: "grammar",
+		Summary: "Bans each token that a grammar does not allow next, and bans the end of the text until the " +
+			"grammar is satisfied.",
+		Traits:     host.Traits{Masks: true, NeedsText: true},
+		Order:      20,
+		CacheBytes: 32 << 20,
+	})
+}
+
 type grammarConfig struct {
-	_        struct{} `doc:"Bans each token that a grammar does not allow next, and the end of the text until that is whole. Put it before any cut."`
-	GBNF     *string  `param:"gbnf" enough:"" doc:"a grammar in llama.cpp's notation"`
-	Schema   any      `param:"json_schema" enough:"" doc:"a JSON Schema, or the text of one"`
-	File     *string  `param:"file" enough:"" doc:"the path of either, relative to the manifest; one that ends in .json is a schema"`
-	Regex    *string  `param:"regex" enough:"" doc:"a regular expression that the whole text matches"`
-	Choice   []any    `param:"choice" enough:"" doc:"the texts of which it writes one; a number stands for its digits"`
-	Root     string   `param:"root" default:"\"root\"" doc:"the rule of a GBNF grammar from which to start"`
-	Triggers []any    `param:"triggers" default:"[]" doc:"if there are any, it allows everything until one of these appears"`
+	GBNF     *string `param:"gbnf" enough:"" doc:"a grammar in llama.cpp's notation"`
+	Schema   any     `param:"json_schema" enough:"" doc:"a JSON Schema, or the text of one"`
+	File     *string `param:"file" enough:"" doc:"the path of either, relative to the manifest; one that ends in .json is a schema"`
+	Regex    *string `param:"regex" enough:"" example:"\"[A-Za-z ,.]+\"" doc:"a regular expression that the whole text matches"`
+	Choice   []any   `param:"choice" enough:"" doc:"the texts of which it writes one; a number stands for its digits"`
+	Root     string  `param:"root" default:"\"root\"" doc:"the rule of a GBNF grammar from which to start"`
+	Triggers []any   `param:"triggers" default:"[]" doc:"if there are any, it allows everything until one of these appears"`
 
 	*grammar.Grammar
 }

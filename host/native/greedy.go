@@ -2,15 +2,20 @@ package native
 
 import "github.com/wasmsample/wasmsample/host"
 
-type greedy struct {
-	selecting
-	_ struct{} `doc:"Selects the first candidate that has the greatest logit."`
+func init() {
+	register[greedy](Description{
+		Name:    "greedy",
+		Summary: "Selects the first candidate that has the greatest logit.",
+		Traits:  host.Traits{Selects: true},
+		Order:   330,
+	})
 }
 
-func (*greedy) Name() string                { return "greedy" }
-func (s *greedy) newStage(int64) host.Stage { return stateless{formula: s} }
+type greedy struct{}
 
 func (*greedy) apply(c *host.Candidates) error {
 	c.SelectBest()
 	return nil
 }
+
+func (*greedy) bound() (lowered, kept int, ok bool) { return 0, 1, true }

@@ -8,9 +8,19 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 )
 
+func init() {
+	register[guidanceConfig](Description{
+		Name: "guidance",
+		Summary: "Classifier-free guidance: moves each log-probability away from the one that a negative " +
+			"prompt gives.",
+		Traits:   host.Traits{NeedsNegative: true},
+		Order:    10,
+		Settings: []Setting{{Field: "guidance_scale", Param: "scale", Off: offAt(1)}},
+	})
+}
+
 type guidanceConfig struct {
-	_     struct{} `doc:"Classifier-free guidance: moves each log-probability away from the one that a negative prompt gives. Put it first."`
-	Scale float32  `param:"scale" default:"1.5" min:"-100" max:"100" doc:"1 changes nothing, and 0 follows the negative prompt"`
+	Scale float32 `param:"scale" default:"1.5" min:"-100" max:"100" doc:"1 changes nothing, and 0 follows the negative prompt"`
 }
 
 func (c *guidanceConfig) newStage(int64) host.Stage { return &guidance{guidanceConfig: c} }
@@ -18,7 +28,7 @@ func (c *guidanceConfig) newStage(int64) host.Stage { return &guidance{guidanceC
 // guidance follows Sanchez et al., arXiv:2306.17806.
 type guidance struct {
 	*guidanceConfig
-	forgetful
+	memoryless
 	rewriter
 	negative host.Candidates
 }

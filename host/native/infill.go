@@ -10,9 +10,18 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 )
 
-type infillConfig struct {
-	_ struct{} `doc:"For fill-in-the-middle, after top_k and top_p: ends the text if that is at all likely. Otherwise it pools tokens that share a prefix and keeps the strong ones, or ends the text if there is none."`
+func init() {
+	register[infillConfig](Description{
+		Name: "infill",
+		Summary: "For fill-in-the-middle, after top_k and top_p: ends the text if that is at all likely. " +
+			"Otherwise it pools tokens that share a prefix and keeps the strong ones, or ends the text if" +
+			" there is none.",
+		Traits: host.Traits{Cuts: true, NeedsText: true},
+		Order:  195,
+	})
+}
 
+type infillConfig struct {
 	ends      []bool // by token: whether it ends generation
 	endOfTurn host.Token
 	// With the vocabulary in alphabetical order, rank is each token's place, and extensions
@@ -61,7 +70,7 @@ func (c *infillConfig) newStage(int64) host.Stage { return &infill{infillConfig:
 // infill picks what llama.cpp's sampler of that name does, without comparing every pair of tokens.
 type infill struct {
 	*infillConfig
-	forgetful
+	memoryless
 	records []host.Record
 	byRank  []int64 // a candidate's rank in the high half, and its index in the low
 	related []int32

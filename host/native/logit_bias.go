@@ -12,10 +12,17 @@ import (
 	"github.com/wasmsample/wasmsample/internal/params"
 )
 
-type logitBias struct {
-	_ struct{} `doc:"Adds a fixed amount to the logits of some tokens, or bans them."`
+func init() {
+	register[logitBias](Description{
+		Name:    "logit_bias",
+		Summary: "Adds a fixed amount to the logits of some tokens, or bans them.",
+		Traits:  host.Traits{Masks: true, Biases: true, NeedsText: true},
+		Order:   30,
+	})
+}
 
-	Bias map[string]any `param:"bias" enough:"" doc:"from token id to a number, or to -.inf or false for a ban"`
+type logitBias struct {
+	Bias map[string]any `param:"bias" enough:"" example:"{\"0\": -5}" doc:"from token id to a number, or to -.inf or false for a ban"`
 	Text map[string]any `param:"text" enough:"" doc:"the same from a text, for each of its tokens"`
 
 	biases  []bias
@@ -26,9 +33,6 @@ type bias struct {
 	token host.Token
 	delta float32
 }
-
-func (*logitBias) Name() string                { return "logit_bias" }
-func (s *logitBias) newStage(int64) host.Stage { return stateless{formula: s} }
 
 func (s *logitBias) apply(c *host.Candidates) error {
 	if int(s.highest) >= c.VocabSize() {
@@ -100,4 +104,9 @@ func parseDelta(path []string, value any) (float32, error) {
 		return float32(x), nil
 	}
 	return 0, params.Errorf(path, "must be a finite number, or -.inf or false for a ban, but is %s", params.Show(value))
+}
+
+func (s *logitBias) bound() (lowered, kept int, ok bool) {
+	raisesAny := slices.ContainsFunc(s.biases, func(b bias) bool { return b.delta > 0 })
+	return len(s.biases), 0, !raisesAny
 }

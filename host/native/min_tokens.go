@@ -7,10 +7,20 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 )
 
+func init() {
+	register[minTokensConfig](Description{
+		Name: "min_tokens",
+		Summary: "Bans the end of the text until n tokens have been generated, or a grammar allows nothing " +
+			"else.",
+		Traits:   host.Traits{Masks: true, NeedsText: true},
+		Order:    40,
+		Settings: []Setting{{Field: "min_tokens", Param: "n", Off: offAt(0)}},
+	})
+}
+
 type minTokensConfig struct {
-	_      struct{} `doc:"Bans the end of the text until n tokens have been generated, or a grammar allows nothing else. Put it before any cut."`
-	N      int      `param:"n" min:"0" doc:"how many tokens, not counting the prompt"`
-	Tokens []any    `param:"tokens" default:"[\"<eos>\"]" doc:"what to ban until then"`
+	N      int   `param:"n" min:"0" example:"16" doc:"how many tokens, not counting the prompt"`
+	Tokens []any `param:"tokens" default:"[\"<eos>\"]" doc:"what to ban until then"`
 
 	held []host.Token
 }
@@ -31,14 +41,14 @@ func (*minTokens) Name() string { return "min_tokens" }
 
 func (s *minTokens) Apply(_ context.Context, c *host.Candidates) error {
 	if s.state < s.N {
-		holdBack(c, s.held)
+		banEndings(c, s.held)
 	}
 	return c.Err()
 }
 
-// holdBack bans tokens that would end the text, unless it has no other way on: a grammar is finished,
+// banEndings bans tokens that would end the text, unless it has no other way on: a grammar is finished,
 // or a plugin has banned all else. After a cut it bans them whatever is left, since the model could have gone on.
-func holdBack(c *host.Candidates, held []host.Token) {
+func banEndings(c *host.Candidates, held []host.Token) {
 	if len(held) == 0 || c.MustEnd() {
 		return
 	}
@@ -65,3 +75,5 @@ func (s *minTokens) Reset(context.Context) error {
 }
 
 func (s *minTokens) Clone(context.Context) (host.Stage, error) { return new(*s), nil }
+
+func (s *minTokens) bound() (lowered, kept int, ok bool) { return len(s.held), 0, true }

@@ -7,10 +7,21 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 )
 
-type mirostatConfig struct {
-	selecting
-	_ struct{} `doc:"Cuts the candidates and selects one, steering the cut so that surprise averages tau."`
+func init() {
+	register[mirostatConfig](Description{
+		Name:    "mirostat",
+		Summary: "Cuts the candidates and selects one, steering the cut so that surprise averages tau.",
+		Traits:  host.Traits{Selects: true, Cuts: true},
+		Order:   310,
+		Settings: []Setting{
+			{Field: "mirostat", Param: "version", Off: offAt(0)},
+			{Field: "mirostat_tau", Param: "tau", Flag: "mirostat-ent"},
+			{Field: "mirostat_eta", Param: "eta", Flag: "mirostat-lr"},
+		},
+	})
+}
 
+type mirostatConfig struct {
 	Version int     `param:"version" default:"2" min:"1" max:"2" doc:"which algorithm"`
 	Tau     float32 `param:"tau" default:"5" min:"0" max:"1000" doc:"target surprise, in bits"`
 	Eta     float32 `param:"eta" default:"0.1" min:"0" max:"1000" doc:"learning rate"`

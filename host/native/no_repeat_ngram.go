@@ -6,10 +6,19 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 )
 
+func init() {
+	register[noRepeatNgramConfig](Description{
+		Name:     "no_repeat_ngram",
+		Summary:  "Bans each token that would complete a run of n tokens that has already appeared.",
+		Traits:   host.Traits{Masks: true},
+		Order:    50,
+		Settings: []Setting{{Field: "no_repeat_ngram_size", Param: "n", Off: offAt(0)}},
+	})
+}
+
 type noRepeatNgramConfig struct {
-	_     struct{} `doc:"Bans each token that would complete a run of n tokens that has already appeared. Put it before any cut."`
-	N     int      `param:"n" min:"0" doc:"length of a run; 0 bans nothing"`
-	LastN int      `param:"last_n" default:"-1" min:"-1" doc:"how many recent tokens count; -1 is all, 0 is none"`
+	N     int `param:"n" min:"0" example:"3" doc:"length of a run; 0 bans nothing"`
+	LastN int `param:"last_n" default:"-1" min:"-1" doc:"how many recent tokens count; -1 is all, 0 is none"`
 }
 
 func (c *noRepeatNgramConfig) newStage(int64) host.Stage {

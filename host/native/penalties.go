@@ -8,11 +8,25 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 )
 
-type penaltiesConfig struct {
-	_ struct{} `doc:"Lowers the logits of tokens that appeared recently."`
+func init() {
+	register[penaltiesConfig](Description{
+		Name:    "penalties",
+		Summary: "Lowers the logits of tokens that appeared recently.",
+		Traits:  host.Traits{Biases: true, NeedsText: true},
+		Order:   60,
+		Settings: []Setting{
+			{Field: "ignore_eos", Param: "ignore_eos", Off: offAt(0), Bans: true},
+			{Field: "repeat_penalty", Param: "repeat", Off: offAt(1)},
+			{Field: "frequency_penalty", Param: "frequency", Off: offAt(0)},
+			{Field: "presence_penalty", Param: "presence", Off: offAt(0)},
+			{Field: "repeat_last_n", Param: "last_n"},
+		},
+	})
+}
 
+type penaltiesConfig struct {
 	LastN           int     `param:"last_n" default:"64" min:"-1" doc:"how many recent tokens count; -1 is all, 0 is none"`
-	Repeat          float32 `param:"repeat" enough:"" default:"1" above:"0" doc:"divides a seen token's logit, or multiplies it if not positive"`
+	Repeat          float32 `param:"repeat" enough:"" default:"1" above:"0" example:"1.1" doc:"divides a seen token's logit, or multiplies it if not positive"`
 	Frequency       float32 `param:"frequency" enough:"" default:"0" doc:"subtracted for each time that a token was seen"`
 	Presence        float32 `param:"presence" enough:"" default:"0" doc:"subtracted once from a seen token"`
 	IncludePrompt   bool    `param:"include_prompt" default:"true" doc:"whether prompt tokens count"`
@@ -54,7 +68,7 @@ type penalties struct {
 func (*penalties) Name() string { return "penalties" }
 
 func (s *penalties) Apply(_ context.Context, c *host.Candidates) error {
-	holdBack(c, s.endings)
+	banEndings(c, s.endings)
 	if s.Repeat == 1 && s.Frequency == 0 && s.Presence == 0 {
 		return c.Err()
 	}
@@ -113,3 +127,8 @@ func (s *penalties) RestoreState(_ context.Context, state any) error {
 }
 
 func (*penalties) Close() error { return nil }
+
+func (s *penalties) bound() (lowered, kept int, ok bool) {
+	onlyLowers := s.Repeat >= 1 && s.Frequency >= 0 && s.Presence >= 0
+	return s.LastN + len(s.endings), 0, onlyLowers && s.LastN >= 0
+}

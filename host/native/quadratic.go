@@ -6,17 +6,29 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 )
 
+func init() {
+	register[quadraticConfig](Description{
+		Name: "quadratic",
+		Summary: "Quadratic smoothing: a logit that is d below the best becomes factor · d² below it. That " +
+			"evens out the likeliest tokens, and makes the others rarer.",
+		Order: 210,
+		Settings: []Setting{
+			{Field: "smoothing_factor", Param: "factor", Off: offAt(0)},
+			{Field: "smoothing_curve", Param: "curve"},
+		},
+	})
+}
+
 type quadraticConfig struct {
-	_      struct{} `doc:"Smooths the logits: one that is d below the best becomes factor · d² below it, which evens out the leaders and buries the tail."`
-	Factor float32  `param:"factor" min:"0" max:"1000" doc:"higher is more decisive; 0 changes nothing"`
-	Curve  float32  `param:"curve" default:"1" min:"1" max:"10" doc:"d² becomes d² · (3 - curve)/2 + d³ · (curve - 1)/2; above 3, a close second can pass the best"`
+	Factor float32 `param:"factor" min:"0" max:"1000" example:"0.3" doc:"higher is more decisive; 0 changes nothing"`
+	Curve  float32 `param:"curve" default:"1" min:"1" max:"10" doc:"d² becomes d² · (3 - curve)/2 + d³ · (curve - 1)/2; above 3, a close second can pass the best"`
 }
 
 func (c *quadraticConfig) newStage(int64) host.Stage { return &quadratic{quadraticConfig: c} }
 
 type quadratic struct {
 	*quadraticConfig
-	forgetful
+	memoryless
 	rewriter
 }
 

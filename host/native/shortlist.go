@@ -2,6 +2,14 @@ package native
 
 import "github.com/wasmsample/wasmsample/host"
 
+// A bounded stage knows how far down a sorted row it can reach. Any other may need every logit.
+type bounded interface {
+	// bound returns how many logits the stage may lower while it keeps the order of the rest, and how
+	// many candidates it then keeps, which is 0 for all. It fails if the stage may raise a logit, or
+	// if its result depends on all of them.
+	bound() (lowered, kept int, ok bool)
+}
+
 // Shortlist returns how many of a row's best logits decide what a chain picks: with the others
 // banned, it picks the same. It returns 0 if any logit may matter. An engine can use it to bring
 // only those few from a GPU.
@@ -12,44 +20,30 @@ func Shortlist(chain *host.Chain) int {
 	if chain.RewindDepth() > 0 {
 		return 0
 	}
-	lowered := len(chain.Suppressed())
+	allLowered := len(chain.Suppressed())
 	for i := range chain.Len() {
-		stage, _ := chain.Get(i)
-		var known any = stage
-		if s, ok := stage.(stateless); ok {
-			known = s.formula
+		stage, _ := chain.Get(i) // it is within the length
+		known, ok := implementationOf(stage).(bounded)
+		if !ok {
+			return 0
 		}
-		switch s := known.(type) {
-		case *greedy:
-			if i == chain.Len()-1 { // it cuts nothing, so a later stage would see the rest
-				return lowered + 1
-			}
+		lowered, kept, ok := known.bound()
+		// A selection leaves the other candidates for a later stage to see.
+		isFollowedSelection := catalogue[stage.Name()].Selects && i < chain.Len()-1
+		if !ok || isFollowedSelection {
 			return 0
-		case *topK:
-			if s.K > 0 {
-				return lowered + s.K
-			}
-		case *temperature:
-			if s.Range > 0 {
-				return 0
-			}
-		case *minTokens:
-			lowered += len(s.held)
-		case *logitBias:
-			for _, b := range s.biases {
-				if b.delta > 0 {
-					return 0
-				}
-			}
-			lowered += len(s.biases)
-		case *penalties:
-			if s.LastN < 0 || s.Repeat < 1 || s.Frequency < 0 || s.Presence < 0 {
-				return 0
-			}
-			lowered += s.LastN + len(s.endings)
-		default:
-			return 0
+		}
+		allLowered += lowered
+		if kept > 0 {
+			return allLowered + kept
 		}
 	}
 	return 0
+}
+
+func implementationOf(stage host.Stage) any {
+	if s, ok := stage.(stateless); ok {
+		return s.formula
+	}
+	return stage
 }

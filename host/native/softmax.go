@@ -2,12 +2,16 @@ package native
 
 import "github.com/wasmsample/wasmsample/host"
 
-type softmax struct {
-	_ struct{} `doc:"Gives each candidate its probability, for a later stage or the caller to read."`
+func init() {
+	register[softmax](Description{
+		Name:    "softmax",
+		Summary: "Gives each candidate its probability, for a later stage or the caller to read.",
+		Traits:  host.Traits{KeepsSelection: true},
+		Order:   220,
+	})
 }
 
-func (*softmax) Name() string                { return "softmax" }
-func (s *softmax) newStage(int64) host.Stage { return stateless{formula: s} }
+type softmax struct{}
 
 func (*softmax) apply(c *host.Candidates) error {
 	c.Softmax()

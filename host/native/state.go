@@ -9,15 +9,17 @@ import (
 
 // A formula is a stage that keeps nothing from one token to the next.
 type formula interface {
-	Name() string
 	apply(c *host.Candidates) error
 }
 
 // stateless makes a formula a whole stage. Sequences share the formula.
 type stateless struct {
+	name string
 	formula
-	forgetful
+	memoryless
 }
+
+func (s stateless) Name() string { return s.name }
 
 func (s stateless) Apply(_ context.Context, c *host.Candidates) error {
 	if err := s.apply(c); err != nil {
@@ -28,12 +30,12 @@ func (s stateless) Apply(_ context.Context, c *host.Candidates) error {
 
 func (s stateless) Clone(context.Context) (host.Stage, error) { return s, nil }
 
-// forgetful is embedded by stages that keep nothing from one token to the next but scratch space.
-type forgetful struct{ passive }
+// memoryless is embedded by stages that keep nothing from one token to the next but scratch space.
+type memoryless struct{ passive }
 
-func (forgetful) Reset(context.Context) error                 { return nil }
-func (forgetful) SaveState(context.Context, any) (any, error) { return nil, nil }
-func (forgetful) RestoreState(context.Context, any) error     { return nil }
+func (memoryless) Reset(context.Context) error                 { return nil }
+func (memoryless) SaveState(context.Context, any) (any, error) { return nil, nil }
+func (memoryless) RestoreState(context.Context, any) error     { return nil }
 
 // passive is embedded by stages that ignore accepted tokens and hold nothing to release.
 type passive struct{}

@@ -6,14 +6,21 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 )
 
-type tailFree struct {
-	_       struct{} `doc:"Sorts the candidates, and cuts where the curve of their probabilities has done a share z of its bending."`
-	Z       float32  `param:"z" min:"0" max:"1" doc:"share of the second differences to keep; 1 keeps all"`
-	MinKeep int      `param:"min_keep" default:"0" min:"0" doc:"keep at least this many"`
+func init() {
+	register[tailFree](Description{
+		Name: "tail_free",
+		Summary: "Tail-free sampling: sorts the candidates, and cuts where the second differences of their " +
+			"probabilities add up to a share z of their total.",
+		Traits:   host.Traits{Cuts: true},
+		Order:    120,
+		Settings: []Setting{{Field: "tfs_z", Param: "z", Off: offAt(1)}, minKeepSetting},
+	})
 }
 
-func (*tailFree) Name() string                { return "tail_free" }
-func (s *tailFree) newStage(int64) host.Stage { return stateless{formula: s} }
+type tailFree struct {
+	Z       float32 `param:"z" min:"0" max:"1" example:"0.95" doc:"share of the second differences to keep; 1 keeps all"`
+	MinKeep int     `param:"min_keep" default:"0" min:"0" doc:"keep at least this many"`
+}
 
 // apply reads only as many of the best as settle the cut. The bends beyond them add up to at most
 // twice a probability that is already known, so it is settled once both extremes give the same one.

@@ -6,15 +6,25 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 )
 
-type temperature struct {
-	_        struct{} `doc:"Divides every logit by t. With a range it sorts, and the temperature rises with the candidates' entropy, from t - range to t + range."`
-	T        float32  `param:"t" default:"0.8" doc:"below 1 sharpens, above 1 flattens; 0 or less leaves only the best"`
-	Range    float32  `param:"range" default:"0" min:"0" max:"1000" doc:"how far the temperature may move from t; 0 fixes it"`
-	Exponent float32  `param:"exponent" default:"1" min:"0" doc:"power to which the entropy, as a share of the greatest possible, is raised"`
+func init() {
+	register[temperature](Description{
+		Name: "temperature",
+		Summary: "Divides every logit by t. With a range it sorts, and the temperature rises with the " +
+			"candidates' entropy, from t - range to t + range.",
+		Order: 200,
+		Settings: []Setting{
+			{Field: "temperature", Param: "t", Flag: "temp", Off: offAt(1)},
+			{Field: "dynatemp_range", Param: "range", Off: offAtOrBelow(0)},
+			{Field: "dynatemp_exponent", Param: "exponent", Flag: "dynatemp-exp"},
+		},
+	})
 }
 
-func (*temperature) Name() string                { return "temperature" }
-func (s *temperature) newStage(int64) host.Stage { return stateless{formula: s} }
+type temperature struct {
+	T        float32 `param:"t" default:"0.8" doc:"below 1 sharpens, above 1 flattens; 0 or less leaves only the best"`
+	Range    float32 `param:"range" default:"0" min:"0" max:"1000" doc:"how far the temperature may move from t; 0 fixes it"`
+	Exponent float32 `param:"exponent" default:"1" min:"0" doc:"power to which the entropy, as a share of the greatest possible, is raised"`
+}
 
 func (s *temperature) apply(c *host.Candidates) error {
 	switch {
@@ -35,3 +45,5 @@ func (s *temperature) dynamic(entropy float32, count int) float32 {
 	share := max(0, min(entropy/-log32(1/float32(count)), 1))
 	return low + float32((high-low)*float32(math.Pow(float64(share), float64(s.Exponent))))
 }
+
+func (s *temperature) bound() (lowered, kept int, ok bool) { return 0, 0, s.Range == 0 }

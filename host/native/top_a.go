@@ -6,14 +6,21 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 )
 
-type topA struct {
-	_       struct{} `doc:"Keeps, in their order, the candidates whose probability is at least a times the square of the greatest."`
-	A       float32  `param:"a" default:"0.2" min:"0" max:"1" doc:"strength; 0 keeps all"`
-	MinKeep int      `param:"min_keep" default:"0" min:"0" doc:"keep at least this many"`
+func init() {
+	register[topA](Description{
+		Name: "top_a",
+		Summary: "Keeps, in their order, the candidates whose probability is at least a times the square of " +
+			"the greatest.",
+		Traits:   host.Traits{Cuts: true},
+		Order:    160,
+		Settings: []Setting{{Field: "top_a", Param: "a", Off: offAt(0)}, minKeepSetting},
+	})
 }
 
-func (*topA) Name() string                { return "top_a" }
-func (s *topA) newStage(int64) host.Stage { return stateless{formula: s} }
+type topA struct {
+	A       float32 `param:"a" default:"0.2" min:"0" max:"1" doc:"strength; 0 keeps all"`
+	MinKeep int     `param:"min_keep" default:"0" min:"0" doc:"keep at least this many"`
+}
 
 func (s *topA) apply(c *host.Candidates) error {
 	if s.A > 0 {

@@ -3,13 +3,19 @@ package native
 import "github.com/wasmsample/wasmsample/host"
 
 // topNSigma follows Tang et al., arXiv:2411.07641.
-type topNSigma struct {
-	_ struct{} `doc:"Bans the candidates that are more than n standard deviations of the logits below the best."`
-	N float32  `param:"n" doc:"how many deviations; 0 or less keeps all"`
+func init() {
+	register[topNSigma](Description{
+		Name:     "top_n_sigma",
+		Summary:  "Bans the candidates that are more than n standard deviations of the logits below the best.",
+		Traits:   host.Traits{Cuts: true},
+		Order:    100,
+		Settings: []Setting{{Field: "top_n_sigma", Param: "n", Flag: "top-nsigma", Off: offAtOrBelow(0)}},
+	})
 }
 
-func (*topNSigma) Name() string                { return "top_n_sigma" }
-func (s *topNSigma) newStage(int64) host.Stage { return stateless{formula: s} }
+type topNSigma struct {
+	N float32 `param:"n" example:"1" doc:"how many deviations; 0 or less keeps all"`
+}
 
 func (s *topNSigma) apply(c *host.Candidates) error {
 	if s.N > 0 && c.Len() > 1 {

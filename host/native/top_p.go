@@ -2,15 +2,20 @@ package native
 
 import "github.com/wasmsample/wasmsample/host"
 
-type topP struct {
-	_ struct{} `doc:"Sorts the candidates, and keeps the fewest whose probabilities add up to p."`
+func init() {
+	register[topP](Description{
+		Name:     "top_p",
+		Summary:  "Sorts the candidates, and keeps the fewest whose probabilities add up to p.",
+		Traits:   host.Traits{Cuts: true},
+		Order:    140,
+		Settings: []Setting{{Field: "top_p", Param: "p", Off: offAt(1)}, minKeepSetting},
+	})
+}
 
+type topP struct {
 	P       float32 `param:"p" default:"0.95" min:"0" max:"1" doc:"probability mass to keep; 1 keeps all"`
 	MinKeep int     `param:"min_keep" default:"0" min:"0" doc:"keep at least this many"`
 }
-
-func (*topP) Name() string                { return "top_p" }
-func (s *topP) newStage(int64) host.Stage { return stateless{formula: s} }
 
 func (s *topP) apply(c *host.Candidates) error {
 	if s.P < 1 {

@@ -9,10 +9,20 @@ import (
 	"github.com/wasmsample/wasmsample/internal/kernel"
 )
 
+func init() {
+	register[typicalConfig](Description{
+		Name: "typical",
+		Summary: "Orders the candidates by how near their surprise is to the entropy, and keeps the fewest " +
+			"whose probabilities add up to more than p.",
+		Traits:   host.Traits{Cuts: true},
+		Order:    130,
+		Settings: []Setting{{Field: "typical_p", Param: "p", Flag: "typical", Off: offAt(1)}, minKeepSetting},
+	})
+}
+
 type typicalConfig struct {
-	_       struct{} `doc:"Orders the candidates by how near their surprise is to the entropy, and keeps the fewest whose probabilities add up to more than p."`
-	P       float32  `param:"p" min:"0" max:"1" doc:"probability mass to keep; 1 keeps all"`
-	MinKeep int      `param:"min_keep" default:"0" min:"0" doc:"keep at least this many"`
+	P       float32 `param:"p" min:"0" max:"1" example:"0.9" doc:"probability mass to keep; 1 keeps all"`
+	MinKeep int     `param:"min_keep" default:"0" min:"0" doc:"keep at least this many"`
 }
 
 func (c *typicalConfig) newStage(int64) host.Stage { return &typical{typicalConfig: c} }
@@ -24,7 +34,7 @@ func (c *typicalConfig) newStage(int64) host.Stage { return &typical{typicalConf
 // and needs only as many of the best as the walk reaches.
 type typical struct {
 	*typicalConfig
-	forgetful
+	memoryless
 	offsets []float32 // of each sorted candidate: its surprise less the entropy
 	masses  []float32
 	kept    []host.Record

@@ -10,10 +10,23 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 )
 
-type xtcConfig struct {
-	_ struct{} `doc:"Now and then removes every likely candidate but the least likely (exclude top choices)."`
+func init() {
+	register[xtcConfig](Description{
+		Name: "xtc",
+		Summary: "Exclude top choices: with some probability, removes every likely candidate but the least " +
+			"likely of them.",
+		Traits: host.Traits{Cuts: true, NeedsText: true},
+		Order:  190,
+		Settings: []Setting{
+			{Field: "xtc_probability", Param: "probability", Off: offAt(0)},
+			{Field: "xtc_threshold", Param: "threshold"},
+			minKeepSetting,
+		},
+	})
+}
 
-	Probability float32 `param:"probability" min:"0" max:"1" doc:"chance of acting on a token"`
+type xtcConfig struct {
+	Probability float32 `param:"probability" min:"0" max:"1" example:"0.5" doc:"chance of acting on a token"`
 	Threshold   float32 `param:"threshold" default:"0.1" min:"0" max:"1" doc:"least probability of a top choice; above 0.5 nothing is removed"`
 	MinKeep     int     `param:"min_keep" default:"0" min:"0" doc:"do nothing if fewer would be left"`
 	Protect     []any   `param:"protect" default:"[]" doc:"do nothing if one of these tokens would be removed"`

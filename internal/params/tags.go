@@ -16,16 +16,15 @@ var jsonTypes = map[reflect.Kind]string{
 }
 
 // FromTags makes a schema from the fields of a struct that have a param tag, which names the
-// parameter. The other tags are default, min, max, above and doc. A parameter with no default is
-// required, unless it has the tag enough: any one of those will do. A slice holds token ids and
-// texts. A pointer is to a text that may be absent. The doc tag of a blank field describes the whole. It panics if a tag is malformed.
-func FromTags(t reflect.Type) *Schema {
-	root := &jsonschema.Schema{Type: "object", Properties: map[string]*jsonschema.Schema{}}
+// parameter. It panics if a tag is malformed.
+//
+// The other tags are min, max, above and doc, and default and example, which are JSON. A parameter
+// with no default is required, unless it has the tag enough: the stage needs any one of those. A
+// slice holds token ids and texts. A pointer is to a text that may be absent.
+func FromTags(t reflect.Type, description string) *Schema {
+	root := &jsonschema.Schema{Type: "object", Description: description, Properties: map[string]*jsonschema.Schema{}}
 	for field := range t.Fields() {
 		name := field.Tag.Get("param")
-		if field.Name == "_" {
-			root.Description = field.Tag.Get("doc")
-		}
 		if name == "" {
 			continue
 		}
@@ -35,6 +34,7 @@ func FromTags(t reflect.Type) *Schema {
 			Minimum:          bound(field, "min"),
 			Maximum:          bound(field, "max"),
 			ExclusiveMinimum: bound(field, "above"),
+			Examples:         examples(field),
 		}
 		if field.Type.Kind() == reflect.Slice {
 			property.Items = &jsonschema.Schema{Types: []string{"integer", "string"}}
@@ -48,13 +48,26 @@ func FromTags(t reflect.Type) *Schema {
 		} else if !hasDefault {
 			root.Required = append(root.Required, name)
 		}
-		root.Properties[name], root.PropertyOrder = property, append(root.PropertyOrder, name)
+		root.Properties[name] = property
+		root.PropertyOrder = append(root.PropertyOrder, name)
 	}
 	schema, err := compile(root)
 	if err != nil {
 		panic(fmt.Sprintf("tags of %v: %v", t, err))
 	}
 	return schema
+}
+
+func examples(field reflect.StructField) []any {
+	text, ok := field.Tag.Lookup("example")
+	if !ok {
+		return nil
+	}
+	var example any
+	if err := json.Unmarshal([]byte(text), &example); err != nil {
+		panic(fmt.Sprintf("tags of %s: %v", field.Name, err))
+	}
+	return []any{example}
 }
 
 func bound(field reflect.StructField, key string) *float64 {

@@ -18,6 +18,12 @@ func normalize(value any, path []string) (any, error) {
 	if len(path) > MaxDepth {
 		return nil, Errorf(path[:1], "is nested more than %d deep", MaxDepth)
 	}
+	if number, isNumber := Number(value); isNumber {
+		if math.IsNaN(number) {
+			return nil, Errorf(path, "is NaN")
+		}
+		return number, nil
+	}
 	switch v := reflect.ValueOf(value); {
 	case !v.IsValid():
 		return nil, nil
@@ -25,15 +31,6 @@ func normalize(value any, path []string) (any, error) {
 		return v.Bool(), nil
 	case v.Kind() == reflect.String:
 		return v.String(), nil
-	case v.CanInt():
-		return float64(v.Int()), nil
-	case v.CanUint():
-		return float64(v.Uint()), nil
-	case v.CanFloat():
-		if math.IsNaN(v.Float()) {
-			return nil, Errorf(path, "is NaN")
-		}
-		return v.Float(), nil
 	case v.Kind() == reflect.Slice:
 		list := make([]any, v.Len())
 		for i := range list {
@@ -57,6 +54,19 @@ func normalize(value any, path []string) (any, error) {
 		return object, nil
 	}
 	return nil, Errorf(path, "has the unsupported type %T", value)
+}
+
+// Number converts a value of any of Go's numeric types.
+func Number(value any) (number float64, ok bool) {
+	switch v := reflect.ValueOf(value); {
+	case v.CanInt():
+		return float64(v.Int()), true
+	case v.CanUint():
+		return float64(v.Uint()), true
+	case v.CanFloat():
+		return v.Float(), true
+	}
+	return 0, false
 }
 
 // finite copies a normalized value, with each infinity replaced by the nearest finite number.
