@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"unsafe"
@@ -36,7 +35,9 @@ func wasmsample_manifest_open(path *C.const_char, given *C.const_options) (handl
 		o := new(C.wasmsample_options)
 		if given != nil {
 			if uintptr(given.struct_size) != unsafe.Sizeof(*o) {
-				return fmt.Errorf("the options' struct_size is %d, but must be sizeof(wasmsample_options), which is %d in this library", given.struct_size, unsafe.Sizeof(*o))
+				return fmt.Errorf("the options' struct_size is %d, "+
+					"but must be sizeof(wasmsample_options), which is %d in this library",
+					given.struct_size, unsafe.Sizeof(*o))
 			}
 			o = given
 		}
@@ -61,20 +62,23 @@ func wasmsample_manifest_open(path *C.const_char, given *C.const_options) (handl
 func load(path string, text *C.char, options manifest.Options) (recipe *manifest.Recipe, err error) {
 	if text != nil {
 		recipe, err = manifest.Parse(background, path, []byte(C.GoString(text)), options)
-	} else if recipe, err = manifest.Load(background, path, options); err != nil && isPreset(path) {
-		return nil, fmt.Errorf("%s has another program's settings; `wasmsample manifest import` makes a manifest of them", path)
+	} else {
+		recipe, err = manifest.Load(background, path, options)
 	}
-	if errors.Is(err, host.ErrNoVocab) {
+	switch {
+	case err != nil && text == nil && isPreset(path):
+		return nil, fmt.Errorf("%s has another program's settings; "+
+			"`wasmsample manifest import` makes a manifest of them", path)
+	case errors.Is(err, host.ErrNoVocab):
 		return nil, fmt.Errorf("%w (give a vocabulary when you open the manifest)", err)
-	} else if err != nil {
+	case err != nil:
 		return nil, err
 	}
-	stages, err := recipe.Stages()
-	if slices.ContainsFunc(stages, func(s manifest.Resolved) bool { return s.Native == "guidance" }) {
-		err = fmt.Errorf("%s: guidance needs a second sequence's logits, which this library cannot take", path)
-	}
-	if err != nil {
-		return nil, errors.Join(err, recipe.Close())
+	for _, stage := range recipe.Stages() {
+		if stage.Native != "" && stage.NeedsNegative {
+			err := fmt.Errorf("%s: %s needs a second sequence's logits, which this library cannot take", path, stage.Kind)
+			return nil, errors.Join(err, recipe.Close())
+		}
 	}
 	return recipe, nil
 }
@@ -115,14 +119,16 @@ func optionsOf(o *C.wasmsample_options) (options manifest.Options, err error) {
 			line = strings.TrimSpace(line)
 			if line == "" || strings.HasPrefix(line, "untrusted comment:") {
 				continue
-			} else if err := keys.Add([]byte(line)); err != nil {
+			}
+			if err := keys.Add([]byte(line)); err != nil {
 				return options, fmt.Errorf("trusted_keys: %w", err)
 			}
 		}
 		if len(keys) == 0 {
 			return options, errors.New("trusted_keys has no key")
 		}
-		options.Verify, registry.Verify = keys.Verify, keys.Verify
+		options.Verify = keys.Verify
+		registry.Verify = keys.Verify
 	}
 	options.Vocab, err = vocabOf(o)
 	return options, err

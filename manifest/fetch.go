@@ -11,22 +11,22 @@ import (
 )
 
 // fetch returns a plugin's code, and its signature if there is one and it will be verified.
-func (b *builder) fetch(ctx context.Context, spec stageSpec, limit int64) (code, signature []byte, err error) {
+func (b *builder) fetch(ctx context.Context, spec StageSpec, limit int64) (code, signature []byte, err error) {
 	switch {
-	case source.IsBundled(spec.name):
-		code, err = bundled.Module(spec.name)
+	case source.IsBundled(spec.Wasm):
+		code, err = bundled.Module(spec.Wasm)
 		if err != nil {
-			return nil, nil, unknownStage{err}
+			return nil, nil, unknownStageError{err}
 		}
 		return code, nil, nil
-	case source.IsOCI(spec.name) && b.options.Pull != nil:
-		return b.options.Pull(ctx, spec.name, spec.sha256, limit)
+	case source.IsOCI(spec.Wasm) && b.options.Pull != nil:
+		return b.options.Pull(ctx, spec.Wasm, spec.SHA256, limit)
 	}
-	code, err = b.read(ctx, spec.name, limit)
+	code, err = b.read(ctx, spec.Wasm, limit)
 	if err != nil || b.options.Verify == nil {
 		return code, nil, err
 	}
-	signature, err = b.read(ctx, spec.name+source.SignatureSuffix, source.MaxSignatureBytes)
+	signature, err = b.read(ctx, spec.Wasm+source.SignatureSuffix, source.MaxSignatureBytes)
 	if errors.Is(err, fs.ErrNotExist) {
 		return code, nil, nil
 	}
@@ -34,7 +34,9 @@ func (b *builder) fetch(ctx context.Context, spec stageSpec, limit int64) (code,
 }
 
 func (b *builder) read(ctx context.Context, reference string, limit int64) ([]byte, error) {
-	read := func(ctx context.Context) ([]byte, error) { return resolve(ctx, b.options, b.Path, reference, limit) }
+	read := func(ctx context.Context) ([]byte, error) {
+		return resolve(ctx, b.options, b.recipe.path, reference, limit)
+	}
 	if b.inputs != nil {
 		return b.inputs.read(ctx, read)
 	}

@@ -3,45 +3,65 @@ package manifest
 import (
 	"context"
 	"errors"
+	"maps"
+
+	"go.yaml.in/yaml/v3"
 
 	"github.com/wasmsample/wasmsample/host"
-	"github.com/wasmsample/wasmsample/host/native"
 	"github.com/wasmsample/wasmsample/internal/grammar"
 	"github.com/wasmsample/wasmsample/internal/params"
 )
 
-// prepareGrammar gives the stage its source as text: a file's, since a stage opens none, or a
-// schema's, since a map would lose the order of its properties. That text is left in the
-// parameters, so that a watcher sees it change.
-func (b *builder) prepareGrammar(ctx context.Context, spec stageSpec) (host.Factory, error) {
-	file, _ := spec.params["file"].(string)
-	kind := string(grammar.KindOf(file))
-	_, isMap := spec.params[string(grammar.Schema)].(map[string]any)
-	switch {
-	case file != "" && spec.params[kind] == nil:
-		text, err := b.read(ctx, file, grammar.MaxBytes)
-		if err != nil {
-			return nil, params.Errorf([]string{"file"}, "cannot be read: %.200q: %w", file, err)
-		}
-		delete(spec.params, "file")
-		spec.params[kind] = string(text)
-	case isMap:
-		entries, err := b.Entries(spec.nodes["params"], "params", 0)
-		for _, e := range entries {
-			if e.Key.Value == string(grammar.Schema) {
-				spec.params[e.Key.Value], err = b.JSON(e.Value)
-			}
-		}
-		if err != nil {
-			return nil, err
+// The grammar stage is the one whose parameter is a document. A manifest can hold that in a file, or
+// write it as YAML, and this file turns either into the text that the stage takes.
+const (
+	grammarStage = "grammar"
+	schemaParam  = string(grammar.Schema)
+)
+
+// A schemaText is a JSON Schema that a manifest wrote as a map. A Go map would lose the order of its
+// properties, which is the order in which a model must write them.
+type schemaText string
+
+func (p parser) keepSchemaOrder(node *yaml.Node, given host.Params) error {
+	if _, isMap := given[schemaParam].(map[string]any); !isMap {
+		return nil
+	}
+	entries, err := p.Entries(node, "params", 0)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if entry.Key.Value == schemaParam {
+			text, err := p.JSON(entry.Value)
+			given[schemaParam] = schemaText(text)
+			return err
 		}
 	}
-	factory, err := native.Prepare(spec.name, spec.params, b.recipe.env)
+	return nil
+}
+
+// prepareGrammar reads the stage's file, since a stage opens none. The text takes the file's place in
+// the parameters, so that a watcher sees it change and a stored revision keeps it.
+func (b *builder) prepareGrammar(ctx context.Context, spec StageSpec) (prepared, error) {
+	file, _ := spec.Params["file"].(string)
+	kind := string(grammar.KindOf(file))
+	_, wasMap := spec.Params[schemaParam].(schemaText)
+	if file != "" && spec.Params[kind] == nil {
+		text, err := b.read(ctx, file, grammar.MaxBytes)
+		if err != nil {
+			return prepared{}, params.Errorf([]string{"file"}, "cannot be read: %.200q: %w", file, err)
+		}
+		spec.Params = maps.Clone(spec.Params)
+		delete(spec.Params, "file")
+		spec.Params[kind] = string(text)
+	}
+	stage, err := b.prepareBuiltIn(spec)
 	switch bad, ok := errors.AsType[*grammar.Error](err); {
 	case ok && file != "":
 		err = grammar.In(file, bad)
-	case ok && isMap: // its place is in a text that nobody wrote
-		err = params.Errorf([]string{string(grammar.Schema)}, "cannot be used: %w", bad.Err)
+	case ok && wasMap: // its line and column are in a text that nobody wrote
+		err = params.Errorf([]string{schemaParam}, "cannot be used: %w", bad.Err)
 	}
-	return factory, err
+	return stage, err
 }

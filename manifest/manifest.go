@@ -1,10 +1,11 @@
-// Package manifest turns a YAML or JSON list of stages into a [Recipe] for chains.
-// docs/manifest.md describes the format.
+// Package manifest builds chains from a list of stages, such as a YAML or JSON file holds.
+//
+// A [Spec] is that list as data. [Build] compiles it into a [Recipe], which makes a chain for each
+// sequence. [Recipe.Compose] changes parameters and adds stages. docs/manifest.md describes the format.
 package manifest
 
 import (
 	"context"
-	_ "embed"
 	"encoding/json"
 	"log/slog"
 
@@ -14,7 +15,7 @@ import (
 	"github.com/wasmsample/wasmsample/internal/yamldoc"
 )
 
-// Options connect a manifest to its surroundings. The zero value is fine.
+// Options connect a manifest to a model, a cache and a source of plugins. The zero value is fine.
 type Options struct {
 	// Vocab, VocabSize, ContextSize, Logger and CanRewind make the stages' [host.Env].
 	Vocab       host.Vocab
@@ -27,8 +28,9 @@ type Options struct {
 	CacheDir string
 	// CacheBytes is as in [wasm.Options].
 	CacheBytes int64
-	// Reuse lists open recipes whose machine code is shared where a plugin and its limits are the same.
-	// Loading a Go plugin again takes a tenth of a second even from CacheDir.
+	// Reuse lists open recipes to share work with: machine code where a plugin and its limits are the
+	// same, and a built-in stage where its parameters and the vocabulary are. Loading a Go plugin again
+	// takes a tenth of a second even from CacheDir.
 	Reuse []*Recipe
 	// Ceilings lower the limits that a manifest asks for, and the defaults. A field that is 0 has
 	// none, so give every field for manifests that you do not trust, as [wasm.DefaultLimits] does.
@@ -65,12 +67,15 @@ type Stage struct {
 	Selects bool
 }
 
-//go:embed default.yaml
-var defaultManifest []byte
-
-// Default returns the default chain of llama.cpp's tools: top_k, top_p, min_p, temperature, dist.
+// Default returns the default chain of llama.cpp's tools.
 func Default(ctx context.Context, options Options) (*Recipe, error) {
-	return Parse(ctx, "default manifest", defaultManifest, options)
+	return Build(ctx, &Spec{Path: "the default chain", Stages: []StageSpec{
+		{Native: "top_k", Params: host.Params{"k": 40}},
+		{Native: "top_p", Params: host.Params{"p": 0.95}},
+		{Native: "min_p", Params: host.Params{"p": 0.05}},
+		{Native: "temperature", Params: host.Params{"t": 0.8}},
+		{Native: "dist"},
+	}}, options)
 }
 
 // Load reads a manifest, validates every stage and compiles its plugins.
@@ -82,12 +87,11 @@ func Load(ctx context.Context, path string, options Options) (*Recipe, error) {
 	return Parse(ctx, path, text, options)
 }
 
-// Parse is [Load] for a manifest that is already in memory. The path names it in errors, and is
-// what its own paths are relative to.
+// Parse is [Load] for a manifest that is already in memory. It is [ParseSpec] and then [Build].
 func Parse(ctx context.Context, path string, text []byte, options Options) (*Recipe, error) {
-	doc, err := parseDocument(path, text, options.MaxStages)
+	spec, err := ParseSpec(path, text)
 	if err != nil {
 		return nil, err
 	}
-	return (&builder{document: doc, options: options}).build(ctx)
+	return Build(ctx, spec, options)
 }

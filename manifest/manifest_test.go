@@ -135,7 +135,7 @@ var mistakes = map[string]string{
 	"stages:\n- native: Top_K":                                       `m.yaml:2: unknown stage "Top_K"; did you mean "top_k"?`,
 	"stages:\n- wasm: xct":                                           `m.yaml:2: unknown bundled plugin "xct"; did you mean "xtc"?`,
 	"stages:\n- wasm: ./absent.wasm":                                 "m.yaml:2: ./absent.wasm: no such file",
-	"stages:\n- wasm: ./default.yaml":                                "m.yaml:2: ./default.yaml: not a WebAssembly module",
+	"stages:\n- wasm: ./manifest.go":                                 "m.yaml:2: ./manifest.go: not a WebAssembly module",
 	"stages:\n- wasm: oci://example.test/x":                          "m.yaml:2: oci://example.test/x: this host does not pull from registries",
 	"stages:\n- native: top_k\n  k: 3":                               `m.yaml:3: unknown key "k"`,
 	"stages:\n- native: dist\n  sha256: 1":                           "m.yaml:3: sha256 applies only to a wasm stage",
@@ -221,7 +221,7 @@ func TestPlugins(t *testing.T) {
 		paths, err := filepath.Glob("../manifests/*.yaml")
 		require.NoError(t, err)
 		require.NotEmpty(t, paths)
-		for _, path := range append(paths, "default.yaml") {
+		for _, path := range paths {
 			recipe, err := manifest.Load(t.Context(), path, options)
 			require.NoError(t, err)
 			require.NoError(t, recipe.CheckSelects())

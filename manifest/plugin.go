@@ -7,82 +7,127 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/host/native"
 	"github.com/wasmsample/wasmsample/host/wasm"
 	"github.com/wasmsample/wasmsample/internal/sandbox/contract"
 	"github.com/wasmsample/wasmsample/internal/source"
 )
 
-func (b *builder) preparePlugin(ctx context.Context, spec stageSpec) (stage prepared, err error) {
-	limits, lowered := spec.limits.Within(b.options.Ceilings)
-	if len(lowered) > 0 && b.options.Logger != nil {
-		b.options.Logger.WarnContext(ctx, "a ceiling lowers what a stage asks for", "limits", strings.Join(lowered, ","), "manifest", b.Path, "line", spec.nodes["limits"].Line)
+// A moduleKey identifies machine code, which is compiled for its limits.
+type moduleKey struct {
+	sha256 string
+	limits wasm.Limits
+}
+
+func (b *builder) preparePlugin(ctx context.Context, spec StageSpec) (prepared, error) {
+	asked, _, err := spec.parseLimits()
+	if err != nil {
+		return prepared{}, err
 	}
+	limits, lowered := asked.Within(b.options.Ceilings)
+	if len(lowered) > 0 && b.options.Logger != nil {
+		b.options.Logger.WarnContext(ctx, "a ceiling lowers what a stage asks for",
+			"limits", strings.Join(lowered, ","), "manifest", b.recipe.path, "line", spec.source.valueLine("limits"))
+	}
+	spec.SHA256 = strings.ToLower(spec.SHA256)
 	code, signature, err := b.fetch(ctx, spec, limits.ModuleSize)
 	if err != nil {
-		return stage, err
+		return prepared{}, err
 	}
 	key := moduleKey{fmt.Sprintf("%x", sha256.Sum256(code)), limits}
 	if int64(len(code)) <= limits.ModuleSize { // a longer one was not read whole, and compiling refuses it
-		if err := b.admit(spec, key.sha256, code, signature); err != nil {
-			return stage, err
+		if err := b.checkOrigin(spec, key.sha256, code, signature); err != nil {
+			return prepared{}, err
+		}
+		if err := b.checkExtism(spec, asked, code); err != nil {
+			return prepared{}, err
 		}
 	}
+	return b.prepareModule(ctx, spec, key, code)
+}
+
+// prepareModule needs no code for a module of the recipe that is being composed on.
+func (b *builder) prepareModule(ctx context.Context, spec StageSpec, key moduleKey, code []byte) (prepared, error) {
 	module, err := b.module(ctx, key, code)
+	if err != nil {
+		return prepared{}, err
+	}
+	description := module.Describe()
+	spec.SHA256 = key.sha256
+	stage := prepared{
+		Resolved: Resolved{
+			StageSpec: spec,
+			Kind:      description.Name,
+			Traits:    pluginTraits(description, source.IsBundled(spec.Wasm)),
+			Schema:    description.Params,
+		},
+		maySelect: description.Selects == nil,
+		module:    &key,
+	}
+	skips := spec.OnFault == OnFaultSkip
+	if stage.Selects && skips {
+		return prepared{}, errSkipsSelection
+	}
+	stage.factory, err = module.Prepare(ctx, spec.Params, b.recipe.env)
 	if err != nil {
 		return stage, err
 	}
-	about := module.Describe()
-	switch {
-	case about.Selects != nil && *about.Selects && spec.skip:
-		return stage, errSkipsSelection
-	case about.Selects == nil || *about.Selects:
-		stage.role = maySelect
-	case !source.IsBundled(spec.name) || about.Rewind > 0:
-		stage.role = mayKeep // it may only watch
-	}
-	stage.identity, stage.spec.sha256, stage.schema = fmt.Sprint(key, spec.skip), key.sha256, about.Params
-	stage.streamName = about.Name
-	stage.factory, err = module.Prepare(ctx, spec.params, b.recipe.env)
-	if spec.skip {
+	if skips {
 		stage.factory = skipping(stage.factory, b.options.Logger)
 	}
-	return stage, err
+	// Only now, since the module's own errors are those that keep a secret parameter hidden.
+	return stage, stage.setParams(spec.Params)
 }
 
-// admit decides whether a module may be compiled.
-func (b *builder) admit(spec stageSpec, digest string, code, signature []byte) error {
-	if spec.sha256 != "" && spec.sha256 != digest {
-		return fmt.Errorf("the module's sha256 is %s, but the manifest pins %s", digest, spec.sha256)
+// pluginTraits gives a plugin the traits of its native twin, but for those that it declares itself.
+func pluginTraits(description wasm.Description, isBundled bool) host.Traits {
+	twin, _ := native.Describe(description.Name) // with no twin, it has none
+	traits := twin.Traits
+	traits.Selects = description.Selects != nil && *description.Selects
+	traits.Rewinds = description.Rewind > 0
+	traits.KeepsSelection = !traits.Selects && (!isBundled || traits.Rewinds) // an unknown one may only watch
+	return traits
+}
+
+func (b *builder) checkOrigin(spec StageSpec, digest string, code, signature []byte) error {
+	if spec.SHA256 != "" && spec.SHA256 != digest {
+		return fmt.Errorf("the module's sha256 is %s, but the manifest pins %s", digest, spec.SHA256)
 	}
-	if b.options.Verify != nil && !source.IsBundled(spec.name) {
-		if err := b.options.Verify(code, signature); err != nil {
-			return err
-		}
+	if b.options.Verify == nil || source.IsBundled(spec.Wasm) {
+		return nil
 	}
-	switch asked := spec.limits; {
+	return b.options.Verify(code, signature)
+}
+
+func (b *builder) checkExtism(spec StageSpec, asked wasm.Limits, code []byte) error {
+	switch {
 	case !contract.IsExtism(code):
 	case b.options.Extism == nil:
 		return errors.New(contract.WhyTrust + "; this host runs none")
-	case !spec.trusted:
+	case !spec.Trusted:
 		return errors.New(contract.WhyTrust + "; if you trust its author, add `trusted: true`")
 	case max(asked.Fuel, asked.StartFuel, asked.SequenceFuel, asked.Stack, asked.Table, asked.CompileEffort) > 0:
-		return errors.New("an Extism plugin is not metered, so no limit on its fuel, stack, table or compile effort can be enforced")
+		return errors.New("an Extism plugin is not metered, " +
+			"so no limit on its fuel, stack, table or compile effort can be enforced")
 	}
 	return nil
 }
 
-func (b *builder) module(ctx context.Context, key moduleKey, code []byte) (module wasm.Plugin, err error) {
+func (b *builder) module(ctx context.Context, key moduleKey, code []byte) (wasm.Plugin, error) {
 	if module := b.recipe.modules[key]; module != nil {
 		return module, nil
 	}
-	switch options := (wasm.Options{CacheDir: b.options.CacheDir, CacheBytes: b.options.CacheBytes, Limits: key.limits, Precompile: b.options.Precompile}); {
-	case b.reuse(key):
-		return b.recipe.modules[key], nil
-	case int64(len(code)) <= key.limits.ModuleSize && contract.IsExtism(code):
-		module, err = b.options.Extism(ctx, code, options)
-	default:
-		module, err = wasm.Compile(ctx, code, options)
+	if shared := b.shareModule(key); shared != nil {
+		b.recipe.modules[key] = shared
+		return shared, nil
 	}
+	for base := b.recipe.base; base != nil; base = base.base {
+		if module := base.modules[key]; module != nil { // an Extism plugin cannot be shared, but the base stays open
+			return module, nil
+		}
+	}
+	module, err := b.compile(ctx, key.limits, code)
 	if err != nil {
 		return nil, err
 	}
@@ -90,16 +135,31 @@ func (b *builder) module(ctx context.Context, key moduleKey, code []byte) (modul
 	return module, nil
 }
 
-func (b *builder) reuse(key moduleKey) bool {
-	for _, other := range append([]*Recipe{b.previous}, b.options.Reuse...) {
-		if other == nil {
-			continue
-		} else if module, ok := other.modules[key].(*wasm.Module); ok {
+func (b *builder) compile(ctx context.Context, limits wasm.Limits, code []byte) (wasm.Plugin, error) {
+	options := wasm.Options{
+		CacheDir:   b.options.CacheDir,
+		CacheBytes: b.options.CacheBytes,
+		Limits:     limits,
+		Precompile: b.options.Precompile,
+	}
+	if int64(len(code)) <= limits.ModuleSize && contract.IsExtism(code) {
+		return b.options.Extism(ctx, code, options)
+	}
+	return wasm.Compile(ctx, code, options)
+}
+
+// shareModule returns nil if no open recipe among those to reuse has that machine code.
+func (b *builder) shareModule(key moduleKey) *wasm.Module {
+	for _, other := range b.options.Reuse {
+		for ; other != nil; other = other.base {
+			module, ok := other.modules[key].(*wasm.Module)
+			if !ok {
+				continue
+			}
 			if shared, err := module.Share(); err == nil { // it fails once that recipe is closed
-				b.recipe.modules[key] = shared
-				return true
+				return shared
 			}
 		}
 	}
-	return false
+	return nil
 }

@@ -7,26 +7,32 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/wasmsample/wasmsample/host"
-	"github.com/wasmsample/wasmsample/host/native"
 	"github.com/wasmsample/wasmsample/host/wasm"
 	"github.com/wasmsample/wasmsample/internal/params"
 )
 
-// A Recipe is a loaded manifest. It is immutable, and safe for concurrent use.
+// A Recipe is a [Spec] whose stages are ready to be made. It is immutable, and safe for concurrent use.
 type Recipe struct {
-	path        string
-	seed        int64
-	env         host.Env
-	stages      []prepared
-	modules     map[moduleKey]wasm.Plugin
+	path    string
+	seed    int64
+	locked  bool
+	options Options
+	env     host.Env
+	stages  []prepared
+	modules map[moduleKey]wasm.Plugin
+	// noSelection says why the stages do not end with a selection, and is nil if they do.
 	noSelection error
-}
 
-type moduleKey struct {
-	sha256 string
-	limits wasm.Limits
+	// base is the recipe that this one was composed on, or nil.
+	base    *Recipe
+	ignored []Override
+
+	// users counts its owner, until Close, and each recipe or watcher that needs its modules.
+	users    atomic.Int64
+	isClosed atomic.Bool
 }
 
 // Seed returns the manifest's seed, or [host.RandomSeed] if it has none.
@@ -53,75 +59,112 @@ func (r *Recipe) NewChain(ctx context.Context, seed int64) (*host.Chain, error) 
 func (r *Recipe) occurrences(fixed map[int]int) []int {
 	taken := map[host.Stream]bool{}
 	for i, occurrence := range fixed {
-		taken[host.Stream{Name: r.stages[i].streamName, Occurrence: occurrence}] = true
+		taken[host.Stream{Name: r.stages[i].Kind, Occurrence: occurrence}] = true
 	}
 	numbers := make([]int, len(r.stages))
 	for i, stage := range r.stages {
 		occurrence, isFixed := fixed[i]
-		stream := host.Stream{Name: stage.streamName, Occurrence: occurrence}
+		stream := host.Stream{Name: stage.Kind, Occurrence: occurrence}
 		for !isFixed && taken[stream] {
 			stream.Occurrence++
 		}
-		numbers[i], taken[stream] = stream.Occurrence, true
+		numbers[i] = stream.Occurrence
+		taken[stream] = true
 	}
 	return numbers
 }
 
-// CheckSelects returns [host.ErrNoSelection], with its line, if the stages do not end with a
-// selection. Such a manifest still loads, since its chain can be a stage of another.
-func (r *Recipe) CheckSelects() error { return r.noSelection }
-
-// Close frees the plugins' machine code, once the chains that use it are closed too.
+// Close frees the plugins' machine code, once the chains and the composed recipes that use it are closed too.
 func (r *Recipe) Close() error {
+	if r.isClosed.Swap(true) {
+		return nil
+	}
+	return r.release()
+}
+
+// retain keeps the modules open until release. It fails if they are already closed.
+func (r *Recipe) retain() bool {
+	for users := r.users.Load(); users > 0; users = r.users.Load() {
+		if r.users.CompareAndSwap(users, users+1) {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *Recipe) release() error {
+	if r == nil || r.users.Add(-1) > 0 {
+		return nil
+	}
 	var errs []error
 	for _, module := range r.modules {
 		errs = append(errs, module.Close())
 	}
-	return errors.Join(errs...)
+	return errors.Join(append(errs, r.base.release())...)
 }
 
-// A Resolved stage has its defaults filled in, its plugin pinned and its grammar's file read. As
-// JSON it is a stage of a manifest, which does the same whatever those later become.
+// A Resolved stage has been looked up. Its plugin is pinned, and its grammar's file has been read.
 type Resolved struct {
-	Native  string            `json:"native,omitempty"`
-	Wasm    string            `json:"wasm,omitempty"`
-	SHA256  string            `json:"sha256,omitempty"`
-	Params  host.Params       `json:"params,omitempty"`
-	Limits  map[string]string `json:"limits,omitempty"`
-	OnFault string            `json:"on_fault,omitempty"`
-	Trusted bool              `json:"trusted,omitempty"`
+	StageSpec
+	// Kind is the name of a native stage, or the name that a plugin gives itself.
+	Kind string
+	host.Traits
 	// Schema is that of the parameters, or nil.
-	Schema json.RawMessage `json:"-"`
+	Schema json.RawMessage
+	// CacheBytes is as in native.Description.
+	CacheBytes int64
 }
 
-// Stages returns a copy of the recipe's stages.
-func (r *Recipe) Stages() ([]Resolved, error) {
+// Stages describes the recipe's stages. What they refer to is the recipe's own, and must not be changed.
+func (r *Recipe) Stages() []Resolved {
 	stages := make([]Resolved, len(r.stages))
 	for i, stage := range r.stages {
-		spec := stage.spec
-		s := Resolved{Wasm: spec.name, SHA256: spec.sha256, Limits: maps.Clone(spec.asked), Trusted: spec.trusted, Schema: slices.Clone(stage.schema)}
-		if !spec.isPlugin {
-			s.Native, s.Wasm = spec.name, ""
-			if description, err := native.Describe(spec.name); err == nil && s.Schema == nil {
-				s.Schema = description.Params
-			}
-		}
-		if spec.skip {
-			s.OnFault = "skip"
-		}
-		var schema *params.Schema
-		var err error
-		if s.Schema != nil {
-			schema, err = params.Parse(s.Schema)
-		}
-		if err == nil {
-			s.Params, err = schema.Validate(spec.params)
-		}
+		stages[i] = stage.Resolved
+	}
+	return stages
+}
+
+// Spec returns the recipe as a spec that can be stored. Its plugins are pinned, its grammars are in it
+// and its defaults are filled in, so it does the same whatever those later become.
+func (r *Recipe) Spec() (*Spec, error) {
+	spec := &Spec{Path: r.path, Locked: r.locked}
+	if r.seed != host.RandomSeed {
+		spec.Seed = new(r.seed)
+	}
+	for _, stage := range r.stages {
+		filled, err := stage.withDefaults()
 		if err != nil {
 			return nil, err
 		}
-		s.Params = params.ForJSON(s.Params, s.Native == "logit_bias")
-		stages[i] = s
+		spec.Stages = append(spec.Stages, filled)
 	}
-	return stages, nil
+	return spec, nil
+}
+
+func (p prepared) withDefaults() (StageSpec, error) {
+	var schema *params.Schema
+	if p.Schema != nil {
+		var err error
+		schema, err = params.Parse(p.Schema)
+		if err != nil {
+			return StageSpec{}, err
+		}
+	}
+	values, err := schema.Validate(p.Params)
+	if err != nil {
+		return StageSpec{}, err
+	}
+	spec := StageSpec{
+		Native:  p.Native,
+		Wasm:    p.Wasm,
+		SHA256:  p.SHA256,
+		Params:  params.ForJSON(values, p.Native != "" && p.Biases),
+		Locked:  Locks{All: p.Locked.All, Params: slices.Clone(p.Locked.Params)},
+		Limits:  maps.Clone(p.Limits),
+		Trusted: p.Trusted,
+	}
+	if p.OnFault == OnFaultSkip {
+		spec.OnFault = OnFaultSkip
+	}
+	return spec, nil
 }

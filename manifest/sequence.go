@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -32,7 +33,7 @@ func (w *Watcher) NewSequence(ctx context.Context, seed int64) (*Sequence, error
 	if err != nil {
 		return nil, err
 	}
-	return &Sequence{chain, w, r.Recipe, r.Recipe, namesOf(chain), r.occurrences(nil)}, nil
+	return &Sequence{chain, w, r, r, namesOf(chain), r.occurrences(nil)}, nil
 }
 
 func namesOf(chain *host.Chain) []string {
@@ -51,7 +52,7 @@ func namesOf(chain *host.Chain) []string {
 // given that history. If that fails the sequence is as it was, and does not try that recipe again.
 // Earlier snapshots can no longer be restored. A sequence that has had stages added or removed cannot move.
 func (s *Sequence) Update(ctx context.Context, prompt, generated []host.Token) (moved bool, err error) {
-	if current := s.watcher.current.Load(); current == nil || current.Recipe == s.tried {
+	if current := s.watcher.current.Load(); current == nil || current == s.tried {
 		return false, nil
 	}
 	r, err := s.watcher.hold()
@@ -70,9 +71,9 @@ func (s *Sequence) Update(ctx context.Context, prompt, generated []host.Token) (
 		}
 	}
 	occurrences := r.occurrences(fixed)
-	stages, err := s.startChanged(ctx, r.Recipe, kept, occurrences, prompt, generated)
+	stages, err := s.startChanged(ctx, r, kept, occurrences, prompt, generated)
 	if ctx.Err() == nil {
-		s.tried = r.Recipe
+		s.tried = r
 	}
 	if err != nil {
 		return false, err
@@ -90,13 +91,13 @@ func (s *Sequence) Update(ctx context.Context, prompt, generated []host.Token) (
 	for _, stage := range stages {
 		errs = append(errs, s.Add(stage))
 	}
-	s.from, s.names, s.occurrences = r.Recipe, namesOf(s.Chain), occurrences
+	s.from, s.names, s.occurrences = r, namesOf(s.Chain), occurrences
 	return true, errors.Join(errs...)
 }
 
 // match returns, for each next stage, the index of an old one that is the same, or -1.
 func match(old, next []prepared) (kept []int) {
-	unused := map[string][]int{}
+	unused := map[[sha256.Size]byte][]int{}
 	for i, stage := range old {
 		unused[stage.identity] = append(unused[stage.identity], i)
 	}

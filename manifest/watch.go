@@ -29,6 +29,10 @@ type WatchOptions struct {
 	OnChange func(err error)
 	// Read, if set, gives the manifest's text in place of the file.
 	Read func(ctx context.Context) ([]byte, error)
+	// Parse, if set, reads that text in place of [ParseSpec].
+	Parse func(path string, text []byte) (*Spec, error)
+	// Changes are composed on each version of the manifest.
+	Changes Changes
 }
 
 // A Watcher keeps a recipe current as its manifest and modules change. A new recipe is compiled and
@@ -36,29 +40,26 @@ type WatchOptions struct {
 type Watcher struct {
 	path    string
 	options Options
-	read    func(context.Context) ([]byte, error)
+	watch   WatchOptions
 	stop    context.CancelFunc
 	stopped sync.WaitGroup
 
-	current atomic.Pointer[revision] // nil once it is closed
+	current atomic.Pointer[Recipe] // nil once it is closed
 
 	loading sync.Mutex
 	inputs  *inputs // of the last load, whether or not it succeeded
 }
 
-// A revision is a recipe, which is closed when it is neither current nor making a stage.
-type revision struct {
-	*Recipe
-	users atomic.Int64
-}
-
 // Watch loads a manifest, which must select a token, and follows it until Close. The context is
 // only for this first load.
 func Watch(ctx context.Context, path string, options Options, watch WatchOptions) (*Watcher, error) {
-	w := &Watcher{path: path, options: options, read: watch.Read}
-	if w.read == nil {
-		w.read = func(context.Context) ([]byte, error) { return source.ReadFile(path, yamldoc.MaxBytes) }
+	if watch.Read == nil {
+		watch.Read = func(context.Context) ([]byte, error) { return source.ReadFile(path, yamldoc.MaxBytes) }
 	}
+	if watch.Parse == nil {
+		watch.Parse = ParseSpec
+	}
+	w := &Watcher{path: path, options: options, watch: watch}
 	if err := w.load(ctx); err != nil {
 		return nil, err
 	}
@@ -118,28 +119,34 @@ func (w *Watcher) load(ctx context.Context) (err error) {
 		}
 	}(w.inputs)
 	w.inputs = new(inputs)
-	text, err := w.inputs.read(ctx, w.read)
-	if err != nil {
-		return err
-	}
-	doc, err := parseDocument(w.path, text, w.options.MaxStages)
-	if err != nil {
-		return err
-	}
-	b := builder{document: doc, options: w.options, inputs: w.inputs}
-	if old := w.current.Load(); old != nil {
-		b.previous = old.Recipe
-	}
-	recipe, err := b.build(ctx)
+	recipe, err := w.build(ctx)
 	if err != nil {
 		return err
 	}
 	if err := recipe.try(ctx); err != nil {
 		return errors.Join(err, recipe.Close())
 	}
-	next := &revision{Recipe: recipe}
-	next.users.Store(1)
-	return w.current.Swap(next).release()
+	return w.current.Swap(recipe).release()
+}
+
+func (w *Watcher) build(ctx context.Context) (*Recipe, error) {
+	text, err := w.inputs.read(ctx, w.watch.Read)
+	if err != nil {
+		return nil, err
+	}
+	spec, err := w.watch.Parse(w.path, text)
+	if err != nil {
+		return nil, err
+	}
+	previous := w.current.Load()
+	b := builder{options: w.options, inputs: w.inputs}
+	b.options.Reuse = append([]*Recipe{previous}, w.options.Reuse...)
+	base, err := b.build(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	defer base.Close() // the composed recipe keeps what it needs
+	return base.Compose(ctx, w.watch.Changes, previous)
 }
 
 func (r *Recipe) try(ctx context.Context) error {
@@ -156,24 +163,25 @@ func (r *Recipe) try(ctx context.Context) error {
 	return nil
 }
 
-// hold returns the current revision, which stays open until release.
-func (w *Watcher) hold() (*revision, error) {
+// hold returns the current recipe, which stays open until release.
+func (w *Watcher) hold() (*Recipe, error) {
 	for {
 		r := w.current.Load()
 		if r == nil {
 			return nil, errWatcherClosed
 		}
-		if users := r.users.Load(); users > 0 && r.users.CompareAndSwap(users, users+1) {
+		if r.retain() { // it fails only if another has just taken over
 			return r, nil
 		}
 	}
 }
 
-func (r *revision) release() error {
-	if r == nil || r.users.Add(-1) > 0 {
-		return nil
+// Ignored is [Recipe.Ignored] for the current recipe.
+func (w *Watcher) Ignored() []Override {
+	if r := w.current.Load(); r != nil {
+		return r.Ignored()
 	}
-	return r.Close()
+	return nil
 }
 
 // Seed returns the current manifest's seed, as [Recipe.Seed] does.

@@ -2,8 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"log/slog"
 	"slices"
 	"strings"
 
@@ -11,31 +9,30 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/wasmsample/wasmsample/host"
-	"github.com/wasmsample/wasmsample/internal/model/resolve"
 	"github.com/wasmsample/wasmsample/internal/preset"
-	"github.com/wasmsample/wasmsample/internal/yamldoc"
 	"github.com/wasmsample/wasmsample/manifest"
 )
 
-// chainFlags choose the stages, by a file or by llama.cpp's flags, and a seed.
+// chainFlags choose a chain, the changes to compose on it, and a seed.
 type chainFlags struct {
 	manifest string
-	sampling preset.Arguments
+	sampling preset.Sampling
 	seed     seedFlag
 	watch    bool
 	sandbox  sandboxFlags
 	grammar  grammarFlags
+
+	// file is what --manifest names, once it has been read, or nil.
+	file *chainFile
 }
 
-var manifestExtensions = []string{"yaml", "yml", "json"}
-
-// samplingFlag is one of llama.cpp's.
+// A samplingFlag sets a parameter of a stage.
 type samplingFlag struct {
 	preset.Flag
-	arguments *preset.Arguments
+	sampling *preset.Sampling
 }
 
-func (f samplingFlag) Set(text string) error { return f.arguments.Set(f.Flag, text) }
+func (f samplingFlag) Set(text string) error { return f.sampling.Set(f.Flag, text) }
 func (samplingFlag) String() string          { return "" }
 
 func (f samplingFlag) Type() string {
@@ -47,32 +44,45 @@ func (f samplingFlag) Type() string {
 
 func (f *chainFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.VarP(nameFlag{&f.manifest}, "manifest", "f", "`FILE` that lists the stages, or another program's preset (default: llama.cpp's chain, by the sampling flags)")
-	flags.VarP(&f.seed, "seed", "s", "seed from which each stage gets its random stream; -1 is random (default: that of a recorded run, or the manifest's, or else random)")
-	flags.BoolVar(&f.watch, "watch", false, "when the manifest or a plugin changes, move to the new one between two tokens")
+	flags.VarP(nameFlag{&f.manifest}, "manifest", "f",
+		"`FILE` that lists the stages, or another program's preset (default: llama.cpp's chain)")
+	flags.VarP(&f.seed, "seed", "s", "seed from which each stage gets its random stream; -1 is random "+
+		"(default: that of a recorded run, or the manifest's, or else random)")
+	flags.BoolVar(&f.watch, "watch", false,
+		"when the manifest or a plugin changes, move to the new one between two tokens")
 	f.sandbox.add(cmd)
 	f.grammar.add(cmd)
 	sampling := samplingFlags(&f.sampling)
-	cmd.SetUsageTemplate(cmd.UsageTemplate() + "\nSampling flags, as in llama.cpp, in place of --manifest:\n" + sampling.FlagUsages())
+	cmd.SetUsageTemplate(cmd.UsageTemplate() + "\nSampling flags, which change the chain " +
+		"(the defaults apply only without --manifest):\n" + sampling.FlagUsages())
 	sampling.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true }) // they are listed apart
 	flags.AddFlagSet(sampling)
-	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
-		name = strings.ReplaceAll(name, "_", "-") // as llama.cpp reads them
-		if name == "grammar-file" || name == "json-schema-file" {
-			name = strings.TrimSuffix(name, "-file")
-		}
-		if i := slices.IndexFunc(preset.Flags, func(flag preset.Flag) bool { return flag.Alias == name }); i >= 0 && name != "" {
-			name = preset.Flags[i].Name
-		}
-		return pflag.NormalizedName(name)
-	})
+	flags.SetNormalizeFunc(normalizeChainFlag())
 }
 
-func samplingFlags(arguments *preset.Arguments) *pflag.FlagSet {
+// normalizeChainFlag reads a flag's name as llama.cpp does, with its aliases.
+func normalizeChainFlag() func(*pflag.FlagSet, string) pflag.NormalizedName {
+	aliases := map[string]string{"grammar-file": "grammar", "json-schema-file": "json-schema"}
+	for _, flag := range preset.Flags() {
+		if flag.Alias != "" {
+			aliases[flag.Alias] = flag.Name
+		}
+	}
+	return func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		name = strings.ReplaceAll(name, "_", "-")
+		if own, isAlias := aliases[name]; isAlias {
+			name = own
+		}
+		return pflag.NormalizedName(name)
+	}
+}
+
+func samplingFlags(sampling *preset.Sampling) *pflag.FlagSet {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags.SortFlags = false
-	for _, flag := range preset.Flags {
-		if added := flags.VarPF(samplingFlag{flag, arguments}, flag.Name, flag.Short, flag.Help()); flag.Argument == "" {
+	for _, flag := range preset.Flags() {
+		added := flags.VarPF(samplingFlag{flag, sampling}, flag.Name, flag.Short, flag.Usage)
+		if flag.Argument == "" {
 			added.NoOptDefVal = "true"
 		}
 	}
@@ -81,142 +91,112 @@ func samplingFlags(arguments *preset.Arguments) *pflag.FlagSet {
 
 // checkUsage finds the mistakes that need no file to be read.
 func (f *chainFlags) checkUsage() error {
-	if f.manifest != "" && f.sampling.Any() {
-		return errors.New("give either --manifest or sampling flags; `manifest import` turns a preset into a manifest to edit")
-	}
 	if f.watch && f.manifest == "" {
 		return errors.New("--watch needs --manifest")
-	}
-	if f.watch && f.grammar.given() {
-		return errors.New("with --watch, a grammar must be a stage of the manifest")
 	}
 	if f.grammar.triggers != nil && !f.grammar.given() {
 		return errors.New("--grammar-trigger needs --grammar, --json-schema, --regex or --choice")
 	}
-	_, err := f.sampling.Preset("")
-	return err
+	return f.sampling.Check()
 }
 
-// A plan is a manifest's text, so that a file or a pipe is read only once.
-type plan struct {
-	name string
-	text []byte
-	// generated is set if the user has not seen the text, so that its lines mean nothing.
-	generated bool
-	// checked has its plugins compiled, or is nil.
-	checked *manifest.Recipe
-}
-
-// flagPlan takes its defaults from the GGUF file at modelPath, if there is one.
-func (f *chainFlags) flagPlan(cmd *cobra.Command, modelPath string) (plan, error) {
-	p, err := f.sampling.Preset(modelPath)
-	return planOf(cmd, p, err)
-}
-
-// planOver takes its defaults from a model's settings, which may be nil.
-func (f *chainFlags) planOver(cmd *cobra.Command, settings preset.Defaults) (plan, error) {
-	p, err := f.sampling.Over(settings)
-	return planOf(cmd, p, err)
-}
-
-func planOf(cmd *cobra.Command, p *preset.Preset, err error) (plan, error) {
+// readFiles reads the grammar and the manifest, and finds their mistakes that need no model. Call
+// closeFiles afterwards.
+func (f *chainFlags) readFiles(cmd *cobra.Command, options manifest.Options) (err error) {
+	if err := f.grammar.read(cmd); err != nil || f.manifest == "" {
+		return err
+	}
+	f.file, err = readChainFile(cmd, f.manifest)
 	if err != nil {
-		return plan{}, err
+		return err
 	}
-	report(cmd, p)
-	return plan{name: "the sampling flags", text: p.Manifest(), generated: true}, nil
+	return f.file.checkEarly(cmd, options)
 }
 
-func readPlan(cmd *cobra.Command, path string) (plan, error) {
-	p, content, err := readPreset(cmd, path, "")
-	switch {
-	case errors.Is(err, preset.ErrNotAPreset):
-		return plan{name: path, text: content}, nil
-	case err != nil:
-		return plan{}, err
-	}
-	cmd.PrintErrf("note: %s is read as %s\n", path, p.Title)
-	report(cmd, p)
-	return plan{name: path, text: p.Manifest(), generated: true}, nil
+func (f *chainFlags) closeFiles() { f.file.close() }
+
+// chainInputs are what a chain takes from a model or a record, and not from its flags.
+type chainInputs struct {
+	options manifest.Options
+	// defaults are the model's recommended settings, which count only without --manifest.
+	defaults preset.Defaults
+	// required are as in [manifest.Changes].
+	required []manifest.StageSpec
 }
 
-// readPreset also takes a model's name, as --model does.
-func readPreset(cmd *cobra.Command, path, from string) (p *preset.Preset, content []byte, err error) {
-	if strings.HasPrefix(path, "hf:") || strings.HasSuffix(path, ".gguf") {
-		path, err = resolve.Model(cmd.Context(), path, cmd.ErrOrStderr())
-		if err != nil {
-			return nil, nil, err
-		}
+// modelDefaults lets a model whose settings are not valid run without them.
+func (f *chainFlags) modelDefaults(cmd *cobra.Command, path string) preset.Defaults {
+	if f.manifest != "" {
+		return nil
 	}
-	name, r := input(cmd, path)
-	return preset.Read(name, r, from)
+	defaults, err := preset.ReadDefaults(path)
+	if err != nil {
+		cmd.PrintErrln("warning: the model's recommended settings are not used:", err)
+	}
+	return defaults
 }
 
-func report(cmd *cobra.Command, p *preset.Preset) {
-	for _, note := range p.Notes {
-		cmd.PrintErrln("note:", note)
+// plan returns the chain to start from, and all that the flags change in it.
+func (f *chainFlags) plan(cmd *cobra.Command, inputs chainInputs) (*chainFile, manifest.Changes, error) {
+	var plan preset.Plan
+	var err error
+	var notes []string
+	base := f.file
+	if base != nil {
+		plan, err = f.sampling.OverChain()
+	} else {
+		plan, err = f.sampling.OverDefaults(inputs.defaults)
+		base = &chainFile{spec: plan.Spec}
 	}
-	for _, warning := range p.Warnings {
-		cmd.PrintErrln("warning:", warning)
+	if err != nil {
+		return nil, manifest.Changes{}, err
 	}
+	if f.file == nil && len(inputs.defaults) > 0 {
+		notes = append(notes, "the model's recommended settings are the defaults; manifest import shows them")
+	}
+	if f.file != nil && (cmd.Flags().Changed("samplers") || cmd.Flags().Changed("sampler-seq")) {
+		notes = append(notes, "the manifest keeps its stages and their order; the list of samplers only says which flags apply")
+	}
+	printRemarks(cmd, notes, plan.Warnings)
+	plan.Changes.Required = inputs.required
+	plan.Changes.Added = append(plan.Changes.Added, f.grammar.stages()...)
+	return base, plan.Changes, nil
 }
 
-// recipe refuses a manifest that selects nothing.
-func (p *plan) recipe(cmd *cobra.Command, options manifest.Options) (*manifest.Recipe, error) {
-	options.Reuse = []*manifest.Recipe{p.checked}
-	recipe, err := manifest.Parse(cmd.Context(), p.name, p.text, options)
-	if placed, ok := errors.AsType[*yamldoc.Error](err); ok && p.generated {
-		return nil, fmt.Errorf("%s: %w", p.name, placed.Cause)
-	} else if err != nil {
+func (f *chainFlags) newSequence(cmd *cobra.Command, inputs chainInputs) (*sequence, error) {
+	base, changes, err := f.plan(cmd, inputs)
+	if err != nil {
 		return nil, err
 	}
-	if err := recipe.CheckSelects(); err != nil {
-		return nil, errors.Join(err, recipe.Close())
-	}
-	return recipe, nil
-}
-
-// checkEarly finds the mistakes that need no model. Until release, the plugins stay compiled.
-func (p *plan) checkEarly(cmd *cobra.Command, options manifest.Options) (release func(), err error) {
-	options.CanRewind, options.Logger = true, slog.New(slog.DiscardHandler) // its warnings come again with the chain
-	recipe, err := p.recipe(cmd, options)
-	p.checked = recipe
-	if err == nil {
-		return func() { recipe.Close() }, nil
-	} else if lacksOnlyAVocab(err) {
-		err = nil
-	}
-	return func() {}, err
-}
-
-func (f *chainFlags) newSequence(cmd *cobra.Command, p plan, options manifest.Options) (*sequence, error) {
 	if f.watch {
-		return f.watchedSequence(cmd, p, options)
+		return f.watchedSequence(cmd, changes, inputs.options)
 	}
-	options.Logger = logger(cmd)
-	recipe, err := p.recipe(cmd, options)
+	inputs.options.Logger = logger(cmd)
+	unchanged, err := base.build(cmd, inputs.options)
 	if err != nil {
 		return nil, err
 	}
-	defer recipe.Close() // the chain keeps what it needs
+	defer unchanged.Close() // what is made from it keeps what it needs
+	recipe, err := unchanged.Compose(cmd.Context(), changes)
+	if err != nil {
+		return nil, err
+	}
+	defer recipe.Close()
+	warnOfLocks(cmd, recipe.Ignored())
 	seed := f.seed.or(recipe.Seed())
 	chain, err := recipe.NewChain(cmd.Context(), seed)
 	if err != nil {
 		return nil, err
 	}
-	if err := f.grammar.constrain(chain, options.Vocab); err != nil {
-		return nil, errors.Join(err, chain.Close())
-	}
 	return &sequence{Chain: chain, randomSeed: seed == host.RandomSeed}, nil
 }
 
-func lacksOnlyAVocab(err error) bool {
-	return errors.Is(err, host.ErrNoVocab) && !errors.Is(err, host.ErrNoSelection)
-}
-
-func adviseOnVocab(err error) error {
-	if lacksOnlyAVocab(err) {
-		return fmt.Errorf("%w; give one with --model", err)
+func warnOfLocks(cmd *cobra.Command, ignored []manifest.Override) {
+	var flags []string
+	for _, override := range ignored {
+		if !slices.Contains(flags, override.Field) {
+			flags = append(flags, override.Field)
+			cmd.PrintErrf("warning: %s is left out, since the manifest locks it\n", override.Field)
+		}
 	}
-	return err
 }

@@ -71,17 +71,16 @@ func (f *compareFlags) run(cmd *cobra.Command, paths []string) error {
 		return err
 	}
 	f.prompts = prompts
-	plans := make([]plan, len(paths))
+	files := make([]*chainFile, len(paths))
 	for i, path := range paths {
-		plans[i], err = readPlan(cmd, path)
+		files[i], err = readChainFile(cmd, path)
 		if err != nil {
 			return err
 		}
-		release, err := plans[i].checkEarly(cmd, f.sandbox.options())
-		if err != nil {
+		if err := files[i].checkEarly(cmd, f.sandbox.options()); err != nil {
 			return err
 		}
-		defer release()
+		defer files[i].close()
 	}
 	model, _, err := f.load(cmd)
 	if err != nil {
@@ -100,7 +99,7 @@ func (f *compareFlags) run(cmd *cobra.Command, paths []string) error {
 	options.ContextSize = contextSize
 	options.CanRewind = true
 	options.Logger = logger(cmd)
-	return f.compare(cmd, trial, plans, options)
+	return f.compare(cmd, trial, files, options)
 }
 
 // readPrompts returns those of --prompt and then those of --prompts, or else the built-in ones.
@@ -146,15 +145,15 @@ func (f *compareFlags) trial(model *llama.Model) (trial compare.Trial, contextSi
 	return trial, contextSize, nil
 }
 
-func (f *compareFlags) compare(cmd *cobra.Command, trial compare.Trial, plans []plan, options manifest.Options) error {
+func (f *compareFlags) compare(cmd *cobra.Command, trial compare.Trial, files []*chainFile, options manifest.Options) error {
 	var manifests []compare.Manifest
-	for _, p := range plans {
-		recipe, err := p.recipe(cmd, options)
+	for _, file := range files {
+		recipe, err := file.build(cmd, options)
 		if err != nil {
 			return err
 		}
 		defer recipe.Close()
-		manifests = append(manifests, compare.Manifest{Name: p.name, Recipe: recipe})
+		manifests = append(manifests, compare.Manifest{Name: file.spec.Path, Recipe: recipe})
 	}
 	textsEach := len(trial.Prompts) * f.seeds
 	cmd.PrintErrf("writing %d texts with each manifest, of up to %d tokens\n", textsEach, f.maxTokens)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/native"
-	"github.com/wasmsample/wasmsample/internal/generate"
 	"github.com/wasmsample/wasmsample/internal/grammar"
 	"github.com/wasmsample/wasmsample/manifest"
 )
@@ -98,7 +97,7 @@ func (f *grammarFlags) given() bool { return f.gbnf+f.schema+f.regex != "" || f.
 func (f *grammarFlags) read(cmd *cobra.Command) (err error) {
 	var text string
 	kind := grammar.Schema
-	f.params = (host.Params{"triggers": f.triggers})
+	f.params = host.Params{"triggers": f.triggers}
 	switch {
 	case !f.given():
 		return nil
@@ -120,27 +119,17 @@ func (f *grammarFlags) read(cmd *cobra.Command) (err error) {
 		}
 		f.params[string(kind)] = text
 	}
-	if _, err := f.stage(nil); !errors.Is(err, host.ErrNoVocab) {
-		return err
+	_, err = native.Prepare("grammar", f.params, host.Env{})
+	if err != nil && !errors.Is(err, host.ErrNoVocab) {
+		return grammar.In(f.name, err)
 	}
 	return nil
 }
 
-func (f *grammarFlags) stage(vocab host.Vocab) (host.Stage, error) {
-	stage, err := native.New("grammar", f.params, host.Env{Vocab: vocab}, 0)
-	if err != nil {
-		return nil, grammar.In(f.name, err)
-	}
-	return stage, nil
-}
-
-func (f *grammarFlags) constrain(chain *host.Chain, vocab host.Vocab) error {
+// stages returns the one that the flags ask for, or none.
+func (f *grammarFlags) stages() []manifest.StageSpec {
 	if !f.given() {
 		return nil
 	}
-	stage, err := f.stage(vocab)
-	if err != nil {
-		return err
-	}
-	return generate.PutFirst(chain, stage)
+	return []manifest.StageSpec{{Native: "grammar", Params: f.params, Field: f.name}}
 }

@@ -139,7 +139,7 @@ func TestWrongUsage(t *testing.T) {
 		{"run", "-m", ""},
 		{"run", "--temp", "hot"},
 		{"run", "--top-p", "95"},
-		{"run", "--top-k", "1", "-f", "m.yaml"},
+		{"run", "--top-p", "7", "-f", "m.yaml"},
 		{"run", "-l", "5"},
 		{"run", "--sampler-seq", "kq"},
 		{"run", "--guidance-scale", "2"},
@@ -170,7 +170,7 @@ func TestWrongUsage(t *testing.T) {
 
 func TestCommandsThatInform(t *testing.T) {
 	assert.Contains(t, succeed(t, "", "version").stdout, "bundled plugins: ban_phrases, dry, ")
-	assert.Contains(t, succeed(t, "", "stages", "top_k").stdout, "k (a whole number; default 40)")
+	assert.Contains(t, succeed(t, "", "stages", "top_k").stdout, "k (a whole number; default 40; field top_k)")
 	assert.Contains(t, succeed(t, "", "stages", "--json").stdout, `{"name":"dist","selects":true`)
 	assert.Equal(t, 1, strings.Count(succeed(t, "", "run", "--help").stdout, "--dry-base"))
 	assert.Contains(t, succeed(t, "", "completion", "bash").stdout, "complete ")

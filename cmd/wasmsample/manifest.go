@@ -40,7 +40,7 @@ func importCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			report(cmd, p)
+			printRemarks(cmd, p.Notes, p.Warnings)
 			_, err = cmd.OutOrStdout().Write(p.Manifest())
 			return err
 		}),
@@ -67,11 +67,11 @@ func checkCommand() *cobra.Command {
 				return err
 			}
 			defer release()
-			p, err := readPlan(cmd, args[0])
+			file, err := readChainFile(cmd, args[0])
 			if err != nil {
 				return err
 			}
-			recipe, err := p.recipe(cmd, options)
+			recipe, err := file.build(cmd, options)
 			if lacksOnlyAVocab(err) && model == "" {
 				cmd.PrintErrf("%v; give one with --model to finish the check\n", err)
 				cmd.Printf("%s: ok, as far as can be told without a model\n", args[0])

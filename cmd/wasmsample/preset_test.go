@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/wasmsample/wasmsample/internal/gguf"
 	"github.com/wasmsample/wasmsample/internal/testenv"
+	"github.com/wasmsample/wasmsample/manifest"
 )
 
 func TestAPresetSamplesAsItsImportDoes(t *testing.T) {
@@ -27,13 +29,21 @@ func TestAPresetSamplesAsItsImportDoes(t *testing.T) {
 	assert.Contains(t, direct.stderr, "num_beams is not carried over")
 	assert.Equal(t, 1, strings.Count(direct.stderr, "xtc has no vocabulary"))
 	fail(t, "it is a manifest already", imported.stdout, "manifest", "import", "-")
-	fail(t, `wasmsample: the sampling flags: dry: parameter "breakers"`, row, "sample", "--logits", "-", "--dry-multiplier", "1")
+	fail(t, `wasmsample: --dry-multiplier is not valid for the stage dry: parameter "breakers"`,
+		row, "sample", "--logits", "-", "--dry-multiplier", "1")
 	fail(t, "absent.json: no such file", "", "manifest", "import", "absent.json")
 }
 
 func TestNoFlagsMeanTheDefaultManifest(t *testing.T) {
 	sample := []string{"sample", "--seed", "1", "--json"}
-	want := succeed(t, "", append(sample, "--manifest", "../../manifest/default.yaml")...).stdout
+	recipe, err := manifest.Default(t.Context(), manifest.Options{})
+	require.NoError(t, err)
+	defer recipe.Close()
+	spec, err := recipe.Spec()
+	require.NoError(t, err)
+	text, err := json.Marshal(spec)
+	require.NoError(t, err)
+	want := succeed(t, "", append(sample, "--manifest", testenv.File(t, "default.json", text))...).stdout
 	assert.Equal(t, want, succeed(t, "", sample...).stdout)
 	assert.Equal(t, want, succeed(t, "", append(sample, "--temperature", "0.8", "--top_k", "40")...).stdout)
 	assert.NotEqual(t, want, succeed(t, "", append(sample, "--temp", "0.9")...).stdout)

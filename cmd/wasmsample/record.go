@@ -31,7 +31,7 @@ func (f *runFlags) createRecord(job generate.Job, modelPath string, contextSize 
 	run := logits.Run{Model: f.model, Seed: job.Chain.Seed(), Prompt: job.Prompt, ContextSize: contextSize}
 	run.Settings, _ = preset.ReadDefaults(modelPath) // the run also goes without settings that are not valid
 	if job.Negative != nil {
-		run.Guidance = &f.guidanceScale
+		run.Guidance = new(f.guidanceScale())
 	}
 	file, err := os.Create(f.record)
 	if err != nil {

@@ -42,27 +42,17 @@ type replay struct {
 }
 
 func (r *replay) run(cmd *cobra.Command) (err error) {
-	if err := r.grammar.read(cmd); err != nil {
-		return err
-	}
 	options := r.sandbox.options()
 	release, err := lendVocab(cmd, r.model, &options)
 	if err != nil {
 		return err
 	}
 	defer release()
-	var p plan
-	if r.manifest != "" { // its mistakes are reported before waiting for a row
-		p, err = readPlan(cmd, r.manifest)
-		if err != nil {
-			return err
-		}
-		release, err := p.checkEarly(cmd, options)
-		if err != nil {
-			return err
-		}
-		defer release()
+	// A manifest's mistakes are reported before waiting for a row.
+	if err := r.readFiles(cmd, options); err != nil {
+		return err
 	}
+	defer r.closeFiles()
 	stream, err := recording.OpenStream(r.rows(cmd))
 	if err != nil {
 		return err
@@ -73,7 +63,7 @@ func (r *replay) run(cmd *cobra.Command) (err error) {
 			err = errors.Join(err, r.sequence.Close())
 		}
 	}()
-	vocab, err := r.start(cmd, p, options, stream.Row())
+	vocab, err := r.start(cmd, options, stream.Row())
 	if err != nil {
 		return adviseOnVocab(err)
 	}
@@ -118,36 +108,29 @@ func (r *replay) adopt(run *logits.Run, options *manifest.Options) {
 
 // start builds and primes the chain, which needs the first row for the vocabulary. It returns that vocabulary,
 // which may be nil.
-func (r *replay) start(cmd *cobra.Command, p plan, options manifest.Options, first logits.Row) (host.Vocab, error) {
-	var err error
+func (r *replay) start(cmd *cobra.Command, options manifest.Options, first logits.Row) (host.Vocab, error) {
 	run := new(logits.Run)
 	options.VocabSize = len(first.Logits)
 	if first.Recorded != nil {
 		run = first.Recorded.Run
 		r.adopt(run, &options)
 	}
-	if r.manifest == "" {
-		// When version 1 was written, this flag's default was the whole history.
-		if dryRange := cmd.Flag("dry-penalty-last-n"); run.Version == 1 && !dryRange.Changed {
-			if err := dryRange.Value.Set("-1"); err != nil {
-				return nil, err
-			}
-		}
-		p, err = r.planOver(cmd, run.Settings)
-		if err != nil {
+	// When version 1 was written, this flag's default was the whole history.
+	if dryRange := cmd.Flag("dry-penalty-last-n"); run.Version == 1 && r.manifest == "" && !dryRange.Changed {
+		if err := dryRange.Value.Set("-1"); err != nil {
 			return nil, err
 		}
 	}
-	r.sequence, err = r.newSequence(cmd, p, options)
+	inputs := chainInputs{options: options, defaults: run.Settings}
+	if run.Guidance != nil {
+		inputs.required = guidanceStage(*run.Guidance)
+	}
+	sequence, err := r.newSequence(cmd, inputs)
 	if err != nil {
 		return nil, err
 	}
-	chain := r.sequence.Chain
-	if run.Guidance != nil && !generate.IsGuided(chain) {
-		if err := generate.Guide(chain, host.Params{"scale": *run.Guidance}); err != nil {
-			return nil, fmt.Errorf("%s: %w", first.Place, err)
-		}
-	}
+	r.sequence = sequence
+	chain := sequence.Chain
 	if run.Version == 1 {
 		if err := recording.FollowVersion1(chain); err != nil {
 			return nil, err

@@ -15,16 +15,12 @@ import (
 	"github.com/wasmsample/wasmsample/llama"
 )
 
-const (
-	defaultPrompt   = "Write a short story about a lighthouse keeper."
-	defaultGuidance = 1.5
-)
+const defaultPrompt = "Write a short story about a lighthouse keeper."
 
 type runFlags struct {
 	chainFlags
 	modelFlags
 	prompt, negativePrompt string
-	guidanceScale          float64
 	raw, backendSampling   bool
 	maxTokens              int
 	record                 string
@@ -65,23 +61,16 @@ func (f *runFlags) add(cmd *cobra.Command) {
 		"most tokens to generate; -1 is until the text ends or the context is full")
 	flags.StringVar(&f.negativePrompt, "negative-prompt", "",
 		"`TEXT` to steer away from, by classifier-free guidance; it doubles the decoding")
-	flags.Float64Var(&f.guidanceScale, "guidance-scale", defaultGuidance,
-		"strength `X` of that guidance, if the manifest has no guidance stage")
 	flags.Var(nameFlag{&f.record}, "record", "`FILE` in which to save the logits, for sample and trace to replay")
 }
 
 // checkFlags finds the mistakes that need no file to be read.
 func (f *runFlags) checkFlags(cmd *cobra.Command, _ []string) error {
-	if err := f.checkUsage(); err != nil {
-		return err
-	}
-	if cmd.Flags().Changed("guidance-scale") && !cmd.Flags().Changed("negative-prompt") {
+	flags := cmd.Flags()
+	if flags.Changed("guidance-scale") && !flags.Changed("negative-prompt") && !flags.Changed("logits") {
 		return errors.New("--guidance-scale needs --negative-prompt")
 	}
-	if _, err := native.Prepare("guidance", host.Params{"scale": f.guidanceScale}, host.Env{}); err != nil {
-		return fmt.Errorf("--guidance-scale: %w", err)
-	}
-	return nil
+	return f.checkUsage()
 }
 
 func (f *runFlags) run(cmd *cobra.Command) error {
@@ -89,37 +78,20 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	if err := f.grammar.read(cmd); err != nil {
+	// A manifest's mistakes are reported before a model is downloaded or loaded.
+	if err := f.readFiles(cmd, f.sandbox.options()); err != nil {
 		return err
 	}
-	// A manifest's mistakes are reported before a model is downloaded or loaded.
-	var p plan
-	if f.manifest != "" {
-		p, err = readPlan(cmd, f.manifest)
-		if err != nil {
-			return err
-		}
-		release, err := p.checkEarly(cmd, f.sandbox.options())
-		if err != nil {
-			return err
-		}
-		defer release()
-	}
+	defer f.closeFiles()
 	model, path, err := f.load(cmd)
 	if err != nil {
 		return err
 	}
 	defer model.Close()
-	if f.manifest == "" {
-		p, err = f.flagPlan(cmd, path)
-		if err != nil {
-			return err
-		}
-	}
-	return f.generate(cmd, model, path, p, text)
+	return f.generate(cmd, model, path, text)
 }
 
-func (f *runFlags) generate(cmd *cobra.Command, model *llama.Model, path string, p plan, text string) error {
+func (f *runFlags) generate(cmd *cobra.Command, model *llama.Model, path, text string) error {
 	job := generate.Job{Vocab: model, MaxTokens: f.maxTokens}
 	contextSize, err := f.tokenize(cmd, model, text, &job)
 	if err != nil {
@@ -129,14 +101,18 @@ func (f *runFlags) generate(cmd *cobra.Command, model *llama.Model, path string,
 	options.Vocab = model
 	options.ContextSize = contextSize
 	options.CanRewind = true
-	sequence, err := f.newSequence(cmd, p, options)
+	inputs := chainInputs{options: options, defaults: f.modelDefaults(cmd, path)}
+	if job.NegativePrompt != nil {
+		inputs.required = guidanceStage(f.guidanceScale())
+	}
+	sequence, err := f.newSequence(cmd, inputs)
 	if err != nil {
 		return err
 	}
 	defer sequence.Close()
 	job.Chain = sequence.Chain
-	if err := f.guide(cmd, job.Chain); err != nil {
-		return err
+	if job.NegativePrompt == nil && needsNegative(job.Chain) {
+		return fmt.Errorf("%s has a guidance stage, which needs --negative-prompt", f.manifest)
 	}
 
 	shortlist := f.shortlist(cmd, job.Chain)
@@ -220,20 +196,6 @@ func (f *runFlags) tokenize(cmd *cobra.Command, model *llama.Model, text string,
 	}
 	job.NegativePrompt = negative
 	return max(contextSize, negativeSize), nil
-}
-
-func (f *runFlags) guide(cmd *cobra.Command, chain *host.Chain) error {
-	switch wanted, guided := cmd.Flags().Changed("negative-prompt"), generate.IsGuided(chain); {
-	case guided && !wanted:
-		return fmt.Errorf("%s has a guidance stage, which needs --negative-prompt", f.manifest)
-	case wanted && !guided && f.watch:
-		return fmt.Errorf("with --watch, --negative-prompt needs a guidance stage in %s", f.manifest)
-	case wanted && !guided:
-		return generate.Guide(chain, host.Params{"scale": f.guidanceScale})
-	case cmd.Flags().Changed("guidance-scale"):
-		return fmt.Errorf("%s has a guidance stage with its own scale; leave out --guidance-scale", f.manifest)
-	}
-	return nil
 }
 
 func (f *runFlags) shortlist(cmd *cobra.Command, chain *host.Chain) int {

@@ -186,7 +186,7 @@ func (f *serveFlags) readManifest(cmd *cobra.Command, o *server.Options) error {
 	if f.manifest == "" {
 		return nil
 	}
-	p, err := readPlan(cmd, f.manifest)
+	file, err := readChainFile(cmd, f.manifest)
 	if err != nil {
 		return err
 	}
@@ -195,10 +195,10 @@ func (f *serveFlags) readManifest(cmd *cobra.Command, o *server.Options) error {
 	options.Resolve = func(context.Context, string) ([]byte, error) {
 		return nil, errors.New("the server's own manifest can name only bundled plugins; upload this one, and store the manifest as a chain")
 	}
-	recipe, err := p.recipe(cmd, options)
+	recipe, err := file.build(cmd, options)
 	if err != nil {
 		return err
 	}
-	o.Manifest = p.text
+	o.Manifest = file.spec
 	return recipe.Close()
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/preset"
+	"github.com/wasmsample/wasmsample/internal/yamldoc"
 	"github.com/wasmsample/wasmsample/manifest"
 )
 
@@ -32,14 +33,17 @@ func (s *sequence) Close() error {
 	return s.Chain.Close()
 }
 
-func (f *chainFlags) watchedSequence(cmd *cobra.Command, p plan, options manifest.Options) (*sequence, error) {
+func (f *chainFlags) watchedSequence(
+	cmd *cobra.Command, changes manifest.Changes, options manifest.Options,
+) (*sequence, error) {
 	if info, err := os.Stat(f.manifest); err != nil || !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s: only a regular file can be watched", f.manifest)
 	}
 	cmd.SetErr(&lockedWriter{w: cmd.ErrOrStderr()})
 	options.Logger = logger(cmd)
 	watcher, err := manifest.Watch(cmd.Context(), f.manifest, options, manifest.WatchOptions{
-		Read: rereader(cmd, p),
+		Parse:   newChainParser(cmd),
+		Changes: changes,
 		OnChange: func(err error) {
 			if err != nil {
 				cmd.PrintErrln("warning: a change is not used, and the old chain stays:", err)
@@ -51,37 +55,45 @@ func (f *chainFlags) watchedSequence(cmd *cobra.Command, p plan, options manifes
 	if err != nil {
 		return nil, err
 	}
+	warnOfLocks(cmd, watcher.Ignored())
 	seed := f.seed.or(watcher.Seed())
 	running, err := watcher.NewSequence(cmd.Context(), seed)
 	if err != nil {
 		return nil, errors.Join(err, watcher.Close())
 	}
-	return &sequence{running.Chain, seed == host.RandomSeed, func(ctx context.Context, prompt, generated []host.Token) {
+	follow := func(ctx context.Context, prompt, generated []host.Token) {
 		if _, err := running.Update(ctx, prompt, generated); err != nil && ctx.Err() == nil {
 			cmd.PrintErrln("warning: the new chain failed on the text so far, and the old one stays:", err)
 		}
-	}, watcher}, nil
+	}
+	return &sequence{Chain: running.Chain, randomSeed: seed == host.RandomSeed, follow: follow, watcher: watcher}, nil
 }
 
-// rereader reads a manifest or a preset again. It reports on a preset only when that has changed.
-func rereader(cmd *cobra.Command, last plan) func(context.Context) ([]byte, error) {
-	return func(context.Context) ([]byte, error) {
-		file, err := os.Open(last.name)
+// newChainParser reads a manifest or a preset. It says nothing of the first version, which has been read before.
+func newChainParser(cmd *cobra.Command) func(string, []byte) (*manifest.Spec, error) {
+	isFirst := true
+	return func(path string, text []byte) (*manifest.Spec, error) {
+		defer func() { isFirst = false }()
+		var content io.Reader = bytes.NewReader(text)
+		if len(text) > yamldoc.MaxBytes { // it is cut short, and may be a model whose settings come later
+			file, err := os.Open(path)
+			if err != nil {
+				return nil, err
+			}
+			defer file.Close()
+			content = file
+		}
+		p, _, err := preset.Read(path, content, "")
+		if errors.Is(err, preset.ErrNotAPreset) {
+			return manifest.ParseSpec(path, text)
+		}
 		if err != nil {
 			return nil, err
 		}
-		defer file.Close()
-		p, content, err := preset.Read(last.name, file, "")
-		if errors.Is(err, preset.ErrNotAPreset) {
-			return content, nil
-		} else if err != nil {
-			return nil, err
+		if !isFirst {
+			printRemarks(cmd, p.Notes, p.Warnings)
 		}
-		if text := p.Manifest(); !bytes.Equal(text, last.text) {
-			last.text = text
-			report(cmd, p)
-		}
-		return last.text, nil
+		return p.Spec, nil
 	}
 }
 

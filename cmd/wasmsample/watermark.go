@@ -34,7 +34,7 @@ func watermarkCommand() *cobra.Command {
 }
 
 func (f *detectFlags) run(cmd *cobra.Command, path string) error {
-	p, err := readPlan(cmd, f.manifest)
+	file, err := readChainFile(cmd, f.manifest)
 	if err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func (f *detectFlags) run(cmd *cobra.Command, path string) error {
 	if err != nil {
 		return about(name, err)
 	}
-	recipe, err := p.recipe(cmd, options)
+	recipe, err := file.build(cmd, options)
 	if err != nil {
 		return err
 	}
@@ -66,7 +66,7 @@ func (f *detectFlags) run(cmd *cobra.Command, path string) error {
 	defer chain.Close()
 	stage, err := watermark.Find(chain)
 	if err != nil {
-		return about(p.name, err)
+		return about(file.spec.Path, err)
 	}
 	score, err := watermark.Detect(cmd.Context(), stage, options.Vocab.Size(), tokens)
 	if err != nil {

@@ -28,6 +28,8 @@ type Description struct {
 	CacheBytes int64
 	// Params is the JSON Schema of its parameters, with the summary as its description.
 	Params json.RawMessage
+	// ParamNames lists the parameters in the order that the stage declares them.
+	ParamNames []string
 }
 
 // A Setting is a request field that sets one parameter of a stage. Its flag has the same name, with
@@ -48,24 +50,28 @@ type Setting struct {
 
 // Off is the value of a setting at which its stage changes nothing.
 type Off struct {
-	Value float64
-	// OrLess is set if every lower value means the same.
+	// Value is a float64 or a bool.
+	Value any
+	// OrLess is set if every lower number means the same.
 	OrLess bool
 }
 
 func offAt(value float64) *Off        { return &Off{Value: value} }
 func offAtOrBelow(value float64) *Off { return &Off{Value: value, OrLess: true} }
+func offIfFalse() *Off                { return &Off{Value: false} }
 
-// IsOn reports whether a value of the setting asks for its stage. False counts as 0.
+// IsOn reports whether a value of the setting asks for its stage.
 func (s Setting) IsOn(value any) bool {
-	if s.Off == nil || value == false {
+	if s.Off == nil {
 		return false
 	}
 	number, isNumber := params.Number(value)
-	if !isNumber {
-		return true
+	off, isOffNumber := s.Off.Value.(float64)
+	if !isNumber || !isOffNumber {
+		return value != s.Off.Value
 	}
-	return number > s.Off.Value || number < s.Off.Value && !s.Off.OrLess
+	isOff := number == off || number < off && s.Off.OrLess
+	return !isOff
 }
 
 // minKeepSetting is shared by the cuts that llama.cpp gives a least number of candidates.
@@ -115,11 +121,12 @@ func Describe(name string) (Description, error) {
 	}
 	description := definition.Description
 	description.Params = slices.Clone(schema)
+	description.ParamNames = definition.schema().Names()
 	return description, nil
 }
 
-// Catalogue describes every built-in stage, by [Description.Order]. It leaves out Params, which take
-// time to build. The settings must not be changed.
+// Catalogue describes every built-in stage, by [Description.Order]. It leaves out Params and
+// ParamNames, which take time to build. The settings must not be changed.
 func Catalogue() []Description {
 	var all []Description
 	for _, definition := range catalogue {

@@ -15,7 +15,7 @@ func init() {
 		Traits:  host.Traits{Biases: true, NeedsText: true},
 		Order:   60,
 		Settings: []Setting{
-			{Field: "ignore_eos", Param: "ignore_eos", Off: offAt(0), Bans: true},
+			{Field: "ignore_eos", Param: "ignore_eos", Off: offIfFalse(), Bans: true},
 			{Field: "repeat_penalty", Param: "repeat", Off: offAt(1)},
 			{Field: "frequency_penalty", Param: "frequency", Off: offAt(0)},
 			{Field: "presence_penalty", Param: "presence", Off: offAt(0)},

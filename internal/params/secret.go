@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
 )
@@ -24,6 +26,14 @@ func (s *Schema) Hide(values map[string]any, stage int) (paths []string) {
 		}
 	}
 	return paths
+}
+
+// ParseHiddenPath reads a path that [Schema.Hide] gave.
+func ParseHiddenPath(path string) (stage int, param string, ok bool) {
+	rest, hasPrefix := strings.CutPrefix(path, "stages.")
+	index, param, hasParam := strings.Cut(rest, ".params.")
+	stage, err := strconv.Atoi(index)
+	return stage, param, hasPrefix && hasParam && err == nil && stage >= 0
 }
 
 // marksSecret counts every schema that could apply to the parameter, whether or not it does.

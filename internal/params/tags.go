@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 	"strconv"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -57,6 +58,9 @@ func FromTags(t reflect.Type, description string) *Schema {
 	}
 	return schema
 }
+
+// Names lists the parameters of a schema that [FromTags] made, in the order of their fields.
+func (s *Schema) Names() []string { return slices.Clone(s.whole.Schema().PropertyOrder) }
 
 func examples(field reflect.StructField) []any {
 	text, ok := field.Tag.Lookup("example")

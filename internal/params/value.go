@@ -12,6 +12,15 @@ import (
 // MaxDepth is how deeply a parameter's lists and maps may nest.
 const MaxDepth = 32
 
+// Copy returns parameters as the types that JSON decodes to. Its error can show a key of a secret one.
+func Copy(given map[string]any) (map[string]any, error) {
+	values, err := normalize(given, nil)
+	if err != nil {
+		return nil, err
+	}
+	return values.(map[string]any), nil
+}
+
 // normalize converts a Go value to the types that JSON decodes to. Unlike JSON it allows
 // infinities, since -inf is how a token is banned.
 func normalize(value any, path []string) (any, error) {

@@ -9,8 +9,12 @@ import (
 	"strings"
 )
 
-// biasStep is the key under which all biases and bans are offered, as one stage.
-const biasStep = "logit_bias"
+// biasKey is the key under which all biases and bans are offered, as one stage.
+const biasKey = "logit_bias"
+
+var biasKeys = []string{
+	biasKey, "sequence_bias", "bad_words_ids", "suppress_tokens", "custom_token_bans", "banned_tokens",
+}
 
 // biases add up the amounts for each token id and each text.
 type biases struct {
@@ -22,10 +26,12 @@ type biases struct {
 
 func (b *builder) offerBiases() {
 	all := biases{builder: b, ids: map[string]float64{}, texts: map[string]float64{}}
-	for _, key := range []string{"logit_bias", "sequence_bias", "bad_words_ids", "suppress_tokens", "custom_token_bans", "banned_tokens"} {
+	for _, key := range biasKeys {
 		value := b.get(key)
-		all.key, all.hasSequences = key, false
-		if isOff(key, value) && value != "0" && value != 0.0 {
+		all.key = key
+		all.hasSequences = false
+		namesTokenZero := value == "0" || value == 0.0
+		if isOff(key, value) && !namesTokenZero {
 			continue
 		}
 		if strings.HasSuffix(key, "_bias") {
@@ -34,25 +40,31 @@ func (b *builder) offerBiases() {
 			all.readBans(value)
 		}
 		if all.hasSequences {
-			b.warn(key, "has phrases, or runs of several tokens, which are not carried over")
+			b.warnOfMistake(key, "has phrases, or runs of several tokens, which are not carried over")
 		}
 	}
 	var params []param
-	for i, amounts := range []map[string]float64{all.ids, all.texts} {
-		object := map[string]any{}
-		for key, amount := range amounts {
-			object[key] = amount
-			if math.IsInf(amount, -1) {
-				object[key] = false
-			}
-		}
-		if len(object) > 0 {
-			params = append(params, param{[]string{"bias", "text"}[i], biasStep, object})
-		}
+	if len(all.ids) > 0 {
+		params = append(params, param{name: "bias", key: biasKey, value: biasParam(all.ids)})
+	}
+	if len(all.texts) > 0 {
+		params = append(params, param{name: "text", key: biasKey, value: biasParam(all.texts)})
 	}
 	if params != nil {
-		b.offered[biasStep] = stage{"logit_bias", params}
+		b.offered[biasKey] = b.stage("logit_bias", params...)
 	}
+}
+
+// biasParam writes a ban as false, which JSON can hold.
+func biasParam(amounts map[string]float64) map[string]any {
+	object := map[string]any{}
+	for key, amount := range amounts {
+		object[key] = amount
+		if math.IsInf(amount, -1) {
+			object[key] = false
+		}
+	}
+	return object
 }
 
 // readAmounts takes a map from ids, a list of pairs, or SillyTavern's list of texts and values.
@@ -85,7 +97,8 @@ func (b *biases) amount(value any) float64 {
 	x, ok := asNumber(value)
 	if value == false {
 		return math.Inf(-1)
-	} else if !ok || math.IsInf(x, 1) {
+	}
+	if !ok || math.IsInf(x, 1) {
 		b.refuse(b.key, "a finite number or a ban for each token", value)
 		return 0
 	}
@@ -120,10 +133,11 @@ func (b *biases) addText(text string, amount float64) {
 
 // addRun takes an id, or a list that holds only one.
 func (b *biases) addRun(run any, amount float64) {
-	if list, ok := run.([]any); ok && len(list) != 1 {
-		b.hasSequences = true
-		return
-	} else if ok {
+	if list, ok := run.([]any); ok {
+		if len(list) != 1 {
+			b.hasSequences = true
+			return
+		}
 		run = list[0]
 	}
 	id, ok := asNumber(run)

@@ -2,7 +2,6 @@ package preset
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,96 +10,138 @@ import (
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/native"
-	"github.com/wasmsample/wasmsample/internal/params"
 	"github.com/wasmsample/wasmsample/internal/seed"
 	"github.com/wasmsample/wasmsample/internal/suggest"
+	"github.com/wasmsample/wasmsample/manifest"
 )
 
 // maxOrder bounds a list of samplers, so that its manifest is within the limit on stages.
 const maxOrder = 64
 
-// A builder holds the stages that the settings switch on, by the key that does so.
+// A builder arranges the stages that some settings switch on, as one program would.
 type builder struct {
 	*settings
 	*Preset
-	source   *source
-	offered  map[string]stage
-	taken    map[string]bool
-	selector string // once a stage selects, the reason that no more are taken
+	source *source
+	stages []manifest.StageSpec
+	// offered holds the stages by the key that switches each on, and taken the keys of those in the chain.
+	offered map[string]manifest.StageSpec
+	taken   map[string]bool
+	// afterSelection is set once a stage selects, to the reason that no more are taken.
+	afterSelection string
 	// unused says, by key, when the source does not apply a sampler that it has.
 	unused map[string]string
-	// fromSillyTavern is set if the source is a back end to which it sent the settings.
+	// fromSillyTavern is set if the source is a back end to which SillyTavern sent the settings.
 	fromSillyTavern bool
 }
 
 func newBuilder(s *settings, from *source) *builder {
 	s.defaults = from.defaults
 	return &builder{
-		settings: s, Preset: &Preset{Title: from.title + " settings", seed: host.RandomSeed}, source: from,
-		offered: map[string]stage{}, taken: map[string]bool{}, unused: map[string]string{},
+		settings: s,
+		Preset:   &Preset{Title: from.title + " settings"},
+		source:   from,
+		offered:  map[string]manifest.StageSpec{},
+		taken:    map[string]bool{},
+		unused:   map[string]string{},
 	}
 }
 
+// build is arrange for a file, whose values must be checked before anyone builds the chain.
 func (b *builder) build() (*Preset, error) {
+	p, err := b.arrange()
+	if err != nil {
+		return nil, err
+	}
+	if err := (manifest.Changes{Added: p.Spec.Stages}).Check(); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func (b *builder) arrange() (*Preset, error) {
 	b.source.arrange(b)
-	if b.selector == "" {
-		b.stages = append(b.stages, stage{name: "dist"})
+	if b.afterSelection == "" {
+		b.stages = append(b.stages, b.stage("dist"))
 	}
 	if text, _ := b.get("grammar").(string); strings.TrimSpace(text) != "" {
-		b.stages = slices.Insert(b.stages, 0, stage{"grammar", []param{{"gbnf", "grammar", text}}})
+		b.stages = slices.Insert(b.stages, 0, b.stage("grammar", param{name: "gbnf", key: "grammar", value: text}))
 	}
-	b.readSeed()
+	b.Spec = &manifest.Spec{Path: b.Title, Seed: b.readSeed(), Stages: b.stages}
 	b.warnOfTheRest()
-	if err := cmp.Or(b.err, b.validate()); err != nil {
-		return nil, err
+	if b.err != nil {
+		return nil, b.err
 	}
 	b.Warnings = b.warnings
 	return b.Preset, nil
 }
 
-func (b *builder) param(name, key string) param { return param{name, key, b.number(key)} }
+// A param is a stage's, with the key of the setting that it came from.
+type param struct {
+	name, key string
+	value     any
+}
 
-// offer does nothing if the number at key has the value that switches it off.
-func (b *builder) offer(key, name string, params ...param) {
-	if b.number(key) != switches[key] {
-		b.offered[key] = stage{name, params}
+// stage is blamed on the setting of its first parameter, if an error names no other.
+func (b *builder) stage(name string, params ...param) manifest.StageSpec {
+	stage := manifest.StageSpec{Native: name, Params: host.Params{}, ParamFields: map[string]string{}}
+	for _, p := range params {
+		b.setParam(stage, p)
+		stage.Field = cmp.Or(stage.Field, b.place(p.key))
+	}
+	return stage
+}
+
+func (b *builder) setParam(stage manifest.StageSpec, p param) {
+	stage.Params[p.name] = p.value
+	stage.ParamFields[p.name] = b.place(p.key)
+}
+
+// adjust sets a parameter of the stage that is offered at key, if there is one.
+func (b *builder) adjust(key string, p param) {
+	if stage, isOffered := b.offered[key]; isOffered {
+		b.setParam(stage, p)
 	}
 }
 
 // take appends the offered stages among keys, as far as the first that selects.
 func (b *builder) take(keys ...string) {
 	for _, key := range keys {
-		next, ok := b.offered[key]
-		if !ok || b.selector != "" {
-			b.unused[key] = cmp.Or(b.selector, b.unused[key])
+		next, isOffered := b.offered[key]
+		if !isOffered || b.afterSelection != "" {
+			b.unused[key] = cmp.Or(b.afterSelection, b.unused[key])
 			continue
 		}
 		b.taken[key] = true
-		if len(b.stages) == 0 || !b.stages[len(b.stages)-1].absorb(next) {
+		if !b.joinPenalty(key, next) {
 			b.stages = append(b.stages, next)
 		}
-		if description, _ := native.Describe(next.name); description.Selects {
-			b.selector = "after " + next.name
+		if description, _ := native.Describe(next.Native); description.Selects {
+			b.afterSelection = "after " + next.Native
 		}
 	}
 }
 
-// absorb joins a frequency or presence penalty to the penalties before it, if they share a window.
-func (s *stage) absorb(next stage) bool {
-	if s.name != "penalties" || next.name != "penalties" || len(next.params) != 2 || s.params[0] != next.params[0] {
+// joinPenalty puts a frequency or presence penalty in the stage before it, if that has the same window.
+func (b *builder) joinPenalty(key string, next manifest.StageSpec) bool {
+	if key != "frequency_penalty" && key != "presence_penalty" || len(b.stages) == 0 {
 		return false
 	}
-	amount := next.params[1]
-	if amount.name == "repeat" || slices.ContainsFunc(s.params, func(p param) bool { return p.name == amount.name }) {
+	last := &b.stages[len(b.stages)-1]
+	amount := fields()[key].Param
+	if last.Native != next.Native || last.Params["last_n"] != next.Params["last_n"] || last.Params[amount] != nil {
 		return false
 	}
-	s.params = append(slices.Clone(s.params), amount)
+	last.Params = maps.Clone(last.Params) // the offered stage may be taken again
+	last.ParamFields = maps.Clone(last.ParamFields)
+	b.setParam(*last, param{name: amount, key: key, value: next.Params[amount]})
 	return true
 }
 
-// greedy ends the chain, for a source that was told not to sample.
-func (b *builder) greedy() {
-	b.stages, b.selector = append(b.stages, stage{name: "greedy"}), "without do_sample"
+// endWithGreedy is for a source that was told not to sample.
+func (b *builder) endWithGreedy() {
+	b.stages = append(b.stages, b.stage("greedy"))
+	b.afterSelection = "without do_sample"
 }
 
 // explain gives the reason that any of a source's samplers was not taken.
@@ -122,71 +163,63 @@ func (b *builder) translate(listKey string, names []string, keysOf map[string][]
 		if found, ok := keysOf[name]; ok {
 			keys = append(keys, found...)
 		} else if typo := suggest.Typo(name, slices.Sorted(maps.Keys(keysOf))); typo != "" {
-			b.warn(listKey, "has an unknown sampler %.60q; did you mean %q?", name, typo)
+			b.warnOfMistake(listKey, "has an unknown sampler %.60q; did you mean %q?", name, typo)
 		} else {
-			b.warn(listKey, "has an unknown sampler %.60q", name)
+			b.warnOfMistake(listKey, "has an unknown sampler %.60q", name)
 		}
 	}
 	return keys
 }
 
-func (b *builder) readSeed() {
+func (b *builder) readSeed() *int64 {
 	value := b.get("seed")
 	if x, ok := value.(float64); ok {
 		value = strconv.FormatFloat(x, 'f', -1, 64)
 	}
 	if value == nil {
-		return
+		return nil
 	}
-	var err error
-	b.seed, err = seed.Parse(fmt.Sprint(value))
+	number, err := seed.Parse(fmt.Sprint(value))
 	if err != nil {
 		b.refuse("seed", "a whole number of at most 64 bits", value)
 	}
+	if number == host.RandomSeed {
+		return nil
+	}
+	return &number
 }
 
 func (b *builder) warnOfTheRest() {
 	const maxWarnings = 100
-	known := slices.Sorted(maps.Keys(switches))
 	for i, key := range b.order {
 		s := b.byKey[key]
 		_, isOffered := b.offered[key]
-		_, isDetail := details[key]
+		isLeftOut := isOffered && !b.taken[key]
 		switch {
 		case len(b.warnings) >= maxWarnings:
 			b.warnings = append(b.warnings, fmt.Sprintf("%d more settings were not looked at for warnings", len(b.order)-i))
 			return
-		case isOffered && !b.taken[key] && b.unused[key] != "":
-			b.warn(key, "is left out: %s does not apply it %s", b.source.title, b.unused[key])
-		case isOffered && !b.taken[key]:
-			b.warn(key, "is not carried over, since the order of %s has no place for it", b.source.title)
-		case s.read || isDetail || isOff(key, s.value) || slices.Contains(irrelevant, key):
+		case !isLeftOut && (s.read || isDetail(key) || isOff(key, s.value) || slices.Contains(irrelevant, key)):
 		case advice[key] != "":
 			b.warn(key, "is not carried over; give %s to run", advice[key])
-		case suggest.Typo(key, known) != "":
-			b.warn(key, "is not carried over; did you mean %s?", suggest.Typo(key, known))
+		case isLeftOut && b.unused[key] != "":
+			b.warn(key, "is left out: %s does not apply it %s", b.source.title, b.unused[key])
+		case isLeftOut:
+			b.warn(key, "is not carried over, since the order of %s has no place for it", b.source.title)
 		default:
-			b.warn(key, "is not carried over")
+			b.warnOfUnknown(key)
 		}
 	}
 }
 
-// validate builds each stage, so that a bad value is reported at its place in the preset.
-func (b *builder) validate() error {
-	for _, s := range b.stages {
-		given := host.Params{}
-		for _, p := range s.params {
-			given[p.name] = p.value
-		}
-		_, err := native.Prepare(s.name, given, host.Env{})
-		if err == nil || errors.Is(err, host.ErrNoVocab) {
-			continue
-		}
-		culprit := s.params[0]
-		if bad, ok := errors.AsType[*params.Error](err); ok {
-			culprit = s.params[max(0, slices.IndexFunc(s.params, func(p param) bool { return p.name == bad.Path[0] }))]
-		}
-		return fmt.Errorf("%s is not valid for the stage %s: %w", b.place(culprit.key), s.name, err)
+func (b *builder) warnOfUnknown(key string) {
+	known := slices.Concat(slices.Collect(maps.Keys(fields())), slices.Collect(maps.Keys(aliases)),
+		slices.Collect(maps.Keys(foreignSwitches)))
+	known = slices.DeleteFunc(known, func(name string) bool { return keyOf(name) == key })
+	slices.Sort(known)
+	if typo := suggest.Typo(key, known); typo != "" {
+		b.warn(key, "is not carried over; did you mean %s?", typo)
+	} else {
+		b.warn(key, "is not carried over")
 	}
-	return nil
 }

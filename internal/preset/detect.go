@@ -7,12 +7,14 @@ import (
 )
 
 func isSillyTavern(s *settings) bool {
-	return s.spells("freq_pen presence_pen encoder_rep_pen dynatemp min_temp max_temp samplers_priorities grammar_string") ||
+	return s.spells("freq_pen presence_pen encoder_rep_pen dynatemp min_temp max_temp") ||
+		s.spells("samplers_priorities grammar_string") ||
 		s.spells("temp rep_pen") && s.spells("sampler_priority samplers do_sample temperature_last")
 }
 
 // detect looks for a key that only one source spells so, among those that are not yet ruled out.
 func detect(path string, s *settings, isJSON bool) (*source, error) {
+	const notInTransformers = "tfs top_a dry_multiplier xtc_probability smoothing_factor mirostat_mode"
 	switch {
 	case s.spells("sampler_order rep_pen rep_pen_range rep_pen_slope sampler_seed"):
 		return &koboldCpp, nil
@@ -22,24 +24,24 @@ func detect(path string, s *settings, isJSON bool) (*source, error) {
 		return &llamaCpp, nil
 	case s.spells("sampler_priority temperature_last repetition_penalty_range dynamic_temperature"):
 		return &webUI, nil
-	case s.spells("transformers_version _from_model_config bos_token_id eos_token_id pad_token_id sequence_bias bad_words_ids"),
+	case s.spells("transformers_version _from_model_config bos_token_id eos_token_id pad_token_id"),
+		s.spells("sequence_bias bad_words_ids"),
 		strings.HasSuffix(strings.ToLower(path), "generation_config.json"):
 		return &huggingFace, nil
-	case s.spells("do_sample") && isJSON && !s.spells("tfs top_a dry_multiplier xtc_probability smoothing_factor mirostat_mode"):
+	case s.spells("do_sample") && isJSON && !s.spells(notInTransformers):
 		return &huggingFace, nil
 	case s.spells("do_sample"):
 		return &webUI, nil
 	case !slices.ContainsFunc(s.order, isSamplerSetting):
-		return nil, notAPreset{fmt.Errorf("%s: it has no sampler setting of any program that is known", path)}
+		return nil, notAPresetError{fmt.Errorf("%s: it has no sampler setting of any program that is known", path)}
 	case !isJSON && !s.spells("repeat_penalty repeat_last_n"):
 		return &webUI, nil
 	}
-	return nil, fmt.Errorf("%s: several programs have these settings, and their orders and defaults differ; say which with `manifest import --from %s`",
-		path, strings.Join(Sources(), "|"))
+	return nil, fmt.Errorf("%s: several programs have these settings, and their orders and defaults differ; "+
+		"say which with `manifest import --from %s`", path, strings.Join(Sources(), "|"))
 }
 
 func isSamplerSetting(key string) bool {
-	_, isSwitch := switches[key]
-	_, isDetail := details[key]
-	return isDetail || isSwitch && key != "seed"
+	_, isSwitch := offValue(key)
+	return isDetail(key) || isSwitch && key != "seed"
 }

@@ -1,158 +1,125 @@
 package preset
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"regexp"
+	"slices"
 	"strings"
 )
 
-// A Flag is one of the sampling flags of llama.cpp's tools.
+// A Flag is a sampling flag. Those that llama.cpp's tools have go by the same names.
 type Flag struct {
 	Name, Alias, Short string
 	Argument           string // empty for a flag that takes none
 	Usage              string
+
+	key string
+	// parse turns an argument into the setting's value, given what earlier ones made of it. If it is
+	// nil, the value is the argument.
+	parse func(text string, earlier any) (any, error)
 }
 
-// Flags lists them in the order of the default chain.
-var Flags = []Flag{
-	{Name: "samplers", Argument: "NAMES", Usage: "samplers in order, between semicolons; also adaptive_p and infill (default " + llamaOrder + ")"},
-	{Name: "sampler-seq", Alias: "sampling-seq", Argument: "LETTERS", Usage: "the same, a letter each (default edskypmxt)"},
-	{Name: "logit-bias", Short: "l", Argument: "ID+BIAS", Usage: "add to one token's logit, as in 15043+1 or 15043-inf; may be repeated"},
-	{Name: "ignore-eos", Usage: "ban the tokens that end generation"},
-	{Name: "repeat-penalty", Argument: "X", Usage: "penalties: repeat"},
-	{Name: "frequency-penalty", Argument: "X", Usage: "penalties: frequency"},
-	{Name: "presence-penalty", Argument: "X", Usage: "penalties: presence"},
-	{Name: "repeat-last-n", Argument: "N", Usage: "penalties: last_n"},
-	{Name: "dry-multiplier", Argument: "X", Usage: "dry: multiplier"},
-	{Name: "dry-base", Argument: "X", Usage: "dry: base"},
-	{Name: "dry-allowed-length", Argument: "N", Usage: "dry: allowed_length"},
-	{Name: "dry-penalty-last-n", Argument: "N", Usage: "dry: last_n"},
-	{Name: "dry-sequence-breaker", Argument: "TEXT", Usage: "dry: one of the breakers, in place of the default ones, or none; may be repeated"},
-	{Name: "top-nsigma", Alias: "top-n-sigma", Argument: "X", Usage: "top_n_sigma: n"},
-	{Name: "top-k", Argument: "N", Usage: "top_k: k"},
-	{Name: "typical", Alias: "typical-p", Argument: "X", Usage: "typical: p"},
-	{Name: "top-p", Argument: "X", Usage: "top_p: p"},
-	{Name: "min-p", Argument: "X", Usage: "min_p: p"},
-	{Name: "xtc-probability", Argument: "X", Usage: "xtc: probability"},
-	{Name: "xtc-threshold", Argument: "X", Usage: "xtc: threshold"},
-	{Name: "temp", Alias: "temperature", Argument: "X", Usage: "temperature: t"},
-	{Name: "dynatemp-range", Argument: "X", Usage: "temperature: range"},
-	{Name: "dynatemp-exp", Argument: "X", Usage: "temperature: exponent"},
-	{Name: "adaptive-target", Argument: "X", Usage: "adaptive_p: target; it must also be among the samplers"},
-	{Name: "adaptive-decay", Argument: "X", Usage: "adaptive_p: decay"},
-	{Name: "mirostat", Argument: "N", Usage: "mirostat: version; it replaces every sampler but the temperature"},
-	{Name: "mirostat-ent", Argument: "X", Usage: "mirostat: tau"},
-	{Name: "mirostat-lr", Argument: "X", Usage: "mirostat: eta"},
+// Flags lists the sampling flags, in the order of their stages.
+func Flags() []Flag {
+	flags := []Flag{{
+		Name: "samplers", Argument: "NAMES", key: orderKey,
+		Usage: "samplers in order, between semicolons; also adaptive_p and infill (default " + llamaOrder + ")",
+	}, {
+		Name: "sampler-seq", Alias: "sampling-seq", Argument: "LETTERS", key: orderKey, parse: parseLetters,
+		Usage: "the same, a letter each; also --sampling-seq (default edskypmxt)",
+	}, {
+		Name: "logit-bias", Short: "l", Argument: "ID+BIAS", key: biasKey, parse: appendBias,
+		Usage: "add to one token's logit, as in 15043+1 or 15043-inf; may be repeated",
+	}}
+	for _, field := range fieldList() {
+		flags = append(flags, field.flag())
+	}
+	return flags
 }
 
-// Help is the usage, with the default of a number.
-func (f Flag) Help() string {
-	if f.Alias != "" {
-		f.Usage += "; also --" + f.Alias
+func (f declaredField) flag() Flag {
+	ownName := strings.ReplaceAll(f.Field, "_", "-")
+	flag := Flag{Name: cmp.Or(f.Flag, ownName), Usage: f.summary(), key: f.Field}
+	switch f.kind {
+	case "boolean":
+	case "number":
+		flag.Argument = "X"
+	case "integer":
+		flag.Argument = "N"
+	case "array":
+		flag.Argument = "TEXT"
+		flag.parse = appendText
+		flag.Usage += "; give it once for each, or give none"
+	default:
+		flag.Argument = "TEXT"
 	}
-	if f.Argument != "X" && f.Argument != "N" {
-		return f.Usage
+	if flag.Name != ownName && f.kind != "array" { // a list's flag takes one item, so its name is singular
+		flag.Alias = ownName
+		flag.Usage += "; also --" + ownName
 	}
-	key := keyOf(strings.ReplaceAll(f.Name, "-", "_"))
-	x := (&settings{defaults: llamaCpp.defaults}).number(key)
-	if off, isSwitch := switches[key]; isSwitch && x == off {
-		return f.Usage + " (default off)"
-	} else if isSwitch {
-		return fmt.Sprintf("%s; %v is off (default %v)", f.Usage, off, x)
+	if f.kind == "number" || f.kind == "integer" {
+		flag.Usage += "; default " + f.llamaDefault()
 	}
-	return fmt.Sprintf("%s (default %v)", f.Usage, x)
+	return flag
 }
 
-// Arguments hold the flags that were given. The zero value has none.
-type Arguments struct {
-	given            settings
-	biases, breakers []any
-}
-
-// Any reports whether a flag was given.
-func (a *Arguments) Any() bool { return len(a.given.order) > 0 }
-
-var (
-	biasArgument = regexp.MustCompile(`^(\d+)([+-].+)$`)
-	unescape     = strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\t`, "\t", `\"`, `"`, `\'`, `'`, `\\`, `\`)
-	letters      = map[rune]string{
-		'e': "penalties", 'd': "dry", 's': "top_n_sigma", 'k': "top_k", 'y': "typ_p", 'p': "top_p", 'm': "min_p", 'x': "xtc",
-		't': "temperature", 'i': "infill", 'a': "adaptive_p",
+func (f declaredField) llamaDefault() string {
+	value := (&settings{defaults: llamaCpp.defaults}).number(f.Field)
+	if f.Off != nil && !f.IsOn(value) {
+		return "off"
 	}
-)
+	return fmt.Sprint(value)
+}
 
 // Set records one use of a flag.
-func (a *Arguments) Set(f Flag, text string) error {
-	key, value := f.Name, any(text)
-	switch f.Name {
-	case "sampler-seq":
-		names := []any{}
-		for _, letter := range text {
-			if letters[letter] == "" {
-				return fmt.Errorf("%q stands for no sampler; the letters are edskypmxtia", letter)
-			}
-			names = append(names, letters[letter])
+func (s *Sampling) Set(f Flag, text string) error {
+	var value any = text
+	if f.parse != nil {
+		var err error
+		value, err = f.parse(text, s.given.get(f.key))
+		if err != nil {
+			return err
 		}
-		key, value = "samplers", names
-	case "logit-bias":
-		match := biasArgument.FindStringSubmatch(text)
-		if match == nil {
-			return errors.New("it must be a token id and a signed number, such as 15043+1")
-		}
-		a.biases = append(a.biases, []any{match[1], match[2]})
-		value = a.biases
-	case "dry-sequence-breaker":
-		a.breakers = append(a.breakers, unescape.Replace(text))
-		if text == "none" {
-			a.breakers = []any{}
-		}
-		key, value = "dry_sequence_breakers", a.breakers
 	}
-	a.given.set(key, "--"+f.Name, value)
+	s.given.set(f.key, "--"+f.Name, value)
 	return nil
 }
 
-// Preset is the chain that llama.cpp's tools would build: each flag beats the settings of the
-// GGUF model, if there is a path to one, and those beat the defaults. A model whose settings are
-// not valid can still be run, with a warning.
-func (a *Arguments) Preset(model string) (*Preset, error) {
-	plain, err := a.over(new(settings))
-	if model == "" || err != nil {
-		return plain, err
-	}
-	p, err := a.overModel(model)
-	if err != nil {
-		p = plain
-		p.Warnings = append(p.Warnings, "the model's recommended settings are not used: "+err.Error())
-	}
-	return p, nil
+var llamaLetters = map[rune]string{
+	'e': "penalties", 'd': "dry", 's': "top_n_sigma", 'k': "top_k", 'y': "typ_p", 'p': "top_p", 'm': "min_p",
+	'x': "xtc", 't': "temperature", 'i': "infill", 'a': "adaptive_p",
 }
 
-// Over is [Arguments.Preset] for a model whose settings have been read.
-func (a *Arguments) Over(d Defaults) (*Preset, error) { return a.over(settingsOf(d)) }
-
-func (a *Arguments) overModel(path string) (*Preset, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
+func parseLetters(text string, _ any) (any, error) {
+	names := []any{}
+	for _, letter := range text {
+		if llamaLetters[letter] == "" {
+			return nil, fmt.Errorf("%q stands for no sampler; the letters are edskypmxtia", letter)
+		}
+		names = append(names, llamaLetters[letter])
 	}
-	defer file.Close()
-	s, err := readGGUF(path, file)
-	if err != nil {
-		return nil, err
-	}
-	return a.over(s)
+	return names, nil
 }
 
-func (a *Arguments) over(s *settings) (*Preset, error) {
-	b := newBuilder(s, &llamaCpp)
-	if len(s.order) > 0 {
-		b.Notes = append(b.Notes, "the model's recommended settings are the defaults; manifest import shows them")
+var biasArgument = regexp.MustCompile(`^(\d+)([+-].+)$`)
+
+func appendBias(text string, earlier any) (any, error) {
+	match := biasArgument.FindStringSubmatch(text)
+	if match == nil {
+		return nil, errors.New("it must be a token id and a signed number, such as 15043+1")
 	}
-	for _, key := range a.given.order {
-		s.set(key, a.given.byKey[key].place, a.given.byKey[key].value)
+	pairs, _ := earlier.([]any)
+	return append(pairs, []any{match[1], match[2]}), nil
+}
+
+var unescape = strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\t`, "\t", `\"`, `"`, `\'`, `'`, `\\`, `\`)
+
+func appendText(text string, earlier any) (any, error) {
+	if text == "none" {
+		return []any{}, nil
 	}
-	return b.build()
+	texts, _ := earlier.([]any)
+	return append(slices.Clip(texts), unescape.Replace(text)), nil
 }

@@ -5,7 +5,12 @@ import (
 	"slices"
 )
 
-var huggingFace = source{"huggingface", "Hugging Face transformers", map[string]float64{"top_k": 50}, arrangeHuggingFace}
+var huggingFace = source{
+	name:     "huggingface",
+	title:    "Hugging Face transformers",
+	defaults: map[string]float64{"top_k": 50},
+	arrange:  arrangeHuggingFace,
+}
 
 func arrangeHuggingFace(b *builder) {
 	if b.byKey["top_k"] != nil { // a null is off, and not the default
@@ -20,18 +25,17 @@ func arrangeHuggingFace(b *builder) {
 		for _, end := range ends {
 			isEnd[fmt.Sprint([]any{end})] = true
 		}
-		b.byKey["bad_words_ids"].value = slices.DeleteFunc(words, func(word any) bool { return isEnd[fmt.Sprint(word)] })
+		words = slices.DeleteFunc(words, func(word any) bool { return isEnd[fmt.Sprint(word)] })
+		b.byKey["bad_words_ids"].value = words
 	}
 	b.offerAll(dialect{penaltyRange: -1, dryRange: -1, cutoffUnit: 1})
-	held := []param{b.param("n", "min_new_tokens")}
 	if ends != nil {
-		held = append(held, param{"tokens", "eos_token_id", ends})
+		b.adjust("min_tokens", param{name: "tokens", key: "eos_token_id", value: ends})
 	}
-	b.offer("min_new_tokens", "min_tokens", held...)
 
-	b.take(biasStep, "repetition_penalty", "no_repeat_ngram_size", "min_new_tokens")
+	b.take(biasKey, "repeat_penalty", "no_repeat_ngram_size", "min_tokens")
 	if !b.flag("do_sample", false) {
-		b.greedy()
+		b.endWithGreedy()
 	}
 	b.take("temperature", "top_k", "top_p", "min_p", "typical_p", "epsilon_cutoff", "eta_cutoff")
 }

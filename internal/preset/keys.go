@@ -13,22 +13,23 @@ func byWord(lists map[string]string) map[string]string {
 	return keys
 }
 
-// aliases lead from each source's spelling of a setting to the one used here.
+// aliases lead from each source's spelling of a setting to the field that a stage declares.
 var aliases = byWord(map[string]string{
-	"temperature":        "temp",
-	"typical_p":          "typical typ_p",
-	"tfs":                "tfs_z",
-	"top_n_sigma":        "nsigma top_nsigma",
-	"repetition_penalty": "rep_pen repeat_penalty penalty_repeat",
-	"penalty_range":      "repetition_penalty_range rep_pen_range repeat_last_n penalty_last_n",
-	"frequency_penalty":  "freq_pen",
-	"presence_penalty":   "presence_pen",
+	"temperature":       "temp",
+	"typical_p":         "typical typ_p",
+	"tfs_z":             "tfs",
+	"top_n_sigma":       "nsigma top_nsigma",
+	"repeat_penalty":    "rep_pen repetition_penalty penalty_repeat",
+	"repeat_last_n":     "repetition_penalty_range rep_pen_range penalty_range penalty_last_n",
+	"frequency_penalty": "freq_pen",
+	"presence_penalty":  "presence_pen",
+	"min_tokens":        "min_new_tokens",
 
 	"dynamic_temperature": "dynatemp",
 	"dynatemp_low":        "min_temp",
 	"dynatemp_high":       "max_temp",
 	"dynatemp_exponent":   "dynatemp_exp",
-	"mirostat_mode":       "mirostat",
+	"mirostat":            "mirostat_mode",
 	"mirostat_tau":        "mirostat_ent",
 	"mirostat_eta":        "mirostat_lr",
 
@@ -38,23 +39,42 @@ var aliases = byWord(map[string]string{
 	"seed":                       "sampler_seed",
 })
 
-// switches are the numbers that turn something on, with the value at which it is off.
-var switches = map[string]float64{
-	"temperature": 1, "top_k": 0, "top_p": 1, "min_p": 0, "typical_p": 1, "tfs": 1, "top_a": 0, "top_n_sigma": 0,
-	"epsilon_cutoff": 0, "eta_cutoff": 0, "smoothing_factor": 0, "xtc_probability": 0, "dynatemp_range": 0,
-	"repetition_penalty": 1, "frequency_penalty": 0, "presence_penalty": 0, "dry_multiplier": 0, "no_repeat_ngram_size": 0,
-	"min_new_tokens": 0, "mirostat_mode": 0, "adaptive_target": 0, "min_keep": 0, "rep_pen_slope": 1, "seed": -1,
-
-	// No stage does these.
-	"num_beams": 1, "num_beam_groups": 1, "num_return_sequences": 1, "encoder_repetition_penalty": 1, "guidance_scale": 1,
-	"num_predict": -1, "n_predict": -1, "n": 1,
+// foreignSwitches are the numbers that turn on something which no stage declares, with the value at
+// which it is off.
+var foreignSwitches = map[string]float64{
+	"rep_pen_slope": 1, "seed": -1, "num_beams": 1, "num_beam_groups": 1, "num_return_sequences": 1,
+	"encoder_repetition_penalty": 1, "num_predict": -1, "n_predict": -1, "n": 1,
 }
 
-// details matter only if their sampler is on. These are their usual defaults.
-var details = map[string]float64{
-	"penalty_range": 64, "xtc_threshold": 0.1, "smoothing_curve": 1, "mirostat_tau": 5, "mirostat_eta": 0.1,
-	"dry_base": 1.75, "dry_allowed_length": 2, "dry_penalty_last_n": -1, "adaptive_decay": 0.9,
-	"dynatemp_low": 1, "dynatemp_high": 1, "dynatemp_exponent": 1,
+// foreignDetails matter only if their sampler is on. These are their usual defaults.
+var foreignDetails = map[string]float64{"dynatemp_low": 1, "dynatemp_high": 1}
+
+// offValue returns the number at which a setting is off, if it switches something on.
+func offValue(key string) (off float64, isSwitch bool) {
+	if declared := fields()[key]; declared.Off != nil {
+		off, isSwitch = declared.Off.Value.(float64)
+		return off, isSwitch
+	}
+	off, isSwitch = foreignSwitches[key]
+	return off, isSwitch
+}
+
+// isDetail reports whether a setting matters only if its sampler is on.
+func isDetail(key string) bool {
+	declared, isDeclared := fields()[key]
+	_, isForeign := foreignDetails[key]
+	return isForeign || isDeclared && declared.Off == nil
+}
+
+// usualValue is that of a number which neither a file nor its program sets.
+func usualValue(key string) float64 {
+	if off, isSwitch := offValue(key); isSwitch {
+		return off
+	}
+	if usual, ok := fields()[key].paramDefault.(float64); ok {
+		return usual
+	}
+	return foreignDetails[key]
 }
 
 // irrelevant settings have no bearing on which token is picked, or only on something that is warned of.

@@ -5,51 +5,99 @@ import (
 	"strings"
 )
 
-var llamaCpp = source{"llama.cpp", "llama.cpp", map[string]float64{
-	"temperature": 0.8, "top_k": 40, "top_p": 0.95, "min_p": 0.05, "dry_penalty_last_n": llamaDRYRange,
-}, arrangeLlamaCpp}
-
-// llamaDRYRange is the default of llama.cpp's tools. That of the dry stage is the whole history.
-const llamaDRYRange = 64
+var llamaCpp = source{
+	name:  "llama.cpp",
+	title: "llama.cpp",
+	defaults: map[string]float64{
+		"temperature": 0.8, "top_k": 40, "top_p": 0.95, "min_p": 0.05, "dry_penalty_last_n": 64,
+	},
+	arrange: arrangeLlamaCpp,
+}
 
 const llamaOrder = "penalties;dry;top_n_sigma;top_k;typ_p;top_p;min_p;xtc;temperature"
 
+// llamaKeys leads from each name in llama.cpp's list of samplers to the settings that switch it on.
 var llamaKeys = map[string][]string{
 	"penalties": penalties, "dry": {"dry_multiplier"}, "top_n_sigma": {"top_n_sigma"}, "top_k": {"top_k"},
 	"typ_p": {"typical_p"}, "typ": {"typical_p"}, "typical": {"typical_p"}, "typical_p": {"typical_p"},
 	"top_p": {"top_p"}, "nucleus": {"top_p"}, "min_p": {"min_p"}, "xtc": {"xtc_probability"},
-	"temperature": temperatures, "temp": temperatures, "infill": {"infill"}, "tfs_z": {"tfs"},
+	"temperature": temperatures, "temp": temperatures, "infill": {"infill"}, "tfs_z": {"tfs_z"},
 	"adaptive_p": nil, // it selects, so it comes last wherever it is listed
 }
 
+const unlessListed = "unless it is in the list of samplers"
+
+// stagesOfLlamaSamplers returns the native stages that some names in llama.cpp's list stand for.
+func stagesOfLlamaSamplers(names []string) map[string]bool {
+	stages := map[string]bool{}
+	for _, name := range names {
+		stages[name] = true
+		for _, key := range llamaKeys[name] {
+			for _, stage := range fields()[key].stages {
+				stages[stage.Name] = true
+			}
+		}
+	}
+	return stages
+}
+
+// listableStages are those that llama.cpp applies only if its list has them.
+func listableStages() map[string]bool {
+	return stagesOfLlamaSamplers(append(strings.Split(llamaOrder, ";"), "adaptive_p"))
+}
+
+// isLlamaSetting reports whether llama.cpp's tools have a setting.
+func isLlamaSetting(key string) bool {
+	field, isDeclared := fields()[key]
+	if !isDeclared || key == minKeepKey {
+		return true
+	}
+	stage := field.stages[0].Name
+	return stage == "mirostat" || listableStages()[stage]
+}
+
+// unlistedLlamaSamplers returns the stages that a list of samplers leaves out, if one is given.
+func (b *builder) unlistedLlamaSamplers() map[string]bool {
+	if !b.has(orderKey) {
+		return nil
+	}
+	order := llamaSamplers(b)
+	b.translate(orderKey, order, llamaKeys)
+	unlisted := listableStages()
+	for stage := range stagesOfLlamaSamplers(order) {
+		delete(unlisted, stage)
+	}
+	return unlisted
+}
+
 func offerLlamaCpp(b *builder) {
-	b.offerAll(dialect{penaltyRange: b.number("penalty_range"), dryRange: b.number("dry_penalty_last_n"), cutoffUnit: 1})
+	b.offerAll(dialect{penaltyRange: b.number("repeat_last_n"), dryRange: b.number("dry_penalty_last_n"), cutoffUnit: 1})
 }
 
 func arrangeLlamaCpp(b *builder) {
 	offerLlamaCpp(b)
 	order := llamaSamplers(b)
-	keys := b.translate("samplers", order, llamaKeys)
+	keys := b.translate(orderKey, order, llamaKeys)
 	b.takeBans()
-	if _, on := b.offered["mirostat_mode"]; on {
-		b.offer("temperature", "temperature", b.param("t", "temperature"))
-		b.take("temperature", "mirostat_mode")
+	if _, isOn := b.offered["mirostat"]; isOn {
+		b.offerFixedTemperature()
+		b.take("temperature", "mirostat")
 		b.explain(llamaKeys, "with mirostat")
 		return
 	}
-	b.offered["infill"] = stage{name: "infill"}
+	b.offered["infill"] = b.stage("infill")
 	b.take(keys...)
-	if slices.Contains(order, "adaptive_p") && b.has("adaptive_target") && b.number("adaptive_target") >= 0 { // 0 is a target here
-		b.offered["adaptive_target"] = stage{"adaptive_p", []param{b.param("target", "adaptive_target"), b.param("decay", "adaptive_decay")}}
+	// llama.cpp takes a target of 0 as on, and other programs as off.
+	if slices.Contains(order, "adaptive_p") && b.has("adaptive_target") && b.number("adaptive_target") >= 0 {
+		b.offer(fields()["adaptive_target"])
 		b.take("adaptive_target")
 	}
-	const unlisted = "unless it is in the list of samplers"
-	b.explain(llamaKeys, unlisted)
-	b.unused["adaptive_target"] = unlisted
+	b.explain(llamaKeys, unlessListed)
+	b.unused["adaptive_target"] = unlessListed
 }
 
 func llamaSamplers(b *builder) []string {
-	order := b.names("samplers")
+	order := b.names(orderKey)
 	if order == nil {
 		return strings.Split(llamaOrder, ";")
 	}

@@ -6,7 +6,12 @@ import (
 	"strings"
 )
 
-var ollama = source{"ollama", "Ollama", map[string]float64{"temperature": 0.8, "top_k": 40, "top_p": 0.9}, arrangeOllama}
+var ollama = source{
+	name:     "ollama",
+	title:    "Ollama",
+	defaults: map[string]float64{"temperature": 0.8, "top_k": 40, "top_p": 0.9},
+	arrange:  arrangeOllama,
+}
 
 func arrangeOllama(b *builder) {
 	offerLlamaCpp(b)

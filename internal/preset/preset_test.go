@@ -212,12 +212,15 @@ func TestFlags(t *testing.T) {
 		"sampler-seq=d dry-multiplier=1 dry-sequence-breaker=none": "dry {multiplier: 1, base: 1.75, allowed_length: 2, last_n: 64, breakers: []}; dist",
 		"mirostat=1 mirostat-lr=0.2 dynatemp-range=1":              "temperature {t: 0.8}; mirostat {version: 1, tau: 5, eta: 0.2}",
 	} {
-		var arguments preset.Arguments
+		var sampling preset.Sampling
+		flags := preset.Flags()
 		for argument := range strings.FieldsSeq(line) {
 			name, value, _ := strings.Cut(argument, "=")
-			require.NoError(t, arguments.Set(preset.Flags[slices.IndexFunc(preset.Flags, func(f preset.Flag) bool { return f.Name == name })], value))
+			flag := flags[slices.IndexFunc(flags, func(f preset.Flag) bool { return f.Name == name })]
+			require.NoError(t, sampling.Set(flag, value))
 		}
-		p, err := arguments.Preset("")
+		plan, err := sampling.OverDefaults(nil)
+		p := &preset.Preset{Spec: plan.Spec}
 		require.NoError(t, err)
 		assert.Equal(t, want, brief(p))
 	}

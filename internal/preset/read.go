@@ -29,6 +29,9 @@ func Read(path string, r io.Reader, from string) (preset *Preset, content []byte
 	start, err := buffered.Peek(len(gguf.Magic))
 	if string(start) == gguf.Magic {
 		preset, err = importGGUF(path, buffered, findSource(from))
+		if err == nil {
+			preset.Spec.Path = path
+		}
 		return preset, nil, err
 	}
 	if err == nil || errors.Is(err, io.EOF) {
@@ -41,6 +44,9 @@ func Read(path string, r io.Reader, from string) (preset *Preset, content []byte
 		return nil, nil, fmt.Errorf("%s: it is over the limit of %d MiB", path, yamldoc.MaxBytes>>20)
 	}
 	preset, err = importText(path, content, findSource(from))
+	if err == nil {
+		preset.Spec.Path = path
+	}
 	return preset, content, err
 }
 
@@ -75,7 +81,8 @@ func importText(path string, content []byte, from *source) (*Preset, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	if text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(decoded)); modelfileStart.MatchString(text) {
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(decoded))
+	if modelfileStart.MatchString(text) {
 		s, err := parseModelfile(path, text)
 		if err != nil {
 			return nil, err
@@ -86,7 +93,9 @@ func importText(path string, content []byte, from *source) (*Preset, error) {
 	isJSON := jsonStart.Match(decoded)
 	if isJSON && !bytes.Contains(decoded, []byte("stages")) {
 		// YAML would take a comment in JSON as part of the next key, and lose that setting.
-		err = cmp.Or(checkJSON(path, decoded), err)
+		if err := checkJSON(path, decoded); err != nil {
+			return nil, err
+		}
 	}
 	switch {
 	case err != nil:
@@ -111,39 +120,43 @@ var (
 func checkJSON(path string, text []byte) error {
 	text = trailingComma.ReplaceAll(text, []byte(" $1"))
 	if bad, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); ok {
-		return fmt.Errorf("%s:%d: not valid JSON: %w", path, 1+bytes.Count(text[:max(0, bad.Offset-1)], []byte("\n")), bad)
+		line := 1 + bytes.Count(text[:max(0, bad.Offset-1)], []byte("\n"))
+		return fmt.Errorf("%s:%d: not valid JSON: %w", path, line, bad)
 	}
 	return nil
 }
 
-// notAPreset keeps the message of its cause.
-type notAPreset struct{ error }
+// A notAPresetError keeps the message of its cause.
+type notAPresetError struct{ error }
 
-func (notAPreset) Is(target error) bool { return target == ErrNotAPreset }
+func (notAPresetError) Is(target error) bool { return target == ErrNotAPreset }
 
 func parseMap(path string, text []byte) (*settings, error) {
 	doc := &yamldoc.Source{Path: path, Kind: "preset"}
 	root, err := doc.Root(text)
 	if err != nil {
-		return nil, notAPreset{err}
+		return nil, notAPresetError{err}
 	}
 	entries, err := doc.Entries(root, "a preset", 0)
 	if err != nil {
-		return nil, notAPreset{err}
+		return nil, notAPresetError{err}
 	}
 	if slices.ContainsFunc(entries, func(e yamldoc.Entry) bool {
 		return strings.EqualFold(e.Key.Value, "stages") || e.Key.Value == "version" && e.Value.Value == "1"
 	}) {
-		return nil, notAPreset{fmt.Errorf("%s: it is a manifest already", path)}
+		return nil, notAPresetError{fmt.Errorf("%s: it is a manifest already", path)}
 	}
 	s := new(settings)
 	for _, e := range entries {
 		value, err := doc.Value(e.Value, 0)
+		if err != nil {
+			return nil, err
+		}
 		if _, isNumber := value.(float64); isNumber && keyOf(strings.ToLower(e.Key.Value)) == "seed" {
 			value = strings.TrimSuffix(e.Value.Value, ".0") // a float64 would lose digits
 		}
-		err = cmp.Or(err, s.add(e.Key.Value, placeIn(fmt.Sprintf("%s:%d", path, e.Key.Line), e.Key.Value), value))
-		if err != nil {
+		place := placeIn(fmt.Sprintf("%s:%d", path, e.Key.Line), e.Key.Value)
+		if err := s.add(e.Key.Value, place, value); err != nil {
 			return nil, err
 		}
 	}

@@ -2,6 +2,7 @@ package preset
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"math"
 	"reflect"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/wasmsample/wasmsample/internal/params"
+	"github.com/wasmsample/wasmsample/manifest"
 )
 
 // A setting is one key of a file, or one flag. Its value has one of JSON's types.
@@ -26,6 +28,8 @@ type settings struct {
 	defaults map[string]float64
 	warnings []string
 	err      error
+	// mistakes are the warnings for which a request is refused, though a file is not.
+	mistakes []*manifest.Error
 }
 
 func keyOf(spelling string) string { return cmp.Or(aliases[spelling], spelling) }
@@ -93,8 +97,16 @@ func (s *settings) warn(key, format string, args ...any) {
 	s.warnings = append(s.warnings, s.place(key)+" "+fmt.Sprintf(format, args...))
 }
 
+func (s *settings) warnOfMistake(key, format string, args ...any) {
+	s.warn(key, format, args...)
+	s.mistakes = append(s.mistakes, &manifest.Error{Field: s.place(key), Err: fmt.Errorf(format, args...)})
+}
+
 func (s *settings) refuse(key, wanted string, value any) {
-	s.err = cmp.Or(s.err, fmt.Errorf("%s must be %s, but is %s", s.place(key), wanted, params.Show(value)))
+	if s.err == nil {
+		cause := fmt.Errorf("must be %s, but is %s", wanted, params.Show(value))
+		s.err = &manifest.Error{Field: s.place(key), Err: cause}
+	}
 }
 
 // asNumber also takes a number in quotes, as web forms save it.
@@ -103,10 +115,7 @@ func asNumber(value any) (x float64, ok bool) {
 		x, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
 		return x, err == nil && !math.IsNaN(x)
 	}
-	if number := reflect.ValueOf(value); number.CanInt() || number.CanUint() {
-		return number.Convert(reflect.TypeFor[float64]()).Float(), true
-	}
-	x, ok = value.(float64)
+	x, ok = params.Number(value)
 	return x, ok && !math.IsNaN(x)
 }
 
@@ -121,7 +130,38 @@ func (s *settings) number(key string) float64 {
 	if x, ok := s.defaults[key]; ok {
 		return x
 	}
-	return switches[key] + details[key]
+	return usualValue(key)
+}
+
+// value returns a setting as the type of the parameter that it sets.
+func (s *settings) value(key string) any {
+	switch fields()[key].kind {
+	case "boolean":
+		return s.flag(key, false)
+	case "number", "integer":
+		return s.number(key)
+	case "array":
+		return s.list(key)
+	}
+	return s.get(key)
+}
+
+// list also takes a list that is kept as JSON within a text, with or without its brackets.
+func (s *settings) list(key string) any {
+	value := s.get(key)
+	text, isText := value.(string)
+	if !isText {
+		return value
+	}
+	text = strings.TrimSpace(text)
+	if !strings.HasPrefix(text, "[") {
+		text = "[" + text + "]"
+	}
+	var items []any
+	if json.Unmarshal([]byte(text), &items) != nil {
+		s.refuse(key, `a list of quoted texts, such as "\n", ":"`, value)
+	}
+	return items
 }
 
 func asFlag(value any) (on, ok bool) {
@@ -160,9 +200,10 @@ func (s *settings) names(key string) []string {
 			s.refuse(key, "a list", value)
 		}
 	}
+	isSeparator := func(r rune) bool { return strings.ContainsRune(",;[] \t\r\n", r) }
 	list := []string{}
 	for _, item := range items {
-		list = append(list, strings.FieldsFunc(strings.ToLower(fmt.Sprint(item)), func(r rune) bool { return strings.ContainsRune(",;[] \t\r\n", r) })...)
+		list = append(list, strings.FieldsFunc(strings.ToLower(fmt.Sprint(item)), isSeparator)...)
 	}
 	return list
 }
@@ -170,7 +211,8 @@ func (s *settings) names(key string) []string {
 // isOff reports whether a value does nothing, as far as can be told without knowing its sampler.
 func isOff(key string, value any) bool {
 	if x, ok := asNumber(value); ok {
-		return x == switches[key] && !strings.HasSuffix(key, "_token_id")
+		off, _ := offValue(key)
+		return x == off && !strings.HasSuffix(key, "_token_id")
 	}
 	switch value := value.(type) {
 	case []any:

@@ -9,19 +9,19 @@ import (
 // none. The first has every sampler that a preset can hold, so it loses the least.
 var sillyTavernBackEnds = []struct {
 	*source
-	orderKey string
+	listKey string
 }{{&webUI, "sampler_priority"}, {&llamaCpp, "samplers"}, {&koboldCpp, "sampler_order"}}
 
 // newSillyTavernBuilder uses the given back end, or else the first for which there is an order.
 func newSillyTavernBuilder(s *settings, from *source) *builder {
-	orderKey := ""
+	listKey := ""
 	for _, backEnd := range sillyTavernBackEnds {
-		if s.get(backEnd.orderKey) == nil {
+		if s.get(backEnd.listKey) == nil {
 			continue
 		}
 		s.get("samplers_priorities")
 		if from == nil || from == backEnd.source {
-			from, orderKey = backEnd.source, backEnd.orderKey
+			from, listKey = backEnd.source, backEnd.listKey
 		}
 	}
 	if from == nil {
@@ -29,7 +29,8 @@ func newSillyTavernBuilder(s *settings, from *source) *builder {
 	}
 	b := newBuilder(s, from)
 	// It sends every setting, so a back end's defaults never apply.
-	b.fromSillyTavern, b.defaults = true, map[string]float64{"penalty_range": 0, "dynatemp_low": 0, "dynatemp_high": 2}
+	b.fromSillyTavern = true
+	b.defaults = map[string]float64{"repeat_last_n": 0, "dynatemp_low": 0, "dynatemp_high": 2}
 	s.get("max_length") // here it is the size of the context
 	if from != &webUI {
 		s.get("temperature_last")
@@ -38,10 +39,11 @@ func newSillyTavernBuilder(s *settings, from *source) *builder {
 		}
 	}
 	b.Title = "a SillyTavern preset, as " + from.title + " applies it"
-	if orderKey == "" {
-		orderKey = "its default"
+	if listKey == "" {
+		listKey = "its default"
 	}
-	b.Notes = append(b.Notes, fmt.Sprintf("the order is that for %s (%s); manifest import --from chooses another back end", from.title, orderKey))
+	b.Notes = append(b.Notes, fmt.Sprintf("the order is that for %s (%s); "+
+		"manifest import --from chooses another back end", from.title, listKey))
 	return b
 }
 

@@ -6,7 +6,12 @@ import (
 )
 
 // webUI follows the transformers loader of text-generation-webui, which has every sampler.
-var webUI = source{"webui", "text-generation-webui", map[string]float64{"penalty_range": 1024}, arrangeWebUI}
+var webUI = source{
+	name:     "webui",
+	title:    "text-generation-webui",
+	defaults: map[string]float64{"repeat_last_n": 1024},
+	arrange:  arrangeWebUI,
+}
 
 var webUIOrder = strings.Fields(`repetition_penalty presence_penalty frequency_penalty dry top_n_sigma temperature
 	dynamic_temperature quadratic_sampling top_k top_p typical_p epsilon_cutoff eta_cutoff tfs top_a min_p adaptive_p
@@ -14,26 +19,28 @@ var webUIOrder = strings.Fields(`repetition_penalty presence_penalty frequency_p
 
 var webUIKeys = func() map[string][]string {
 	keys := map[string][]string{
-		"dry": {"dry_multiplier"}, "dynamic_temperature": {"dynamic_temperature", "dynatemp_range"}, "quadratic_sampling": {"smoothing_factor"},
-		"adaptive_p": {"adaptive_target"}, "mirostat": {"mirostat_mode"}, "xtc": {"xtc_probability"}, "no_repeat_ngram": {"no_repeat_ngram_size"},
+		"dry":                 {"dry_multiplier"},
+		"dynamic_temperature": {"dynamic_temperature", "dynatemp_range"},
+		"quadratic_sampling":  {"smoothing_factor"},
+		"adaptive_p":          {"adaptive_target"},
+		"xtc":                 {"xtc_probability"},
+		"no_repeat_ngram":     {"no_repeat_ngram_size"},
 	}
 	for _, name := range webUIOrder {
 		if keys[name] == nil {
-			keys[name] = []string{name}
+			keys[name] = []string{keyOf(name)}
 		}
 	}
 	return keys
 }()
 
 func arrangeWebUI(b *builder) {
-	window := b.number("penalty_range")
+	window := b.number("repeat_last_n")
 	if window == 0 {
 		window = -1
 	}
 	b.offerAll(dialect{penaltyRange: window, dryRange: window, cutoffUnit: 1e-4})
-	if xtc, on := b.offered["xtc_probability"]; on {
-		b.offered["xtc_probability"] = stage{xtc.name, append(xtc.params, param{"protect", "xtc_probability", []any{"\n", "<eos>"}})}
-	}
+	b.adjust("xtc_probability", param{name: "protect", key: "xtc_probability", value: []any{"\n", "<eos>"}})
 	if _, on := b.offered["dry_multiplier"]; on && b.number("dry_penalty_last_n") > 0 {
 		b.warn("dry_penalty_last_n", "is left out: %s gives DRY the range of the repetition penalty", b.source.title)
 	}
@@ -42,8 +49,9 @@ func arrangeWebUI(b *builder) {
 	b.takeBans()
 	if !b.flag("do_sample", true) {
 		history := append([]string{"dry_multiplier", "no_repeat_ngram_size"}, penalties...)
-		b.take(slices.DeleteFunc(slices.Clone(order), func(key string) bool { return !slices.Contains(history, key) })...)
-		b.greedy()
+		needsSampling := func(key string) bool { return !slices.Contains(history, key) }
+		b.take(slices.DeleteFunc(slices.Clone(order), needsSampling)...)
+		b.endWithGreedy()
 	}
 	b.take(order...)
 }
@@ -56,7 +64,8 @@ func webUIPriority(b *builder) []string {
 	}
 	if b.flag("temperature_last", false) {
 		last := []string{"temperature", "dynamic_temperature", "quadratic_sampling"}
-		listed = append(slices.DeleteFunc(slices.Clone(listed), func(name string) bool { return slices.Contains(last, name) }), last...)
+		isLast := func(name string) bool { return slices.Contains(last, name) }
+		listed = append(slices.DeleteFunc(slices.Clone(listed), isLast), last...)
 	}
 	keys := b.translate("sampler_priority", listed, webUIKeys)
 	order := b.translate("", webUIOrder, webUIKeys)

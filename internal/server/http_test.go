@@ -14,7 +14,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/wasmsample/wasmsample/internal/preset"
 	"github.com/wasmsample/wasmsample/internal/server/store"
 )
 
@@ -123,7 +122,8 @@ func TestTheOpenAPIDocumentHasEachRouteAndField(t *testing.T) {
 	}
 	assert.Equal(t, served, described)
 	schemas := document.Components.Schemas
-	for name, fields := range map[string][]string{"Generation": preset.RequestFields, "Quotas": store.QuotaNames()} {
+	sampling := []string{"temperature", "logit_bias", "samplers", "dry_sequence_breakers"}
+	for name, fields := range map[string][]string{"Generation": sampling, "Quotas": store.QuotaNames()} {
 		for _, field := range fields {
 			assert.Contains(t, schemas[name].Value.Properties, field)
 		}

@@ -123,7 +123,7 @@ func (s *Server) getRevision(x *exchange) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.Store.Revision(x.Context(), x.tenant(), x.name(), number)
+	return s.tenants.ShowRevision(x.Context(), &x.caller, x.name(), number)
 }
 
 func (s *Server) deleteRevision(x *exchange) (any, error) {

@@ -84,7 +84,7 @@ paths:
   /v1/chains/{name}/revisions:
     parameters: *name
     post:
-      summary: Store a manifest as its next revision
+      summary: Store a manifest, or a revision as it was fetched, as its next revision
       security: *manage
       parameters: [{name: activate, in: query, description: Whether it gets all the traffic, schema: {type: boolean, default: true}}]
       requestBody: {required: true, content: {application/yaml: {}, application/json: {}}}
@@ -189,34 +189,7 @@ components:
         response_format: {type: object, properties: {type: {enum: [text, json_object, json_schema]}, json_schema: {type: object}}}
         grammar: {type: string}
         json_schema: {type: object}
-        logit_bias: {type: [object, array]}
-        ignore_eos: *flag
-        samplers: {type: [array, string]}
-        dry_sequence_breakers: {type: array, items: {type: string}}
-        temperature: &number {type: number}
-        top_p: *number
-        top_k: *number
-        min_p: *number
-        typical_p: *number
-        top_n_sigma: *number
-        min_keep: *number
-        dynatemp_range: *number
-        dynatemp_exponent: *number
-        repeat_penalty: *number
-        repeat_last_n: *number
-        frequency_penalty: *number
-        presence_penalty: *number
-        dry_multiplier: *number
-        dry_base: *number
-        dry_allowed_length: *number
-        dry_penalty_last_n: *number
-        xtc_probability: *number
-        xtc_threshold: *number
-        mirostat: *number
-        mirostat_tau: *number
-        mirostat_eta: *number
-        adaptive_target: *number
-        adaptive_decay: *number
+        # The server adds the sampling fields, which the stages declare.
     ChatRequest:
       allOf: [&generation {$ref: "#/components/schemas/Generation"}]
       required: [messages]
@@ -258,7 +231,7 @@ components:
       type: object
       required: [traffic]
       properties:
-        traffic: {type: array, minItems: 1, maxItems: 16, items: {type: object, required: [revision, weight], properties: {revision: {type: integer}, weight: *number}}}
+        traffic: {type: array, minItems: 1, maxItems: 16, items: {type: object, required: [revision, weight], properties: {revision: {type: integer}, weight: {type: number}}}}
     Quotas:
       type: object
       properties:
@@ -268,4 +241,4 @@ components:
         storage_bytes: *count
         plugin_memory_bytes: *count
         plugin_fuel: *count
-        cpu_share: *number
+        cpu_share: {type: number}

@@ -2,7 +2,6 @@ package server
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"slices"
@@ -10,7 +9,6 @@ import (
 	"time"
 
 	"github.com/wasmsample/wasmsample/host"
-	"github.com/wasmsample/wasmsample/host/native"
 	"github.com/wasmsample/wasmsample/internal/engine/schedule"
 	"github.com/wasmsample/wasmsample/internal/preset"
 	"github.com/wasmsample/wasmsample/internal/server/openai"
@@ -26,59 +24,49 @@ func chainOf(model string) string {
 	return chain
 }
 
-// sampler adds the request's grammar and other fields to a chain that it names or gives.
-func (s *Server) sampler(x *exchange, r *openai.Request) (_ *tenancy.Sampler, made openai.Provenance, err error) {
-	reference, text := cmp.Or(r.Sampler, chainOf(r.Model)), r.Manifest
-	var grammar, additions []byte
-	switch {
-	case reference != "" && text != nil || chainOf(r.Model) != "" && chainOf(r.Model) != reference:
-		return nil, made, problem.Field("sampler", "can be chosen only once: by sampler, by manifest, or by a model's name with a colon")
-	case reference != "":
-		made.Chain, made.Revision, text, err = s.tenants.Pick(x.Context(), &x.caller, reference, r.User)
-		if err != nil {
-			if p, ok := errors.AsType[*problem.Problem](err); ok && r.Sampler == "" {
-				p.Param, p.Message = "model", p.Message+"; what follows a colon in the model's name chooses a stored chain"
-			}
-			return nil, made, err
-		}
-	case text == nil:
-		text = s.Manifest
+// sampler composes a request's sampling fields and grammar on the chain that it names or gives.
+func (s *Server) sampler(x *exchange, r *openai.Request) (*tenancy.Sampler, openai.Provenance, error) {
+	chosen, err := s.chosenChain(x, r)
+	if err != nil {
+		return nil, openai.Provenance{}, err
 	}
-	if text == nil {
-		text, err = s.Defaults.Chain(r.Sampling)
+	sampling := preset.FromRequest(r.Sampling)
+	var plan preset.Plan
+	if chosen != nil {
+		plan, err = sampling.OverChain()
 	} else {
-		additions, err = preset.Additions(r.Sampling)
+		plan, err = sampling.OverDefaults(s.Defaults)
+		chosen = &tenancy.Pick{Base: tenancy.DefaultChain(plan.Spec)}
 	}
 	if err != nil {
-		field, rest, _ := strings.Cut(err.Error(), " ")
-		return nil, made, problem.Field(field, "%s", rest)
+		return nil, openai.Provenance{}, tenancy.ChainProblem(err)
 	}
 	if r.Grammar != nil {
-		grammar, err = json.Marshal(object{"stages": []object{{"native": "grammar", "params": r.Grammar}}})
-		if err != nil {
-			return nil, made, err
-		}
+		plan.Changes.Added = append(plan.Changes.Added, *r.Grammar)
 	}
-	sampler, err := s.tenants.Sampler(x.Context(), &x.caller, tenancy.Manifests{Grammar: grammar, Fields: additions, Chain: text, IsStored: reference != ""})
-	return sampler, made, blameField(err, r)
+	sampler, err := s.tenants.Sampler(x.Context(), &x.caller, chosen.Base, plan.Changes)
+	return sampler, openai.Provenance{Chain: chosen.Chain, Revision: chosen.Revision}, err
 }
 
-// blameField rewords an error in a manifest that was made of a request's fields.
-func blameField(err error, r *openai.Request) error {
-	p, ok := errors.AsType[*problem.Problem](err)
-	if !ok || p.Code != "invalid_manifest" {
-		return err
+// chosenChain returns nil if neither the request nor the operator has chosen one.
+func (s *Server) chosenChain(x *exchange, r *openai.Request) (*tenancy.Pick, error) {
+	inModel := chainOf(r.Model)
+	reference := cmp.Or(r.Sampler, inModel)
+	switch {
+	case reference != "" && r.Manifest != nil, inModel != "" && inModel != reference:
+		return nil, problem.Field("sampler",
+			"can be chosen only once: by sampler, by manifest, or by a model's name with a colon")
+	case r.Manifest != nil:
+		return &tenancy.Pick{Base: tenancy.InlineChain(r.Manifest)}, nil
+	case reference == "":
+		return s.ownChain, nil
 	}
-	if _, cause, ok := strings.Cut(p.Message, "grammar: parameter "); ok && r.Grammar != nil && strings.HasPrefix(p.Message, "manifest:1: grammar") {
-		_, cause, _ = strings.Cut(cause, " ")
-		return problem.Field(r.GrammarField, "%s", cause)
+	pick, err := s.tenants.Pick(x.Context(), &x.caller, reference, r.User)
+	if p, ok := errors.AsType[*problem.Problem](err); ok && r.Sampler == "" {
+		p.Param = "model"
+		p.Message += "; what follows a colon in the model's name chooses a stored chain"
 	}
-	for _, stage := range native.Names() {
-		if _, cause, ok := strings.Cut(p.Message, ": "+stage+": "); ok && r.Manifest == nil {
-			return problem.Field(stage, "cannot be used: %s", cause)
-		}
-	}
-	return err
+	return &pick, err
 }
 
 // bytesPerToken is more than any real text has, so that one far too long is refused before it is tokenized.

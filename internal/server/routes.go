@@ -1,19 +1,13 @@
 package server
 
 import (
-	_ "embed"
 	"net/http"
 	"strings"
-
-	"go.yaml.in/yaml/v3"
 
 	"github.com/wasmsample/wasmsample/internal/server/openai"
 	"github.com/wasmsample/wasmsample/internal/server/problem"
 	"github.com/wasmsample/wasmsample/internal/server/store"
 )
-
-//go:embed openapi.yaml
-var openAPI []byte
 
 // A handler returns what to send as JSON, or nil if it has written its own answer.
 type handler func(*exchange) (any, error)
@@ -130,13 +124,4 @@ func wrongMethod(allowed []string) handler {
 
 func noSuchRoute(*exchange) (any, error) {
 	return nil, problem.New(http.StatusNotFound, "", "there is no such route; /openapi.json lists them")
-}
-
-// describeRoutes answers with openapi.yaml, as JSON.
-func describeRoutes(*exchange) (any, error) {
-	var document any
-	if err := yaml.Unmarshal(openAPI, &document); err != nil {
-		return nil, err
-	}
-	return document, nil
 }

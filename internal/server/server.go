@@ -19,6 +19,7 @@ import (
 	"github.com/wasmsample/wasmsample/internal/server/store"
 	"github.com/wasmsample/wasmsample/internal/server/tenancy"
 	"github.com/wasmsample/wasmsample/llama"
+	"github.com/wasmsample/wasmsample/manifest"
 )
 
 // A Model is the part of a [llama.Model] that turns requests into tokens.
@@ -40,7 +41,7 @@ type Options struct {
 	EmbeddingTokens int
 	// Defaults make the chain of a request that names none, unless there is a Manifest for that.
 	Defaults preset.Defaults
-	Manifest []byte
+	Manifest *manifest.Spec
 
 	Schedule schedule.Options
 	Store    *store.Store
@@ -60,8 +61,10 @@ type Server struct {
 	scheduler *schedule.Scheduler
 	metrics   *metrics
 	rows      *rowCache
-	started   time.Time
-	draining  atomic.Bool
+	// ownChain is that of Options.Manifest, or nil.
+	ownChain *tenancy.Pick
+	started  time.Time
+	draining atomic.Bool
 }
 
 // New starts a server, which Close stops.
@@ -76,6 +79,9 @@ func New(options Options) *Server {
 	options.Tenancy.Observer = observer{metrics: s.metrics, rows: s.rows}
 	options.Tenancy.Logger = s.Logger
 	s.tenants = tenancy.New(options.Store, options.Tenancy)
+	if options.Manifest != nil {
+		s.ownChain = &tenancy.Pick{Base: tenancy.ServerChain(*options.Manifest)}
+	}
 	s.Handler = s.router()
 	return s
 }

@@ -8,6 +8,7 @@ properties:
   $schema: {type: string, description: where an editor finds this schema}
   version: {const: 1, description: the version of the format}
   seed: {type: integer, description: "for every stage that draws; absent or -1 is random"}
+  locked: {type: boolean, description: "request fields and flags change no parameter, and add only biases, bans and grammars"}
   stages:
     description: in the order that they run; the last must select a token
     type: array
@@ -22,6 +23,7 @@ properties:
         native: {description: the name of a built-in stage}
         wasm: {type: string, description: "a bundled plugin, the path of a module relative to the manifest, or an oci:// reference"}
         params: {type: [object, "null"], description: the stage's parameters}
+        locked: {type: [boolean, array], items: {type: string}, description: "the parameters that request fields and flags cannot change; true is all"}
         sha256: {type: string, pattern: "^[0-9a-fA-F]{64}$", description: the digest that the module must have}
         on_fault: {enum: [fail, skip], description: what a plugin's fault does to the sequence}
         trusted: {type: boolean, description: "lets an Extism plugin load, though it could hang the host"}

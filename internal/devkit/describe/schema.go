@@ -51,17 +51,20 @@ func (s Stage) rule() (object, error) {
 	if err := json.Unmarshal(s.Params, &params); err != nil {
 		return nil, err
 	}
-	params["additionalProperties"], params["type"] = false, []string{"object", "null"}
+	params["additionalProperties"] = false
+	params["type"] = []string{"object", "null"}
 	then := object{"properties": object{"params": params}}
 	if s.schema.Required != nil || s.schema.AnyOf != nil {
-		then["required"], params["type"] = []string{"params"}, "object"
+		then["required"] = []string{"params"}
+		params["type"] = "object"
 	}
 	names := func(key string) object {
 		return object{"required": []string{key}, "properties": object{key: object{"const": s.Name}}}
 	}
 	if !s.Native {
 		return object{"if": names("wasm"), "then": then}, nil
-	} else if s.Bundled {
+	}
+	if s.Bundled {
 		return object{"if": object{"anyOf": []object{names("native"), names("wasm")}}, "then": then}, nil
 	}
 	return object{"if": names("native"), "then": then}, nil

@@ -16,6 +16,7 @@ import (
 	"github.com/mitchellh/go-wordwrap"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/native"
 	"github.com/wasmsample/wasmsample/host/wasm"
 	"github.com/wasmsample/wasmsample/internal/bundled"
@@ -26,11 +27,13 @@ import (
 
 // A Stage is native, a bundled plugin, or both.
 type Stage struct {
-	Name    string          `json:"name"`
-	Selects bool            `json:"selects"`
+	Name string `json:"name"`
+	host.Traits
 	Native  bool            `json:"native"`
 	Bundled bool            `json:"bundled"`
 	Params  json.RawMessage `json:"params"`
+	// Fields has the request field that sets each parameter, for those that have one.
+	Fields map[string]string `json:"fields,omitempty"`
 
 	schema *jsonschema.Schema
 }
@@ -46,8 +49,13 @@ func Stages(ctx context.Context, names []string) (stages []Stage, err error) {
 		names = Names()
 	}
 	for _, name := range names {
-		s := Stage{Name: name, Native: slices.Contains(native.Names(), name), Bundled: slices.Contains(bundled.Names(), name)}
-		if err := s.lookUp(ctx); err != nil {
+		s := Stage{Name: name, Bundled: slices.Contains(bundled.Names(), name)}
+		if slices.Contains(native.Names(), name) {
+			err = s.describeNative()
+		} else {
+			err = s.describeBundled(ctx)
+		}
+		if err != nil {
 			return nil, err
 		}
 		stages = append(stages, s)
@@ -55,15 +63,23 @@ func Stages(ctx context.Context, names []string) (stages []Stage, err error) {
 	return stages, nil
 }
 
-func (s *Stage) lookUp(ctx context.Context) error {
-	if s.Native {
-		description, err := native.Describe(s.Name)
-		if err == nil {
-			s.Selects, s.Params = description.Selects, description.Params
-			s.schema, err = readSchema(s.Params)
-		}
+func (s *Stage) describeNative() error {
+	description, err := native.Describe(s.Name)
+	if err != nil {
 		return err
 	}
+	s.Native = true
+	s.Traits = description.Traits
+	s.Params = description.Params
+	s.Fields = map[string]string{}
+	for _, setting := range description.Settings {
+		s.Fields[setting.Param] = setting.Field
+	}
+	s.schema, err = readSchema(s.Params)
+	return err
+}
+
+func (s *Stage) describeBundled(ctx context.Context) error {
 	code, err := bundled.Module(s.Name)
 	if err != nil {
 		return errors.New(suggest.Unknown("stage", s.Name, Names()))
@@ -74,7 +90,9 @@ func (s *Stage) lookUp(ctx context.Context) error {
 	}
 	defer module.Close()
 	description := module.Describe()
-	s.Selects, s.Params = *description.Selects, description.Params // the SDKs always say
+	s.Selects = *description.Selects // the SDKs always say
+	s.Rewinds = description.Rewind > 0
+	s.Params = description.Params
 	s.schema, err = readSchema(s.Params)
 	if err == nil {
 		s.schema.Description = description.Summary
@@ -102,13 +120,19 @@ func readSchema(text []byte) (*jsonschema.Schema, error) {
 	return schema, nil
 }
 
-func (s Stage) about(code func(string) string) string {
+func (s Stage) summary(code func(string) string) string {
 	text := s.schema.Description
 	if one := params.Alternatives(s.schema); one != nil {
 		for i := range one {
 			one[i] = code(one[i])
 		}
 		text += " It needs at least one of " + strings.Join(one, ", ") + "."
+	}
+	if s.Masks {
+		text += " Put it before any cut."
+	}
+	if s.NeedsNegative {
+		text += " Put it first."
 	}
 	if s.Bundled && s.Native {
 		text += " It is also the bundled plugin " + code("wasm: "+s.Name) + "."
@@ -119,12 +143,20 @@ func (s Stage) about(code func(string) string) string {
 }
 
 // A parameter is one line of a stage's table.
-type parameter struct{ name, values, fallback, meaning string }
+type parameter struct{ name, values, fallback, meaning, field string }
 
 func (s Stage) parameters(code func(string) string) (list []parameter) {
 	for _, name := range s.schema.PropertyOrder {
 		property := cmp.Or(s.schema.Properties[name], new(jsonschema.Schema))
-		p := parameter{code(name), cmp.Or(params.Describe(property), property.Type, "any value"), "none", property.Description}
+		p := parameter{
+			name:     code(name),
+			values:   cmp.Or(params.Describe(property), property.Type, "any value"),
+			fallback: "none",
+			meaning:  property.Description,
+		}
+		if s.Fields[name] != "" {
+			p.field = code(s.Fields[name])
+		}
 		if slices.Contains(s.schema.Required, name) {
 			p.fallback = "required"
 		} else if len(property.Default) > 0 {
@@ -141,13 +173,17 @@ func plain(text string) string      { return text }
 func backticked(text string) string { return "`" + text + "`" }
 
 func indented(text, indent string) string {
-	return indent + strings.ReplaceAll(wordwrap.WrapString(text, uint(width-len(indent))), "\n", "\n"+indent) + "\n"
+	wrapped := wordwrap.WrapString(text, uint(width-len(indent)))
+	return indent + strings.ReplaceAll(wrapped, "\n", "\n"+indent) + "\n"
 }
 
 func (s Stage) parametersText() (text string) {
 	for _, p := range s.parameters(plain) {
 		if p.fallback != "required" {
 			p.fallback = "default " + p.fallback
+		}
+		if p.field != "" {
+			p.fallback += "; field " + p.field
 		}
 		text += indented(contract.Printable(fmt.Sprintf("%s (%s; %s)", p.name, p.values, p.fallback)), "    ")
 		if p.meaning != "" {
@@ -161,7 +197,7 @@ func (s Stage) parametersText() (text string) {
 func WriteText(w io.Writer, stages []Stage) error {
 	var entries []string
 	for _, s := range stages {
-		entries = append(entries, s.Name+"\n"+indented(s.about(plain), "  ")+s.parametersText())
+		entries = append(entries, s.Name+"\n"+indented(s.summary(plain), "  ")+s.parametersText())
 	}
 	_, err := io.WriteString(w, strings.Join(entries, "\n"))
 	return err
@@ -171,12 +207,12 @@ func WriteText(w io.Writer, stages []Stage) error {
 func Markdown(stages []Stage) string {
 	var text strings.Builder
 	for _, s := range stages {
-		fmt.Fprintf(&text, "\n## %s\n\n%s", s.Name, indented(s.about(backticked), ""))
+		fmt.Fprintf(&text, "\n## %s\n\n%s", s.Name, indented(s.summary(backticked), ""))
 		for i, p := range s.parameters(backticked) {
 			if i == 0 {
-				text.WriteString("\n| parameter | values | default | meaning |\n|---|---|---|---|\n")
+				text.WriteString("\n| parameter | values | default | field | meaning |\n|---|---|---|---|---|\n")
 			}
-			fmt.Fprintf(&text, "| %s | %s | %s | %s |\n", p.name, p.values, p.fallback, p.meaning)
+			fmt.Fprintf(&text, "| %s | %s | %s | %s | %s |\n", p.name, p.values, p.fallback, p.field, p.meaning)
 		}
 	}
 	return text.String()

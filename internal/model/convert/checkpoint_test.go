@@ -198,7 +198,7 @@ func TestGenerationConfigGivesTheEndsAndTheSettings(t *testing.T) {
 	path := resolveModel(t, asTransformers5Saves().with("generation_config.json", settings).save(t))
 	defaults, err := preset.ReadDefaults(path)
 	require.NoError(t, err)
-	want := preset.Defaults{"temperature": 0.6, "top_k": 20.0, "top_p": 0.9, "repetition_penalty": 1.1}
+	want := preset.Defaults{"temperature": 0.6, "top_k": 20.0, "top_p": 0.9, "repeat_penalty": 1.1}
 	assert.Equal(t, want, defaults)
 	model := load(t, path)
 	for token := range host.Token(vocabSize) {

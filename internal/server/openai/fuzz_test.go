@@ -25,9 +25,9 @@ func FuzzRequests(f *testing.F) {
 			errs = append(errs, err)
 			if err == nil {
 				assert.LessOrEqual(t, r.N*max(1, len(r.Prompts)), openai.MaxChoices)
-				text, err := preset.Defaults{}.Chain(r.Sampling)
-				assert.NotEqual(t, text == nil, err == nil)
-				_, _ = preset.Additions(r.Sampling) // it must not panic
+				plan, err := preset.FromRequest(r.Sampling).OverDefaults(nil)
+				assert.True(t, plan.Spec != nil || err != nil)
+				_, _ = preset.FromRequest(r.Sampling).OverChain() // it must not panic
 			}
 		}
 		for _, err := range errs {

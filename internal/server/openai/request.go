@@ -14,6 +14,7 @@ import (
 	"github.com/wasmsample/wasmsample/internal/preset"
 	"github.com/wasmsample/wasmsample/internal/seed"
 	"github.com/wasmsample/wasmsample/internal/server/problem"
+	"github.com/wasmsample/wasmsample/manifest"
 )
 
 // These bound a request.
@@ -54,9 +55,8 @@ type Request struct {
 	Manifest []byte
 	// Sampling has those of [preset.RequestFields] that are given.
 	Sampling map[string]any
-	// Grammar has the parameters of a grammar stage, which GrammarField asked for.
-	Grammar      map[string]any
-	GrammarField string
+	// Grammar is the stage that one of the fields asks for, or nil.
+	Grammar *manifest.StageSpec
 }
 
 func (r *Request) isChat() bool { return r.Messages != nil }
@@ -191,9 +191,9 @@ func readCommon(f *fields, maxTokens int) *Request {
 	r.StreamUsage = readStreamUsage(f)
 	r.Seed = readSeed(f)
 	r.Stops = readStops(f)
-	for _, name := range preset.RequestFields {
-		if value := new(any); f.read(name, "within the range of a float", value) {
-			r.Sampling[name] = *value
+	for _, field := range preset.RequestFields() {
+		if value := new(any); f.read(field.Name, "within the range of a float", value) {
+			r.Sampling[field.Name] = *value
 		}
 	}
 	r.readGrammar(f)
@@ -254,9 +254,9 @@ func ManifestText(field json.RawMessage) []byte {
 func (r *Request) readGrammar(f *fields) {
 	set := func(field, kind, text string) {
 		if text != "" && r.Grammar != nil {
-			f.fail(field, "cannot be given with %s", r.GrammarField)
+			f.fail(field, "cannot be given with %s", r.Grammar.Field)
 		} else if text != "" {
-			r.GrammarField, r.Grammar = field, map[string]any{kind: text}
+			r.Grammar = &manifest.StageSpec{Native: "grammar", Params: host.Params{kind: text}, Field: field}
 		}
 	}
 	set("grammar", "gbnf", f.text("grammar"))

@@ -1,6 +1,6 @@
 // Package tenancy is what a server keeps of each tenant between requests: who holds a key, what is
-// left of its quotas, and its compiled chains. The store has the truth, and this reads it again
-// every second, which is how a change on one replica reaches the others.
+// left of its quotas, and its compiled chains. Each replica reads the store again every
+// second, which is how a change on one replica reaches the others.
 package tenancy
 
 import (
@@ -17,12 +17,13 @@ import (
 	"github.com/wasmsample/wasmsample/manifest"
 )
 
-// freshFor is how long something that was read from the store is believed.
-const freshFor = time.Second
+// callerTTL is how long a replica caches what it has read of a key and its tenant.
+const callerTTL = time.Second
 
 // Options are the operator's.
 type Options struct {
-	// Manifests are the surroundings of every chain. No file, registry or Extism plugin is reached through them.
+	// Manifests give every chain its model, cache and ceilings. No file, registry or Extism plugin is
+	// reached through them.
 	Manifests manifest.Options
 	// CacheBytes bounds the estimated size of the chains that stay compiled.
 	CacheBytes int64
@@ -40,7 +41,8 @@ type Observer interface {
 	Stage(tenant, stage string) func(seconds float64)
 	Fuel(tenant, stage string, fuel int64)
 	Fault(tenant, stage, cause string)
-	// ForgetTenant is called once a deleted tenant has no more requests, and ForgetName then unless a later one has its name.
+	// ForgetTenant is called once a deleted tenant has no more requests. ForgetName follows, unless a
+	// later tenant has the same name.
 	ForgetTenant(id string)
 	ForgetName(name string)
 }
@@ -48,30 +50,34 @@ type Observer interface {
 // A Service is safe for concurrent use.
 type Service struct {
 	*store.Store
-	options   Options
-	recipes   recipes
-	compiling chan struct{} // has room for as many compiles as may run at once
-	stop      func()
+	options     Options
+	recipes     recipeCache
+	uploadQueue workQueue // for all tenants
+	stop        func()
 
 	mu       sync.Mutex
-	callers  map[string]remembered // by the hash of a key
-	accounts map[string]*account   // by a tenant's id
+	callers  map[string]cachedCaller // by the hash of a key
+	accounts map[string]*account     // by a tenant's id
 }
 
-type remembered struct {
+type cachedCaller struct {
 	Caller
-	at time.Time
+	readAt time.Time
 }
 
 // New starts a service. Close does not close the store.
 func New(s *store.Store, options Options) *Service {
 	service := &Service{
-		Store: s, options: options, recipes: recipes{limit: options.CacheBytes, entries: map[recipeKey]*loaded{}},
-		compiling: make(chan struct{}, 2), callers: map[string]remembered{}, accounts: map[string]*account{},
+		Store:       s,
+		options:     options,
+		recipes:     recipeCache{maxBytes: options.CacheBytes, entries: map[recipeKey]*cachedRecipe{}},
+		uploadQueue: make(workQueue, 2),
+		callers:     map[string]cachedCaller{},
+		accounts:    map[string]*account{},
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	running.Go(func() { service.keepUp(ctx) })
+	running.Go(func() { service.runUpkeep(ctx) })
 	service.stop = func() {
 		cancel()
 		running.Wait()
@@ -82,7 +88,7 @@ func New(s *store.Store, options Options) *Service {
 // Close saves the counts of tokens, and frees the compiled chains.
 func (s *Service) Close() {
 	s.stop()
-	s.recipes.shrink(0)
+	s.recipes.evictIf(func(recipeKey) bool { return true })
 }
 
 // A Caller is the holder of a key. An operator has no tenant.
@@ -129,38 +135,41 @@ func (s *Service) Dismiss(c *Caller) {
 func (s *Service) identify(ctx context.Context, secret string, afresh bool) (Caller, error) {
 	// A client library insists on some key, so without tenants any will do.
 	if s.options.Keyless {
-		if c, err := s.remember(ctx, "", afresh, s.local); err != nil || c.IsLocal() {
+		if c, err := s.cachedLookUp(ctx, "", afresh, s.findLocal); err != nil || c.IsLocal() {
 			return c, err
 		}
 	}
-	c, err := s.remember(ctx, store.Hash(secret), afresh, s.holder)
+	c, err := s.cachedLookUp(ctx, store.Hash(secret), afresh, s.findByKey)
 	if _, unknown := errors.AsType[*problem.Problem](err); unknown {
-		err = problem.New(http.StatusUnauthorized, "invalid_api_key", "the API key is missing or unknown; send one as Authorization: Bearer KEY")
+		err = problem.New(http.StatusUnauthorized, "invalid_api_key",
+			"the API key is missing or unknown; send one as Authorization: Bearer KEY")
 	}
 	return c, err
 }
 
-func (s *Service) local(ctx context.Context, _ string) (c Caller, err error) {
+func (s *Service) findLocal(ctx context.Context, _ string) (c Caller, err error) {
 	if unclaimed, err := s.IsUnclaimed(ctx); !unclaimed {
 		return c, err
 	}
-	c.Actor, c.Tenant = "local", store.Tenant{ID: store.LocalID, Name: "(local)"}
+	c.Actor = "local"
+	c.Tenant = store.Tenant{ID: store.LocalID, Name: "(local)"}
 	c.Scopes = []string{store.ScopeInference, store.ScopeManage, store.ScopeMetrics}
 	return c, nil
 }
 
-func (s *Service) holder(ctx context.Context, hash string) (c Caller, err error) {
+func (s *Service) findByKey(ctx context.Context, hash string) (Caller, error) {
 	key, tenant, err := s.Holder(ctx, hash)
-	c.Actor, c.Tenant, c.Scopes = key.ID, tenant, key.Scopes
-	return c, err
+	return Caller{Change: store.Change{Actor: key.ID, Tenant: tenant}, Scopes: key.Scopes}, err
 }
 
-func (s *Service) remember(ctx context.Context, hash string, afresh bool, find func(context.Context, string) (Caller, error)) (Caller, error) {
+func (s *Service) cachedLookUp(
+	ctx context.Context, hash string, afresh bool, find func(context.Context, string) (Caller, error),
+) (Caller, error) {
 	s.mu.Lock()
 	callers, start := s.callers, time.Now()
 	known := callers[hash]
 	s.mu.Unlock()
-	if !afresh && time.Since(known.at) < freshFor {
+	if !afresh && time.Since(known.readAt) < callerTTL {
 		return known.Caller, nil
 	}
 	c, err := find(ctx, hash)
@@ -169,7 +178,7 @@ func (s *Service) remember(ctx context.Context, hash string, afresh bool, find f
 	}
 	if err == nil {
 		s.mu.Lock()
-		callers[hash] = remembered{c, start} // in a map that is no longer read, if something has changed since
+		callers[hash] = cachedCaller{c, start} // in a map that is no longer read, if something has changed since
 		s.mu.Unlock()
 	}
 	return c, err
@@ -181,9 +190,9 @@ func (s *Service) readTenant(ctx context.Context, c *Caller) (err error) {
 		s.accounts[c.Tenant.ID] = newAccount()
 	}
 	c.account = s.accounts[c.Tenant.ID]
-	c.account.follow(c.Tenant)
+	c.account.update(c.Tenant)
 	s.mu.Unlock()
-	saved := c.account.saved.Load()
+	saved := c.account.savedTokens.Load()
 	c.tokensToday, err = s.TokensToday(ctx, c.Tenant.ID)
 	if err == nil {
 		c.tokensToday -= saved
@@ -196,7 +205,7 @@ func (s *Service) readTenant(ctx context.Context, c *Caller) (err error) {
 func (s *Service) Changed() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.callers = map[string]remembered{}
+	s.callers = map[string]cachedCaller{}
 }
 
 // NameOf returns that of a tenant which has made a request, or "" once it is forgotten.

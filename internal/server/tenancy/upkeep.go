@@ -8,9 +8,9 @@ import (
 // sweepInterval is how often a replica looks for deleted tenants, and prunes the audit trail.
 const sweepInterval = time.Minute
 
-// keepUp does the periodic work until ctx ends.
-func (s *Service) keepUp(ctx context.Context) {
-	saving, sweeping := time.NewTicker(freshFor/2), time.NewTicker(sweepInterval)
+// runUpkeep does the periodic work until ctx ends.
+func (s *Service) runUpkeep(ctx context.Context) {
+	saving, sweeping := time.NewTicker(callerTTL/2), time.NewTicker(sweepInterval)
 	defer saving.Stop()
 	defer sweeping.Stop()
 	s.pruneAudit(ctx)
@@ -50,12 +50,12 @@ func (s *Service) ForgetDeleted(ctx context.Context) {
 	defer s.mu.Unlock()
 	for _, id := range deleted {
 		a := s.accounts[id]
-		if a == nil || a.requestsUnderWay > 0 || a.used.Load() != a.saved.Load() {
+		if a == nil || a.requestsUnderWay > 0 || a.usedTokens.Load() != a.savedTokens.Load() {
 			continue
 		}
 		delete(s.accounts, id)
-		s.callers = map[string]remembered{}
-		s.recipes.forget(id)
+		s.callers = map[string]cachedCaller{}
+		s.recipes.evictIf(func(key recipeKey) bool { return key.tenant == id })
 		s.options.Observer.ForgetTenant(id)
 		if name := *a.name.Load(); !s.hasAccountNamed(name) {
 			s.options.Observer.ForgetName(name)

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/model/resolve"
+	"github.com/wasmsample/wasmsample/internal/preset"
+	"github.com/wasmsample/wasmsample/manifest"
+)
+
+var manifestExtensions = []string{"yaml", "yml", "json"}
+
+// A chainFile is a manifest or a preset. It is read only once, since it may be a pipe.
+type chainFile struct {
+	spec *manifest.Spec
+	// checked keeps its plugins compiled from checkEarly until close, or is nil.
+	checked *manifest.Recipe
+}
+
+func readChainFile(cmd *cobra.Command, path string) (*chainFile, error) {
+	p, content, err := readPreset(cmd, path, "")
+	if errors.Is(err, preset.ErrNotAPreset) {
+		spec, err := manifest.ParseSpec(path, content)
+		return &chainFile{spec: spec}, err
+	}
+	if err != nil {
+		return nil, err
+	}
+	cmd.PrintErrf("note: %s is read as %s\n", path, p.Title)
+	printRemarks(cmd, p.Notes, p.Warnings)
+	return &chainFile{spec: p.Spec}, nil
+}
+
+// readPreset also takes a model's name, as --model does.
+func readPreset(cmd *cobra.Command, path, from string) (p *preset.Preset, content []byte, err error) {
+	if strings.HasPrefix(path, "hf:") || strings.HasSuffix(path, ".gguf") {
+		path, err = resolve.Model(cmd.Context(), path, cmd.ErrOrStderr())
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	name, r := input(cmd, path)
+	return preset.Read(name, r, from)
+}
+
+func printRemarks(cmd *cobra.Command, notes, warnings []string) {
+	for _, note := range notes {
+		cmd.PrintErrln("note:", note)
+	}
+	for _, warning := range warnings {
+		cmd.PrintErrln("warning:", warning)
+	}
+}
+
+// build refuses a chain that selects nothing.
+func (f *chainFile) build(cmd *cobra.Command, options manifest.Options) (*manifest.Recipe, error) {
+	options.Reuse = []*manifest.Recipe{f.checked}
+	recipe, err := manifest.Build(cmd.Context(), f.spec, options)
+	if err != nil {
+		return nil, err
+	}
+	if err := recipe.CheckSelects(); err != nil {
+		return nil, errors.Join(err, recipe.Close())
+	}
+	return recipe, nil
+}
+
+// checkEarly finds the mistakes that need no model, so that they are reported before one is downloaded.
+func (f *chainFile) checkEarly(cmd *cobra.Command, options manifest.Options) (err error) {
+	options.CanRewind = true
+	options.Logger = slog.New(slog.DiscardHandler) // its warnings come again with the chain
+	f.checked, err = f.build(cmd, options)
+	if lacksOnlyAVocab(err) {
+		return nil
+	}
+	return err
+}
+
+// close may be called on nil.
+func (f *chainFile) close() {
+	if f != nil && f.checked != nil {
+		f.checked.Close()
+	}
+}
+
+func lacksOnlyAVocab(err error) bool {
+	return errors.Is(err, host.ErrNoVocab) && !errors.Is(err, host.ErrNoSelection)
+}
+
+func adviseOnVocab(err error) error {
+	if lacksOnlyAVocab(err) {
+		return fmt.Errorf("%w; give one with --model", err)
+	}
+	return err
+}

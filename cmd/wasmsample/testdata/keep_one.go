@@ -1,0 +1,23 @@
+package native
+
+import "github.com/wasmsample/wasmsample/host"
+
+func init() {
+	register[keepOne](Description{
+		Name:     "keep_one",
+		Summary:  "Keeps one token.",
+		Traits:   host.Traits{Cuts: true},
+		Settings: []Setting{{Field: "only_token", Param: "token", Off: offAtOrBelow(-1)}},
+	})
+}
+
+type keepOne struct {
+	Token int `param:"token" example:"7" doc:"which"`
+}
+
+func (s *keepOne) apply(c *host.Candidates) error {
+	if s.Token >= 0 {
+		c.Force(host.Token(s.Token))
+	}
+	return nil
+}

@@ -1,0 +1,91 @@
+package preset
+
+import (
+	"encoding/json"
+	"slices"
+	"sync"
+
+	"github.com/wasmsample/wasmsample/host/native"
+)
+
+// The settings that no one parameter stands for.
+const (
+	orderKey   = "samplers"
+	minKeepKey = "min_keep"
+)
+
+// A Field is a sampling setting of a request.
+type Field struct {
+	Name, Description string
+	// Types are those of JSON Schema that its value may have.
+	Types []string
+}
+
+// A declaredField is a setting with what its stages say of it.
+type declaredField struct {
+	native.Setting
+	// stages are those that it sets, in their order.
+	stages []native.Description
+	// These come from the schema of its parameter. The kind is a type of JSON Schema.
+	kind, doc    string
+	paramDefault any
+}
+
+// fieldList has every setting that a native stage declares, in the order of the stages.
+var fieldList = sync.OnceValue(func() (list []declaredField) {
+	for _, stage := range native.Catalogue() {
+		for _, setting := range stage.Settings {
+			i := slices.IndexFunc(list, func(f declaredField) bool { return f.Field == setting.Field })
+			if i < 0 {
+				i = len(list)
+				list = append(list, describeField(stage.Name, setting))
+			}
+			list[i].stages = append(list[i].stages, stage)
+		}
+	}
+	return list
+})
+
+var fields = sync.OnceValue(func() map[string]declaredField {
+	byName := map[string]declaredField{}
+	for _, field := range fieldList() {
+		byName[field.Field] = field
+	}
+	return byName
+})
+
+func describeField(stage string, setting native.Setting) declaredField {
+	var schema struct {
+		Properties map[string]struct {
+			Type, Description string
+			Default           any
+		}
+	}
+	description, _ := native.Describe(stage)        // it is in the catalogue
+	_ = json.Unmarshal(description.Params, &schema) // made from tags, so each type is one word
+	param := schema.Properties[setting.Param]
+	return declaredField{Setting: setting, kind: param.Type, doc: param.Description, paramDefault: param.Default}
+}
+
+// RequestFields lists the sampling fields of a request. Those of llama-server and OpenAI are among them.
+var RequestFields = sync.OnceValue(func() []Field {
+	list := []Field{
+		{Name: orderKey, Types: []string{"array", "string"}, Description: "llama.cpp's samplers, in order"},
+		{Name: biasKey, Types: []string{"object", "array"}, Description: "from a token's id or a text to its bias"},
+	}
+	for _, field := range fieldList() {
+		if !field.stages[0].NeedsNegative { // a request has no negative prompt
+			list = append(list, Field{Name: field.Field, Types: []string{field.kind}, Description: field.summary()})
+		}
+	}
+	return list
+})
+
+// summary names the stages and the parameter, as in "top_k: k, how many to keep".
+func (f declaredField) summary() string {
+	names := f.stages[0].Name
+	for _, stage := range f.stages[1:] {
+		names += ", " + stage.Name
+	}
+	return names + ": " + f.Param + " (" + f.doc + ")"
+}

@@ -1,0 +1,153 @@
+package preset
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/wasmsample/wasmsample/manifest"
+)
+
+// Defaults are a model's recommended settings. The zero value has none, which leaves llama.cpp's.
+type Defaults map[string]any
+
+// ReadDefaults reads a GGUF file, and fails if its settings make no valid chain.
+func ReadDefaults(path string) (Defaults, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	s, err := readGGUF(path, file)
+	if err != nil {
+		return nil, err
+	}
+	d := Defaults{}
+	for key, setting := range s.byKey {
+		d[key] = setting.value
+	}
+	if _, err := newBuilder(s, &llamaCpp).build(); err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+// Sampling holds the sampling flags of a command, or the sampling fields of a request. The zero value has none.
+type Sampling struct {
+	given settings
+	// isRequest refuses the mistakes that a command only warns of, since nobody reads a server's warnings.
+	isRequest bool
+}
+
+// FromRequest takes those of [RequestFields] that a request has.
+func FromRequest(values map[string]any) *Sampling {
+	s := &Sampling{isRequest: true}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		s.given.set(name, name, values[name])
+	}
+	return s
+}
+
+// Number returns a setting's value, if it was given as a number.
+func (s *Sampling) Number(field string) (float64, bool) {
+	if !s.given.has(field) {
+		return 0, false
+	}
+	return asNumber(s.given.byKey[field].value)
+}
+
+// A Plan is what some flags or fields come to. Each error in making one is a [manifest.Error].
+type Plan struct {
+	// Spec is the chain to compose the changes on. It is nil if the caller has a chain of its own.
+	Spec     *manifest.Spec
+	Changes  manifest.Changes
+	Warnings []string
+}
+
+// OverChain returns the changes that the settings make to a chain of the caller's.
+func (s *Sampling) OverChain() (Plan, error) {
+	b := newBuilder(s.copyOf(func(string) bool { return true }), &llamaCpp)
+	changes := b.changes()
+	return Plan{Changes: changes, Warnings: b.warnings}, s.refusal(b)
+}
+
+// OverDefaults returns the chain that llama.cpp's tools would build: each setting beats the model's,
+// and those beat llama.cpp's defaults. The settings of stages that llama.cpp lacks are changes to it.
+func (s *Sampling) OverDefaults(model Defaults) (Plan, error) {
+	shared := new(settings)
+	for _, key := range slices.Sorted(maps.Keys(model)) {
+		shared.set(key, "the model's "+key, model[key])
+	}
+	s.copyTo(shared, isLlamaSetting)
+	chain := newBuilder(shared, &llamaCpp)
+	p, err := chain.arrange()
+	if err != nil {
+		return Plan{}, err
+	}
+	p.Spec.Path = "the default chain"
+	extras := newBuilder(s.copyOf(func(key string) bool { return !isLlamaSetting(key) || key == minKeepKey }), &llamaCpp)
+	changes := extras.changes()
+	plan := Plan{Spec: p.Spec, Changes: changes, Warnings: append(p.Warnings, extras.warnings...)}
+	return plan, cmp.Or(s.refusal(chain), s.refusal(extras))
+}
+
+// Check finds the mistakes that need neither a model nor a chain.
+func (s *Sampling) Check() error {
+	plan, err := s.OverChain()
+	if err != nil {
+		return err
+	}
+	return plan.Changes.Check()
+}
+
+func (s *Sampling) refusal(b *builder) error {
+	if b.err != nil || !s.isRequest {
+		return b.err
+	}
+	for _, mistake := range b.mistakes {
+		if s.given.has(mistake.Field) { // and not one of the model's
+			return mistake
+		}
+	}
+	return nil
+}
+
+func (s *Sampling) copyOf(isWanted func(key string) bool) *settings {
+	copied := new(settings)
+	s.copyTo(copied, isWanted)
+	return copied
+}
+
+func (s *Sampling) copyTo(other *settings, isWanted func(key string) bool) {
+	for _, key := range s.given.order {
+		if setting := s.given.byKey[key]; isWanted(key) {
+			other.set(key, setting.place, setting.value)
+		}
+	}
+}
+
+// changes has an override for each setting that a stage declares, and a stage for the biases.
+func (b *builder) changes() (changes manifest.Changes) {
+	b.offerBiases()
+	if stage, isOffered := b.offered[biasKey]; isOffered {
+		changes.Added = append(changes.Added, stage)
+	}
+	isUnlisted := b.unlistedLlamaSamplers()
+	for _, field := range fieldList() {
+		if !b.has(field.Field) {
+			continue
+		}
+		value := b.value(field.Field)
+		for _, stage := range field.stages {
+			switch {
+			case !isUnlisted[stage.Name] || field.Bans:
+				changes.Overrides = append(changes.Overrides,
+					manifest.Override{Stage: stage.Name, Param: field.Param, Value: value, Field: b.place(field.Field)})
+			case field.IsOn(value):
+				b.warn(field.Field, "is left out: %s does not apply it %s", b.source.title, unlessListed)
+			}
+		}
+	}
+	return changes
+}

@@ -1,0 +1,160 @@
+package tenancy
+
+import (
+	"crypto/sha256"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/wasmsample/wasmsample/host/wasm"
+	"github.com/wasmsample/wasmsample/manifest"
+)
+
+// An origin says where a recipe came from. A tenant has room for recipesPerOrigin of each, so that
+// requests with ever new settings cannot evict its stored chains.
+type origin int
+
+const (
+	fromStore    origin = iota // a revision, or the server's own manifest
+	fromManifest               // a manifest that came with a request
+	fromFields                 // a request's sampling fields
+)
+
+const recipesPerOrigin = 32
+
+type recipeKey struct {
+	tenant   string
+	origin   origin
+	digest   [sha256.Size]byte
+	ceilings wasm.Limits
+	// base is the recipe that a request's fields were composed on, or nil.
+	base *cachedRecipe
+}
+
+// A cachedRecipe is closed once it is out of the cache and has no users.
+type cachedRecipe struct {
+	*manifest.Recipe
+	// unpinned has the digest that each upload's name stood for, where the manifest gave none.
+	unpinned map[string]string
+	// bytes estimates its memory.
+	bytes int64
+
+	// These are under the cache's lock.
+	users     int
+	lastUsed  time.Time
+	isEvicted bool
+}
+
+type recipeCache struct {
+	maxBytes int64
+	mu       sync.Mutex
+	entries  map[recipeKey]*cachedRecipe
+}
+
+// acquire returns a recipe that the caller must release. It returns nil if the recipe is not there,
+// or names an upload that has changed.
+func (c *recipeCache) acquire(key recipeKey, uploads map[string]string) *cachedRecipe {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	recipe := c.entries[key]
+	if recipe == nil {
+		return nil
+	}
+	for name, digest := range recipe.unpinned {
+		if uploads[name] != digest {
+			c.evict(key)
+			return nil
+		}
+	}
+	recipe.users++
+	recipe.lastUsed = time.Now()
+	return recipe
+}
+
+// add leaves the caller a user of the recipe, as acquire does.
+func (c *recipeCache) add(key recipeKey, recipe *cachedRecipe) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	recipe.users = 1
+	if key.base != nil && key.base.isEvicted { // no later request could find it
+		return
+	}
+	c.evict(key)
+	recipe.users++
+	recipe.lastUsed = time.Now()
+	c.entries[key] = recipe
+
+	var bytes int64
+	alike := 0
+	for _, other := range c.newestFirst() {
+		if c.entries[other] == nil { // it went with its base
+			continue
+		}
+		isAlike := other.tenant == key.tenant && other.origin == key.origin
+		if isAlike {
+			alike++
+		}
+		bytes += c.entries[other].bytes
+		if bytes > c.maxBytes || isAlike && alike > recipesPerOrigin {
+			c.evict(other)
+		}
+	}
+}
+
+func (c *recipeCache) newestFirst() []recipeKey {
+	return slices.SortedFunc(maps.Keys(c.entries), func(a, b recipeKey) int {
+		return c.entries[b].lastUsed.Compare(c.entries[a].lastUsed)
+	})
+}
+
+// recipesOf lists a tenant's, for a new one to share their work.
+func (c *recipeCache) recipesOf(tenant string) (recipes []*manifest.Recipe) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for key, recipe := range c.entries {
+		if key.tenant == tenant {
+			recipes = append(recipes, recipe.Recipe)
+		}
+	}
+	return recipes
+}
+
+func (c *recipeCache) evictIf(test func(recipeKey) bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for key := range c.entries {
+		if test(key) {
+			c.evict(key)
+		}
+	}
+}
+
+// evict also removes what was composed on the recipe, which would keep its plugins in memory.
+func (c *recipeCache) evict(key recipeKey) {
+	recipe := c.entries[key]
+	if recipe == nil {
+		return
+	}
+	delete(c.entries, key)
+	recipe.isEvicted = true
+	recipe.dropUser()
+	for other := range c.entries {
+		if other.base == recipe {
+			c.evict(other)
+		}
+	}
+}
+
+func (c *recipeCache) release(recipe *cachedRecipe) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	recipe.dropUser()
+}
+
+func (r *cachedRecipe) dropUser() {
+	r.users--
+	if r.users == 0 {
+		_ = r.Close() // it has no files, and its chains keep what they need
+	}
+}

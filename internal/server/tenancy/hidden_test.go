@@ -1,0 +1,88 @@
+package tenancy
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/server/store"
+	"github.com/wasmsample/wasmsample/manifest"
+)
+
+// edited returns the manifest of a revision as it is shown, after an edit.
+func (t tenant) edited(chain string, number int64, edit func(*manifest.Spec)) string {
+	t.Helper()
+	revision, err := t.ShowRevision(t.Context(), t.caller(), chain, number)
+	require.NoError(t, err)
+	spec, err := manifest.ParseSpec("shown", revision.Shown)
+	require.NoError(t, err)
+	edit(spec)
+	text, err := json.Marshal(spec)
+	require.NoError(t, err)
+	return string(text)
+}
+
+func useLatest(upload string) func(*manifest.Spec) {
+	return func(spec *manifest.Spec) { spec.Stages[0] = manifest.StageSpec{Wasm: "upload:" + upload} }
+}
+
+func TestHiddenValuesSurviveAnEdit(t *testing.T) {
+	acme := newRig(t).newTenant("acme", store.Quotas{})
+	acme.upload("mine", favouring(t, "9", true))
+	acme.upload("other", favouring(t, "8", true))
+	acme.store("story", "{wasm: 'upload:mine', params: {token: 4}}, {native: greedy}")
+	acme.store("story", "{wasm: 'upload:mine', params: {token: 1}}, {native: greedy}")
+	for name, test := range map[string]struct {
+		edit func(*manifest.Spec)
+		want host.Token
+	}{
+		"of that revision, and not the latest": {func(*manifest.Spec) {}, 4},
+		"when the stage has moved": {func(spec *manifest.Spec) {
+			spec.Stages = append([]manifest.StageSpec{{Native: "softmax"}}, spec.Stages...)
+		}, 4},
+		"when the same module is no longer pinned": {useLatest("mine"), 4},
+		"unless a new one is given":                {func(spec *manifest.Spec) { spec.Stages[0].Params = host.Params{"token": 2} }, 2},
+		"or is given to a new module": {func(spec *manifest.Spec) {
+			spec.Stages[0] = manifest.StageSpec{Wasm: "upload:other", Params: host.Params{"token": 1}}
+		}, 1},
+		"or is no longer listed": {func(spec *manifest.Spec) { spec.Hidden = nil }, 3},
+	} {
+		revision, err := acme.post("copy", acme.edited("story", 1, test.edit))
+		require.NoError(t, err, name)
+		assert.NotContains(t, string(revision.Shown), `"token"`, name)
+		assert.Equal(t, test.want, acme.mustSample(acme.stored("copy")), name)
+	}
+}
+
+func TestHiddenValuesThatCannotBeKeptAreNamed(t *testing.T) {
+	r := newRig(t)
+	acme, other := r.newTenant("acme", store.Quotas{}), r.newTenant("other", store.Quotas{})
+	acme.upload("mine", favouring(t, "9", true))
+	acme.upload("reader", favouring(t, "8", false))
+	other.upload("mine", favouring(t, "9", true))
+	acme.store("story", "{wasm: 'upload:mine', params: {token: 4}}, {native: greedy}")
+	acme.store("twice", "{wasm: 'upload:mine', params: {token: 4}}, {wasm: 'upload:mine'}, {native: greedy}")
+
+	refuse := func(poster tenant, text, reason string) {
+		t.Helper()
+		_, err := poster.post("copy", text)
+		p := requireProblem(t, err, 400, "hidden_values_missing")
+		assert.Contains(t, p.Message, "stages.0.params.token")
+		assert.Contains(t, p.Message, reason)
+	}
+	unchanged := acme.edited("story", 1, func(*manifest.Spec) {})
+	refuse(other, unchanged, `no revision "story@1"`)
+	refuse(acme, acme.edited("story", 1, useLatest("reader")), "module is not the one in story@1")
+	refuse(acme, acme.edited("story", 1, func(spec *manifest.Spec) { spec.HiddenIn = "" }), "hidden_in must name")
+	refuse(acme, acme.edited("twice", 1, func(spec *manifest.Spec) { spec.Stages = spec.Stages[1:] }), "from another")
+	acme.upload("mine", favouring(t, "7", true))
+	refuse(acme, acme.edited("story", 1, useLatest("mine")), "module is not the one")
+
+	for _, path := range []string{"", "stages.9.params.token", "stages.-1.params.token", "stages.1.params.token"} {
+		_, err := acme.post("copy", acme.edited("story", 1, func(spec *manifest.Spec) { spec.Hidden = []string{path} }))
+		requireProblem(t, err, 400, "hidden_values_missing")
+	}
+}

@@ -1,0 +1,80 @@
+package tenancy
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/host/wasm"
+	"github.com/wasmsample/wasmsample/internal/server/problem"
+	"github.com/wasmsample/wasmsample/internal/server/store"
+	"github.com/wasmsample/wasmsample/manifest"
+)
+
+// An upload is quarantined at this many faults within this time.
+const faultLimit, faultWindow = 5, 10 * time.Minute
+
+func (c *Caller) checkQuarantine(stage manifest.Resolved) error {
+	reference := parseReference(stage.Wasm)
+	if !reference.isUpload() || !c.quarantined[stage.SHA256] {
+		return nil
+	}
+	return problem.New(http.StatusConflict, "plugin_quarantined",
+		"upload:%s kept faulting, and is in quarantine; "+
+			"upload a new version and store a revision with it, or POST /v1/plugins/%[1]s/release", reference.name)
+}
+
+// A quarantinedStage does nothing, in place of one that may be skipped.
+type quarantinedStage struct {
+	host.Stage
+	reason error
+}
+
+func newQuarantinedStage(resolved manifest.Resolved, reason error) quarantinedStage {
+	doNothing := func(context.Context, *host.Candidates) error { return nil }
+	return quarantinedStage{host.Func(labelOf(resolved), doNothing), reason}
+}
+
+func (s quarantinedStage) Skipped() error { return s.reason }
+
+// Clone keeps the reason, since a rewind replaces the stage by its clone.
+func (s quarantinedStage) Clone(context.Context) (host.Stage, error) { return s, nil }
+
+func (s *Sampler) noteFault(stage manifest.Resolved, fault *wasm.Fault) {
+	c, service := s.caller, s.service
+	service.options.Observer.Fault(c.Tenant.Name, c.account.metricLabel(stage), cmp.Or(fault.Limit, string(fault.Cause)))
+	// A busy neighbour can make a sound plugin run out of time, and a request's own parameters can make it fail.
+	isOwnFault := !strings.HasSuffix(fault.Limit, "timeout") && stage.Field == ""
+	if !isOwnFault || !parseReference(stage.Wasm).isUpload() {
+		return
+	}
+	isFirstOfRequest := s.mayQuarantine.Swap(false)
+	if !isFirstOfRequest {
+		return
+	}
+	if reachedLimit := c.account.countFault(stage.SHA256); !reachedLimit {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	err := service.Quarantine(ctx, store.Change{Actor: "server", Tenant: c.Tenant}, stage.SHA256)
+	service.Changed()
+	service.options.Logger.Warn("a plugin kept faulting",
+		"tenant", c.Tenant.Name, "plugin", labelOf(stage), "quarantined", err == nil)
+}
+
+func (a *account) countFault(digest string) (reachedLimit bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	recent := slices.DeleteFunc(a.faults[digest], func(t time.Time) bool { return time.Since(t) > faultWindow })
+	a.faults[digest] = append(recent, time.Now())
+	if len(a.faults[digest]) < faultLimit {
+		return false
+	}
+	delete(a.faults, digest)
+	return true
+}

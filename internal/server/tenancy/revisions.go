@@ -1,0 +1,174 @@
+package tenancy
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"math/rand/v2"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/bundled"
+	"github.com/wasmsample/wasmsample/internal/sandbox/trial"
+	"github.com/wasmsample/wasmsample/internal/server/problem"
+	"github.com/wasmsample/wasmsample/internal/server/store"
+	"github.com/wasmsample/wasmsample/manifest"
+)
+
+// AddRevision stores a manifest with its plugins pinned and its defaults filled in, if that form of
+// it passes a trial. The text may also be a revision as [Service.ShowRevision] returns it.
+func (s *Service) AddRevision(
+	ctx context.Context, c *Caller, chain string, text []byte, activate bool,
+) (store.Revision, error) {
+	posted, err := s.buildPosted(ctx, c, text)
+	if err != nil {
+		return store.Revision{}, err
+	}
+	defer posted.Close()
+	draft, err := draftOf(posted)
+	if err != nil {
+		return store.Revision{}, err
+	}
+	draft.Chain = chain
+	draft.Activate = activate
+	base := parsedChain(fromStore, draft.Manifest)
+	base.reuse = posted
+	if err := s.try(ctx, c, base); err != nil {
+		return store.Revision{}, err
+	}
+	revision, err := s.Store.AddRevision(ctx, c.Change, draft)
+	if err != nil {
+		return store.Revision{}, err
+	}
+	return withHiddenIn(revision)
+}
+
+// buildPosted leaves the recipe out of the cache, where a request could find it with its secrets filled in.
+func (s *Service) buildPosted(ctx context.Context, c *Caller, text []byte) (*manifest.Recipe, error) {
+	var built *cachedRecipe
+	build := func() error {
+		spec, err := s.parsePosted(ctx, c, text)
+		if err != nil {
+			return err
+		}
+		built, err = s.build(ctx, c, Base{origin: fromManifest, spec: func() (*manifest.Spec, error) { return spec, nil }})
+		return err
+	}
+	if err := c.account.loadQueue.run(ctx, func() error { return c.account.loading.spendOnCompiling(build) }); err != nil {
+		return nil, err
+	}
+	return built.Recipe, nil
+}
+
+func draftOf(recipe *manifest.Recipe) (draft store.Draft, err error) {
+	spec, err := recipe.Spec()
+	if err != nil {
+		return draft, err
+	}
+	draft.Bundled = map[string][]byte{}
+	for i, stage := range spec.Stages {
+		if stage.Wasm == "" {
+			continue
+		}
+		reference := parseReference(stage.Wasm)
+		spec.Stages[i].Wasm = reference.label() + "@" + stage.SHA256
+		if reference.isUpload() {
+			draft.Uploads = append(draft.Uploads, store.Plugin{Name: reference.name, SHA256: stage.SHA256})
+		} else if code, _ := bundled.Module(reference.name); digestOf(code) == stage.SHA256 {
+			draft.Bundled[stage.SHA256] = code
+		}
+	}
+	draft.Manifest, err = json.Marshal(spec)
+	if err != nil {
+		return draft, err
+	}
+	if err := hideSecrets(spec, recipe.Stages()); err != nil {
+		return draft, err
+	}
+	draft.Shown, err = json.Marshal(spec)
+	return draft, err
+}
+
+// try loads a draft as the revision that it will be, so that its first request finds it loaded.
+func (s *Service) try(ctx context.Context, c *Caller, draft Base) error {
+	sampler, err := s.Sampler(ctx, c, draft, manifest.Changes{})
+	if err != nil {
+		return err
+	}
+	defer sampler.Close()
+	sampler.mayQuarantine.Store(false) // a fault only refuses the draft
+	chain, err := sampler.NewChain(ctx, 0)
+	if err == nil {
+		defer chain.Close()
+		err = trial.Run(ctx, chain, host.Env{Vocab: s.options.Manifests.Vocab}, false)
+	}
+	if err != nil && ctx.Err() == nil {
+		return problem.New(http.StatusBadRequest, "invalid_manifest",
+			"the manifest fails a trial on made-up logits: %v", err)
+	}
+	return err
+}
+
+// ShowRevision returns one without its secrets.
+func (s *Service) ShowRevision(ctx context.Context, c *Caller, chain string, number int64) (store.Revision, error) {
+	revision, err := s.Revision(ctx, c.Tenant.ID, chain, number)
+	if err != nil {
+		return store.Revision{}, err
+	}
+	return withHiddenIn(revision)
+}
+
+// A Pick is the revision that serves a request.
+type Pick struct {
+	Base
+	Chain    string
+	Revision int64
+}
+
+// Pick takes a chain's name, or name@revision. A user who gives a name keeps to one side of a split.
+func (s *Service) Pick(ctx context.Context, c *Caller, reference, user string) (Pick, error) {
+	chain, number, isPinned := strings.Cut(reference, "@")
+	revision, err := strconv.ParseInt(number, 10, 64)
+	if store.CheckName(chain) != nil || isPinned && err != nil {
+		// The reference is not shown, since it may be a manifest with secrets.
+		return Pick{}, problem.New(http.StatusNotFound, "chain_not_found",
+			"there is no such chain; name one as NAME or NAME@REVISION")
+	}
+	if !isPinned {
+		found, err := s.Chain(ctx, c.Tenant.ID, chain)
+		if err != nil {
+			return Pick{}, err
+		}
+		if len(found.Traffic) == 0 {
+			return Pick{}, problem.New(http.StatusConflict, "no_active_revision",
+				"no revision of the chain %q is active; ask for one as %[1]s@1, or set its traffic", chain)
+		}
+		revision = drawRevision(found.Traffic, chain, user)
+	}
+	text, err := s.Manifest(ctx, c.Tenant.ID, chain, revision)
+	if err != nil {
+		return Pick{}, err
+	}
+	return Pick{Base: parsedChain(fromStore, []byte(text)), Chain: chain, Revision: revision}, nil
+}
+
+func drawRevision(split store.Split, chain, user string) int64 {
+	place := rand.Float64()
+	if user != "" {
+		place = rand.New(rand.NewChaCha8(sha256.Sum256([]byte(chain + " " + user)))).Float64()
+	}
+	total := 0.0
+	for _, share := range split {
+		total += share.Weight
+	}
+	place *= total
+	for _, share := range split {
+		place -= share.Weight
+		if place < 0 {
+			return share.Revision
+		}
+	}
+	return split[len(split)-1].Revision
+}

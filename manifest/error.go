@@ -1,0 +1,81 @@
+package manifest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/wasmsample/wasmsample/internal/params"
+)
+
+// An Error is a mistake in a chain. It says where the mistake was made: in a field, or else in a manifest.
+type Error struct {
+	// Field is the request field, flag or setting at fault. It is empty if the manifest is.
+	Field string
+	// Path is that of the [Spec]. Line counts from 1, and is 0 if the spec was not parsed from a text.
+	Path string
+	Line int
+	// Stage and Param name the stage and its parameter, as far as the mistake is in one.
+	Stage, Param string
+	Err          error
+}
+
+func (e *Error) Error() string {
+	switch {
+	case e.Field != "" && e.Stage != "":
+		return fmt.Sprintf("%s is not valid for the stage %s: %v", e.Field, quoteIfOdd(e.Stage), e.Err)
+	case e.Field != "":
+		return fmt.Sprintf("%s %v", e.Field, e.Err)
+	}
+	place := cmp.Or(e.Path, "the chain")
+	if e.Line > 0 {
+		place += ":" + strconv.Itoa(e.Line)
+	}
+	if e.Stage != "" {
+		place += ": " + quoteIfOdd(e.Stage)
+	}
+	return fmt.Sprintf("%s: %v", place, e.Err)
+}
+
+func (e *Error) Unwrap() error { return e.Err }
+
+func quoteIfOdd(name string) string {
+	if quoted := strconv.Quote(name); quoted != `"`+name+`"` {
+		return quoted
+	}
+	return name
+}
+
+// An unknownStageError already names the stage.
+type unknownStageError struct{ error }
+
+// stageError finds the field or the line that a stage's error is best blamed on.
+func stageError(path string, stage StageSpec, err error) *Error {
+	blamed := &Error{Field: stage.Field, Path: path, Line: stage.line(), Stage: stage.reference(), Err: err}
+	if _, isUnknown := errors.AsType[unknownStageError](err); isUnknown && stage.Field == "" {
+		blamed.Stage = ""
+	}
+	if errors.Is(err, errSkipsSelection) {
+		blamed.Line = stage.source.valueLine("on_fault")
+	}
+	if errors.Is(err, errUnknownLock) {
+		blamed.Line = stage.source.keyLine("locked")
+	}
+	if bad, ok := errors.AsType[*params.Error](err); ok {
+		blamed.Param = bad.Path[0]
+		blamed.Field = cmp.Or(stage.ParamFields[blamed.Param], stage.Field)
+		if stage.source.has("params") {
+			blamed.Line = stage.source.keyLine(append([]string{"params"}, bad.Path...)...)
+		}
+	}
+	return blamed
+}
+
+// line returns that of the stage's name.
+func (s StageSpec) line() int {
+	if s.Wasm != "" {
+		return s.source.valueLine("wasm")
+	}
+	return s.source.valueLine("native")
+}

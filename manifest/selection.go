@@ -1,0 +1,52 @@
+package manifest
+
+import (
+	"errors"
+
+	"github.com/wasmsample/wasmsample/host"
+)
+
+var errSkipsSelection = errors.New("on_fault cannot be skip on the stage that selects the token")
+
+// CheckSelects returns [host.ErrNoSelection], with its line, if the stages do not end with a
+// selection. Such a manifest still loads, since its chain can be a stage of another.
+func (r *Recipe) CheckSelects() error { return r.noSelection }
+
+// checkSelection notes whether the chain ends with a selection, and refuses one that would lose
+// it if a stage were skipped.
+func (r *Recipe) checkSelection() error {
+	var skippableSelector *StageSpec
+	for i, stage := range r.stages {
+		canSelect := stage.Selects || stage.maySelect
+		switch {
+		case canSelect && stage.OnFault != OnFaultSkip:
+			r.noSelection, skippableSelector = nil, nil
+		case canSelect && (r.noSelection != nil || i == 0):
+			r.noSelection, skippableSelector = nil, &stage.StageSpec
+		case !canSelect && (!stage.KeepsSelection || i == 0):
+			r.noSelection = &Error{Path: r.path, Line: stage.line(), Err: host.ErrNoSelection}
+			skippableSelector = nil
+		}
+	}
+	if skippableSelector != nil {
+		return stageError(r.path, *skippableSelector, errSkipsSelection)
+	}
+	return nil
+}
+
+// selectorIndex returns the index of the stage whose selection stands, or the number of stages if
+// there is none. Stages that only watch, such as ban_phrases, may follow it.
+func selectorIndex(stages []prepared) int {
+	undeclared := len(stages)
+	for i := len(stages) - 1; i >= 0; i-- {
+		switch stage := stages[i]; {
+		case stage.Selects:
+			return i
+		case stage.maySelect && undeclared == len(stages):
+			undeclared = i
+		case !stage.KeepsSelection:
+			return undeclared
+		}
+	}
+	return undeclared
+}
