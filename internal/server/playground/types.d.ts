@@ -4,6 +4,7 @@ export interface Schema {
   type?: string | string[];
   description?: string;
   default?: unknown;
+  examples?: unknown[];
   enum?: unknown[];
   minimum?: number;
   maximum?: number;
@@ -42,8 +43,18 @@ export interface Token {
   leaders: Leader[];
 }
 
+export interface ListedStage {
+  name: string;
+  selects: boolean;
+  masks?: boolean;
+  needs_negative?: boolean;
+  native: boolean;
+  bundled: boolean;
+  params: Schema;
+}
+
 export interface Session {
-  data: { name: string; selects: boolean; native: boolean; bundled: boolean; params: Schema }[];
+  data: ListedStage[];
   model: string;
   scopes: string[];
   tenant?: string;
@@ -66,6 +77,7 @@ export interface Stage {
 
 export interface Manifest {
   seed?: number;
+  locked?: boolean;
   stages: Stage[];
   hidden?: string[];
 }
@@ -82,6 +94,7 @@ export interface Kind {
   name: string;
   group: string;
   selects: boolean;
+  masks?: boolean;
   about: string;
   schema?: Schema;
   // Of an upload: its latest version, and the name of its file if it was dropped here.

@@ -1,28 +1,6 @@
 /** @import { Entry, Kind, Manifest, Session, Stage, Upload } from "../types" */
 import { call } from "./api.js";
-
-/**
- * Values with which a new stage does something, where its schema requires one or its default does nothing.
- * @type {Record<string, Record<string, unknown>>}
- */
-const openings = {
-  adaptive_p: { target: 0.5 },
-  ban_phrases: { phrases: ["testament to"] },
-  dry: { multiplier: 0.8 },
-  epsilon_cutoff: { epsilon: 0.003 },
-  eta_cutoff: { eta: 0.003 },
-  grammar: { regex: "[A-Za-z ,.]+" },
-  logit_bias: { bias: { 0: -5 } },
-  min_tokens: { n: 16 },
-  no_repeat_ngram: { n: 3 },
-  penalties: { repeat: 1.1 },
-  quadratic: { factor: 0.3 },
-  tail_free: { z: 0.95 },
-  thinking_budget: { tokens: 32 },
-  top_n_sigma: { n: 1 },
-  typical: { p: 0.9 },
-  xtc: { probability: 0.5 },
-};
+import { isSecret } from "./secrets.js";
 
 /** @type {Record<string, Stage[]>} */
 export const examples = {
@@ -56,10 +34,10 @@ export class Catalogue {
   /** @param {Session} session */
   constructor(session) {
     this.canManage = session.scopes.includes("manage");
-    for (const { name, selects, native, bundled, params: schema } of session.data) {
-      const common = { name, selects, schema, about: schema.description ?? "" };
-      // Guidance needs a second sequence, which a server does not decode.
-      if (native && name !== "guidance") this.add({ ...common, stage: { native: name }, group: "Native" });
+    for (const { name, selects, masks, needs_negative, native, bundled, params: schema } of session.data) {
+      if (needs_negative) continue; // a server decodes no second sequence
+      const common = { name, selects, masks, schema, about: schema.description ?? "" };
+      if (native) this.add({ ...common, stage: { native: name }, group: "Native" });
       if (bundled) this.add({ ...common, stage: { wasm: name }, group: "Bundled Wasm" });
     }
   }
@@ -118,11 +96,18 @@ export class Catalogue {
   }
 
   /**
+   * A new stage starts with the examples in its schema, with which it does something.
    * @param {Kind} kind
    * @returns {Entry}
    */
   newEntry(kind) {
-    const opening = kind.group === "Uploaded" ? {} : openings[kind.name];
-    return { stage: { ...kind.stage, params: structuredClone(opening ?? {}) } };
+    /** @type {Record<string, unknown>} */
+    const params = {};
+    for (const [name, property] of Object.entries(kind.schema?.properties ?? {})) {
+      // An example of a secret is public, so it must not become the value in use.
+      if (!property?.examples?.length || isSecret(kind.schema, name)) continue;
+      params[name] = structuredClone(property.examples[0]);
+    }
+    return { stage: { ...kind.stage, params } };
   }
 }

@@ -12,6 +12,8 @@ export class Editor {
   dragged;
   /** @type {number | undefined} that of a stored chain, which is kept with it */
   seed;
+  /** @type {boolean | undefined} */
+  locked;
   fading = 0;
   list = el("ol", { className: "stages" });
   status = el("p", { className: "toast", role: "status" });
@@ -99,10 +101,11 @@ export class Editor {
     if (!name) return this.say("Choose a chain to load first.");
     this.loader.value = "";
     try {
-      const { stages, seed, hidden } = Object.hasOwn(examples, name)
+      const { stages, seed, locked, hidden } = Object.hasOwn(examples, name)
         ? { stages: examples[name] }
         : await this.catalogue.stored(name);
       this.seed = seed;
+      this.locked = locked;
       this.replace(stages.map((stage) => ({ stage })));
       const secrets = hidden?.map((path) => path.split(".").pop()).join(", ");
       this.say(
@@ -140,7 +143,7 @@ export class Editor {
     const selectors = this.entries.filter(({ stage }) => this.catalogue.kindOf(stage).selects);
     if (kind.selects) for (const old of selectors) old.off = true;
     const place = kind.selects || selectors.length === 0 ? this.entries.length : this.entries.indexOf(selectors[0]);
-    const at = kind.stage.native === "grammar" ? 0 : place; // after a cut it may have nothing to allow
+    const at = kind.masks ? 0 : place; // after a cut it may have nothing to allow
     this.entries.splice(at, 0, entry);
     this.redraw(at, "input");
   }

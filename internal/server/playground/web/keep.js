@@ -51,7 +51,7 @@ function portable(stage, { schema, file }) {
  * @param {Catalogue} catalogue
  * @param {Manifest} manifest
  */
-function spellOut(catalogue, { seed, stages }) {
+function spellOut(catalogue, { seed, locked, stages }) {
   const items = stages.map((stage) => {
     const keys = Object.entries(portable(stage, catalogue.kindOf(stage))).filter(([, value]) => value !== undefined);
     return `  - ${keys.map(([key, value]) => `${key}: ${flow(value)}`).join("\n    ")}\n`;
@@ -60,7 +60,9 @@ function spellOut(catalogue, { seed, stages }) {
     Object.keys(stage.params ?? {}).some((name) => isSecret(catalogue.kindOf(stage).schema, name)),
   );
   const note = hasSecrets ? "# Secret parameters are not shown. Put each in place of its null.\n" : "";
-  return `${note}version: 1\n${seed === undefined ? "" : `seed: ${seed}\n`}stages:\n${items.join("")}`;
+  const seedLine = seed === undefined ? "" : `seed: ${seed}\n`;
+  const lockedLine = locked ? "locked: true\n" : "";
+  return `${note}version: 1\n${seedLine}${lockedLine}stages:\n${items.join("")}`;
 }
 
 /** @param {() => Promise<string>} work */

@@ -41,7 +41,7 @@ export class Lane {
         this.failure.textContent = "";
         this.refresh();
       },
-      keep: () => page.keep({ seed: this.editor.seed, stages: this.editor.stages() }),
+      keep: () => page.keep({ seed: this.editor.seed, locked: this.editor.locked, stages: this.editor.stages() }),
     });
     const legend = el("p", { className: "legend" }, "likely", el("span"), "surprising");
     const head = el("div", { className: "title" }, el("h2", {}, `Text of ${title.replace("C", "c")}`), legend);
