@@ -77,9 +77,15 @@ func TestEachPluginConforms(t *testing.T) {
 		}
 		if twin, err := native.Describe(name); err == nil {
 			subject.Like = name
-			var want, got struct{ Properties, Required any }
+			var want, got struct {
+				Properties map[string]map[string]any
+				Required   []string
+			}
 			require.NoError(t, json.Unmarshal(twin.Params, &want))
 			require.NoError(t, json.Unmarshal(subject.Plugin.Describe().Params, &got))
+			for _, property := range want.Properties {
+				delete(property, "examples") // a twin is described by its native stage
+			}
 			assert.Equal(t, want.Properties, got.Properties, name)
 			assert.ElementsMatch(t, want.Required, got.Required, name)
 		}

@@ -11,9 +11,6 @@ import (
 	"github.com/wasmsample/wasmsample/internal/server/tenancy"
 )
 
-// An object is a mapping in a manifest that the server writes.
-type object = map[string]any
-
 // An exchange is one request and its answer.
 type exchange struct {
 	*http.Request

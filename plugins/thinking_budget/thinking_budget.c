@@ -86,7 +86,7 @@ WS_STATEFUL_SAMPLER(
     .description = "Ends a reasoning model's thinking after a number of tokens, by forcing the "
                    "closing marker. It must come before any stage that cuts.",
     WS_PARAMS(WS_PARAM(tokens, "how many it may think in all; a character is never cut in two",
-                       WS_MIN(0)),
+                       WS_MIN(0), WS_SCHEMA("examples" : [32])),
               WS_PARAM(open, "what starts a thought, in the text or at the end of the prompt",
                        WS_DEFAULT("<think>"), WS_SCHEMA("minLength" : 1, "maxLength" : 64)),
               WS_PARAM(close, "what ends one", WS_DEFAULT("</think>"),

@@ -8,7 +8,7 @@ use wasmsample::{Candidates, Result, Sampler, Stateful, Token};
 wasmsample::params! {
     struct BanPhrases {
         /// texts that never appear, even within a word
-        #[param(maxItems = 100000)]
+        #[param(maxItems = 100000, examples = [["testament to"]])]
         phrases: Vec<String>,
         /// whether capitals and small letters are alike
         #[param(default = true)]
