@@ -56,8 +56,8 @@ func TestASecretIsWithheldFromEachKindOfText(t *testing.T) {
 		"output and a trap":    {"apply", `(call $print) unreachable`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			// A tab is shown as a space, which must not hide the key from the search for it.
-			for _, key := range []string{"open sesame", "open\tsesame"} {
+			// A tab is shown as a space, and output is split into lines. Neither may hide a key from the search.
+			for _, key := range []string{"open sesame", "open\tsesame", "open\nsesame\n", "up\r\nsesame\r\n"} {
 				shown := everythingShown(t, test.export, test.body, key)
 				assert.Contains(t, shown, "a text that holds a secret parameter")
 				assert.NotContains(t, shown, "sesame")

@@ -82,9 +82,16 @@ func (s Secrets) add(value any) {
 	case float64:
 		s.add(JSON(value))
 	case string:
-		if len(value) >= shortestSecret {
-			s[value[:min(len(value), secretPrefix)]] = true
+		s.addText(value)
+		for line := range strings.Lines(value) { // a plugin's output is logged a line at a time
+			s.addText(strings.TrimSpace(line))
 		}
+	}
+}
+
+func (s Secrets) addText(text string) {
+	if len(text) >= shortestSecret {
+		s[text[:min(len(text), secretPrefix)]] = true
 	}
 }
 
