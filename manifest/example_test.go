@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/manifest"
 )
 
@@ -35,4 +36,30 @@ stages:
 	}
 	fmt.Println(token, err)
 	// Output: 2 <nil>
+}
+
+func ExampleRecipe_Compose() {
+	ctx := context.Background()
+	spec := &manifest.Spec{Stages: []manifest.StageSpec{{Wasm: "min_p"}, {Native: "dist"}}}
+	base, err := manifest.Build(ctx, spec, manifest.Options{})
+	if err != nil {
+		panic(err)
+	}
+	defer base.Close()
+
+	recipe, err := base.Compose(ctx, manifest.Changes{
+		Overrides: []manifest.Override{{Stage: "min_p", Param: "p", Value: 0.1, Field: "min_p"}},
+		Added:     []manifest.StageSpec{{Native: "logit_bias", Params: host.Params{"bias": map[int]float64{7: -5}}}},
+	})
+	if err != nil {
+		panic(err)
+	}
+	defer recipe.Close()
+	for _, stage := range recipe.Stages() {
+		fmt.Println(stage.Kind, stage.Params)
+	}
+	// Output:
+	// logit_bias map[bias:map[7:-5]]
+	// min_p map[p:0.1]
+	// dist map[]
 }

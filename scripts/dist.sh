@@ -9,7 +9,7 @@ fi
 name=wasmsample-$VERSION-$(go env GOOS)-$(go env GOARCH)
 rm -rf "dist/$name"
 scripts/install.sh "dist/$name"
-cp -R README.md CHANGELOG.md LICENSE docs manifests "dist/$name/"
+cp -R README.md CHANGELOG.md CONTRIBUTING.md SECURITY.md LICENSE docs manifests "dist/$name/"
 tar -C dist -czf "dist/$name.tar.gz" "$name"
 rm -rf "dist/$name"
 echo "dist/$name.tar.gz"
