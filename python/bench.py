@@ -1,4 +1,4 @@
-"""Times chains beside transformers' own processors and sampling. docs/performance.md has the method."""
+"""Times chains against transformers' own processors and sampling. docs/performance.md has the method."""
 
 import statistics
 import time
@@ -12,7 +12,7 @@ import transformers as hf
 from wasmsample import Chain, Manifest
 from wasmsample.transformers import ChainLogitsProcessor
 
-SIZE, PROMPT, STEPS, TARGET = 128_256, 64, 30, 10
+VOCAB_SIZE, PROMPT_LENGTH, STEPS, TARGET_SPEEDUP = 128_256, 64, 30, 10
 TEMPERATURE = "{native: temperature, params: {t: 0.8}}, {native: dist}"
 CHAINS = {
     "default": (
@@ -27,13 +27,16 @@ CHAINS = {
     "wasm min_p": ("{wasm: min_p}", [hf.MinPLogitsWarper(0.05)]),
 }
 
-Side = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
+Sampler = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
 
 
-def sides(name: str, batch: int) -> list[Side]:
-    """Each takes the tokens so far and the logits, and returns the next tokens as generate would."""
+def samplers(name: str, batch: int) -> list[Sampler]:
+    """Returns transformers' sampler, ours called directly, and ours as a logits processor.
+
+    Each takes the tokens so far and the logits, and returns the next tokens as generate would.
+    """
     stages, processors = CHAINS[name]
-    manifest = Manifest(text=f"stages: [{stages}, {TEMPERATURE}]", vocab=SIZE)
+    manifest = Manifest(text=f"stages: [{stages}, {TEMPERATURE}]", vocab=VOCAB_SIZE)
     theirs = hf.LogitsProcessorList([*processors, hf.TemperatureLogitsWarper(0.8)])
     ours = ChainLogitsProcessor(manifest, SimpleNamespace(eos_token_id=None, pad_token_id=None), seed=1)
     chain = Chain(manifest, seed=1, sequences=batch)
@@ -52,18 +55,18 @@ def sides(name: str, batch: int) -> list[Side]:
 
 def measure(name: str, batch: int) -> list[float]:
     random = np.random.default_rng(1)
-    ranked = (-1.6 * np.log(np.arange(1, SIZE + 1))).astype(np.float32)
-    contenders, ids = sides(name, batch), torch.randint(SIZE, (batch, PROMPT))
+    ranked = (-1.6 * np.log(np.arange(1, VOCAB_SIZE + 1))).astype(np.float32)
+    contenders, ids = samplers(name, batch), torch.randint(VOCAB_SIZE, (batch, PROMPT_LENGTH))
     times: list[list[float]] = [[] for _ in contenders]
     for _ in range(STEPS):
         source = torch.from_numpy(np.stack([random.permutation(ranked) for _ in range(batch)]))
-        for side, own in zip(contenders, times, strict=True):
-            logits = source.clone()  # as a model leaves it
+        for sampler, sampler_times in zip(contenders, times, strict=True):
+            logits = source.clone()  # freshly written, as a model's logits are
             start = time.perf_counter()
-            tokens = side(ids, logits)
-            own.append(time.perf_counter() - start)
+            tokens = sampler(ids, logits)
+            sampler_times.append(time.perf_counter() - start)
         ids = torch.cat([ids, tokens[:, None]], 1)
-    return [1e6 * statistics.median(own) for own in times]
+    return [1e6 * statistics.median(sampler_times) for sampler_times in times]
 
 
 def main() -> None:
@@ -72,7 +75,7 @@ def main() -> None:
     for name in CHAINS:
         for batch in (1, 32):
             theirs, *ours = measure(name, batch)
-            cells = [f"{us:,.0f} | {theirs / us:.1f}×{' (missed)' * (theirs < TARGET * us)}" for us in ours]
+            cells = [f"{us:,.0f} | {theirs / us:.1f}×{' (missed)' * (theirs < TARGET_SPEEDUP * us)}" for us in ours]
             print(f"| {name} | {batch} | {theirs:,.0f} | {' | '.join(cells)} |", flush=True)
 
 

@@ -18,9 +18,9 @@ class Hook(BuildHookInterface):  # type: ignore[type-arg]
             raise RuntimeError("build the wheel in a whole checkout, since it needs the Go sources")
         if shutil.which("go") is None:
             raise RuntimeError("building wasmsample needs Go 1.26 and a C compiler on PATH")
-        self.scratch = tempfile.TemporaryDirectory()
-        # An editable install reads the package where it lies.
-        folder = Path(self.root, "src/wasmsample") if version == "editable" else Path(self.scratch.name)
+        self.temp_dir = tempfile.TemporaryDirectory()
+        # An editable install imports the package from the source tree.
+        folder = Path(self.root, "src/wasmsample") if version == "editable" else Path(self.temp_dir.name)
         library = folder / "libwasmsample.so"
         env = {**os.environ, "CGO_ENABLED": "1"}
         subprocess.run(

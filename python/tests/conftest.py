@@ -12,7 +12,7 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def need(module):
-    """Skips for want of a module, but not in CI."""
+    """Imports a module. If it is missing, the test is skipped, or fails in CI."""
     if os.environ.get("CI") == "true":
         return importlib.import_module(module)
     return pytest.importorskip(module)
@@ -68,7 +68,7 @@ def folder(tmp_path_factory):
 def config(folder):
     from vllm.config import DeviceConfig, ModelConfig, VllmConfig
 
-    # The check is for what decoding needs, such as Triton.
+    # vLLM's check requires what only decoding needs, such as Triton.
     with mock.patch("vllm.platforms.cpu.CpuPlatform.check_and_update_config"):
         config = VllmConfig(device_config=DeviceConfig("cpu"))
     config.model_config = ModelConfig(MODEL, max_model_len=128)

@@ -18,7 +18,7 @@ def stages(text, **options):
     return Manifest(text=f"stages: [{text}]", **options)
 
 
-def play(chain, logits):
+def sample_all(chain, logits):
     tokens = []
     for row in logits:
         tokens.append(chain.sample(row))
@@ -33,24 +33,24 @@ def test_the_tokens_are_those_of_go(path, command, tmp_path):
     want = command("sample", "-f", path, "--logits", tmp_path / "rows.npy", "--seed=7", "--history=1,2,3")
     chain = Chain(path, seed=7)
     chain.prime([1, 2, 3])
-    assert play(chain, logits) == [int(token) for token in want.split()]
+    assert sample_all(chain, logits) == [int(token) for token in want.split()]
 
 
-def test_a_batch_is_its_sequences_alone():
+def test_a_batch_picks_what_its_sequences_do_separately():
     manifest, logits = Manifest(CREATIVE), rows(60).reshape(20, 3, -1)
-    together = np.array(play(Chain(manifest, seed=5, sequences=3), logits))
+    together = np.array(sample_all(Chain(manifest, seed=5, sequences=3), logits))
     for i in range(3):
-        assert together[:, i].tolist() == play(Chain(manifest, seed=5 + i), logits[:, i])
+        assert together[:, i].tolist() == sample_all(Chain(manifest, seed=5 + i), logits[:, i])
 
 
 @pytest.mark.parametrize("fork", [Chain.clone, copy.copy, copy.deepcopy])
 def test_clone_reset_and_the_reported_seed(fork):
     chain, logits = Chain(CREATIVE), rows(40)
-    first = play(chain, logits[:20])
+    first = sample_all(chain, logits[:20])
     clone = fork(chain)
-    assert play(clone, logits[20:]) == play(chain, logits[20:])
+    assert sample_all(clone, logits[20:]) == sample_all(chain, logits[20:])
     chain.reset()
-    assert play(chain, logits[:20]) == first == play(Chain(CREATIVE, seed=chain.seed), logits[:20])
+    assert sample_all(chain, logits[:20]) == first == sample_all(Chain(CREATIVE, seed=chain.seed), logits[:20])
 
 
 def test_every_layout_gives_the_same_picks():
@@ -75,7 +75,7 @@ def test_logits_are_not_copied():
 
 
 def test_the_gil_is_released():
-    """Opening a pipe waits inside the library, for a writer that only another Python thread can be."""
+    """The library blocks on reading a pipe, and the Python thread that writes to the pipe needs the GIL."""
     read, write = os.pipe()
     writer = threading.Timer(0.2, lambda: (os.write(write, b"stages: [{native: dist}]"), os.close(write)))
     writer.start()
@@ -108,7 +108,7 @@ def test_a_vocabulary_outlives_its_manifest():
         stages("{native: logit_bias, params: {text: {z: 1}}}", vocab=vocab)
     del vocab
     gc.collect()
-    assert play(chain.clone(), np.zeros((3, 3))) == [1, 0, 2]
+    assert sample_all(chain.clone(), np.zeros((3, 3))) == [1, 0, 2]
     assert biased.sample([0, 0, 0]) == 1
 
 
@@ -120,7 +120,7 @@ def test_a_chain_outlives_a_closed_manifest():
         Chain(manifest)
 
 
-def test_a_preset_is_named_as_one(tmp_path):
+def test_the_error_for_a_preset_suggests_importing_it(tmp_path):
     (tmp_path / "config.json").write_text('{"do_sample": true, "temperature": 0.6}')
     with pytest.raises(Error, match="manifest import"):
         Manifest(tmp_path / "config.json")

@@ -151,7 +151,7 @@ def test_pieces_spell_what_was_tokenized(tokenizer):
 
 
 @pytest.mark.parametrize(("coarseness", "width"), [(1e-4, 5 + 8 + 32), (100, 2000)])
-def test_a_shortlist_picks_the_same_and_a_tie_brings_the_whole_row(coarseness, width, monkeypatch):
+def test_a_shortlist_picks_the_same_and_a_tie_fetches_the_whole_row(coarseness, width, monkeypatch):
     pick, widths, sample = need("wasmsample._torch").pick, set(), Chain.sample
     text = (
         "stages: [{native: penalties, params: {last_n: 8, repeat: 9}}, {native: top_k, params: {k: 5}}, {native: dist}]"

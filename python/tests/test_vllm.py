@@ -39,7 +39,7 @@ class FirstRunner:
         if self.running.pop(str(id(s)), None):
             self.batch.remove_request(str(id(s)))
 
-    def step(self, sequences, logits_of, unready=()):
+    def step(self, sequences, logits_of, in_prefill=()):
         from vllm.v1.worker.gpu_input_batch import CachedRequestState
 
         before, self.running = self.running, {str(id(s)): s for s in sequences}
@@ -58,7 +58,7 @@ class FirstRunner:
         logits = torch.stack([logits_of(s) for s in order])
         for processor in self.processors.non_argmax_invariant:
             logits = processor.apply(logits)
-        return finish(order, logits, unready, self.placeholders)
+        return record_picks(order, logits, in_prefill, self.placeholders)
 
 
 class SecondRunner:
@@ -76,7 +76,7 @@ class SecondRunner:
     def preempt(self, s):
         self.states.remove_request(str(id(s)))
 
-    def step(self, sequences, logits_of, unready=()):
+    def step(self, sequences, logits_of, in_prefill=()):
         from vllm.v1.worker.gpu.sample.logits_processor import LogitsContext
 
         slots, lengths = [], []
@@ -85,32 +85,32 @@ class SecondRunner:
             if is_new:
                 self.states.add_request(str(id(s)), len(s.prompt), tokens, 0, 64)
             slots.append(self.states.req_id_to_index[str(id(s))])
-            lengths.append(len(tokens) - (s in unready))
+            lengths.append(len(tokens) - (s in in_prefill))
             self.states.all_token_ids.gpu[slots[-1], : len(tokens)] = torch.tensor(tokens)
             if is_new:
                 assert self.processor.add_request(slots[-1], s.params) == (s.name is not None)
         last = self.states.all_token_ids.gpu[slots, np.array(lengths) - 1]
         mapping, positions = torch.tensor(slots), torch.tensor(lengths) - 1
         context = LogitsContext(mapping, mapping, np.array(slots), 0 * mapping, last, positions, np.array(lengths))
-        return finish(
+        return record_picks(
             sequences,
             self.processor.apply(torch.stack([logits_of(s) for s in sequences]), context),
-            unready,
+            in_prefill,
         )
 
 
-def finish(order, logits, unready, placeholders=False):
+def record_picks(order, logits, in_prefill, placeholders=False):
     for s, row in zip(order, logits, strict=True):
-        if s not in unready:
+        if s not in in_prefill:
             assert row.isfinite().sum() == (SIZE if s.name is None else 1)
             s.picks.append(int(row.argmax()))
             s.output.append(-1 if placeholders else s.picks[-1])
 
 
-HAS_FIRST = vllm.__version_tuple__ < (0, 34)
+HAS_FIRST_RUNNER = vllm.__version_tuple__ < (0, 34)
 
 
-@pytest.fixture(params=["first", "first, scheduling ahead", "second"] if HAS_FIRST else ["second"])
+@pytest.fixture(params=["first", "first, scheduling ahead", "second"] if HAS_FIRST_RUNNER else ["second"])
 def runner(request, config):
     return SecondRunner(config) if request.param == "second" else FirstRunner(config, "ahead" in request.param)
 
@@ -123,11 +123,11 @@ def logits_of(s):
 
 
 def test_requests_keep_their_chains_as_they_come_go_and_move(runner, folder):
-    chance = random.Random(2)
+    rng = random.Random(2)
     sequences = [Sequence(["creative", "steady", None][i % 3], seed=i + 1) for i in range(12)]
     for _ in range(60):
-        batch = chance.sample(sequences, chance.randint(1, SLOTS))
-        runner.step(batch, logits_of, unready=[s for s in batch if not s.output and chance.random() < 0.5])
+        batch = rng.sample(sequences, rng.randint(1, SLOTS))
+        runner.step(batch, logits_of, in_prefill=[s for s in batch if not s.output and rng.random() < 0.5])
     for s in (s for s in sequences if s.name):
         chain = Chain(folder / f"{s.name}.yaml", seed=s.params.seed)
         chain.prime(s.prompt)
@@ -142,23 +142,23 @@ def test_a_grammar_goes_on_after_preemption(runner, tokenizer):
     for step in range(5):
         if step == 2:
             runner.preempt(s)
-            runner.step([s], logits_of, unready=[s])
+            runner.step([s], logits_of, in_prefill=[s])
         runner.step([s], logits_of)
     assert tokenizer.decode(s.picks[:3]).isdigit() and s.picks[3:] == [END, END]
 
 
 @pytest.mark.parametrize("name", ["creative", "steady"])
 def test_picks_that_are_thrown_away_change_no_text(runner, name):
-    undisturbed, s, chance = Sequence(name), Sequence(name), random.Random(3)
+    undisturbed, s, rng = Sequence(name), Sequence(name), random.Random(3)
     for _ in range(30):
         runner.step([undisturbed], logits_of)
     while len(s.picks) < 30:
-        if chance.random() < 0.4:
+        if rng.random() < 0.4:
             runner.preempt(s)
-            dropped = len(s.picks) - min(len(s.picks), chance.randint(0, 2))  # those that were still on their way
-            s.picks, s.output = s.picks[:dropped], s.picks[:dropped]
-            for _ in range(chance.randint(0, 2)):  # chunks of the prefill, whose logits are another position's
-                runner.step([s], lambda _: -LOGITS[0], unready=[s])
+            kept = len(s.picks) - min(len(s.picks), rng.randint(0, 2))  # drops picks in flight
+            s.picks, s.output = s.picks[:kept], s.picks[:kept]
+            for _ in range(rng.randint(0, 2)):  # chunks of the prefill, whose logits are another position's
+                runner.step([s], lambda _: -LOGITS[0], in_prefill=[s])
         runner.step([s], logits_of)
     assert s.picks == undisturbed.picks
 
@@ -171,7 +171,7 @@ def test_a_failure_ends_only_its_request(runner):
 
 
 def test_a_worker_that_lacks_the_chains_ends_the_request(config, monkeypatch):
-    monkeypatch.setattr("wasmsample.vllm.allowed", dict)
+    monkeypatch.setattr("wasmsample.vllm.allowed_chains", dict)
     SecondRunner(config).step([s := Sequence("steady")], logits_of)
     assert s.picks == [END]
 

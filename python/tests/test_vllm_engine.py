@@ -6,7 +6,7 @@ import os
 from unittest import mock
 
 import pytest
-from test_vllm import END, HAS_FIRST, LOGITS, SecondRunner, Sequence, vllm
+from test_vllm import END, HAS_FIRST_RUNNER, LOGITS, SecondRunner, Sequence, vllm
 
 from wasmsample import Chain
 
@@ -79,7 +79,7 @@ class Engine:
             added = [(r.request_id, r.sampling_params, list(r.all_token_ids), r.num_prompt_tokens) for r in new]
             known |= set(batch)
             (picks,) = self.executor.collective_rpc("step", args=(added, removed, batch))
-            indexes = {"req_id_to_index": {name: i for i, name in enumerate(batch)}} if HAS_FIRST else {}
+            indexes = {"req_id_to_index": {name: i for i, name in enumerate(batch)}} if HAS_FIRST_RUNNER else {}
             output = ModelRunnerOutput(req_ids=batch, sampled_token_ids=picks, **indexes)
             for sent in self.scheduler.update_from_output(plan, output).values():
                 for one in sent.outputs:

@@ -1,4 +1,4 @@
-// What the server sends, as internal/server/openapi.yaml and docs/tracing.md have it.
+// What the server sends, as internal/server/openapi.yaml and docs/tracing.md describe it.
 
 export interface Schema {
   type?: string | string[];
@@ -97,7 +97,7 @@ export interface Kind {
   masks?: boolean;
   about: string;
   schema?: Schema;
-  // Of an upload: its latest version, and the name of its file if it was dropped here.
+  // Only for an upload: the digest of its latest version, and its file's name if it was uploaded from this page.
   sha256?: string;
   file?: string;
 }

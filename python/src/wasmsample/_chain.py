@@ -16,8 +16,8 @@ from ._manifest import Manifest
 class Chain:
     """A manifest's stages, with their state for one sequence or for a batch of them.
 
-    A method takes a row for each sequence, or for just one a bare row. Logits that are float32 and contiguous along
-    a row are read where they lie. Each call releases the GIL.
+    A method takes a row of logits for each sequence. With only one sequence, it also takes a one-dimensional row.
+    Logits that are float32 and contiguous along a row are not copied. Each call releases the GIL.
     """
 
     def __init__(
@@ -27,39 +27,42 @@ class Chain:
         seed: int | None = None,
         sequences: int = 1,
     ) -> None:
-        """Sequence i has the seed plus i. With no seed it is the manifest's, and for -1 or none a random one."""
+        """Sequence i gets the seed plus i.
+
+        The seed defaults to the manifest's. If it is -1, or the manifest has none either, it is random.
+        """
         if not isinstance(manifest, Manifest):
             manifest = Manifest(manifest)
         if sequences < 1:
             raise ValueError("a chain needs at least one sequence")
-        first = _new(manifest, seed)
+        first = _new_sequence(manifest, seed)
         start = call("chain_seed", first.number)
-        self._hold([first, *(_new(manifest, _seed_after(start, i)) for i in range(1, sequences))])
+        self._set_handles([first, *(_new_sequence(manifest, _seed_after(start, i)) for i in range(1, sequences))])
 
-    def _hold(self, handles: list[Handle]) -> Self:
+    def _set_handles(self, handles: list[Handle]) -> Self:
         self._handles = handles
         self._numbers = (ctypes.c_uint64 * len(handles))(*(handle.number for handle in handles))
         return self
 
     @classmethod
-    def _of(cls, handles: Iterable[Handle]) -> Self:
-        return cls.__new__(cls)._hold(list(handles))
+    def _from_handles(cls, handles: Iterable[Handle]) -> Self:
+        return cls.__new__(cls)._set_handles(list(handles))
 
     @classmethod
     def join(cls, chains: Iterable[Chain]) -> Self:
-        """Returns a batch of other chains' sequences, which it shares with them. Their manifests may differ."""
-        return cls._of(handle for chain in chains for handle in chain._handles)
+        """Returns a batch that shares the sequences of other chains. Their manifests may differ."""
+        return cls._from_handles(handle for chain in chains for handle in chain._handles)
 
     def __len__(self) -> int:
         return len(self._handles)
 
     def __getitem__(self, index: int) -> Self:
-        """Returns one of the sequences, which it shares with this chain."""
-        return self._of([self._handles[operator.index(index)]])
+        """Returns a chain of one sequence, whose state it shares with this chain."""
+        return self._from_handles([self._handles[operator.index(index)]])
 
     @property
     def seed(self) -> int:
-        """That of the first sequence. Giving it to a new chain repeats this one."""
+        """The first sequence's seed. A new chain with that seed repeats this chain's picks."""
         return call("chain_seed", self._numbers[0])
 
     @property
@@ -69,27 +72,27 @@ class Chain:
         return max(lengths) if all(lengths) else 0
 
     def prime(self, prompt: ArrayLike) -> None:
-        """Tells every sequence of one prompt. For prompts that differ, prime each `chain[i]`."""
-        tokens = _tokens(prompt)
+        """Gives every sequence the same prompt. For prompts that differ, prime each `chain[i]`."""
+        tokens = _as_tokens(prompt)
         if tokens.ndim != 1:
             raise ValueError("a prompt must be one list of tokens; for several, prime each chain[i]")
         for number in self._numbers:
             call("chain_prime", number, tokens.ctypes.data, len(tokens))
 
     def sample(self, logits: ArrayLike, *, ids: ArrayLike | None = None) -> Any:  # noqa: ANN401
-        """Returns an int for a bare row, or else an array of int32. It does not accept the tokens.
+        """Returns the picks: an int for a one-dimensional row, or else an array of int32. Call `accept` next.
 
         With `ids`, of the same shape, the rows hold only those tokens' logits, and the others are banned.
         """
         given = np.asarray(logits, np.float32)
-        rows, names = self._rows(given), None if ids is None else _tokens(ids)
-        if names is not None and names.shape != given.shape:
-            raise ValueError(f"the ids have the shape {names.shape}, and the logits {given.shape}")
-        if names is not None or rows.strides[1] != rows.itemsize or rows.strides[0] < 0 or not rows.flags.aligned:
+        rows, token_ids = self._as_rows(given), None if ids is None else _as_tokens(ids)
+        if token_ids is not None and token_ids.shape != given.shape:
+            raise ValueError(f"the ids have the shape {token_ids.shape}, and the logits {given.shape}")
+        if token_ids is not None or rows.strides[1] != rows.itemsize or rows.strides[0] < 0 or not rows.flags.aligned:
             rows = rows.copy()
         tokens = np.empty(len(self), np.int32)
         try:
-            addresses = rows.ctypes.data, None if names is None else names.ctypes.data
+            addresses = rows.ctypes.data, None if token_ids is None else token_ids.ctypes.data
             width, stride = rows.shape[1], rows.strides[0] // rows.itemsize
             call("batch_sample", self._numbers, len(self), *addresses, width, stride, tokens.ctypes.data)
         except Error as error:
@@ -100,11 +103,11 @@ class Chain:
     def apply(self, logits: NDArray[np.float32]) -> Any:  # noqa: ANN401
         """Changes logits in place, with -inf for each token that is cut.
 
-        It takes the place of `sample`, and returns the picks as that does, or -1 if the stages select none.
+        Use it instead of `sample`. It returns the picks in the same form, with -1 if the stages select no token.
         """
         if not isinstance(logits, np.ndarray) or logits.dtype != np.float32 or not logits.flags.writeable:
             raise TypeError("logits to change in place must be a writable NumPy array of float32")
-        rows = self._rows(logits)
+        rows = self._as_rows(logits)
         if rows.strides[1] != rows.itemsize or not rows.flags.aligned:
             raise ValueError("logits to change in place must be contiguous along a row")
         tokens = np.empty(len(self), np.int32)
@@ -113,8 +116,8 @@ class Chain:
         return int(tokens[0]) if logits.ndim == 1 else tokens
 
     def accept(self, tokens: ArrayLike) -> None:
-        """Tells each sequence of the token that it gained."""
-        accepted = _tokens(tokens)
+        """Appends one token to each sequence's history."""
+        accepted = _as_tokens(tokens)
         if accepted.size != len(self):
             raise ValueError(f"there are {accepted.size} tokens for {len(self)} sequences")
         call("batch_accept", self._numbers, len(self), accepted.ctypes.data)
@@ -126,7 +129,7 @@ class Chain:
 
     def clone(self) -> Self:
         """Returns an independent chain that continues as this one would."""
-        return self._of(Handle("chain", call("chain_clone", h.number), h.needs) for h in self._handles)
+        return self._from_handles(Handle("chain", call("chain_clone", h.number), h.keep_alive) for h in self._handles)
 
     __copy__ = clone
 
@@ -134,7 +137,7 @@ class Chain:
         return self.clone()
 
     def close(self) -> None:
-        """Frees the sequences now, and not when the last reference to them goes."""
+        """Frees the sequences at once, without waiting for garbage collection."""
         for handle in self._handles:
             handle.free()
 
@@ -144,7 +147,7 @@ class Chain:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _rows(self, logits: NDArray[np.float32]) -> NDArray[np.float32]:
+    def _as_rows(self, logits: NDArray[np.float32]) -> NDArray[np.float32]:
         rows = logits[None] if logits.ndim == 1 else logits
         if rows.ndim != 2 or len(rows) != len(self):
             raise ValueError(
@@ -153,19 +156,19 @@ class Chain:
         return rows
 
 
-def _new(manifest: Manifest, seed: int | None) -> Handle:
+def _new_sequence(manifest: Manifest, seed: int | None) -> Handle:
     if seed is not None and not -(1 << 63) <= operator.index(seed) < 1 << 64:
         raise ValueError("a seed must fit in 64 bits")
     pointer = None if seed is None else ctypes.byref(ctypes.c_int64(seed))
-    return Handle("chain", call("chain_new", manifest._handle.number, pointer), manifest._handle.needs)
+    return Handle("chain", call("chain_new", manifest._handle.number, pointer), manifest._handle.keep_alive)
 
 
 def _seed_after(seed: int, count: int) -> int:
-    """Counts past the one that means random."""
+    """Returns seed + count, but skips -1, which means a random seed."""
     return seed + count + (seed < -1 <= seed + count)
 
 
-def _tokens(given: ArrayLike) -> NDArray[np.int32]:
+def _as_tokens(given: ArrayLike) -> NDArray[np.int32]:
     array = np.asarray(given)
     tokens = array.astype(np.int32, order="C", copy=False) if array.dtype.kind in "iu" or array.size == 0 else None
     if tokens is None or tokens is not array and not np.array_equal(tokens, array):

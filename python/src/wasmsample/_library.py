@@ -11,7 +11,7 @@ class Error(Exception):
     """A manifest that is not valid, a bad row of logits, or a stage that failed."""
 
     tokens: list[int] | None = None
-    """From sampling a batch: each row's pick, with -1 for those that failed."""
+    """If sampling a batch failed: each row's pick, with -1 for the rows that failed."""
 
 
 Tokenizer = ctypes.CFUNCTYPE(c_int32, c_void_p, c_void_p, c_size_t, c_int, ctypes.POINTER(c_int32), c_size_t)
@@ -52,7 +52,8 @@ _SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
 }
 
 
-# Not on import: Go's threads do not survive a fork, and vLLM imports this before it forks its workers.
+# The library is loaded on first use. Go's threads do not survive a fork, and vLLM imports this module before it
+# forks its workers.
 @functools.cache
 def _load() -> tuple[ctypes.CDLL, int]:
     library = ctypes.CDLL(str(Path(__file__).with_name("libwasmsample.so")))
@@ -63,8 +64,8 @@ def _load() -> tuple[ctypes.CDLL, int]:
 
 
 def call(name: str, *arguments: object) -> int:
-    library, process = _load()
-    if process != os.getpid():
+    library, loading_pid = _load()
+    if loading_pid != os.getpid():
         raise Error("wasmsample was in use before this process forked; start processes by spawn, or fork first")
     result: int = getattr(library, "wasmsample_" + name)(*arguments)
     if result <= 0 and (message := library.wasmsample_last_error()):
@@ -73,16 +74,19 @@ def call(name: str, *arguments: object) -> int:
 
 
 class Handle:
-    """Frees a manifest or a chain with the last reference to it. Until then it keeps what that needs."""
+    """Owns a manifest or a chain in the C library, and frees it when the handle is collected.
 
-    def __init__(self, kind: str, number: int, needs: object) -> None:
-        self.number, self.needs = number, needs
-        library, self._process = _load()
-        # Both are held here, since a module's names may be gone by the time of __del__.
+    `keep_alive` is an object that the library still uses, such as the tokenizer's callback.
+    """
+
+    def __init__(self, kind: str, number: int, keep_alive: object) -> None:
+        self.number, self.keep_alive = number, keep_alive
+        library, self._loading_pid = _load()
+        # Both functions are stored here, because a module's globals may be gone when __del__ runs.
         self._free, self._getpid = getattr(library, f"wasmsample_{kind}_free"), os.getpid
 
     def free(self) -> None:
-        if self._process == self._getpid():
+        if self._loading_pid == self._getpid():
             self._free(self.number)
 
     __del__ = free
@@ -91,7 +95,7 @@ class Handle:
         raise TypeError("a manifest or a chain cannot be pickled, since it lives in this process")
 
 
-def text(value: str) -> bytes:
+def c_string(value: str) -> bytes:
     if "\0" in value:
         raise ValueError("a text cannot have a NUL character")
     return os.fsencode(value)

@@ -28,7 +28,9 @@ class Manifest:
         ceilings: Mapping[str, str | int] | None = None,
         trusted_keys: Iterable[str] | None = None,
     ) -> None:
-        """Reads the file, or else `text`, whose paths are then relative to that of the file.
+        """Reads the manifest from `text` if that is given, or else from `path`.
+
+        Plugins' paths are relative to the folder of `path`, even with `text`.
 
         `vocab` may be only a size. `ceilings` bound plugins' limits, as in `{"memory": "32MiB"}`. With
         `trusted_keys`, a plugin that is not bundled must be signed by one of those minisign public keys.
@@ -36,29 +38,29 @@ class Manifest:
         if path is None and text is None:
             raise TypeError("a manifest needs a path or a text")
         options = _library.Options(struct_size=ctypes.sizeof(_library.Options), context_size=_int32(context_size))
-        options.ceilings = _library.text(
-            " ".join(f"{name}={str(most).replace(' ', '')}" for name, most in (ceilings or {}).items())
+        options.ceilings = _library.c_string(
+            " ".join(f"{name}={str(limit).replace(' ', '')}" for name, limit in (ceilings or {}).items())
         )
         if text is not None:
-            options.text = _library.text(text)
+            options.text = _library.c_string(text)
         if trusted_keys is not None:
-            options.trusted_keys = _library.text(
+            options.trusted_keys = _library.c_string(
                 trusted_keys if isinstance(trusted_keys, str) else "\n".join(trusted_keys)
             )
         if isinstance(vocab, Vocab):
-            _lend(vocab, options)
+            _set_vocab(vocab, options)
         else:
             options.vocab_size = _int32(vocab or 0)
         number = _library.call(
-            "manifest_open", _library.text("manifest" if path is None else os.fspath(path)), ctypes.byref(options)
+            "manifest_open", _library.c_string("manifest" if path is None else os.fspath(path)), ctypes.byref(options)
         )
-        self._handle = _library.Handle("manifest", number, needs=options)
+        self._handle = _library.Handle("manifest", number, keep_alive=options)
         self.selects = bool(_library.call("manifest_selects", number))
         """Whether its stages end by selecting a token. If not, they only change the logits."""
-        self._sized = options.vocab_size > 0
+        self._knows_vocab_size = options.vocab_size > 0
 
     def close(self) -> None:
-        """Frees it now, and not when the last reference to it goes. Its chains go on working."""
+        """Frees the manifest at once, without waiting for garbage collection. Its chains keep working."""
         self._handle.free()
 
     def __enter__(self) -> Self:
@@ -75,7 +77,7 @@ def open_for_model(
     end_tokens: Collection[int],
     context_size: int = 0,
 ) -> list[Manifest]:
-    """A tokenizer that cannot be read matters only to stages that read text."""
+    """Opens manifests with a model's vocabulary. An unreadable tokenizer is an error only if a stage reads text."""
     try:
         vocab = Vocab.from_tokenizer(tokenizer, size=size, end_tokens=end_tokens)
     except ValueError as unreadable:
@@ -92,7 +94,7 @@ def _int32(count: int) -> int:
     return count
 
 
-def _lend(vocab: Vocab, options: _library.Options) -> None:
+def _set_vocab(vocab: Vocab, options: _library.Options) -> None:
     flags = np.zeros(len(vocab.pieces), np.uint8)
     for bit, tokens in enumerate([vocab.end_tokens, vocab.begin_tokens, vocab.control_tokens]):
         if not all(0 <= token < len(flags) for token in tokens):
@@ -105,10 +107,10 @@ def _lend(vocab: Vocab, options: _library.Options) -> None:
     )
     options.piece_ends = np.cumsum([len(piece) for piece in vocab.pieces], dtype=np.uint32).tobytes()
     if vocab.tokenize is not None:
-        options.tokenize = _library.Tokenizer(_for_c(vocab.tokenize))
+        options.tokenize = _library.Tokenizer(_c_tokenizer(vocab.tokenize))
 
 
-def _for_c(tokenize: Callable[[str, bool], Sequence[int]]) -> Callable[..., int]:
+def _c_tokenizer(tokenize: Callable[[str, bool], Sequence[int]]) -> Callable[..., int]:
     def callback(
         _: int,
         text: int,
@@ -122,7 +124,7 @@ def _for_c(tokenize: Callable[[str, bool], Sequence[int]]) -> Callable[..., int]
             for i, token in enumerate(tokens[:capacity]):
                 out[i] = token
             return len(tokens)
-        except BaseException:  # none can pass through C
+        except BaseException:  # an exception cannot pass through C
             logging.getLogger("wasmsample").exception("the tokenizer failed")
             return -1
 

@@ -16,10 +16,12 @@ from ._vllm_hooks import Failure
 
 
 class Request:
-    """One sequence's chain, which outlasts preemption. A failure ends only it, since an exception stops the engine.
+    """One request's chain, which survives preemption.
 
-    The engine may throw picks away and ask again. A token that the chain has accepted is then given again with no
-    new draw, so the text is that of an undisturbed run.
+    A failure is recorded and not raised, because an exception would stop the whole engine.
+
+    The engine may discard picks and ask for them again. A token that the chain has already accepted is then
+    repeated with no new draw, so the text is the same as in an undisturbed run.
     """
 
     def __init__(self, manifest: Manifest | None, seed: int, end_token: int) -> None:
@@ -28,10 +30,10 @@ class Request:
         self.shortlist = 0
         self.prompt: list[int] | None = None
         self.tokens: list[int] = []  # generated and accepted
-        self.pick: int | None = None  # the one after those
+        self.pick: int | None = None  # the next token, picked but not yet accepted
         self.position = 0  # how many of the tokens the engine has
         self.failure: Failure | None = None
-        self._before_pick: Chain | None = None  # while the pick may have come from the wrong logits
+        self._before_pick: Chain | None = None  # a copy to go back to, if the pick may come from the wrong logits
 
     def advance(self, token: int) -> None:
         """Follows the engine by one token, which is -1 while the last pick is still on the device."""
@@ -40,11 +42,11 @@ class Request:
             self._accept(token if token >= 0 or self.pick is None else self.pick)
 
     def resume(self, prompt: Sequence[int], generated: Sequence[int]) -> None:
-        """Follows the engine to any place: at first, after preemption, and after a pick that it threw away."""
-        own = [*self.tokens, *([] if self.pick is None else [self.pick])]
-        generated = [own[i] if token < 0 and i < len(own) else token for i, token in enumerate(generated)]
+        """Moves to the engine's position: at the start, after preemption, or after the engine discarded a pick."""
+        picked = [*self.tokens, *([] if self.pick is None else [self.pick])]
+        generated = [picked[i] if token < 0 and i < len(picked) else token for i, token in enumerate(generated)]
         shared = min(len(generated), len(self.tokens))
-        if self.prompt != list(prompt) or len(generated) > len(own) or generated[:shared] != self.tokens[:shared]:
+        if self.prompt != list(prompt) or len(generated) > len(picked) or generated[:shared] != self.tokens[:shared]:
             self._start(prompt, len(generated))
         for token in generated[len(self.tokens) :]:
             self._accept(token)
@@ -52,7 +54,8 @@ class Request:
 
     def _start(self, prompt: Sequence[int], generated: int) -> None:
         self.prompt, self.tokens, self.pick, self.failure, self._before_pick = list(prompt), [], None, None, None
-        # Tokens that no chain here picked, as on another engine, used up draws that must not come again.
+        # If the tokens were generated elsewhere, such as on another engine, they used the seed's first random
+        # numbers. Deriving a new seed avoids repeating those.
         seed = random.Random(f"{self.seed} {generated}").getrandbits(63) if generated else self.seed
         try:
             if self.manifest is None:
@@ -73,7 +76,7 @@ class Request:
             self.fail(error)
 
     def prepare(self, may_be_prefill: bool) -> None:
-        """Comes before each step. The logits of a step that may be mid-prefill must leave no trace in the chain."""
+        """Runs before each step. If the step may be in the middle of prefill, saves the chain so as to undo it."""
         if self.position < len(self.tokens):
             return
         if self._before_pick is not None:
@@ -88,7 +91,7 @@ class Request:
         return self.position == len(self.tokens) and self.pick is None
 
     def token(self) -> int:
-        """That which the engine must take now."""
+        """Returns the token that the engine must take in this step."""
         if self.position < len(self.tokens):
             return self.tokens[self.position]
         if self.pick is None:
@@ -99,13 +102,13 @@ class Request:
         self.chain, self.pick, self.failure = None, None, Failure(len(self.tokens), str(error))
 
 
-def steer(logits: torch.Tensor, requests: Mapping[int, Request]) -> None:
+def force_picks(logits: torch.Tensor, requests: Mapping[int, Request]) -> None:
     """Leaves each request's row with only its chain's pick. No other row is touched, or leaves the device."""
-    for is_short in (True, False):
+    for has_shortlist in (True, False):
         batch = {
             row: (r, r.chain)
             for row, r in requests.items()
-            if r.chain is not None and r.needs_pick() and (r.shortlist > 0) == is_short
+            if r.chain is not None and r.needs_pick() and (r.shortlist > 0) == has_shortlist
         }
         if batch:
             chain = Chain.join(chain for _, chain in batch.values())
@@ -113,7 +116,8 @@ def steer(logits: torch.Tensor, requests: Mapping[int, Request]) -> None:
             for i, ((request, _), pick) in enumerate(zip(batch.values(), picks, strict=True)):
                 request.pick = pick
                 if error is not None and pick < 0:
-                    own = re.search(f"^row {i}: (.*)", str(error), re.MULTILINE)  # it tells of every row that failed
-                    request.fail(own[1] if own else error)
+                    # The error has a line for each row that failed.
+                    line = re.search(f"^row {i}: (.*)", str(error), re.MULTILINE)
+                    request.fail(line[1] if line else error)
     if requests:
         _torch.force(logits, list(requests), [request.token() for request in requests.values()])

@@ -1,7 +1,8 @@
-"""What a logits processor cannot do in vLLM: fail a request, know it after preemption, or notice it is not loaded.
+"""Hooks for what a logits processor cannot do in vLLM.
 
-vLLM calls `install` in each of its processes, by the entry point of a general plugin. It wraps the methods below.
-If a release lacks one, that stops the start.
+A processor cannot fail a request, recognise a request after preemption, or notice that it has not been loaded.
+vLLM calls `install` in each of its processes, through the entry point of a general plugin, and `install` wraps
+some of vLLM's methods. If a release of vLLM lacks one of them, vLLM fails to start.
 """
 
 from __future__ import annotations
@@ -24,11 +25,11 @@ if TYPE_CHECKING:
 
 PLUGIN = "wasmsample"
 # These are keys of a request's extra_args. The client gives the first, and the engine the second.
-CHAIN, REQUEST_ID = "wasmsample", "wasmsample_request"
-# Workers free the chains of finished requests each time that this many more have begun.
+CHAIN_KEY, REQUEST_ID_KEY = "wasmsample", "wasmsample_request"
+# Workers free the chains of finished requests after every this many new requests.
 _SWEEP_EVERY = 16
 
-_log = logging.getLogger("vllm.wasmsample")  # under vLLM's own, for its format and level
+_log = logging.getLogger("vllm.wasmsample")  # a child of vLLM's logger, to inherit its format and level
 
 
 class Failure(NamedTuple):
@@ -42,13 +43,13 @@ class WorkerChains(Protocol):
     def keep_only(self, request_ids: Collection[str]) -> None: ...
 
 
-# By the identity of an engine's config, since a process can hold several engines.
+# These are keyed by the id() of an engine's config, since a process can hold several engines.
 workers: weakref.WeakValueDictionary[int, WorkerChains] = weakref.WeakValueDictionary()
 _executors: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
 
 @functools.cache
-def allowed() -> dict[str, Path]:
+def allowed_chains() -> dict[str, Path]:
     """Returns the manifests in $WASMSAMPLE_CHAINS, by their names without the extension."""
     folder = os.environ.get("WASMSAMPLE_CHAINS")
     paths: dict[str, Path] = {}
@@ -60,22 +61,24 @@ def allowed() -> dict[str, Path]:
 
 
 def chain_of(params: SamplingParams | None) -> Any:  # noqa: ANN401
-    return None if params is None else (params.extra_args or {}).get(CHAIN)
+    return None if params is None else (params.extra_args or {}).get(CHAIN_KEY)
 
 
 def id_of(params: SamplingParams | None) -> str | None:
-    """vLLM's own id can be used again once its request has ended, and a processor is not told it."""
-    return None if params is None else (params.extra_args or {}).get(REQUEST_ID)
+    """Returns our own id for a request. vLLM does not tell a processor its id, which it may also reuse."""
+    return None if params is None else (params.extra_args or {}).get(REQUEST_ID_KEY)
 
 
 def check_name(params: SamplingParams) -> None:
     name = chain_of(params)
-    if name is not None and (not isinstance(name, str) or name not in allowed()):
-        raise ValueError(f"{CHAIN} must name one of this server's chains: {', '.join(allowed()) or 'it has none'}")
+    if name is not None and (not isinstance(name, str) or name not in allowed_chains()):
+        raise ValueError(
+            f"{CHAIN_KEY} must name one of this server's chains: {', '.join(allowed_chains()) or 'it has none'}"
+        )
 
 
 def end_token(params: SamplingParams) -> int:
-    """The token that a failed chain leaves, on which the scheduler asks the workers what happened."""
+    """Returns the token that a failed chain forces. When the scheduler sees it, it asks the workers for the cause."""
     return int(min(params.all_stop_token_ids, key=lambda token: (token != params.eos_token_id, token), default=0))
 
 
@@ -84,7 +87,7 @@ def install() -> None:
     from vllm import SamplingParams
 
     _wrap(SamplingParams, "verify", _verify)
-    if not allowed():
+    if not allowed_chains():
         return
     from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
     from vllm.entrypoints.openai.completion.protocol import CompletionRequest
@@ -93,7 +96,7 @@ def install() -> None:
 
     for request in (CompletionRequest, ChatCompletionRequest):
         _wrap(request, "to_beam_search_params", _start_beam_search)
-    _wrap(Executor, "__init__", _note_executor)
+    _wrap(Executor, "__init__", _record_executor)
     _wrap(Scheduler, "__init__", _start_scheduler)
     _wrap(Scheduler, "add_request", _add_request)
     _wrap(Scheduler, "_update_request_with_output", _take_output)
@@ -110,7 +113,7 @@ def _wrap(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
 
 
 def _verify(verify: Callable[..., None], params: SamplingParams, *arguments: Any, **named: Any) -> None:  # noqa: ANN401
-    """On a TPU, vLLM does not ask logits processors to validate a request."""
+    """Checks the chain's name, because on a TPU vLLM does not ask logits processors to validate a request."""
     from vllm.exceptions import VLLMValidationError
 
     verify(*arguments, **named)
@@ -121,15 +124,15 @@ def _verify(verify: Callable[..., None], params: SamplingParams, *arguments: Any
 
 
 def _start_beam_search(convert: Callable[..., Any], request: Any, *arguments: Any, **named: Any) -> Any:  # noqa: ANN401
-    """vLLM would drop the chain's name."""
+    """Refuses beam search with a chain, because vLLM would silently drop the chain's name."""
     from vllm.exceptions import VLLMValidationError
 
-    if (request.vllm_xargs or {}).get(CHAIN) is not None:
-        raise VLLMValidationError(f"{CHAIN} cannot be given with use_beam_search")
+    if (request.vllm_xargs or {}).get(CHAIN_KEY) is not None:
+        raise VLLMValidationError(f"{CHAIN_KEY} cannot be given with use_beam_search")
     return convert(*arguments, **named)
 
 
-def _note_executor(init: Callable[..., None], executor: Any, *arguments: Any, **named: Any) -> None:  # noqa: ANN401
+def _record_executor(init: Callable[..., None], executor: Any, *arguments: Any, **named: Any) -> None:  # noqa: ANN401
     init(*arguments, **named)
     _executors[id(executor.vllm_config)] = executor
 
@@ -154,14 +157,16 @@ def _start_scheduler(init: Callable[..., None], scheduler: Scheduler, *arguments
                 "this model runner loads no logits processor, so it cannot run wasmsample's chains. That is so with "
                 "speculative decoding, on a TPU, and on a CPU without Triton; unset WASMSAMPLE_CHAINS to go without"
             )
-        if names != list(allowed()):
-            raise ValueError(f"a worker's $WASMSAMPLE_CHAINS has {names}, where the engine's has {list(allowed())}")
+        if names != list(allowed_chains()):
+            raise ValueError(
+                f"a worker's $WASMSAMPLE_CHAINS has {names}, where the engine's has {list(allowed_chains())}"
+            )
 
 
 def _add_request(add: Callable[..., None], scheduler: Scheduler, request: Request) -> None:
     if chain_of(request.sampling_params) is not None:
-        params = request.sampling_params = copy.copy(request.sampling_params)  # requests for n > 1 can share them
-        params.extra_args = {**params.extra_args, REQUEST_ID: uuid.uuid4().hex}
+        params = request.sampling_params = copy.copy(request.sampling_params)  # with n > 1, requests share params
+        params.extra_args = {**params.extra_args, REQUEST_ID_KEY: uuid.uuid4().hex}
         scheduler.wasmsample_added += 1
         if scheduler.wasmsample_added % _SWEEP_EVERY == 0:
             live = {id_of(other.sampling_params) for other in scheduler.requests.values()}

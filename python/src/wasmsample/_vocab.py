@@ -15,12 +15,12 @@ class Vocab:
     """What grammars, and other stages that read text, know of a model's tokens."""
 
     pieces: Sequence[bytes] = field(repr=False)
-    """One for each logit. A special token's is its name."""
+    """The bytes of each token, one entry for each logit. A special token's entry is its name."""
     end_tokens: Collection[int] = ()
     begin_tokens: Collection[int] = ()
     control_tokens: Collection[int] = ()
     tokenize: Callable[[str, bool], Sequence[int]] | None = None
-    """Splits a text, adding no marker. With True, special tokens' names are those tokens."""
+    """Tokenizes a text, adding no BOS or EOS token. Given True, it reads special tokens' names as those tokens."""
 
     @classmethod
     def from_tokenizer(
@@ -32,8 +32,8 @@ class Vocab:
     ) -> Vocab:
         """Reads a Hugging Face tokenizer of the byte-level or the SentencePiece kind.
 
-        Give `size` if a row of logits has another length than the tokenizer, and in `end_tokens` any that end
-        generation besides its own.
+        Give `size` if the length of a row of logits differs from the tokenizer's size. Give `end_tokens` if other
+        tokens besides the tokenizer's EOS token end generation.
         """
         to_bytes, ids = _piece_reader(tokenizer), tokenizer.get_vocab()
         size = size or max(ids.values()) + 1
@@ -44,29 +44,32 @@ class Vocab:
         def tokenize(text: str, special: bool) -> list[int]:
             return list(tokenizer.encode(text, add_special_tokens=False, split_special_tokens=not special))
 
-        def known(tokens: Collection[int | None]) -> frozenset[int]:
+        def in_vocab(tokens: Collection[int | None]) -> frozenset[int]:
             return frozenset(i for i in tokens if i is not None and i < size)
 
         return cls(
             [pieces.get(i, b"") for i in range(size)],
-            end_tokens=known([tokenizer.eos_token_id, *end_tokens]),
-            begin_tokens=known([tokenizer.bos_token_id]),
-            control_tokens=known(control | (set(range(size)) - pieces.keys())),
+            end_tokens=in_vocab([tokenizer.eos_token_id, *end_tokens]),
+            begin_tokens=in_vocab([tokenizer.bos_token_id]),
+            control_tokens=in_vocab(control | (set(range(size)) - pieces.keys())),
             tokenize=tokenize,
         )
 
 
 def _piece_reader(tokenizer: PreTrainedTokenizerBase) -> Callable[[str], bytes]:
-    """Decoding a token by itself would lose its leading space, and any part of a character."""
+    """Returns a function from a token's name to its bytes.
+
+    The tokenizer's own decoder will not do: it drops a lone token's leading space, and any part of a character.
+    """
     decoder = getattr(getattr(tokenizer, "backend_tokenizer", None), "decoder", None)
     described = json.loads(decoder.__getstate__()) if decoder else {}
     kinds = {step.get("type") for step in described.get("decoders", [described])}
     if "ByteLevel" in kinds:
-        # A byte that does not print stands as a character from U+0100 on, in order.
-        hidden = [byte for byte in range(256) if not chr(byte).isprintable() or byte == ord(" ")]
-        table = {0x100 + place: byte for place, byte in enumerate(hidden)}
+        # The unprintable bytes are written as consecutive characters, starting at U+0100.
+        unprintable = [byte for byte in range(256) if not chr(byte).isprintable() or byte == ord(" ")]
+        table = {0x100 + place: byte for place, byte in enumerate(unprintable)}
         return lambda name: (
-            name.translate(table).encode("latin-1") if max(name) < chr(0x100 + len(hidden)) else name.encode()
+            name.translate(table).encode("latin-1") if max(name) < chr(0x100 + len(unprintable)) else name.encode()
         )
     if kinds & {"Metaspace", "ByteFallback"}:
         return lambda name: (

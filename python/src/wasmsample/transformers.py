@@ -21,8 +21,8 @@ class _Step:
     chain: Chain
     tokens: torch.Tensor
     prompt_length: int
-    ended: dict[int, int]  # by row, the token to leave it
-    # What was returned: the picks of a manifest that selects, or else the scores.
+    ended: dict[int, int]  # the token to force in each row that has ended
+    # The step's result: the picks if the manifest selects, or else the changed scores.
     picks: list[int] | None = None
     scores: torch.Tensor = field(init=False)
 
@@ -38,7 +38,10 @@ class _Step:
         return Chain.join(self.chain[row] for row in self.running()) if self.ended else self.chain
 
     def parents_of(self, tokens: torch.Tensor) -> list[int] | None:
-        """Returns the row that each extends by one token, if all do. Beam search reorders and copies rows."""
+        """Returns, for each new row, the old row that it extends by one token, or None if any row extends none.
+
+        Beam search reorders and copies rows, so a row's parent can be any row.
+        """
         before = tokens[:, :-1]
         if before.shape != self.tokens.shape:
             return None
@@ -69,11 +72,11 @@ class ChainLogitsProcessor(LogitsProcessor):
         """
         self._manifest, self._tokenizer, self._seed = manifest, tokenizer, seed
         self._end_tokens = [end_tokens] if isinstance(end_tokens, int) else list(end_tokens or ())
-        self._ends = {tokenizer.eos_token_id, *self._end_tokens}
+        self._all_end_tokens = {tokenizer.eos_token_id, *self._end_tokens}
         self._mask: torch.Tensor | None = None
         self._last: _Step | None = None
         self.chain: Chain | None = None
-        """That of the latest call to `generate`, whose `seed` repeats it."""
+        """The chain of the latest call to `generate`. Its `seed` repeats that call."""
 
     def reset(self, attention_mask: torch.Tensor | None = None) -> None:
         """Makes the next input a prompt, even if it looks like the next step of the last call.
@@ -88,10 +91,10 @@ class ChainLogitsProcessor(LogitsProcessor):
         last, self._last = self._last, None
         step = last and self._follow(last, input_ids) or self._start(self._manifest, input_ids)
         self.chain = step.chain
-        # generate may keep the scores that it passed, as its raw logits.
+        # The scores are not changed in place, because generate may keep them as its raw logits.
         if self._manifest.selects:
-            step.picks = self._pick(step, scores, self._manifest._sized)
-            changed = _torch.only(scores, step.picks)
+            step.picks = self._pick(step, scores, self._manifest._knows_vocab_size)
+            changed = _torch.forced_logits(scores, step.picks)
         else:
             changed = step.scores = self._apply(step, scores)
         self._last = step
@@ -108,9 +111,9 @@ class ChainLogitsProcessor(LogitsProcessor):
             _torch.force(changed, list(step.ended), list(step.ended.values()))
         return changed.to(scores)
 
-    def _pick(self, step: _Step, scores: torch.Tensor, sized: bool) -> list[int]:
+    def _pick(self, step: _Step, scores: torch.Tensor, knows_vocab_size: bool) -> list[int]:
         rows, chain = step.running(), step.running_chain()
-        shortlist = _torch.shortlist_of(chain, scores) if sized else 0
+        shortlist = _torch.shortlist_of(chain, scores) if knows_vocab_size else 0
         picks, error = _torch.pick_each(chain, scores[rows] if step.ended else scores, shortlist)
         for row, pick in zip(rows, picks, strict=True):
             if error is not None and pick < 0:
@@ -119,9 +122,9 @@ class ChainLogitsProcessor(LogitsProcessor):
         return [by_row[row] for row in range(len(by_row))]
 
     def _end_or_raise(self, step: _Step, row: int, error: Error) -> None:
-        """A row that has just ended is still in the batch, and a grammar allows nothing there."""
+        """Ignores the error of a row that has just ended. It stays in the batch, where a grammar allows no token."""
         token = int(step.tokens[row, -1])
-        if token not in self._ends or step.tokens.shape[1] == step.prompt_length:
+        if token not in self._all_end_tokens or step.tokens.shape[1] == step.prompt_length:
             raise error
         step.ended[row] = token
 
@@ -148,7 +151,9 @@ class ChainLogitsProcessor(LogitsProcessor):
         banned = last.banned(parents, added)
         # generate gives a banned token only as padding, or to a beam that has no chance.
         ended = {row: added[row] for row, parent in enumerate(parents) if banned[row] or parent in last.ended}
-        if all(row in ended or token in self._ends for row, token in enumerate(added)):  # it would have stopped
+        if all(
+            row in ended or token in self._all_end_tokens for row, token in enumerate(added)
+        ):  # generate would have stopped
             if banned[0]:
                 _refuse_going_back(last, tokens)
             return None
@@ -160,7 +165,7 @@ class ChainLogitsProcessor(LogitsProcessor):
 
 
 def _refuse_going_back(last: _Step, tokens: torch.Tensor) -> None:
-    """Assisted decoding has one row. Taking that for a new prompt would start a grammar again halfway."""
+    """Detects assisted decoding, which rewinds its one row. Read as a new prompt, that would restart a grammar."""
     before = tokens[:, :-1]
     length = before.shape[1]
     if len(tokens) == 1 and length >= last.prompt_length and torch.equal(before, last.tokens[:, :length]):

@@ -1,7 +1,8 @@
 """A logits processor for vLLM, which finds it by its entry point. docs/vllm.md is the guide.
 
-vLLM's V1 engine has had two interfaces for one. Up to 0.33 its first model runner reports each change to the
-batch. Its second runner, the only one from 0.34 on, gives each request a fixed slot.
+vLLM's V1 engine has two interfaces for logits processors, one for each of its model runners. The first runner,
+which exists up to 0.33, reports each change to the batch. The second runner, the only one from 0.34 on, gives
+each request a fixed slot.
 """
 
 from __future__ import annotations
@@ -17,8 +18,8 @@ import torch
 
 from . import _vllm_hooks as hooks
 from ._manifest import Manifest, open_for_model
-from ._requests import Request, steer
-from ._vllm_hooks import Failure, allowed
+from ._requests import Request, force_picks
+from ._vllm_hooks import Failure, allowed_chains
 
 if TYPE_CHECKING:
     from vllm import SamplingParams
@@ -48,7 +49,7 @@ class _Chains:
         model = config.model_config
         # Every rank of a tensor-parallel model samples, and all must draw the same seeds.
         self._seeds = random.Random(f"{model.seed} {config.parallel_config.data_parallel_rank}")
-        if not allowed():
+        if not allowed_chains():
             return
         if config.speculative_config is not None:
             raise ValueError("wasmsample cannot run with speculative decoding; unset WASMSAMPLE_CHAINS")
@@ -61,20 +62,22 @@ class _Chains:
 
         if envs.VLLM_PLUGINS is not None and hooks.PLUGIN not in envs.VLLM_PLUGINS:
             raise ValueError(f"add {hooks.PLUGIN} to VLLM_PLUGINS, or a chain's failure would look like a normal stop")
-        ends = model.try_get_generation_config().get("eos_token_id")
-        ends = [ends] if isinstance(ends, int) else ends or []
+        end_tokens = model.try_get_generation_config().get("eos_token_id")
+        end_tokens = [end_tokens] if isinstance(end_tokens, int) else end_tokens or []
         tokenizer = cached_tokenizer_from_config(model)
-        opened = open_for_model(allowed().values(), tokenizer, model.get_vocab_size(), ends, model.max_model_len)
-        for (name, path), manifest in zip(allowed().items(), opened, strict=True):
+        opened = open_for_model(
+            allowed_chains().values(), tokenizer, model.get_vocab_size(), end_tokens, model.max_model_len
+        )
+        for (name, path), manifest in zip(allowed_chains().items(), opened, strict=True):
             self.manifests[name] = manifest
             if not manifest.selects:
                 raise ValueError(f"{path}: its last stage must select the token, as dist does")
 
     def request(self, params: SamplingParams) -> Request | None:
-        """Returns the same for a request that comes back."""
+        """Returns None if the request names no chain. A request that resumes after preemption gets the same object."""
         if (name := hooks.chain_of(params)) is None:
             return None
-        request_id = params.extra_args.setdefault(hooks.REQUEST_ID, uuid.uuid4().hex)
+        request_id = params.extra_args.setdefault(hooks.REQUEST_ID_KEY, uuid.uuid4().hex)
         if request_id not in self._requests:
             seed = self._seeds.getrandbits(31) if params.seed is None else params.seed
             self._requests[request_id] = Request(self.manifests.get(str(name)), seed, hooks.end_token(params))
@@ -95,12 +98,12 @@ class _Chains:
 class _Entry:
     request: Request
     prompt: list[int]
-    output: list[int]  # vLLM's own, which it appends to
+    output: list[int]  # vLLM's own list, which vLLM appends to
     is_new: bool = True
 
 
 class _MovingBatch:
-    """For the first runner, in which a request's row changes. It does not say which rows are still in prefill."""
+    """Tracks requests for the first runner, which moves them between rows and does not say which are in prefill."""
 
     def __init__(self, chains: _Chains) -> None:
         self.chains = chains
@@ -133,12 +136,12 @@ class _MovingBatch:
 
 
 class _Slots:
-    """For the second runner, whose tokens are on the device."""
+    """Tracks requests for the second runner, which keeps their tokens on the device."""
 
     def __init__(self, chains: _Chains, states: LogitsProcRequestState) -> None:
         self.chains, self.states = chains, states
         self.slots: dict[int, Request | None] = {}
-        self.unsampled: set[int] = set()  # slots, since they were filled
+        self.unsampled: set[int] = set()  # the slots that have not been sampled since they were filled
 
     def add(self, slot: int, params: SamplingParams) -> bool:
         self.slots[slot] = self.chains.request(params)
@@ -149,7 +152,7 @@ class _Slots:
         requests, last_tokens, states = {}, None, self.states
         for row, slot in enumerate(context.idx_mapping_np.tolist()):
             request, length = self.slots.get(slot), int(context.seq_lens_upper_bound_np[row])
-            if request is None or length < states.prefill_len.np[slot]:  # its pick would be thrown away
+            if request is None or length < states.prefill_len.np[slot]:  # a pick in prefill is discarded
                 continue
             prompt_length = int(states.prompt_len.np[slot])
             if slot not in self.unsampled and length - prompt_length == request.position + 1:
@@ -167,7 +170,7 @@ class ChainLogitsProcessor(*_interfaces()):  # type: ignore[misc]
     """Samples each request that has `extra_args={"wasmsample": NAME}` by that manifest of $WASMSAMPLE_CHAINS."""
 
     def __init__(self, vllm_config: VllmConfig, *arguments: Any, **named: Any) -> None:  # noqa: ANN401
-        """The first runner also gives a device and a flag, and the second its requests' states."""
+        """The first runner also passes a device and a flag. The second passes its requests' states."""
         self._chains = _Chains(vllm_config)
         self._batch = _MovingBatch(self._chains)
         self._slots = _Slots(self._chains, arguments[0] if arguments else named.get("req_states"))
@@ -188,5 +191,5 @@ class ChainLogitsProcessor(*_interfaces()):  # type: ignore[misc]
 
     def apply(self, logits: torch.Tensor, ctx: LogitsContext | None = None) -> torch.Tensor:
         requests = self._batch.requests() if ctx is None else self._slots.requests(ctx)
-        steer(logits, requests)
+        force_picks(logits, requests)
         return logits

@@ -1,7 +1,7 @@
 /** @import { Token } from "../types" */
 import { find } from "./dom.js";
 
-export class Refusal extends Error {
+export class HttpError extends Error {
   /**
    * @param {string} message
    * @param {number} status
@@ -19,21 +19,21 @@ export class Refusal extends Error {
  */
 async function request(path, options) {
   const headers = new Headers({ Authorization: `Bearer ${sessionStorage.getItem("key") ?? ""}` });
-  const response = await fetch(`v1/${path}`, { ...options, headers }).catch(lost);
+  const response = await fetch(`v1/${path}`, { ...options, headers }).catch(throwUnreachable);
   if (response.ok) return response;
-  if (response.status === 401 && !find("main", HTMLElement).hidden) leave();
+  if (response.status === 401 && !find("main", HTMLElement).hidden) signOut();
   const body = await response.json().catch(() => null); // a proxy may answer in HTML
-  throw new Refusal(body?.error?.message ?? `The server answered ${response.status}.`, response.status);
+  throw new HttpError(body?.error?.message ?? `The server answered ${response.status}.`, response.status);
 }
 
-/** Leaves nothing of a tenant in the tab, when it signs out or its key stops working. */
-export function leave() {
+/** Clears all of a tenant's data from the tab. It also runs when the tenant's key stops working. */
+export function signOut() {
   sessionStorage.clear();
   location.reload();
 }
 
 /** @returns {never} */
-function lost() {
+function throwUnreachable() {
   throw new Error("The server cannot be reached. Is wasmsample serve still running?");
 }
 
@@ -47,7 +47,7 @@ export async function call(path, method = "GET", body = undefined) {
 }
 
 /**
- * Calls onToken as each arrives, and returns why the text ended.
+ * Streams a trace. Calls onToken for each token as it arrives, and returns why the text ended.
  * @param {object} body
  * @param {(token: Token) => void} onToken
  * @param {AbortSignal} [signal]
@@ -55,10 +55,10 @@ export async function call(path, method = "GET", body = undefined) {
  */
 export async function trace(body, onToken, signal) {
   const response = await request("trace", { method: "POST", body: JSON.stringify(body), signal });
-  const reader = (response.body ?? lost()).pipeThrough(new TextDecoderStream()).getReader();
+  const reader = (response.body ?? throwUnreachable()).pipeThrough(new TextDecoderStream()).getReader();
   for (let rest = "", stop = ""; ; ) {
-    const { value, done } = await reader.read().catch(lost);
-    if (done) return stop || lost();
+    const { value, done } = await reader.read().catch(throwUnreachable);
+    if (done) return stop || throwUnreachable();
     const events = (rest + value).split("\n\n");
     rest = events.pop() ?? "";
     for (const text of events.filter((text) => text !== "data: [DONE]")) {

@@ -3,7 +3,7 @@ import { el } from "./dom.js";
 import { isSecret } from "./secrets.js";
 
 /**
- * The useful part of a range that a schema leaves open or wide. Any valid value can still be typed.
+ * The slider's range, for parameters whose schema gives no range or a very wide one. Any valid value can be typed.
  * @type {Record<string, [number, number]>}
  */
 const usualRanges = {
@@ -23,23 +23,23 @@ const usualRanges = {
   "watermark.delta": [0.1, 10],
 };
 
-/** @typedef {(value: unknown) => void} Setter undefined goes back to the default */
+/** @typedef {(value: unknown) => void} Setter sets a parameter; undefined restores its default */
 
 /**
  * @param {Schema} schema
  * @param {unknown} value
  * @param {Setter} set
- * @param {[number, number] | undefined} usual
+ * @param {[number, number] | undefined} usualRange
  */
-function numberInputs(schema, value, set, usual) {
-  const whole = schema.type === "integer";
-  const box = el("input", { type: "number", step: whole ? "1" : "any", value: String(value ?? "") });
-  const [min, max] = usual ?? [schema.minimum, schema.maximum];
-  if (min === undefined || max === undefined || (!usual && max - min > 100)) {
+function numberInputs(schema, value, set, usualRange) {
+  const isInteger = schema.type === "integer";
+  const box = el("input", { type: "number", step: isInteger ? "1" : "any", value: String(value ?? "") });
+  const [min, max] = usualRange ?? [schema.minimum, schema.maximum];
+  if (min === undefined || max === undefined || (!usualRange && max - min > 100)) {
     box.oninput = () => set(box.value === "" ? undefined : box.valueAsNumber);
     return [box];
   }
-  const step = whole ? 1 : 10 ** (Math.round(Math.log10(max - min || 1)) - 2);
+  const step = isInteger ? 1 : 10 ** (Math.round(Math.log10(max - min || 1)) - 2);
   const slider = el("input", {
     type: "range",
     min: `${min}`,
@@ -72,7 +72,7 @@ export function jsonInput(value, set, box = el("textarea", { rows: 1 })) {
       problem.textContent = "";
       set(parsed);
     } catch {
-      problem.textContent = 'This is not JSON yet, so the last valid value stands. A list looks like ["a", "b"].';
+      problem.textContent = 'This is not JSON yet, so the last valid value is used. A list looks like ["a", "b"].';
     }
     box.ariaInvalid = String(problem.textContent !== "");
   };
@@ -102,10 +102,10 @@ function secretInput(schema, value, set) {
  * @param {Schema} schema
  * @param {unknown} value
  * @param {Setter} set
- * @param {[number, number] | undefined} usual
+ * @param {[number, number] | undefined} usualRange
  * @returns {HTMLElement[]}
  */
-function inputs(schema, value, set, usual) {
+function plainInputs(schema, value, set, usualRange) {
   if (schema.enum) {
     const choices = schema.enum;
     const menu = el(
@@ -124,22 +124,22 @@ function inputs(schema, value, set, usual) {
   }
   if (schema.type === "string") return textInput(value, set, el("textarea", { rows: 1 }));
   const isNumber = schema.type === "number" || schema.type === "integer";
-  return isNumber ? numberInputs(schema, value, set, usual) : jsonInput(value, set);
+  return isNumber ? numberInputs(schema, value, set, usualRange) : jsonInput(value, set);
 }
 
 /**
- * Makes a control for each parameter. Those that few people change are folded away.
+ * Makes a control for each parameter. Parameters that few people change are folded away.
  * @param {string} stage
  * @param {Schema} schema
- * @param {Record<string, unknown>} params changed in place
- * @param {() => void} changed
+ * @param {Record<string, unknown>} params the stage's values, which the controls edit in place
+ * @param {() => void} changed called after each edit
  */
 export function controls(stage, schema, params, changed) {
   const shown = el("div", { className: "controls" });
   const folded = el("div", { className: "controls" });
   const properties = Object.entries(schema.properties ?? {});
   for (const [i, [name, property]] of properties.entries()) {
-    const usual = usualRanges[`${stage}.${name}`];
+    const usualRange = usualRanges[`${stage}.${name}`];
     const required = schema.required?.includes(name) ?? false;
     const given = Object.hasOwn(params, name) ? params[name] : undefined;
     /** @type {Setter} */
@@ -148,12 +148,22 @@ export function controls(stage, schema, params, changed) {
       else params[name] = value;
       changed();
     };
-    const made = (isSecret(schema, name) ? secretInput : inputs)(property, given ?? property.default, set, usual);
-    for (const input of made.filter((input) => !input.role)) input.ariaLabel = `${stage} ${name}`;
-    const row = el("label", { className: "control", title: property.description ?? "" }, el("span", {}, name), ...made);
-    const differs = given !== undefined && JSON.stringify(given) !== JSON.stringify(property.default);
-    (i === 0 || required || usual || differs ? shown : folded).append(row);
+    const elements = (isSecret(schema, name) ? secretInput : plainInputs)(
+      property,
+      given ?? property.default,
+      set,
+      usualRange,
+    );
+    for (const input of elements.filter((input) => !input.role)) input.ariaLabel = `${stage} ${name}`;
+    const row = el(
+      "label",
+      { className: "control", title: property.description ?? "" },
+      el("span", {}, name),
+      ...elements,
+    );
+    const differsFromDefault = given !== undefined && JSON.stringify(given) !== JSON.stringify(property.default);
+    (i === 0 || required || usualRange || differsFromDefault ? shown : folded).append(row);
   }
-  const more = [...folded.children].map((row) => row.firstChild?.textContent).join(", ");
-  return more ? [shown, el("details", {}, el("summary", {}, more), folded)] : [shown];
+  const foldedNames = [...folded.children].map((row) => row.firstChild?.textContent).join(", ");
+  return foldedNames ? [shown, el("details", {}, el("summary", {}, foldedNames), folded)] : [shown];
 }

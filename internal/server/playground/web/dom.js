@@ -27,16 +27,16 @@ export function find(selector, kind) {
 /**
  * @param {string} text
  * @param {() => void} onclick
- * @param {object} more
+ * @param {object} properties
  */
-export function button(text, onclick, more = {}) {
-  return el("button", { type: "button", onclick, ...more }, text);
+export function button(text, onclick, properties = {}) {
+  return el("button", { type: "button", onclick, ...properties }, text);
 }
 
 /** @param {unknown} error */
 export function messageOf(error) {
   const text = error instanceof Error ? error.message : String(error);
-  return text.replace(/^manifest(:\d+)*: /, ""); // its lines are not the user's
+  return text.replace(/^manifest(:\d+)*: /, ""); // the user never sees the manifest that these lines refer to
 }
 
 /** @param {number} share */
@@ -45,11 +45,11 @@ export function percent(share) {
 }
 
 /**
- * Shows a token with its spaces and invisible characters spelled out.
+ * Returns a token's text with symbols in place of its spaces and invisible characters.
  * @param {string} text
  * @param {number} id
  */
-export function spell(text, id) {
-  const signs = /** @type {Record<string, string>} */ ({ " ": "·", "\n": "↵", "\t": "→" });
-  return text.replace(/[\p{C}\p{Z}]/gu, (c) => signs[c] ?? `\\u{${c.codePointAt(0)?.toString(16)}}`) || `id ${id}`;
+export function visibleText(text, id) {
+  const symbols = /** @type {Record<string, string>} */ ({ " ": "·", "\n": "↵", "\t": "→" });
+  return text.replace(/[\p{C}\p{Z}]/gu, (c) => symbols[c] ?? `\\u{${c.codePointAt(0)?.toString(16)}}`) || `id ${id}`;
 }

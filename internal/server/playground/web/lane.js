@@ -1,21 +1,21 @@
 /** @import { Manifest, Question, Stage, Token } from "../types" */
 /** @import { Catalogue } from "./catalogue.js" */
 import { trace } from "./api.js";
-import { el, messageOf, spell } from "./dom.js";
+import { el, messageOf, visibleText } from "./dom.js";
 import { Editor } from "./editor.js";
-import { picture } from "./picture.js";
+import { stageTable } from "./stage-table.js";
 import { Transcript } from "./transcript.js";
 
 const leaders = 8;
-// Dragging a slider in two lanes then stays within a tenant's default rate.
-const pauseBetweenTraces = 120;
+// With this interval, dragging sliders in two lanes stays within a tenant's default rate limit.
+const minTraceIntervalMs = 120;
 
-/** One chain, the text that it wrote, and the picture of one token. */
+/** One chain, the text that it wrote, and the table of stages for one token. */
 export class Lane {
-  /** @type {{question: Question, stages: string} | undefined} what wrote the text */
-  origin;
+  /** @type {{question: Question, stages: string} | undefined} the request and stages that wrote the text */
+  textSource;
   retracing = false;
-  /** Counts what makes a picture that is on its way out of date. */
+  /** Increases at each refresh, so that a retrace can tell that it went out of date while it was running. */
   version = 0;
   status = el("p", { className: "hint status", role: "status" });
   failure = el("p", { className: "error failure", role: "alert" });
@@ -63,10 +63,10 @@ export class Lane {
   }
 
   /**
-   * Differs whenever the stages would do something else, as after a new upload.
+   * Returns a string that changes whenever the stages would behave differently, including after a new upload.
    * @param {Stage[]} stages
    */
-  identify(stages) {
+  fingerprint(stages) {
     return JSON.stringify(stages.map((stage) => [stage, this.editor.catalogue.kindOf(stage).sha256]));
   }
 
@@ -77,17 +77,18 @@ export class Lane {
   async generate(question, signal) {
     const { transcript } = this;
     const stages = this.editor.stages();
-    const wanted = JSON.stringify(question) === JSON.stringify(this.origin?.question) ? transcript.chosen : 0;
-    const origin = { question, stages: this.identify(stages) };
+    const indexToChoose =
+      JSON.stringify(question) === JSON.stringify(this.textSource?.question) ? transcript.chosen : 0;
+    const textSource = { question, stages: this.fingerprint(stages) };
     this.failure.textContent = "";
     this.status.textContent = "Generating…";
     this.element.ariaBusy = "true";
     let ending = "failed";
     const show = (/** @type {Token} */ token) => {
-      if (this.origin !== origin) transcript.clear(); // only now, so that a mistake leaves the old text
-      this.origin = origin;
+      if (this.textSource !== textSource) transcript.clear(); // not earlier, so a failed request keeps the old text
+      this.textSource = textSource;
       transcript.add(token);
-      if (token.index === 0 || token.index === wanted) this.choose(token.index);
+      if (token.index === 0 || token.index === indexToChoose) this.choose(token.index);
     };
     try {
       ending = (await trace({ ...question, manifest: { stages }, leaders }, show, signal)).replaceAll("_", " ");
@@ -95,7 +96,7 @@ export class Lane {
       if (signal.aborted) ending = "stopped";
       else this.failure.textContent = messageOf(error);
     }
-    const count = this.origin === origin ? transcript.tokens.length : 0;
+    const count = this.textSource === textSource ? transcript.tokens.length : 0;
     this.status.textContent = `${count} ${count === 1 ? "token" : "tokens"}, seed ${question.seed}: ${ending}`;
     if (count === 0 && transcript.tokens.length > 0) this.status.append(". The text above is the earlier one.");
     this.element.ariaBusy = "false";
@@ -108,22 +109,22 @@ export class Lane {
     this.refresh();
   }
 
-  /** Draws the chosen token under the chain as it is now. */
+  /** Draws what the current chain does at the chosen token. */
   async refresh() {
     const version = ++this.version;
     const { tokens, chosen } = this.transcript;
     const [token, stages] = [tokens[chosen], this.editor.stages()];
     this.heading.textContent = token ? `Token ${chosen + 1}, stage by stage` : "Stage by stage";
-    if (!token || !this.origin) {
+    if (!token || !this.textSource) {
       const hint = "Choose a token of the text to see its distribution narrow. Then change a stage, and watch it move.";
       return this.draw([el("p", { className: "empty" }, hint)], "");
     }
-    if (this.identify(stages) === this.origin.stages) return this.draw(picture(token), "");
+    if (this.fingerprint(stages) === this.textSource.stages) return this.draw(stageTable(token), "");
     if (this.retracing) return;
     this.retracing = true;
     this.canvas.ariaBusy = "true";
-    const pause = new Promise((resolve) => setTimeout(resolve, pauseBetweenTraces));
-    await this.retrace({ ...this.origin.question, manifest: { stages } }, token);
+    const pause = new Promise((resolve) => setTimeout(resolve, minTraceIntervalMs));
+    await this.retrace({ ...this.textSource.question, manifest: { stages } }, token);
     await pause;
     this.retracing = false;
     if (version !== this.version) this.refresh();
@@ -132,17 +133,19 @@ export class Lane {
   /**
    * Asks what a chain would do at a token, after the same text.
    * @param {object} request
-   * @param {Token} was
+   * @param {Token} original
    */
-  async retrace(request, was) {
-    const tokens = this.transcript.tokens.slice(0, was.index).map(({ token }) => token);
-    const isChosen = () => this.transcript.tokens[this.transcript.chosen] === was;
+  async retrace(request, original) {
+    const tokens = this.transcript.tokens.slice(0, original.index).map(({ token }) => token);
+    const isChosen = () => this.transcript.tokens[this.transcript.chosen] === original;
     try {
-      await trace({ ...request, tokens, max_tokens: 1, leaders }, (now) => {
-        const [before, after] = [was, now].map(({ text, token }) => `“${spell(text, token)}”`);
+      await trace({ ...request, tokens, max_tokens: 1, leaders }, (retraced) => {
+        const [before, after] = [original, retraced].map(({ text, token }) => `“${visibleText(text, token)}”`);
         const verdict =
-          now.token === was.token ? `still picks ${after} here` : `picks ${after} here, in place of ${before}`;
-        if (isChosen()) this.draw(picture(now), `The edited chain ${verdict}. Generate to rewrite the text.`);
+          retraced.token === original.token
+            ? `still picks ${after} here`
+            : `picks ${after} here, in place of ${before}`;
+        if (isChosen()) this.draw(stageTable(retraced), `The edited chain ${verdict}. Generate to rewrite the text.`);
       });
     } catch (error) {
       if (isChosen()) this.draw([el("p", { className: "error", role: "alert" }, messageOf(error))], "");

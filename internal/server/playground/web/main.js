@@ -1,12 +1,12 @@
 /** @import { Session } from "../types" */
-import { call, leave, Refusal } from "./api.js";
+import { call, HttpError, signOut } from "./api.js";
 import { Catalogue } from "./catalogue.js";
 import { find, messageOf } from "./dom.js";
 import { Workbench } from "./workbench.js";
 
-const signIn = find("#sign-in", HTMLFormElement);
+const signInForm = find("#sign-in", HTMLFormElement);
 const key = find("#key", HTMLInputElement);
-const signOut = find("#sign-out", HTMLElement);
+const signOutButton = find("#sign-out", HTMLElement);
 
 /** @param {Element} view */
 function showOnly(view) {
@@ -14,15 +14,15 @@ function showOnly(view) {
 }
 
 /** @param {unknown} error */
-function turnAway(error) {
-  const needsKey = error instanceof Refusal && [401, 403].includes(error.status);
+function showStartError(error) {
+  const needsKey = error instanceof HttpError && [401, 403].includes(error.status);
   const view = needsKey ? "#sign-in" : "#unreachable";
   const firstVisit = needsKey && error.status === 401 && !sessionStorage.getItem("key");
   const reason = needsKey && error.status === 401 ? "The server does not know that key." : messageOf(error);
   find(`${view} .error`, HTMLElement).textContent = firstVisit ? "" : reason;
   showOnly(find(view, HTMLElement));
   if (!needsKey) return;
-  sessionStorage.clear(); // the work too, since the next to sign in may be another tenant
+  sessionStorage.clear(); // also the saved chains, since another tenant may sign in next
   key.select();
 }
 
@@ -36,21 +36,21 @@ async function start() {
     const source = session.recording ? `a recording of ${session.recording.model.split("/").pop()}` : session.model;
     find("#source", HTMLElement).textContent = session.tenant ? `${source}, as ${session.tenant}` : source;
     find("#recorded", HTMLElement).hidden = !session.recording;
-    signOut.hidden = !session.tenant;
+    signOutButton.hidden = !session.tenant;
     key.value = "";
     showOnly(find("main", HTMLElement));
     find("#prompt", HTMLElement).focus();
   } catch (error) {
-    turnAway(error);
+    showStartError(error);
   }
 }
 
-signIn.onsubmit = (event) => {
+signInForm.onsubmit = (event) => {
   event.preventDefault();
-  sessionStorage.setItem("key", encodeURIComponent(key.value.trim())); // a header takes only some characters
+  sessionStorage.setItem("key", encodeURIComponent(key.value.trim())); // a header cannot hold every character
   start();
 };
-signOut.onclick = leave;
+signOutButton.onclick = signOut;
 find("#unreachable button", HTMLElement).onclick = start;
 
 const root = document.documentElement;

@@ -6,8 +6,9 @@ function hasSecret(schema) {
 }
 
 /**
- * Whether a parameter, or a part of it, may be marked writeOnly. A mark elsewhere in the schema counts for all.
- * @param {Schema | undefined} schema that of the stage
+ * Whether a parameter, or a part of it, may be marked writeOnly. A mark outside the properties, such as in
+ * allOf, makes every parameter count as secret.
+ * @param {Schema | undefined} schema the stage's schema
  * @param {string} name
  */
 export function isSecret(schema, name) {

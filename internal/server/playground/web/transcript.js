@@ -1,5 +1,5 @@
 /** @import { Token } from "../types" */
-import { el, percent, spell } from "./dom.js";
+import { el, percent, visibleText } from "./dom.js";
 
 /** Shows a text as tokens, of which one is chosen by a click or by the arrow keys. */
 export class Transcript {
@@ -36,8 +36,8 @@ export class Transcript {
 
   /** @param {Token} token */
   add(token) {
-    const title = `${spell(token.text, token.token)}, ${percent(token.p)} by the model`;
-    const text = token.output.replace(/[^\P{Cc}\n\t]|\p{Bidi_Control}/gu, (c) => spell(c, 0));
+    const title = `${visibleText(token.text, token.token)}, ${percent(token.p)} by the model`;
+    const text = token.output.replace(/[^\P{Cc}\n\t]|\p{Bidi_Control}/gu, (c) => visibleText(c, 0));
     const span = el(
       "span",
       { role: "option", ariaSelected: "false", tabIndex: -1, title },

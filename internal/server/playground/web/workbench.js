@@ -2,7 +2,7 @@
 /** @import { Catalogue } from "./catalogue.js" */
 import { examples } from "./catalogue.js";
 import { find } from "./dom.js";
-import { keep } from "./keep.js";
+import { openExportDialog } from "./export.js";
 import { Lane } from "./lane.js";
 import { isSecret } from "./secrets.js";
 
@@ -23,24 +23,24 @@ export class Workbench {
    */
   constructor(session, catalogue) {
     this.catalogue = catalogue;
-    const page = { changed: () => this.remember(), keep: keep.bind(null, catalogue) };
+    const page = { changed: () => this.saveState(), keep: openExportDialog.bind(null, catalogue) };
     this.lanes = ["Chain A", "Chain B"].map((title) => new Lane(catalogue, title, page));
     container.replaceChildren(...this.lanes.map((lane) => lane.element));
     catalogue.onChange = () => {
       for (const lane of this.lanes) lane.editor.listChoices();
     };
-    this.recall();
+    this.restoreState();
     if (session.recording) {
       Object.assign(prompt, { value: session.recording.prompt, readOnly: true });
       raw.disabled = true;
     }
-    this.listen();
+    this.addListeners();
     this.acceptFiles();
-    this.arrange();
+    this.updateLayout();
   }
 
-  /** Keeps the work across a reload, but for secret parameters. */
-  remember() {
+  /** Saves the prompt and the chains across a reload, except for secret parameters. */
+  saveState() {
     const chains = structuredClone(this.lanes.map((lane) => lane.editor.entries));
     for (const { stage } of chains.flat()) {
       for (const name of Object.keys(stage.params ?? {})) {
@@ -51,20 +51,20 @@ export class Workbench {
     sessionStorage.setItem("work", JSON.stringify({ chains, values, checks: [raw.checked, compare.checked] }));
   }
 
-  recall() {
+  restoreState() {
     /** @type {{chains: Entry[][], values: string[], checks: boolean[]}} */
-    const work = JSON.parse(sessionStorage.getItem("work") ?? "null") ?? {
+    const state = JSON.parse(sessionStorage.getItem("work") ?? "null") ?? {
       chains: [examples.Default, examples.Creative].map((stages) => stages.map((stage) => ({ stage }))),
       values: ["Describe a lighthouse at night.", seed.value, length.value],
       checks: [false, false],
     };
-    [prompt.value, seed.value, length.value] = work.values;
-    [raw.checked, compare.checked] = work.checks;
-    for (const [i, lane] of this.lanes.entries()) lane.editor.replace(work.chains[i]);
+    [prompt.value, seed.value, length.value] = state.values;
+    [raw.checked, compare.checked] = state.checks;
+    for (const [i, lane] of this.lanes.entries()) lane.editor.replace(state.chains[i]);
   }
 
-  listen() {
-    form.oninput = () => this.remember();
+  addListeners() {
+    form.oninput = () => this.saveState();
     form.onsubmit = (event) => {
       event.preventDefault();
       if (!this.running) this.generate();
@@ -74,10 +74,10 @@ export class Workbench {
       event.preventDefault();
       this.running.abort();
     };
-    compare.onchange = () => this.arrange();
+    compare.onchange = () => this.updateLayout();
     find("#shuffle", HTMLElement).onclick = () => {
       seed.value = String(Math.floor(Math.random() * 1e6));
-      this.remember();
+      this.saveState();
     };
     document.onkeydown = (event) => {
       if (document.querySelector("dialog[open]")) return;
@@ -86,29 +86,29 @@ export class Workbench {
     };
   }
 
-  /** A file that is dropped anywhere joins the lane under it, or else the first. */
+  /** A file that is dropped on the page is uploaded to the lane under it, or else to the first lane. */
   acceptFiles() {
     const laneAt = (/** @type {DragEvent} */ event) =>
       this.lanes.find((lane) => event.composedPath().includes(lane.element)) ?? this.lanes[0];
-    const mark = (/** @type {Lane | undefined} */ target) => {
+    const highlight = (/** @type {Lane | undefined} */ target) => {
       for (const lane of this.lanes) lane.element.classList.toggle("target", lane === target);
     };
-    document.ondragleave = () => mark(undefined);
+    document.ondragleave = () => highlight(undefined);
     document.ondragover = (event) => {
       if (!event.dataTransfer?.types.includes("Files")) return;
       event.preventDefault();
-      mark(laneAt(event));
+      highlight(laneAt(event));
     };
     document.ondrop = (event) => {
       const files = [...(event.dataTransfer?.files ?? [])];
       if (files.length === 0) return;
       event.preventDefault();
-      mark(undefined);
+      highlight(undefined);
       laneAt(event).editor.upload(files);
     };
   }
 
-  arrange() {
+  updateLayout() {
     container.classList.toggle("two", compare.checked);
     this.lanes[1].element.hidden = !compare.checked;
   }
@@ -125,19 +125,19 @@ export class Workbench {
     const { signal } = this.running;
     run.textContent = "Stop";
     for (const lane of this.lanes) if (lane.element.hidden) lane.clear();
-    const wrote = await Promise.all(lanes.map((lane) => lane.generate(question, signal)));
+    const wroteText = await Promise.all(lanes.map((lane) => lane.generate(question, signal)));
     run.textContent = "Generate";
     this.running = undefined;
-    if (wrote[0] && wrote[1]) this.showParting();
+    if (wroteText[0] && wroteText[1]) this.showFirstDifference();
   }
 
-  /** Chooses the first token at which the texts differ, since only up to there do the chains see the same logits. */
-  showParting() {
+  /** Chooses the first token at which the texts differ. After that token, the chains see different logits. */
+  showFirstDifference() {
     const [a, b] = this.lanes.map((lane) => lane.transcript.tokens);
-    const parting = a.findIndex((token, i) => b[i] && b[i].token !== token.token);
-    for (const lane of parting < 0 ? [] : this.lanes) {
-      lane.choose(parting);
-      lane.status.append(`. The texts part at token ${parting + 1}.`);
+    const firstDifference = a.findIndex((token, i) => b[i] && b[i].token !== token.token);
+    for (const lane of firstDifference < 0 ? [] : this.lanes) {
+      lane.choose(firstDifference);
+      lane.status.append(`. The texts part at token ${firstDifference + 1}.`);
     }
   }
 }

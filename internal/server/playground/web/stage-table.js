@@ -1,8 +1,8 @@
 /** @import { Leader, Step, Token } from "../types" */
-import { el, percent, spell } from "./dom.js";
+import { el, percent, visibleText } from "./dom.js";
 
 /**
- * @param {number} share of the width
+ * @param {number} share the fraction of the cell that the bar fills
  * @param {string} text
  */
 function bar(share, text) {
@@ -21,52 +21,57 @@ function leaderRow(token, leader) {
     p > 0 ? bar(p, percent(p)) : el("td", { className: "gone" }, i === cutAt ? (leader.withheld ?? "cut") : ""),
   );
   const picked = leader.id === token.token;
-  const name = el("th", { scope: "row", title: `token ${leader.id}` }, el("bdi", {}, spell(leader.text, leader.id)));
+  const name = el(
+    "th",
+    { scope: "row", title: `token ${leader.id}` },
+    el("bdi", {}, visibleText(leader.text, leader.id)),
+  );
   if (picked) name.append(el("span", { className: "tick", role: "img", ariaLabel: "picked", title: "picked" }, " ✓"));
   return el("tr", { className: picked ? "picked" : cutAt >= 0 ? "cut" : "" }, name, ...cells);
 }
 
 /**
- * A row of figures, unless no stage has one.
+ * Returns a row with one figure for each stage, or false if no stage has that figure.
  * @param {string} name
- * @param {string} meaning
+ * @param {string} tooltip
  * @param {(string | undefined)[]} texts
  */
-function figures(name, meaning, texts) {
+function figureRow(name, tooltip, texts) {
   const cells = texts.map((text) => el("td", {}, text ?? ""));
-  return texts.some(Boolean) && el("tr", {}, el("th", { scope: "row", title: meaning }, name), ...cells);
+  return texts.some(Boolean) && el("tr", {}, el("th", { scope: "row", title: tooltip }, name), ...cells);
 }
 
 /** @param {Step[]} steps */
 function figureRows(steps) {
-  const ofStages = (/** @type {(step: Step) => string | undefined} */ of) => steps.map((s, i) => (i > 0 ? of(s) : ""));
+  const perStage = (/** @type {(step: Step) => string | undefined} */ format) =>
+    steps.map((s, i) => (i > 0 ? format(s) : ""));
   const gauges = new Set(steps.flatMap((step) => Object.keys(step.gauges ?? {})));
   return [
-    figures(
+    figureRow(
       "kept",
-      "The share of the probability going in that survived",
-      ofStages((s) => percent(s.kept)),
+      "The share of the incoming probability that the stage kept",
+      perStage((s) => percent(s.kept)),
     ),
-    figures(
+    figureRow(
       "entropy",
-      "How open the choice is",
+      "How uncertain the choice is after the stage",
       steps.map((s) => `${s.entropy_bits.toFixed(2)} bits`),
     ),
-    figures(
+    figureRow(
       "time",
-      "On this token",
-      ofStages((s) => `${(s.ns / 1000).toFixed(1)} µs`),
+      "The stage's time on this token",
+      perStage((s) => `${(s.ns / 1000).toFixed(1)} µs`),
     ),
-    figures(
+    figureRow(
       "fuel",
-      "About one for each instruction of a plugin",
-      ofStages((s) => s.fuel?.toLocaleString("en")),
+      "A plugin uses about one unit of fuel for each instruction",
+      perStage((s) => s.fuel?.toLocaleString("en")),
     ),
     ...[...gauges].map((name) =>
-      figures(
+      figureRow(
         name,
-        "A gauge",
-        ofStages((s) => new Map(Object.entries(s.gauges ?? {})).get(name)?.toPrecision(4)),
+        "A value that the stage reports",
+        perStage((s) => new Map(Object.entries(s.gauges ?? {})).get(name)?.toPrecision(4)),
       ),
     ),
   ];
@@ -76,7 +81,7 @@ function figureRows(steps) {
  * Draws a column for each stage, and a row for each leading token.
  * @param {Token} token
  */
-export function picture(token) {
+export function stageTable(token) {
   const steps = token.stages;
   const names = steps.map((step, i) => el("th", { scope: "col", title: step.name }, i === 0 ? "model" : step.name));
   const counts = steps.map((step) =>

@@ -10,14 +10,15 @@ const status = find("#export-status", HTMLElement);
 const form = find("#save", HTMLFormElement);
 
 /**
- * JSON is YAML too. Only words that YAML cannot take for anything else lose their quotes.
+ * Writes a value on one line. JSON is valid YAML, so this only drops the quotes around words that YAML reads
+ * as strings.
  * @param {unknown} value
  * @returns {string}
  */
-function flow(value) {
-  if (Array.isArray(value)) return `[${value.map(flow).join(", ")}]`;
+function toFlowYaml(value) {
+  if (Array.isArray(value)) return `[${value.map(toFlowYaml).join(", ")}]`;
   if (value !== null && typeof value === "object") {
-    const pairs = Object.entries(value).map(([key, item]) => `${flow(key)}: ${flow(item)}`);
+    const pairs = Object.entries(value).map(([key, item]) => `${toFlowYaml(key)}: ${toFlowYaml(item)}`);
     return `{${pairs.join(", ")}}`;
   }
   const isWord = typeof value === "string" && /^(\.\/|(?!true$|false$|null$)[a-z])[\w.-]*$/.test(value);
@@ -25,12 +26,12 @@ function flow(value) {
 }
 
 /**
- * Outside a server an upload is a file, and a bundled plugin has no pin. The numbers on screen are spelled out.
- * A secret becomes null, so that the copy is refused until it is filled in.
+ * Rewrites a stage for use outside the server. An upload becomes a file, a bundled plugin loses its digest, and
+ * numeric defaults are written out. A secret becomes null, so that the manifest is refused until it is filled in.
  * @param {Stage} stage
  * @param {Kind} kind
  */
-function portable(stage, { schema, file }) {
+function portableStage(stage, { schema, file }) {
   const numbers = Object.entries(schema?.properties ?? {}).filter(
     ([, property]) => typeof property.default === "number",
   );
@@ -51,25 +52,27 @@ function portable(stage, { schema, file }) {
  * @param {Catalogue} catalogue
  * @param {Manifest} manifest
  */
-function spellOut(catalogue, { seed, locked, stages }) {
+function toManifestYaml(catalogue, { seed, locked, stages }) {
   const items = stages.map((stage) => {
-    const keys = Object.entries(portable(stage, catalogue.kindOf(stage))).filter(([, value]) => value !== undefined);
-    return `  - ${keys.map(([key, value]) => `${key}: ${flow(value)}`).join("\n    ")}\n`;
+    const keys = Object.entries(portableStage(stage, catalogue.kindOf(stage))).filter(
+      ([, value]) => value !== undefined,
+    );
+    return `  - ${keys.map(([key, value]) => `${key}: ${toFlowYaml(value)}`).join("\n    ")}\n`;
   });
   const hasSecrets = stages.some((stage) =>
     Object.keys(stage.params ?? {}).some((name) => isSecret(catalogue.kindOf(stage).schema, name)),
   );
-  const note = hasSecrets ? "# Secret parameters are not shown. Put each in place of its null.\n" : "";
+  const note = hasSecrets ? "# Secret parameters are not shown. Replace each null with its value.\n" : "";
   const seedLine = seed === undefined ? "" : `seed: ${seed}\n`;
   const lockedLine = locked ? "locked: true\n" : "";
   return `${note}version: 1\n${seedLine}${lockedLine}stages:\n${items.join("")}`;
 }
 
-/** @param {() => Promise<string>} work */
-async function report(work) {
+/** @param {() => Promise<string>} action */
+async function showProgress(action) {
   Object.assign(status, { className: "hint", textContent: "Working…" });
   try {
-    status.textContent = await work();
+    status.textContent = await action();
   } catch (error) {
     Object.assign(status, { className: "error", textContent: messageOf(error) });
   }
@@ -80,11 +83,11 @@ async function report(work) {
  * @param {Catalogue} catalogue
  * @param {Manifest} manifest
  */
-export function keep(catalogue, manifest) {
-  text.value = spellOut(catalogue, manifest);
-  form.reset(); // so that live traffic moves only when that is asked for this chain
+export function openExportDialog(catalogue, manifest) {
+  text.value = toManifestYaml(catalogue, manifest);
+  form.reset(); // clears "activate", so that an earlier choice cannot move live traffic to this chain
   /** @type {string | undefined} */
-  let saved;
+  let lastSaved;
   form.hidden = !catalogue.canManage;
   Object.assign(status, {
     className: "hint",
@@ -94,19 +97,20 @@ export function keep(catalogue, manifest) {
     event.preventDefault();
     const name = find("#chain-name", HTMLInputElement).value;
     const activate = find("#activate", HTMLInputElement).checked;
-    if (saved === `${name} ${activate}`) return; // a double click would store it twice
-    saved = `${name} ${activate}`;
-    report(async () => {
+    if (lastSaved === `${name} ${activate}`) return; // a double click would store it twice
+    lastSaved = `${name} ${activate}`;
+    showProgress(async () => {
       const { revision } = await call(
         `chains/${name}/revisions?activate=${activate}`,
         "POST",
         JSON.stringify(manifest),
       ).catch((error) => {
-        saved = undefined;
+        lastSaved = undefined;
         throw error;
       });
       await catalogue.refresh();
-      return `Saved as revision ${revision}. A request gets it with "sampler": "${activate ? name : `${name}@${revision}`}".`;
+      const sampler = activate ? name : `${name}@${revision}`;
+      return `Saved as revision ${revision}. A request gets it with "sampler": "${sampler}".`;
     });
   };
   dialog.showModal();
@@ -114,7 +118,7 @@ export function keep(catalogue, manifest) {
 
 find("#close", HTMLElement).onclick = () => dialog.close();
 find("#copy", HTMLElement).onclick = () =>
-  report(async () => {
+  showProgress(async () => {
     text.select();
     try {
       await navigator.clipboard.writeText(text.value);
