@@ -9,8 +9,9 @@ rm -rf $kit
 mkdir -p $kit/bin $kit/cache/"$(basename "$(dirname "$source")")"
 cp -R "$source" $kit/cache/*/
 cp scripts/build-llama.sh $kit/bin/
-# With no path of their own to llama.cpp, they load the one that is compiled beside them.
-CGO_LDFLAGS='' go build -tags llama -trimpath -ldflags "-s -X main.release=${VERSION:-}" -o $kit/bin/ ./cmd/wasmsample ./internal/bench/gpucheck
+# The programs get no rpath, so they load the llama.cpp that the kit compiles beside them.
+CGO_LDFLAGS='' go build -tags llama -trimpath -ldflags "-s -X main.release=${VERSION:-}" -o $kit/bin/ \
+	./cmd/wasmsample ./internal/bench/gpucheck
 cat >$kit/check <<'SCRIPT'
 #!/bin/sh
 set -eu

@@ -13,19 +13,22 @@ build() {
 	scripts/licences.sh "$libraries/licences" ./cmd/wasmsample
 }
 
-# Few systems have GCC's OpenMP runtime until they have a compiler.
-carry_openmp() {
+# bundle_openmp copies GCC's OpenMP runtime, which a system without a compiler usually lacks.
+bundle_openmp() {
 	openmp=$(ldd "$LLAMA_LIBDIR/libggml-base.so" | sed -n 's/.*libgomp.* => \(.*\) (0x.*/\1/p')
 	[ -n "$openmp" ] || return 0
 	cp -L "$openmp" "$libraries/"
 	mkdir "$libraries/licences/libgomp"
-	for licence in /usr/share/doc/libgomp1/copyright /usr/share/common-licenses/GPL-3 /usr/share/licenses/libgcc/COPYING*; do
+	for licence in /usr/share/doc/libgomp1/copyright /usr/share/common-licenses/GPL-3 \
+		/usr/share/licenses/libgcc/COPYING*; do
 		if [ -f "$licence" ]; then cp -L "$licence" "$libraries/licences/libgomp/"; fi
 	done
 }
 
 if [ -z "${LLAMA_CACHED:-}" ] || [ "$(uname)" != Linux ]; then
-	[ -z "${LLAMA_LIBDIR:-}" ] || echo "The installed program needs the llama.cpp in $LLAMA_LIBDIR to stay there." >&2
+	if [ -n "${LLAMA_LIBDIR:-}" ]; then
+		echo "The installed program needs the llama.cpp in $LLAMA_LIBDIR to stay there." >&2
+	fi
 	build
 	exit
 fi
@@ -35,6 +38,6 @@ rm -rf "$libraries"
 mkdir -p "$libraries/licences/llama.cpp"
 cp -P "$LLAMA_LIBDIR"/lib*.so* "$libraries/"
 cp "$LLAMA_CACHED/LICENSE" "$libraries/licences/llama.cpp/"
-carry_openmp
+bundle_openmp
 export CGO_LDFLAGS="-Wl,-rpath,\$ORIGIN/../lib/wasmsample"
 build

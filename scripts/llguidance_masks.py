@@ -1,5 +1,6 @@
-"""Times llguidance for `make grammar-bench`: a job in, and its times out, as lines of JSON.
+"""Times llguidance for `make grammar-bench`.
 
+It reads jobs and writes their times, as lines of JSON.
 Its arguments are a tokenizer.json and the token that ends the text.
 """
 
@@ -12,7 +13,7 @@ import llguidance
 
 
 def one_pass(matcher: llguidance.LLMatcher, tokens: list[int], size: int) -> list[int]:
-    """Returns the nanoseconds for each token, by the call that copies nothing."""
+    """Returns the nanoseconds for each token. It uses the API that does not copy the mask."""
     mask = (ctypes.c_uint32 * ((size + 31) // 32))()
     address, length = ctypes.addressof(mask), ctypes.sizeof(mask)
     times = []
@@ -30,7 +31,7 @@ def main() -> None:
     tokenizer = llguidance.LLTokenizer(sys.argv[1], eos_token=int(sys.argv[2]))
     for line in sys.stdin:
         job = json.loads(line)
-        # Its translation from GBNF is in Python, and is not timed.
+        # llguidance's translation from GBNF is in Python, and is not timed.
         grammar = llguidance.grammar_from(job["kind"], job["text"])
         start = perf_counter_ns()
         matcher = llguidance.LLMatcher(tokenizer, grammar)

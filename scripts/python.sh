@@ -1,6 +1,6 @@
 #!/bin/sh
-# python.sh test|bench builds the Python package's wheel, and tests or times it. It needs micromamba,
-# with which it puts PyTorch for the CPU and the rest in $PYTHON_ENV (default bin/python; 5 GB).
+# python.sh test|bench builds the Python package's wheel, and tests or times it. It uses micromamba
+# to install PyTorch for the CPU and the other dependencies in $PYTHON_ENV (default bin/python; 5 GB).
 set -eu
 
 env=${PYTHON_ENV:-$PWD/bin/python}
@@ -24,7 +24,7 @@ cd python
 "$env/bin/mypy" --cache-dir "$env/mypy"
 tests() { "$env/bin/pytest" --quiet -rs -p no:cacheprovider "$@"; }
 tests --ignore-glob 'tests/test_vllm*.py'
-# The last with both of vLLM's model runners, and the newest.
+# These are the last release that has both of vLLM's model runners, and the newest release.
 for release in 0.33.0 0.35.0; do
 	[ -d "$env/vllm-$release" ] || pip install --no-deps --target "$env/vllm-$release" "vllm==$release"
 	PYTHONPATH=$env/vllm-$release tests tests/test_vllm*.py

@@ -2,14 +2,16 @@
 # Runs a command with Go set up to build against llama.cpp, or without it if there is none.
 #
 #   with-llama.sh COMMAND...                     use a llama.cpp that pkg-config finds, or the cached one
-#   with-llama.sh --install COMMAND...           failing those, compile one for this machine
+#   with-llama.sh --install COMMAND...           the same, but compile one for this machine if there is none
+#   with-llama.sh --install-portable COMMAND...  use one that pkg-config finds, or compile one for any CPU
+#   with-llama.sh --portable COMMAND...          always use the one for any CPU, compiling it if necessary
 #   with-llama.sh --install-portable COMMAND...  failing the first, compile one for any CPU
 #   with-llama.sh --portable COMMAND...          use that for any CPU, and no other
 #
 # The command gets LLAMA_LIBDIR if there is a llama.cpp, and LLAMA_CACHED if it is a cached one.
 set -eu
 
-least_release=1.0
+min_release=1.0
 pkg_config=${PKG_CONFIG:-pkg-config}
 
 mode=$1
@@ -36,13 +38,15 @@ use_found() {
 	libdir=$("$pkg_config" --variable=libdir llama 2>/dev/null) || return 1
 	libdir=$(echo "$libdir" | sed 's/\\ / /g') # pkg-config escapes spaces
 	if [ -d "$libdir" ]; then libdir=$(cd "$libdir" && pwd); fi
-	if ! "$pkg_config" --atleast-version=$least_release llama; then
-		say "The llama.cpp in $libdir is not used: its version is $("$pkg_config" --modversion llama), and $least_release is needed."
+	if ! "$pkg_config" --atleast-version=$min_release llama; then
+		version=$("$pkg_config" --modversion llama)
+		say "The llama.cpp in $libdir is not used: its version is $version, and $min_release is needed."
 		return 1
 	fi
 	cppflags="${CGO_CPPFLAGS:-} -DLLAMA_FINGERPRINT=$(fingerprint)"
 	ldflags="${CGO_LDFLAGS:-} '-Wl,-rpath,$libdir'"
-	if ! problem=$(CGO_ENABLED=1 CGO_CPPFLAGS=$cppflags CGO_LDFLAGS=$ldflags go build -trimpath -tags llama ./llama 2>&1); then
+	if ! problem=$(CGO_ENABLED=1 CGO_CPPFLAGS=$cppflags CGO_LDFLAGS=$ldflags \
+		go build -trimpath -tags llama ./llama 2>&1); then
 		say "The llama.cpp in $libdir is not used, since the bindings do not compile against it:"
 		echo "$problem" | grep -v '^go: downloading' | head -n 5 >&2
 		return 1
@@ -61,12 +65,20 @@ use_cached() {
 	use_found && export LLAMA_CACHED="$prefix"
 }
 
-if ! { { [ "$mode" != --portable ] && use_found; } || use_cached; }; then
+use_llama() {
+	if [ "$mode" != --portable ] && use_found; then
+		return 0
+	fi
+	use_cached
+}
+
+if ! use_llama; then
 	if [ $kind = find ]; then
 		say "Going on without llama.cpp; 'make build' compiles it."
 	else
-		say "llama.cpp is not available. Fix the problem above, or install llama.cpp $least_release where pkg-config finds it (docs/install.md)."
-		# Whoever named a GPU wants a model decoded on it.
+		say "llama.cpp is not available. Fix the problem above," \
+			"or install llama.cpp $min_release where pkg-config finds it (docs/install.md)."
+		# A portable build, a build for a named GPU and CI are all pointless without llama.cpp.
 		if [ "$mode" = --portable ] || [ "${WASMSAMPLE_GPU:-auto}" != auto ] || [ "${CI:-}" = true ]; then exit 1; fi
 		say "Going on without it: everything but decoding a model will work."
 	fi
