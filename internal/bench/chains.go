@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/bench/reference"
 	"github.com/wasmsample/wasmsample/manifest"
@@ -114,22 +112,17 @@ func quotedNames(chains []Chain) string {
 	return strings.Join(quoted, " ")
 }
 
-// Recipe builds our side through a manifest, as a user would.
+// Recipe builds our side, through the same code as a user's manifest.
 func (c Chain) Recipe(ctx context.Context, options manifest.Options) (*manifest.Recipe, error) {
-	var stages []map[string]any
+	spec := &manifest.Spec{Path: c.Name}
 	for _, s := range c.Stages {
-		kind := "native"
-		name, isPlugin := strings.CutPrefix(s.Name, pluginPrefix)
-		if isPlugin {
-			kind = "wasm"
+		if name, isPlugin := strings.CutPrefix(s.Name, pluginPrefix); isPlugin {
+			spec.Stages = append(spec.Stages, manifest.StageSpec{Wasm: name, Params: s.Params})
+		} else {
+			spec.Stages = append(spec.Stages, manifest.StageSpec{Native: name, Params: s.Params})
 		}
-		stages = append(stages, map[string]any{kind: name, "params": s.Params})
 	}
-	text, err := yaml.Marshal(map[string]any{"version": 1, "stages": stages})
-	if err != nil {
-		return nil, err
-	}
-	return manifest.Parse(ctx, c.Name, text, options)
+	return manifest.Build(ctx, spec, options)
 }
 
 // Reference builds llama.cpp's side.
