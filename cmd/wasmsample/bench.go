@@ -31,7 +31,7 @@ func benchCommand() *cobra.Command {
 			_, err := bench.Select(f.chains)
 			return err
 		}),
-		RunE: work(func(cmd *cobra.Command, _ []string) error { return f.run(cmd) }),
+		RunE: commandBody(func(cmd *cobra.Command, _ []string) error { return f.run(cmd) }),
 	}
 	addModelFlag(cmd, &f.model, resolve.DefaultModel, "that supplies the real logits")
 	flags := cmd.Flags()

@@ -45,7 +45,7 @@ func readPreset(cmd *cobra.Command, path, from string) (p *preset.Preset, conten
 			return nil, nil, err
 		}
 	}
-	name, r := input(cmd, path)
+	name, r := openInput(cmd, path)
 	return preset.Read(name, r, from)
 }
 

@@ -48,7 +48,7 @@ func compareCommand() *cobra.Command {
 			}
 			return nil
 		},
-		RunE: work(f.run),
+		RunE: commandBody(f.run),
 	}
 	f.add(cmd, "to run",
 		"tokens that the context holds (default: the longest prompt plus --max-tokens, within the model's)")
@@ -57,10 +57,10 @@ func compareCommand() *cobra.Command {
 	flags.StringArrayVarP(&f.prompts, "prompt", "p", nil, "`TEXT` to answer; may be repeated (default: three built in)")
 	flags.Var(nameFlag{&f.promptsFile}, "prompts", "`FILE` with a prompt on each line; - is standard input")
 	flags.BoolVar(&f.raw, "raw", false, "continue the prompts as they are, without the chat template")
-	flags.VarP(countFlag{&f.firstSeed, 0, math.MaxInt32}, "seed", "s",
+	flags.VarP(newCountFlag(&f.firstSeed, 0, math.MaxInt32), "seed", "s",
 		"the first seed; the others count up from it, through all the prompts")
-	flags.Var(countFlag{&f.seeds, 1, 10000}, "seeds", "texts for each prompt; diversity takes two")
-	flags.VarP(countFlag{&f.maxTokens, 1, math.MaxInt32}, "max-tokens", "n", "most tokens in a text")
+	flags.Var(newCountFlag(&f.seeds, 1, 10000), "seeds", "texts for each prompt; diversity takes two")
+	flags.VarP(newCountFlag(&f.maxTokens, 1, math.MaxInt32), "max-tokens", "n", "most tokens in a text")
 	flags.BoolVar(&f.asJSON, "json", false, "print the figures and the texts as JSON")
 	return cmd
 }
@@ -110,7 +110,7 @@ func (f *compareFlags) readPrompts(cmd *cobra.Command) ([]string, error) {
 		}
 		return f.prompts, nil
 	}
-	name, r := input(cmd, f.promptsFile)
+	name, r := openInput(cmd, f.promptsFile)
 	text, err := readText(r)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)

@@ -83,8 +83,8 @@ func backupCommand() *cobra.Command {
 		Long: `Copy a server's SQLite database, even while the server is running, to a file that only you can read.
 Secret parameters stay encrypted, and the command says where their key is. To restore a server, put the
 copy and the key back in their original places.`,
-		Args: exactly("the file to write"),
-		RunE: work(func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) }),
+		Args: exactArgs("the file to write"),
+		RunE: commandBody(func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) }),
 	}
 	f.database.add(cmd.Flags())
 	cmd.Flags().BoolVar(&f.replace, "replace", false, "replace the file if it exists, once the new copy is complete")
@@ -133,7 +133,7 @@ for SQLite creates one. The command prints the revisions that have secret parame
 stored again. It deletes no revision, so if the old key is found, run the command again and start the
 server with that key.`,
 		Args: cobra.NoArgs,
-		RunE: work(func(cmd *cobra.Command, _ []string) error {
+		RunE: commandBody(func(cmd *cobra.Command, _ []string) error {
 			s, err := database.openToManage(cmd, false)
 			if err != nil {
 				return err

@@ -42,7 +42,7 @@ func TestABackupAndItsKeyRestoreAServer(t *testing.T) {
 	})
 	assert.Contains(t, succeed(t, "", "backup", backup).stderr, "the secret key in "+database+".key")
 	writing.Wait()
-	assert.NotContains(t, read(t, backup), "sesame")
+	assert.NotContains(t, readFile(t, backup), "sesame")
 	for _, path := range []string{backup, database + ".key"} {
 		info, err := os.Stat(path)
 		require.NoError(t, err)
@@ -51,14 +51,14 @@ func TestABackupAndItsKeyRestoreAServer(t *testing.T) {
 	fail(t, "give --replace", "", "backup", backup)
 	fail(t, "one of the database's own files", "", "backup", "--replace", database+".key")
 	fail(t, "pg_dump", "", "backup", backup+"2", "--database", "postgres://db.invalid/x")
-	key := read(t, database+".key")
+	key := readFile(t, database+".key")
 
 	database = inNewHome(t)
 	require.NoError(t, os.MkdirAll(filepath.Dir(database), 0o700))
-	write(t, database, read(t, backup))
+	writeFile(t, database, readFile(t, backup))
 	fail(t, "its secret key is missing", "", "serve", "--no-model")
 	assert.Contains(t, succeed(t, "", "backup", "--replace", backup).stderr, "warning: restoring the copy also needs")
-	write(t, database+".key", key)
+	writeFile(t, database+".key", key)
 	assert.Equal(t, want, serve(t, database, "").ok(t, "POST /v1/completions", request).Get("choices.0.text").Str)
 }
 

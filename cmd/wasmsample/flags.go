@@ -102,6 +102,10 @@ type countFlag struct {
 	least, most int
 }
 
+func newCountFlag(value *int, least, most int) countFlag {
+	return countFlag{value: value, least: least, most: most}
+}
+
 func (countFlag) Type() string     { return "N" }
 func (f countFlag) String() string { return strconv.Itoa(*f.value) }
 

@@ -28,9 +28,9 @@ func grammarCommand() *cobra.Command {
 			}
 			return nil
 		},
-		RunE: work(func(cmd *cobra.Command, args []string) error {
+		RunE: commandBody(func(cmd *cobra.Command, args []string) error {
 			var lent manifest.Options
-			release, err := lendVocab(cmd, model, &lent)
+			release, err := loadVocab(cmd, model, &lent)
 			if err != nil {
 				return err
 			}
@@ -60,16 +60,16 @@ func grammarCommand() *cobra.Command {
 	}
 	addModelFlag(cmd, &model, "", "that lends its vocabulary, if the grammar names tokens")
 	cmd.Flags().Var(nameFlag{&root}, "root", "`RULE` from which to start (default root)")
-	return group("grammar", "Work with grammars and JSON Schemas", cmd)
+	return commandGroup("grammar", "Work with grammars and JSON Schemas", cmd)
 }
 
 func readUpTo(cmd *cobra.Command, path string, limit int64) (name, text string, err error) {
-	name, r := input(cmd, path)
+	name, r := openInput(cmd, path)
 	content, err := io.ReadAll(io.LimitReader(r, limit+1))
 	if int64(len(content)) > limit {
 		err = fmt.Errorf("it is over the limit of %d MiB", limit>>20)
 	}
-	return name, string(content), about(name, err)
+	return name, string(content), prefixError(name, err)
 }
 
 // grammarFlags put a grammar stage before the others.

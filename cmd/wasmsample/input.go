@@ -22,7 +22,7 @@ func interruptible(cmd *cobra.Command, produce func(w io.Writer) error) io.Reade
 	return r
 }
 
-func stdin(cmd *cobra.Command) io.Reader {
+func stdinReader(cmd *cobra.Command) io.Reader {
 	return interruptible(cmd, func(w io.Writer) error {
 		_, err := io.Copy(w, cmd.InOrStdin())
 		return err
@@ -51,10 +51,10 @@ func withoutPath(err error) error {
 	return err
 }
 
-// input opens a file, or standard input if the path is -. It also returns a name for messages.
-func input(cmd *cobra.Command, path string) (name string, r io.Reader) {
+// openInput opens a file, or standard input if the path is -. It also returns a name for messages.
+func openInput(cmd *cobra.Command, path string) (name string, r io.Reader) {
 	if path == "-" {
-		return "stdin", stdin(cmd)
+		return "stdin", stdinReader(cmd)
 	}
 	return path, fileReader(cmd, path)
 }

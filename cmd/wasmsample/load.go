@@ -55,9 +55,9 @@ func loadModel(cmd *cobra.Command, name string, options llama.Options) (*llama.M
 	return llama.Load(cmd.Context(), path, options)
 }
 
-// lendVocab loads a model's vocabulary into options, and returns a function that frees it. If name is empty,
+// loadVocab loads a model's vocabulary into options, and returns a function that frees it. If name is empty,
 // it does nothing.
-func lendVocab(cmd *cobra.Command, name string, options *manifest.Options) (release func(), err error) {
+func loadVocab(cmd *cobra.Command, name string, options *manifest.Options) (release func(), err error) {
 	if name == "" {
 		return func() {}, nil
 	}
@@ -83,10 +83,10 @@ func (f *modelFlags) add(cmd *cobra.Command, purpose, contextUsage string) {
 	addModelFlag(cmd, &f.model, resolve.DefaultModel, purpose)
 	f.gpuLayers = -1
 	flags := cmd.Flags()
-	flags.Var(countFlag{&f.contextSize, 0, math.MaxInt32}, "context-size", contextUsage)
-	flags.Var(countFlag{&f.threads, 0, maxThreads}, "threads",
+	flags.Var(newCountFlag(&f.contextSize, 0, math.MaxInt32), "context-size", contextUsage)
+	flags.Var(newCountFlag(&f.threads, 0, maxThreads), "threads",
 		"number of CPU threads for decoding (default: about one per core)")
-	flags.Var(countFlag{&f.gpuLayers, -1, math.MaxInt32}, "gpu-layers",
+	flags.Var(newCountFlag(&f.gpuLayers, -1, math.MaxInt32), "gpu-layers",
 		"number of layers to put on the GPU, if there is one; -1 is all layers, and 0 leaves the GPU unused")
 	flags.Var(&f.adapters, "lora", "LoRA adapter in the GGUF format; may be repeated")
 }

@@ -24,11 +24,11 @@ func lockCommand() *cobra.Command {
 		Long: `Write the digests of a manifest's plugins into the manifest, and print them. The manifest then loads
 only those exact modules. Modules from a registry come from the cache, so no network is needed.
 The manifest's layout and comments are kept.`,
-		Args:              exactly("a manifest"),
+		Args:              exactArgs("a manifest"),
 		ValidArgsFunction: cobra.FixedCompletions(manifestExtensions, cobra.ShellCompDirectiveFilterFileExt),
-		RunE:              work(func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) }),
+		RunE:              commandBody(func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) }),
 	}
-	f.sandbox.addFinding(cmd)
+	f.sandbox.addFetchFlags(cmd)
 	cmd.Flags().BoolVar(&f.update, "update", false,
 		"replace existing digests with those of the modules that the files and tags currently hold")
 	return cmd
@@ -37,7 +37,7 @@ The manifest's layout and comments are kept.`,
 func (f *lockFlags) run(cmd *cobra.Command, path string) error {
 	text, err := source.Read("", path, yamldoc.MaxBytes)
 	if err != nil {
-		return about(path, err)
+		return prefixError(path, err)
 	}
 	finder := f.sandbox.finder(filepath.Dir(path))
 	locked, pins, err := lock.Manifest(path, text, f.update, func(reference string) ([]byte, string, error) {
@@ -48,7 +48,7 @@ func (f *lockFlags) run(cmd *cobra.Command, path string) error {
 		return err
 	}
 	if !bytes.Equal(locked, text) {
-		if err := save(path, locked); err != nil {
+		if err := saveFile(path, locked); err != nil {
 			return err
 		}
 	}

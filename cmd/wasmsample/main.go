@@ -40,8 +40,8 @@ func main() {
 // A failure is an error from the body of a command. Any other error comes from parsing, and is a usage error.
 type failure struct{ error }
 
-// work adapts the body of a command, and marks its errors as failures.
-func work(run func(cmd *cobra.Command, args []string) error) func(*cobra.Command, []string) error {
+// commandBody adapts the body of a command, and marks its errors as failures.
+func commandBody(run func(cmd *cobra.Command, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		if err := run(cmd, args); err != nil {
 			return failure{adviseOnLimit(err)}
@@ -50,8 +50,8 @@ func work(run func(cmd *cobra.Command, args []string) error) func(*cobra.Command
 	}
 }
 
-// group returns a command that only holds subcommands.
-func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+// commandGroup returns a command that only holds subcommands.
+func commandGroup(use, short string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:                        use,
 		Short:                      short,
@@ -78,8 +78,8 @@ func requireSubcommand(cmd *cobra.Command, _ []string) error {
 	return errors.New("a command is required")
 }
 
-// exactly requires one non-empty argument for each description.
-func exactly(descriptions ...string) cobra.PositionalArgs {
+// exactArgs requires one non-empty argument for each description.
+func exactArgs(descriptions ...string) cobra.PositionalArgs {
 	return func(_ *cobra.Command, args []string) error {
 		if len(args) != len(descriptions) || slices.Contains(args, "") {
 			return errors.New("give " + strings.Join(descriptions, ", and then "))
@@ -89,7 +89,7 @@ func exactly(descriptions ...string) cobra.PositionalArgs {
 }
 
 func rootCommand() *cobra.Command {
-	root := group("wasmsample", "Sample tokens from a language model through native and WebAssembly stages",
+	root := commandGroup("wasmsample", "Sample tokens from a language model through native and WebAssembly stages",
 		runCommand(), serveCommand(), tenantCommand(), backupCommand(), resetSecretKeyCommand(),
 		sampleCommand(), traceCommand(), compareCommand(), benchCommand(), manifestCommand(), grammarCommand(),
 		pluginCommand(), watermarkCommand(), stagesCommand(), versionCommand())

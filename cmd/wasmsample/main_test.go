@@ -18,7 +18,7 @@ import (
 
 func TestMain(m *testing.M) {
 	apart.Serve()
-	if filepath.Base(os.Args[0]) == "wasmsample" { // the shell helper runs the test binary under that name
+	if filepath.Base(os.Args[0]) == "wasmsample" { // runShell runs the test binary under that name
 		main()
 	}
 	m.Run()

@@ -10,14 +10,15 @@ import (
 )
 
 func manifestCommand() *cobra.Command {
-	return group("manifest", "Work with manifests", checkCommand(), lockCommand(), importCommand(), &cobra.Command{
-		Use:   "schema",
-		Short: "Print the JSON Schema of a manifest, for editors",
-		Args:  cobra.NoArgs,
-		RunE: work(func(cmd *cobra.Command, _ []string) error {
-			return describe.WriteManifestSchema(cmd.Context(), cmd.OutOrStdout())
-		}),
-	})
+	return commandGroup("manifest", "Work with manifests",
+		checkCommand(), lockCommand(), importCommand(), &cobra.Command{
+			Use:   "schema",
+			Short: "Print the JSON Schema of a manifest, for editors",
+			Args:  cobra.NoArgs,
+			RunE: commandBody(func(cmd *cobra.Command, _ []string) error {
+				return describe.WriteManifestSchema(cmd.Context(), cmd.OutOrStdout())
+			}),
+		})
 }
 
 func importCommand() *cobra.Command {
@@ -29,13 +30,13 @@ func importCommand() *cobra.Command {
 			"PRESET is a Hugging Face generation_config.json, a preset of SillyTavern, text-generation-webui or\n" +
 			"KoboldCpp, an Ollama Modelfile or a GGUF model; - is standard input. Its kind is told from its content.",
 		Example: "  wasmsample manifest import generation_config.json > chain.yaml",
-		Args: cobra.MatchAll(exactly("a preset"), func(*cobra.Command, []string) error {
+		Args: cobra.MatchAll(exactArgs("a preset"), func(*cobra.Command, []string) error {
 			if from == "" {
 				return nil
 			}
 			return preset.CheckSource(from)
 		}),
-		RunE: work(func(cmd *cobra.Command, args []string) error {
+		RunE: commandBody(func(cmd *cobra.Command, args []string) error {
 			p, _, err := readPreset(cmd, args[0], from)
 			if err != nil {
 				return err
@@ -57,12 +58,12 @@ func checkCommand() *cobra.Command {
 		Use:               "check FILE",
 		Short:             "Validate a manifest",
 		Long:              "Validate a manifest or a preset: its stages and parameters, that its plugins start, and that it selects a token.",
-		Args:              exactly("a manifest"),
+		Args:              exactArgs("a manifest"),
 		ValidArgsFunction: cobra.FixedCompletions(manifestExtensions, cobra.ShellCompDirectiveFilterFileExt),
-		RunE: work(func(cmd *cobra.Command, args []string) error {
+		RunE: commandBody(func(cmd *cobra.Command, args []string) error {
 			options := sandbox.options()
 			options.CanRewind = true // as `run` can
-			release, err := lendVocab(cmd, model, &options)
+			release, err := loadVocab(cmd, model, &options)
 			if err != nil {
 				return err
 			}

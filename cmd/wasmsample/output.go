@@ -13,9 +13,9 @@ import (
 	"golang.org/x/term"
 )
 
-// save replaces a file atomically, so that neither a crash nor a watcher finds it half written. It follows a
+// saveFile replaces a file atomically, so that neither a crash nor a watcher finds it half written. It follows a
 // symbolic link, and creates missing folders.
-func save(path string, content []byte) error {
+func saveFile(path string, content []byte) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return os.WriteFile(path, content, 0o644) // a pipe or a device cannot be replaced
 	}
@@ -23,15 +23,15 @@ func save(path string, content []byte) error {
 	if err != nil { // the file is new
 		target = path
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-			return about(path, withoutPath(err))
+			return prefixError(path, withoutPath(err))
 		}
 	}
 	err = maybe.WriteFile(target, content, 0o644) // an existing file keeps its mode
-	return about(path, withoutPath(err))          // the error's own path is that of a temporary file
+	return prefixError(path, withoutPath(err))    // the error's own path is that of a temporary file
 }
 
 func saveAndPrintPath(cmd *cobra.Command, path string, content []byte) error {
-	if err := save(path, content); err != nil {
+	if err := saveFile(path, content); err != nil {
 		return err
 	}
 	cmd.Println(path)
@@ -42,14 +42,14 @@ func saveAndPrintPath(cmd *cobra.Command, path string, content []byte) error {
 func createFile(path string, content []byte, mode fs.FileMode) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
-		return about(path, withoutPath(err))
+		return prefixError(path, withoutPath(err))
 	}
 	_, err = file.Write(content)
 	return errors.Join(err, file.Close())
 }
 
-// about prefixes an error with the name of what it concerns. It returns nil if err is nil.
-func about(name string, err error) error {
+// prefixError prefixes an error with the name of what it concerns. It returns nil if err is nil.
+func prefixError(name string, err error) error {
 	if err == nil {
 		return nil
 	}

@@ -19,7 +19,7 @@ import (
 )
 
 func pluginCommand() *cobra.Command {
-	return group("plugin", "Write, check, sign and publish plugins",
+	return commandGroup("plugin", "Write, check, sign and publish plugins",
 		pluginNewCommand(), pluginBuildCommand(), pluginInspectCommand(), pluginCheckCommand(),
 		pluginKeygenCommand(), pluginSignCommand(), pluginVerifyCommand(), pluginPushCommand(), pluginPullCommand())
 }
@@ -30,14 +30,14 @@ func pluginNewCommand() *cobra.Command {
 		Use:     "new DIR",
 		Short:   "Create a plugin project, with a copy of its SDK",
 		Example: "  wasmsample plugin new --lang rust my_sampler",
-		Args: cobra.MatchAll(exactly("a folder, which also names the plugin"), func(*cobra.Command, []string) error {
+		Args: cobra.MatchAll(exactArgs("a folder, which also names the plugin"), func(*cobra.Command, []string) error {
 			language = strings.ToLower(language)
 			if !slices.Contains(scaffold.Languages, language) {
 				return fmt.Errorf("--lang must be one of %s", strings.Join(scaffold.Languages, ", "))
 			}
 			return nil
 		}),
-		RunE: work(func(cmd *cobra.Command, args []string) error {
+		RunE: commandBody(func(cmd *cobra.Command, args []string) error {
 			if err := scaffold.New(language, args[0]); err != nil {
 				return err
 			}
@@ -56,7 +56,7 @@ func pluginBuildCommand() *cobra.Command {
 		Use:   "build [DIR]",
 		Short: "Compile a project in Go, C or Rust, and print the module's path",
 		Args:  cobra.MaximumNArgs(1),
-		RunE: work(func(cmd *cobra.Command, args []string) error {
+		RunE: commandBody(func(cmd *cobra.Command, args []string) error {
 			dir := "."
 			if len(args) > 0 {
 				dir = args[0]
@@ -100,7 +100,7 @@ func (f *pluginFlags) open(ctx context.Context, reference string) (oci.Artifact,
 		return found, nil, err
 	}
 	plugin, err := f.compile(ctx, found.Code)
-	return found, plugin, about(reference, err)
+	return found, plugin, prefixError(reference, err)
 }
 
 func (f *pluginFlags) compile(ctx context.Context, code []byte) (wasm.Plugin, error) {

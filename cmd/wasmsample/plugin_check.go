@@ -30,14 +30,14 @@ func pluginCheckCommand() *cobra.Command {
 logits, memory over a long run, and time and fuel per token. Each failure says what to change.`,
 		Example: `  wasmsample plugin check mine.wasm
   wasmsample plugin check mine.wasm --like min_p --params '{p: 0.1}'`,
-		Args: cobra.MatchAll(exactly(pluginArgument), func(*cobra.Command, []string) error {
+		Args: cobra.MatchAll(exactArgs(pluginArgument), func(*cobra.Command, []string) error {
 			if f.like == "" {
 				return nil
 			}
 			_, err := native.Describe(f.like)
 			return err
 		}),
-		RunE: work(func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) }),
+		RunE: commandBody(func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) }),
 	}
 	f.add(cmd)
 	addModelFlag(cmd, &f.model, "", "whose vocabulary replaces the synthetic one")
@@ -65,7 +65,7 @@ func (f *pluginCheckFlags) run(cmd *cobra.Command, reference string) error {
 	}
 	defer plugin.Close()
 	var options manifest.Options
-	release, err := lendVocab(cmd, f.model, &options)
+	release, err := loadVocab(cmd, f.model, &options)
 	if err != nil {
 		return err
 	}

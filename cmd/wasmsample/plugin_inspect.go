@@ -15,8 +15,8 @@ func pluginInspectCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "inspect PLUGIN",
 		Short: "Show a plugin's name, digest, parameters and imports",
-		Args:  exactly(pluginArgument),
-		RunE: work(func(cmd *cobra.Command, args []string) error {
+		Args:  exactArgs(pluginArgument),
+		RunE: commandBody(func(cmd *cobra.Command, args []string) error {
 			found, plugin, err := f.open(cmd.Context(), args[0])
 			report := describe.NewPlugin(found.Code, found.Signature)
 			switch {

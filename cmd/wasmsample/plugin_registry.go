@@ -22,8 +22,8 @@ func pluginPushCommand() *cobra.Command {
 		Use:     "push PLUGIN REFERENCE",
 		Short:   "Publish a plugin and its signature to an OCI registry, and print its pinned reference",
 		Example: "  wasmsample plugin push mine.wasm oci://ghcr.io/owner/mine:1.0",
-		Args:    exactly("a .wasm file", referenceArgument),
-		RunE: work(func(cmd *cobra.Command, args []string) error {
+		Args:    exactArgs("a .wasm file", referenceArgument),
+		RunE: commandBody(func(cmd *cobra.Command, args []string) error {
 			found, plugin, err := f.open(cmd.Context(), args[0])
 			if err != nil {
 				return err
@@ -31,12 +31,12 @@ func pluginPushCommand() *cobra.Command {
 			defer plugin.Close()
 			if found.Signature != nil {
 				if err := signing.CheckFresh(found.Code, found.Signature); err != nil {
-					return about(args[0], err)
+					return prefixError(args[0], err)
 				}
 			}
 			pinned, err := oci.Push(cmd.Context(), args[1], found.Code, found.Signature, plugin.Describe())
 			if err != nil {
-				return about(args[1], err)
+				return prefixError(args[1], err)
 			}
 			cmd.Println(pinned)
 			return nil
@@ -53,8 +53,8 @@ func pluginPullCommand() *cobra.Command {
 		Use:     "pull REFERENCE",
 		Short:   "Download a plugin and its signature from an OCI registry, and print the module's path",
 		Example: "  wasmsample plugin pull oci://ghcr.io/owner/mine:1.0 --trusted-key owner.pub",
-		Args:    exactly(referenceArgument),
-		RunE: work(func(cmd *cobra.Command, args []string) error {
+		Args:    exactArgs(referenceArgument),
+		RunE: commandBody(func(cmd *cobra.Command, args []string) error {
 			reference := args[0]
 			if !source.IsOCI(reference) {
 				reference = source.OCIScheme + reference
@@ -66,7 +66,7 @@ func pluginPullCommand() *cobra.Command {
 			return savePulled(cmd, found, output, oci.FileName(reference))
 		}),
 	}
-	sandbox.addFinding(cmd)
+	sandbox.addFetchFlags(cmd)
 	cmd.Flags().VarP(nameFlag{&output}, "output", "o",
 		"`FILE` to write (default: the last part of the repository's name, with .wasm added)")
 	return cmd
@@ -85,7 +85,7 @@ func savePulled(cmd *cobra.Command, found oci.Artifact, output, defaultName stri
 		return saveWithSignature(cmd, path, found)
 	}
 	if exists && !info.Mode().IsRegular() { // a pipe or a device has no place for a signature beside it
-		return save(output, found.Code)
+		return saveFile(output, found.Code)
 	}
 	return saveWithSignature(cmd, output, found)
 }
@@ -97,7 +97,7 @@ func saveWithSignature(cmd *cobra.Command, path string, found oci.Artifact) erro
 	}
 	signaturePath := path + source.SignatureSuffix
 	if found.Signature != nil {
-		return save(signaturePath, found.Signature)
+		return saveFile(signaturePath, found.Signature)
 	}
 	if replacesAnotherModule {
 		return os.RemoveAll(signaturePath) // any signature there is the old module's

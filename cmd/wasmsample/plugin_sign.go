@@ -24,8 +24,8 @@ func pluginKeygenCommand() *cobra.Command {
 		Short: "Create a minisign key pair: NAME.key to keep secret, and NAME.pub to share",
 		Long: "Create a minisign key pair: NAME.key to keep secret, and NAME.pub to share.\n" +
 			"The password comes from $" + passwordVariable + " or, if that is not set, from the terminal.",
-		Args: exactly("a name for the key's two files"),
-		RunE: work(func(cmd *cobra.Command, args []string) error {
+		Args: exactArgs("a name for the key's two files"),
+		RunE: commandBody(func(cmd *cobra.Command, args []string) error {
 			name := strings.TrimSuffix(args[0], ".key")
 			if noPassword {
 				return createKeyPair(cmd, name, "")
@@ -108,14 +108,14 @@ func pluginSignCommand() *cobra.Command {
 		Use:     "sign FILE",
 		Short:   "Sign a module, write the signature beside it, and print the signature's path",
 		Example: "  wasmsample plugin sign mine.wasm --key owner.key",
-		Args:    exactly("a .wasm file"),
-		RunE: work(func(cmd *cobra.Command, args []string) error {
+		Args:    exactArgs("a .wasm file"),
+		RunE: commandBody(func(cmd *cobra.Command, args []string) error {
 			if source.IsBundled(args[0]) || source.IsOCI(args[0]) {
-				return about(args[0], errors.New("only a file can be signed; a file's path has a dot or a slash"))
+				return prefixError(args[0], errors.New("only a file can be signed; a file's path has a dot or a slash"))
 			}
 			found, err := fetch.Finder{}.Find(cmd.Context(), args[0])
 			if err != nil {
-				return about(args[0], err)
+				return prefixError(args[0], err)
 			}
 			secret, err := source.ReadFile(key, source.MaxSignatureBytes)
 			if err != nil {
@@ -124,7 +124,7 @@ func pluginSignCommand() *cobra.Command {
 			password := func() (string, error) { return askPassword(cmd, "password for the key") }
 			signature, err := signing.Sign(found.Code, secret, password)
 			if err != nil {
-				return about(key, err)
+				return prefixError(key, err)
 			}
 			return saveAndPrintPath(cmd, args[0]+source.SignatureSuffix, signature)
 		}),
@@ -140,21 +140,21 @@ func pluginVerifyCommand() *cobra.Command {
 		Use:     "verify PLUGIN",
 		Short:   "Check that a trusted key signed a plugin",
 		Example: "  wasmsample plugin verify oci://ghcr.io/owner/mine:1.0 --trusted-key owner.pub",
-		Args:    exactly("a .wasm file or an oci:// reference"),
-		RunE: work(func(cmd *cobra.Command, args []string) error {
+		Args:    exactArgs("a .wasm file or an oci:// reference"),
+		RunE: commandBody(func(cmd *cobra.Command, args []string) error {
 			found, err := sandbox.find(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}
 			id, err := signing.Keyring(sandbox.keys).Signer(found.Code, found.Signature)
 			if err != nil {
-				return about(args[0], err)
+				return prefixError(args[0], err)
 			}
 			cmd.Printf("%s: signed by key %s\n", args[0], id)
 			return nil
 		}),
 	}
-	sandbox.addFinding(cmd)
+	sandbox.addFetchFlags(cmd)
 	markRequired(cmd, "trusted-key")
 	return cmd
 }

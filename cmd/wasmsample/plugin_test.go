@@ -19,7 +19,7 @@ import (
 	"github.com/wasmsample/wasmsample/internal/testenv"
 )
 
-func read(t *testing.T, path string) string {
+func readFile(t *testing.T, path string) string {
 	t.Helper()
 	content, err := os.ReadFile(path)
 	require.NoError(t, err)
@@ -34,8 +34,8 @@ func codeBlocks(page, language string) (blocks []string) {
 	return blocks
 }
 
-// shell runs a script in a folder, with this program on the path.
-func shell(t *testing.T, dir, script string) string {
+// runShell runs a script in a folder, with this program on the path.
+func runShell(t *testing.T, dir, script string) string {
 	t.Helper()
 	self, err := os.Executable()
 	require.NoError(t, err)
@@ -57,9 +57,9 @@ func TestANewProjectBuildsAndPassesAsItIs(t *testing.T) {
 			t.Setenv("GOPROXY", "off")
 			t.Setenv("CARGO_NET_OFFLINE", "true")
 			testenv.BuildPlugin(t, dir) // skips without the compiler
-			readme := read(t, filepath.Join(dir, "README.md"))
+			readme := readFile(t, filepath.Join(dir, "README.md"))
 			steps, _, _ := strings.Cut(codeBlocks(readme, "sh")[0], "wasmsample run")
-			assert.NotContains(t, shell(t, dir, steps), "warning")
+			assert.NotContains(t, runShell(t, dir, steps), "warning")
 
 			module := filepath.Join(dir, "My-sampler.wasm")
 			checked := succeed(t, "", "plugin", "check", module, "--like", "top_a", "--params", "{a: 0.5}")
@@ -79,7 +79,7 @@ func TestTheManualsPluginsConformAndAgree(t *testing.T) {
 		t.Run(language, func(t *testing.T) {
 			dir := filepath.Join(t.TempDir(), "likely")
 			succeed(t, "", "plugin", "new", "--lang", language, dir)
-			write(t, filepath.Join(dir, file), codeBlocks(read(t, "../../docs/plugins.md"), language)[0])
+			writeFile(t, filepath.Join(dir, file), codeBlocks(readFile(t, "../../docs/plugins.md"), language)[0])
 			module := testenv.File(t, "likely.wasm", testenv.BuildPlugin(t, dir))
 			succeed(t, "", "plugin", "check", module)
 			stages := manifestOf(t, "{wasm: '"+module+"', params: {least: 0.3}}, {native: greedy}")
@@ -94,12 +94,12 @@ func TestMistakesInRustDoNotCompile(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "slip")
 	succeed(t, "", "plugin", "new", "--lang", "rust", dir)
 	testenv.BuildPlugin(t, dir)
-	source := read(t, "../../plugins/watermark/src/lib.rs")
+	source := readFile(t, "../../plugins/watermark/src/lib.rs")
 	for _, mistake := range []struct{ from, to, want string }{
 		{from: ", stateful)", to: ")", want: "write export!(…, stateful)"},
 		{from: "default = 2", to: "fallback = 2", want: "fallback"},
 	} {
-		write(t, filepath.Join(dir, "src/lib.rs"), strings.Replace(source, mistake.from, mistake.to, 1))
+		writeFile(t, filepath.Join(dir, "src/lib.rs"), strings.Replace(source, mistake.from, mistake.to, 1))
 		assert.Contains(t, invoke(t.Context(), "", "plugin", "build", dir).stderr, mistake.want)
 	}
 }
@@ -113,8 +113,8 @@ func TestTheTutorialRunsAsWritten(t *testing.T) {
 	converted := model[:strings.LastIndex(model, "/models/")] + "/models"
 	require.NoError(t, os.Symlink(converted, filepath.Join(os.Getenv("WASMSAMPLE_CACHE"), "models")))
 
-	page := read(t, "../../docs/tutorial.md")
-	output := shell(t, t.TempDir(), strings.Join(codeBlocks(page, "sh"), ""))
+	page := readFile(t, "../../docs/tutorial.md")
+	output := runShell(t, t.TempDir(), strings.Join(codeBlocks(page, "sh"), ""))
 	for _, shown := range append(codeBlocks(page, "text"), "it has a flaw") {
 		assert.Contains(t, output, shown)
 	}
@@ -178,7 +178,7 @@ func generateStory(t *testing.T, manifestPath string) outcome {
 
 func TestAChainOfPluginsWritesItsNativeTwinsText(t *testing.T) {
 	const plugins = "../../manifests/wasm-only.yaml"
-	twin := testenv.File(t, "twin.yaml", strings.ReplaceAll(read(t, plugins), "wasm:", "native:"))
+	twin := testenv.File(t, "twin.yaml", strings.ReplaceAll(readFile(t, plugins), "wasm:", "native:"))
 	got, want := generateStory(t, plugins), generateStory(t, twin)
 	assert.Equal(t, want.stdout, got.stdout)
 	assert.Equal(t, 6, strings.Count(got.stderr, "wasm "))

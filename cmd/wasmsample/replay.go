@@ -43,7 +43,7 @@ type replay struct {
 
 func (r *replay) run(cmd *cobra.Command) (err error) {
 	options := r.sandbox.options()
-	release, err := lendVocab(cmd, r.model, &options)
+	release, err := loadVocab(cmd, r.model, &options)
 	if err != nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func (r *replay) run(cmd *cobra.Command) (err error) {
 
 func (r *replay) rows(cmd *cobra.Command) iter.Seq2[logits.Row, error] {
 	if r.logits != "" {
-		return logits.Read(input(cmd, r.logits))
+		return logits.Read(openInput(cmd, r.logits))
 	}
 	return func(yield func(logits.Row, error) bool) {
 		for i, row := range recording.BuiltIn().Logits() {

@@ -39,7 +39,7 @@ func runCommand() *cobra.Command {
   wasmsample run --model model.gguf --manifest manifests/creative.yaml --seed 42
   wasmsample run --temp 0.7 --top-k 20 --repeat-penalty 1.1`,
 		Args: cobra.MatchAll(cobra.NoArgs, f.checkFlags),
-		RunE: work(func(cmd *cobra.Command, _ []string) error { return f.run(cmd) }),
+		RunE: commandBody(func(cmd *cobra.Command, _ []string) error { return f.run(cmd) }),
 	}
 	f.add(cmd)
 	cmd.Flags().BoolVar(&f.backendSampling, "backend-sampling", false,
@@ -57,7 +57,7 @@ func (f *runFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVarP(&f.prompt, "prompt", "p", defaultPrompt, "`TEXT` to answer; - reads standard input")
 	flags.BoolVar(&f.raw, "raw", false, "continue the prompt as it is, without the chat template")
-	flags.VarP(countFlag{&f.maxTokens, -1, math.MaxInt32}, "max-tokens", "n",
+	flags.VarP(newCountFlag(&f.maxTokens, -1, math.MaxInt32), "max-tokens", "n",
 		"most tokens to generate; -1 is until the text ends or the context is full")
 	flags.StringVar(&f.negativePrompt, "negative-prompt", "",
 		"`TEXT` to steer away from, by classifier-free guidance; it doubles the decoding")
@@ -214,7 +214,7 @@ func (f *runFlags) promptText(cmd *cobra.Command) (string, error) {
 	if f.prompt != "-" {
 		return f.prompt, nil
 	}
-	text, err := readText(stdin(cmd))
+	text, err := readText(stdinReader(cmd))
 	if err != nil {
 		return "", fmt.Errorf("the prompt: %w", err)
 	}

@@ -30,7 +30,7 @@ func sampleCommand() *cobra.Command {
 		Args: func(cmd *cobra.Command, args []string) error {
 			return errors.Join(f.checkUsage(), cobra.NoArgs(cmd, args))
 		},
-		RunE: work(func(cmd *cobra.Command, _ []string) error { return f.run(cmd) }),
+		RunE: commandBody(func(cmd *cobra.Command, _ []string) error { return f.run(cmd) }),
 	}
 	f.add(cmd)
 	f.rows.add(cmd)

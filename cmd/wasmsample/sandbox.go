@@ -29,31 +29,31 @@ type sandboxFlags struct {
 }
 
 func (f *sandboxFlags) add(cmd *cobra.Command) {
-	f.addFinding(cmd)
-	f.addCompiling(cmd)
+	f.addFetchFlags(cmd)
+	f.addCompileTimeoutFlag(cmd)
 }
 
-// addFinding adds the flags for a command that fetches plugins but runs none.
-func (f *sandboxFlags) addFinding(cmd *cobra.Command) {
-	f.addCeilings(cmd)
+// addFetchFlags adds the flags for a command that fetches plugins but runs none.
+func (f *sandboxFlags) addFetchFlags(cmd *cobra.Command) {
+	f.addCeilingFlag(cmd)
 	cmd.Flags().Var(&f.keys, "trusted-key", "require every plugin that is not bundled to be signed by this "+
 		"public key, given as a file or as the key itself; may be repeated")
 	dir, _ := cachedir.Path("oci") // the client also works without a cache
 	f.registry = &oci.Client{CacheDir: dir}
 }
 
-// addLimits adds the flags for a command that runs plugins but fetches none.
-func (f *sandboxFlags) addLimits(cmd *cobra.Command) {
-	f.addCeilings(cmd)
-	f.addCompiling(cmd)
+// addRunFlags adds the flags for a command that runs plugins but fetches none.
+func (f *sandboxFlags) addRunFlags(cmd *cobra.Command) {
+	f.addCeilingFlag(cmd)
+	f.addCompileTimeoutFlag(cmd)
 }
 
-func (f *sandboxFlags) addCeilings(cmd *cobra.Command) {
+func (f *sandboxFlags) addCeilingFlag(cmd *cobra.Command) {
 	cmd.Flags().Var(&f.ceilings, "ceiling", "maximum for one of a plugin's limits, whatever the manifest asks for, "+
 		"such as memory=32MiB; may be repeated")
 }
 
-func (f *sandboxFlags) addCompiling(cmd *cobra.Command) {
+func (f *sandboxFlags) addCompileTimeoutFlag(cmd *cobra.Command) {
 	f.compileTimeout = time.Minute
 	cmd.Flags().Var(timeFlag{&f.compileTimeout}, "compile-timeout",
 		"time limit for the child process that compiles a plugin; 0 compiles in this process, with no limit")
@@ -87,7 +87,7 @@ func (f *sandboxFlags) finder(dir string) fetch.Finder {
 
 func (f *sandboxFlags) find(ctx context.Context, reference string) (oci.Artifact, error) {
 	found, err := f.finder("").Find(ctx, reference)
-	return found, about(reference, err)
+	return found, prefixError(reference, err)
 }
 
 // A keysFlag collects public keys. Each value is a key, or else the path of a file that holds one.

@@ -48,10 +48,10 @@ func serveCommand() *cobra.Command {
 		Example: `  wasmsample serve
   curl localhost:8080/v1/chat/completions -d '{"messages": [{"role": "user", "content": "Hello"}]}'`,
 		Args: cobra.NoArgs,
-		RunE: work(func(cmd *cobra.Command, _ []string) error { return f.run(cmd) }),
+		RunE: commandBody(func(cmd *cobra.Command, _ []string) error { return f.run(cmd) }),
 	}
 	f.add(cmd, "to serve", "tokens that each sequence holds (default: 4096, within the model's)")
-	f.sandbox.addLimits(cmd)
+	f.sandbox.addRunFlags(cmd)
 	f.database.add(cmd.Flags())
 	flags := cmd.Flags()
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:8080", "`ADDRESS` and port to listen on")
@@ -60,9 +60,9 @@ func serveCommand() *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("model", "no-model")
 	flags.Var(nameFlag{&f.alias}, "alias", "the model's name in the API (default: that of its file or repository)")
 	flags.VarP(nameFlag{&f.manifest}, "manifest", "f", "`FILE` with the chain for a request that names none; its plugins must be bundled (default: llama-server's chain)")
-	flags.Var(countFlag{&f.slots, 1, 256}, "parallel", "sequences to decode at once")
-	flags.Var(countFlag{&f.queue, 0, 1 << 16}, "queue", "sequences that may wait, of which a tenant gets a quarter")
-	flags.Var(countFlag{&f.cacheMiB, 1, 1 << 24}, "chain-cache", "MiB of chains to keep compiled: in memory, by a generous estimate, and on disk")
+	flags.Var(newCountFlag(&f.slots, 1, 256), "parallel", "sequences to decode at once")
+	flags.Var(newCountFlag(&f.queue, 0, 1<<16), "queue", "sequences that may wait, of which a tenant gets a quarter")
+	flags.Var(newCountFlag(&f.cacheMiB, 1, 1<<24), "chain-cache", "MiB of chains to keep compiled: in memory, by a generous estimate, and on disk")
 	flags.Var(timeFlag{&f.readTimeout}, "read-timeout", "how long a client has for its headers, and for each 2 MiB of its body; it has thrice that to take a write")
 	flags.Var(timeFlag{&f.drainDelay}, "drain-delay", "how long after SIGTERM to take new requests, while not ready")
 	flags.Var(timeFlag{&f.drainTimeout}, "drain-timeout", "how long then to let requests finish")
@@ -84,7 +84,7 @@ func (f *serveFlags) run(cmd *cobra.Command) error {
 	defer o.Store.Close()
 	address, err := net.ResolveTCPAddr("tcp", f.listen)
 	if err != nil {
-		return about("--listen", err)
+		return prefixError("--listen", err)
 	}
 	keyless := address.IP.IsLoopback() || f.noAuth
 	if err := f.checkKeys(ctx, &o, keyless); err != nil {

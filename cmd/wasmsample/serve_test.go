@@ -186,7 +186,7 @@ func TestTwoReplicasBehindAProxy(t *testing.T) {
 		"10.0.0.1:8080", a.address,
 		"10.0.0.2:8080", b.address,
 	)
-	config := testenv.File(t, "haproxy.cfg", addresses.Replace(read(t, "../../deploy/haproxy.cfg")))
+	config := testenv.File(t, "haproxy.cfg", addresses.Replace(readFile(t, "../../deploy/haproxy.cfg")))
 	testenv.Listening(t, exec.Command(haproxy, "-db", "-f", config), proxy.address)
 	answers := func() map[string]bool {
 		seen := map[string]bool{}

@@ -20,7 +20,7 @@ func stagesCommand() *cobra.Command {
 			stages, err = describe.Stages(cmd.Context(), names)
 			return err
 		},
-		RunE: work(func(cmd *cobra.Command, _ []string) error {
+		RunE: commandBody(func(cmd *cobra.Command, _ []string) error {
 			if asJSON {
 				return json.NewEncoder(cmd.OutOrStdout()).Encode(stages)
 			}

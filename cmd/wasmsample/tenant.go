@@ -44,13 +44,13 @@ type tenantCall struct {
 
 func tenantCommand() *cobra.Command {
 	var f tenantFlags
-	cmd := group("tenant", "Manage a server's tenants and keys, directly in its database")
+	cmd := commandGroup("tenant", "Manage a server's tenants and keys, directly in its database")
 	for _, sub := range f.subcommands() {
 		child := &cobra.Command{
 			Use:   sub.use,
 			Short: sub.short,
 			Args:  sub.args,
-			RunE:  work(func(cmd *cobra.Command, args []string) error { return f.run(cmd, sub, args) }),
+			RunE:  commandBody(func(cmd *cobra.Command, args []string) error { return f.run(cmd, sub, args) }),
 		}
 		if sub.addFlags != nil {
 			sub.addFlags(child)
@@ -62,7 +62,7 @@ func tenantCommand() *cobra.Command {
 }
 
 func (f *tenantFlags) subcommands() []tenantSubcommand {
-	tenantName := exactly("a tenant's name")
+	tenantName := exactArgs("a tenant's name")
 	return []tenantSubcommand{
 		{
 			use: "create NAME", short: "Create a tenant, and print its first key",
@@ -102,7 +102,7 @@ func (f *tenantFlags) subcommands() []tenantSubcommand {
 		},
 		{
 			use: "revoke KEY_ID", short: "Revoke a key",
-			args: exactly("a key's id, as `tenant show` prints it"), run: (*tenantCall).revoke,
+			args: exactArgs("a key's id, as `tenant show` prints it"), run: (*tenantCall).revoke,
 		},
 		{
 			use: "audit [NAME]", short: "Print the last hundred events of the audit trail",

@@ -38,11 +38,11 @@ func traceCommand() *cobra.Command {
   wasmsample trace --prompt "Why is the sky blue?" --top-k 20 --temp 1.2
   wasmsample trace --logits run.logits --json`,
 		Args: cobra.MatchAll(f.checkSource, f.checkFlags),
-		RunE: work(func(cmd *cobra.Command, _ []string) error { return f.trace(cmd) }),
+		RunE: commandBody(func(cmd *cobra.Command, _ []string) error { return f.trace(cmd) }),
 	}
 	f.add(cmd)
 	f.rows.add(cmd)
-	cmd.Flags().Var(countFlag{&f.leaders, 0, trace.MaxLeaders}, "leaders",
+	cmd.Flags().Var(newCountFlag(&f.leaders, 0, trace.MaxLeaders), "leaders",
 		"how many of each stage's likeliest tokens to follow")
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print a line of JSON for each token")
 	return cmd
@@ -90,12 +90,12 @@ func (f *traceFlags) checkSource(cmd *cobra.Command, args []string) error {
 func (f *traceFlags) traceView(cmd *cobra.Command) view {
 	w := cmd.OutOrStdout()
 	isCapable := isTerminal(w) && os.Getenv("TERM") != "dumb"
-	style := trace.Pen{Blocks: isCapable, Colour: isCapable && os.Getenv("NO_COLOR") == ""}
+	style := trace.Printer{Blocks: isCapable, Colour: isCapable && os.Getenv("NO_COLOR") == ""}
 	write := func(token trace.Token) error {
 		if f.asJSON {
 			return json.NewEncoder(w).Encode(token)
 		}
-		return style.Draw(w, token)
+		return style.Print(w, token)
 	}
 	return func(chain *host.Chain, vocab host.Vocab) (handler, error) {
 		chain.SetTracing(true)

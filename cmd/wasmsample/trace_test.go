@@ -92,7 +92,7 @@ func TestDRYsFlagsKeepTheirDefaultForARecordOfVersionOne(t *testing.T) {
 	run := []string{"run", "-n", "200", "--record", file, "--dry-penalty-last-n", "-1"}
 	want := succeed(t, "", append(run, flags...)...).stdout
 	replay := func(version string) outcome {
-		record := strings.Replace(read(t, file), "record 2", "record "+version, 1)
+		record := strings.Replace(readFile(t, file), "record 2", "record "+version, 1)
 		return succeed(t, record, append([]string{"sample", "--text", "--logits", "-"}, flags...)...)
 	}
 	assert.Equal(t, outcome{stdout: want}, replay("1"))

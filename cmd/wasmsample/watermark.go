@@ -21,8 +21,8 @@ func watermarkCommand() *cobra.Command {
 		Use:     "detect FILE",
 		Short:   "Test whether a text has a manifest's watermark",
 		Example: "  wasmsample run -f marked.yaml | wasmsample watermark detect -f marked.yaml -",
-		Args:    exactly("a text file, or - for standard input"),
-		RunE:    work(func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) }),
+		Args:    exactArgs("a text file, or - for standard input"),
+		RunE:    commandBody(func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) }),
 	}
 	f.sandbox.add(cmd)
 	addModelFlag(cmd, &f.model, resolve.DefaultModel, "that wrote the text, of which only the vocabulary is used")
@@ -30,7 +30,7 @@ func watermarkCommand() *cobra.Command {
 	flags.VarP(nameFlag{&f.manifest}, "manifest", "f", "`FILE` with the `wasm: watermark` stage that marked the text")
 	flags.BoolVar(&f.asJSON, "json", false, "print the counts and the p-value as JSON")
 	markRequired(cmd, "manifest")
-	return group("watermark", "Work with the bundled green-list watermark", cmd)
+	return commandGroup("watermark", "Work with the bundled green-list watermark", cmd)
 }
 
 func (f *detectFlags) run(cmd *cobra.Command, path string) error {
@@ -38,21 +38,21 @@ func (f *detectFlags) run(cmd *cobra.Command, path string) error {
 	if err != nil {
 		return err
 	}
-	name, r := input(cmd, path)
+	name, r := openInput(cmd, path)
 	text, err := readText(r)
 	if err != nil {
-		return about(name, err)
+		return prefixError(name, err)
 	}
 	options := f.sandbox.options()
 	options.CanRewind = true // accepts a manifest with a stage that rewinds; only the watermark stage runs
-	release, err := lendVocab(cmd, f.model, &options)
+	release, err := loadVocab(cmd, f.model, &options)
 	if err != nil {
 		return err
 	}
 	defer release()
 	tokens, err := options.Vocab.Tokenize(text, false)
 	if err != nil {
-		return about(name, err)
+		return prefixError(name, err)
 	}
 	recipe, err := file.build(cmd, options)
 	if err != nil {
@@ -66,7 +66,7 @@ func (f *detectFlags) run(cmd *cobra.Command, path string) error {
 	defer chain.Close()
 	stage, err := watermark.Find(chain)
 	if err != nil {
-		return about(file.spec.Path, err)
+		return prefixError(file.spec.Path, err)
 	}
 	score, err := watermark.Detect(cmd.Context(), stage, options.Vocab.Size(), tokens)
 	if err != nil {

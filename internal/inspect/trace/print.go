@@ -33,17 +33,17 @@ const (
 // partialBlocks is indexed by the eighths of a character to fill.
 var partialBlocks = [8]string{"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"}
 
-// A Pen draws traced tokens on a terminal. If neither field is set, its bars and labels are plain ASCII.
-type Pen struct {
+// A Printer draws traced tokens on a terminal. If neither field is set, its bars and labels are plain ASCII.
+type Printer struct {
 	// Blocks draws bars with Unicode's block characters.
 	Blocks bool
 	// Colour adds ANSI colours.
 	Colour bool
 }
 
-// Draw writes a table of a token's stages, and a table of its leaders. Both fit 80 columns, unless a text
+// Print writes a table of a token's stages, and a table of its leaders. Both fit 80 columns, unless a text
 // or a list of gauges is long.
-func (p Pen) Draw(w io.Writer, t Token) error {
+func (p Printer) Print(w io.Writer, t Token) error {
 	title := p.styled(bold, fmt.Sprintf("token %d: %s", t.Index+1, label(t.Token, t.Text)))
 	var text strings.Builder
 	for _, line := range slices.Concat([]string{title}, p.stageTable(t), p.leaderTable(t)) {
@@ -53,7 +53,7 @@ func (p Pen) Draw(w io.Writer, t Token) error {
 	return err
 }
 
-func (p Pen) stageTable(t Token) []string {
+func (p Printer) stageTable(t Token) []string {
 	heading := fmt.Sprintf("  %-*s %-*s %7s %7s %9s",
 		nameWidth, "stage", barWidth+8, "candidates (log)", "kept", "bits", "time, us")
 	lines := []string{p.styled(dim, heading)}
@@ -71,7 +71,7 @@ func (p Pen) stageTable(t Token) []string {
 	return lines
 }
 
-func (p Pen) leaderTable(t Token) []string {
+func (p Printer) leaderTable(t Token) []string {
 	heading := fmt.Sprintf("  %-*s  %-*s  token", barWidth+7, "from the model", afterWidth, "after the chain")
 	lines := []string{p.styled(dim, heading)}
 	for _, l := range t.Leaders {
@@ -80,7 +80,7 @@ func (p Pen) leaderTable(t Token) []string {
 	return lines
 }
 
-func (p Pen) leaderLine(t Token, l Leader) string {
+func (p Printer) leaderLine(t Token, l Leader) string {
 	before := fmt.Sprintf("%s %6s", p.bar(l.P[0], dim), percent(l.P[0]))
 	text := label(l.ID, l.Text)
 	if reason := t.whyRemoved(l); reason != "" {
@@ -120,7 +120,7 @@ func (s Stage) notes() (text string) {
 	return text
 }
 
-func (p Pen) styled(style, text string) string {
+func (p Printer) styled(style, text string) string {
 	if !p.Colour {
 		return text
 	}
@@ -128,7 +128,7 @@ func (p Pen) styled(style, text string) string {
 }
 
 // bar rounds up, so that any share above 0 is visible.
-func (p Pen) bar(share float64, style string) string {
+func (p Printer) bar(share float64, style string) string {
 	eighths := int(math.Ceil(share * barWidth * 8))
 	bar := strings.Repeat("#", (eighths+7)/8)
 	if p.Blocks {

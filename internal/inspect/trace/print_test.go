@@ -16,9 +16,9 @@ func TestUntrustedTextCannotControlTheTerminal(t *testing.T) {
 		Stages:  []Stage{{Out: 2}, {Name: hostile, Out: 1, Gauges: map[string]float64{hostile: 1}, Skipped: hostile}},
 	}
 	var plain, coloured strings.Builder
-	require.NoError(t, Pen{}.Draw(&plain, token))
+	require.NoError(t, Printer{}.Print(&plain, token))
 	assert.Regexp(t, `^([ -~]*\n){8}$`, plain.String())
-	require.NoError(t, Pen{Blocks: true, Colour: true}.Draw(&coloured, token))
+	require.NoError(t, Printer{Blocks: true, Colour: true}.Print(&coloured, token))
 	assert.Contains(t, coloured.String(), "\x1b[36m████████████\x1b[0m")
 	assert.NotContains(t, coloured.String(), "\x1b]")
 }
