@@ -193,6 +193,7 @@ func (r redirect) setUp(t *testing.T) {
 	storage := http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		assert.Equal(t, r.toOtherHost, request.Header.Get("Authorization") == "", "only the hub gets the token")
 		w.Header().Set("Etag", hubtest.ETag(r.stored))
+		w.Header().Set("X-Linked-Etag", hubtest.ETag(r.stored))
 		http.ServeContent(w, request, "", time.Time{}, strings.NewReader(r.stored))
 	})
 	target := "/storage"
