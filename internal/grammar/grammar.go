@@ -1,5 +1,5 @@
 // Package grammar finds the tokens that a grammar allows next. Package expr has the parser, and the
-// packages beside it compile each notation for that.
+// packages beside it compile each notation to its expressions.
 package grammar
 
 import (
@@ -48,60 +48,27 @@ type Source struct {
 	Text    string
 	Choices []string // in place of the text, for Choice
 	Root    string   // the first rule, for GBNF; the default is root
-	// Triggers are texts and [host.Token] values, until one of which the grammar allows anything.
+	// Triggers are texts and [host.Token] values. Until one is generated, the grammar allows anything.
 	Triggers []any
 }
 
-// An Error is at a place in a grammar, or in a text that it rejects.
-type Error struct {
-	Line, Column int // from 1, in characters; 0 if it has no place
-	Err          error
-}
-
-func (e *Error) Error() string {
-	if e.Line == 0 {
-		return e.Err.Error()
-	}
-	return fmt.Sprintf("line %d, column %d: %v", e.Line, e.Column, e.Err)
-}
-
-func (e *Error) Unwrap() error { return e.Err }
-
-// In puts the name of a file before an error, with the place if it is an [Error].
-func In(file string, err error) error {
-	if e, ok := errors.AsType[*Error](err); ok && e.Line > 0 {
-		return fmt.Errorf("%s:%d:%d: %w", file, e.Line, e.Column, e.Err)
-	} else if ok {
-		err = e.Err
-	}
-	return fmt.Errorf("%s: %w", file, err)
-}
-
-func errorAt(text string, offset int, err error) *Error {
-	if offset == expr.Nowhere {
-		return &Error{Err: err}
-	}
-	before := text[:min(offset, len(text))]
-	line := before[strings.LastIndexByte(before, '\n')+1:]
-	return &Error{1 + strings.Count(before, "\n"), 1 + utf8.RuneCountInString(line), err}
-}
-
-// A Grammar is compiled, and safe for concurrent use. All its sequences share what it has worked out.
+// A Grammar is compiled, and safe for concurrent use. All its sequences share its caches.
 type Grammar struct {
 	kind  Kind
 	vocab host.Vocab
 	index *index
 	root  *expr.Node
 	// named are the tokens that the symbols from [expr.FirstToken] stand for.
-	named   []host.Token
-	waiting waiting
+	named    []host.Token
+	triggers triggers
 
 	mu      sync.Mutex
 	machine *expr.Machine
 	cache   cache
 }
 
-// Compile needs a vocabulary for all but [Grammar.Check]. Its errors are each an [*Error].
+// Compile compiles a grammar, or returns an [*Error]. The vocabulary may be nil if only
+// [Grammar.Check] will be used.
 func Compile(source Source, vocab host.Vocab) (*Grammar, error) {
 	if size := len(source.Text) + len(strings.Join(source.Choices, " ")); size > MaxBytes {
 		return nil, &Error{Err: fmt.Errorf("it is over the limit of %d MiB", MaxBytes>>20)}
@@ -110,7 +77,8 @@ func Compile(source Source, vocab host.Vocab) (*Grammar, error) {
 		source.Text = strings.ReplaceAll(withoutMark(source.Text), "\r\n", "\n")
 	}
 	g := &Grammar{kind: source.Kind, vocab: vocab, cache: cache{limit: cacheBytes}}
-	if bad, ok := errors.AsType[*expr.Error](g.compile(source)); ok {
+	err := g.compile(source)
+	if bad, ok := errors.AsType[*expr.Error](err); ok {
 		return nil, errorAt(source.Text, bad.Offset, bad.Err)
 	}
 	if vocab != nil {
@@ -139,9 +107,10 @@ func (g *Grammar) compile(source Source) (err error) {
 	case Schema:
 		g.root = schema.Compile(b, source.Text)
 	case Regex:
-		g.root, err = (regex.Compiler{Builder: b, Spell: b.Character}).Whole(source.Text)
+		compiler := regex.Compiler{Builder: b, Spell: b.Character}
+		g.root, err = compiler.Whole(source.Text)
 		if err != nil {
-			expr.Fail(expr.Nowhere, "%w", err)
+			expr.Fail(expr.NoOffset, "%w", err)
 		}
 	case Choice:
 		var options []*expr.Node
@@ -152,24 +121,25 @@ func (g *Grammar) compile(source Source) (err error) {
 	}
 	g.machine = b.Link()
 	if g.root.IsDead() {
-		expr.Fail(expr.Nowhere, "it allows no text at all, or none that ends")
+		expr.Fail(expr.NoOffset, "it allows no text at all, or none that ends")
 	}
-	g.machine.Begin()
-	g.machine.Edges(g.root)
-	g.wait(b, source.Triggers)
+	g.machine.BeginStep()
+	g.machine.Edges(g.root) // so that a first step that is over the limit fails here
+	g.addTriggers(b, source.Triggers)
 	return nil
 }
 
-// step does some work under the lock. The caches are emptied only between steps.
+// step runs work under the lock, and returns an error if it exceeds the limit for one step. Caches that
+// have grown too large are cleared first, and never during a step.
 func (g *Grammar) step(work func()) (err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	defer expr.Catch(&err)
 	if g.machine.Bytes()+g.cache.bytes > g.cache.limit {
-		g.machine.Forget()
+		g.machine.ClearCache()
 		g.cache = cache{limit: g.cache.limit}
 	}
-	g.machine.Begin()
+	g.machine.BeginStep()
 	work()
 	return nil
 }

@@ -1,6 +1,7 @@
 package grammar
 
 import (
+	"context"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -13,6 +14,11 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/testenv"
 )
+
+// A mistake is a grammar that must not compile, with part of the error that it must give.
+type mistake struct{ text, want string }
+
+func oneOf[T any](random *rand.Rand, options ...T) T { return options[random.IntN(len(options))] }
 
 func compile(tb testing.TB, kind Kind, text string, vocab host.Vocab) *Grammar {
 	tb.Helper()
@@ -38,12 +44,13 @@ func files(tb testing.TB, patterns ...string) map[string]string {
 }
 
 // madeUpVocab has each byte, tokens of every slice and length, some that straddle JSON's syntax or a
-// character, a twin, an empty one, and lastly the end.
+// character, two with the same piece, an empty one, and lastly the end.
 func madeUpVocab() (v testenv.Vocab) {
 	for b := range 256 {
 		v = append(v, string([]byte{byte(b)}))
 	}
-	v = append(v, strings.Split(`":|",|"}|"]|{"|["|":"|","|": |, "|},|}]|null|true|false|\n|\u00|\ud83d|\ude00|-1|.5|00|12|e+|()|*/|}}|ab|ab|é|€|😀|a€| é|一二`, "|")...)
+	v = append(v, strings.Split(`":|",|"}|"]|{"|["|":"|","|": |, "|},|}]|null|true|false`, "|")...)
+	v = append(v, strings.Split(`\n|\u00|\ud83d|\ude00|-1|.5|00|12|e+|()|*/|}}|ab|ab|é|€|😀|a€| é|一二`, "|")...)
 	v = append(v, "\xe2\x82", "\xac\"", "\xf0\x9f", "a\xc3", "\n  ", "\r\n", "\"\n", "", "<s>")
 	for length := 1; length < 4+sliceDepth; length++ {
 		for _, unit := range []string{"a", "Z", "é", "-", " "} {
@@ -80,11 +87,15 @@ func after(tb testing.TB, g *Grammar, tokens ...host.Token) State {
 	return s
 }
 
-// pick favours short tokens, which is where a grammar's syntax is.
+// pick favours tokens that close something, so that a walk does not stay within one string.
 func pick(random *rand.Rand, g *Grammar, tokens []host.Token) host.Token {
-	short := slices.DeleteFunc(slices.Clone(tokens), func(t host.Token) bool { return len(strings.Trim(g.index.pieces[t], `"'}])>`+"\n")) > 0 })
-	if len(short) > 0 && random.IntN(4) == 0 {
-		tokens = short
+	closing := slices.DeleteFunc(slices.Clone(tokens), func(token host.Token) bool {
+		return strings.Trim(g.index.pieces[token], "\"'}])>\n") != ""
+	})
+	if len(closing) > 0 && random.IntN(4) == 0 {
+		return oneOf(random, closing...)
 	}
-	return tokens[random.IntN(len(tokens))]
+	return oneOf(random, tokens...)
 }
+
+func accepts(g *Grammar, text string) bool { return g.check(context.Background(), text) == nil }

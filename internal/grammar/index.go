@@ -1,7 +1,6 @@
 package grammar
 
 import (
-	"cmp"
 	"crypto/subtle"
 	"reflect"
 	"slices"
@@ -21,29 +20,36 @@ import (
 // is allowed, as within a string. So most tokens are put in slices, by the characters that they use:
 // if the parser takes any run of those characters, it takes the whole slice.
 type index struct {
-	pieces     []string
-	slices     []slice
-	rest, long trie  // of the others: those of at most sliceDepth bytes, and those of more
-	control    slice // spelled out
-	// Mute tokens are empty or start with a NUL, and as in llama.cpp, no grammar allows them.
-	endings, mute []byte
+	pieces []string
+	slices []slice
+	// These hold the ordinary tokens that are in no slice: rest has those of at most sliceDepth bytes,
+	// and long has the others.
+	rest, long trie
+	// control holds the control tokens by their spelling, and controlMask has the same tokens.
+	control     trie
+	controlMask []byte
+	// endings is the mask of the tokens that end generation.
+	endings []byte
+	// textless is the mask of the tokens that are empty or start with a NUL. As in llama.cpp, no
+	// grammar allows them.
+	textless []byte
 }
 
 // sliceDepth is the most characters that a token in a slice has.
 const sliceDepth = 20
 
+// A slice holds the tokens of one shape.
 type slice struct {
 	trie
 	shape
-	mask []byte
-	// upTo has the mask of those of at most so many characters.
+	// upTo[n] is the mask of its tokens that have at most n characters.
 	upTo [sliceDepth + 1][]byte
 }
 
 // A shape is a run of characters of one alphabet, perhaps after a space.
 type shape struct {
 	spaced   bool
-	alphabet int
+	alphabet int // an index of alphabets
 }
 
 var (
@@ -53,13 +59,20 @@ var (
 
 	// Each alphabet holds those before it. The last is what a JSON string takes as it is.
 	alphabets = [...]expr.Class{
-		{lower}, {upper, lower}, {{First: ' ', Last: ' '}, upper, lower, notASCII},
+		{lower},
+		{upper, lower},
+		{{First: ' ', Last: ' '}, upper, lower, notASCII},
 		{{First: ' ', Last: '!'}, {First: '#', Last: '['}, {First: ']', Last: '~'}, notASCII},
 	}
-	shapes = []shape{{false, 0}, {true, 0}, {false, 1}, {true, 1}, {false, 2}, {false, 3}}
+	// A token goes in the slice of the first shape that it fits.
+	shapes = []shape{
+		{alphabet: 0}, {alphabet: 0, spaced: true},
+		{alphabet: 1}, {alphabet: 1, spaced: true},
+		{alphabet: 2}, {alphabet: 3},
+	}
 
-	// letters has the node for one character of each alphabet.
-	letters = func() (nodes [len(alphabets)]*expr.Node) {
+	// alphabetNodes has the node for one character of each alphabet.
+	alphabetNodes = func() (nodes [len(alphabets)]*expr.Node) {
 		for i, alphabet := range alphabets {
 			nodes[i] = new(expr.Builder).Character(alphabet)
 		}
@@ -68,39 +81,53 @@ var (
 )
 
 func (s shape) fits(piece string) bool {
-	run, spaced := strings.CutPrefix(piece, " ")
-	if !s.spaced {
-		run = piece
+	run := piece
+	if s.spaced {
+		var hasSpace bool
+		run, hasSpace = strings.CutPrefix(piece, " ")
+		if !hasSpace {
+			return false
+		}
 	}
-	return (spaced || !s.spaced) && run != "" && !strings.ContainsFunc(run, func(r rune) bool { return !alphabets[s.alphabet].Has(r) })
+	return run != "" && !strings.ContainsFunc(run, func(r rune) bool { return !alphabets[s.alphabet].Has(r) })
 }
 
 func has(mask []byte, token host.Token) bool { return mask[token>>3]>>(token&7)&1 != 0 }
 func set(mask []byte, token host.Token)      { mask[token>>3] |= 1 << (token & 7) }
+func unset(mask []byte, token host.Token)    { mask[token>>3] &^= 1 << (token & 7) }
 
-// toggle adds a set to a mask that has none of it, by the library's vector code.
-func toggle(mask, tokens []byte) { subtle.XORBytes(mask, mask, tokens) }
+// addDisjoint adds tokens to a mask that has none of them. XOR then does the work of OR, and the
+// standard library has vector code for XOR.
+func addDisjoint(mask, tokens []byte) { subtle.XORBytes(mask, mask, tokens) }
 
-// newMask has a spare bit, for the nodes of a trie that end no token.
+// spareToken is one past the vocabulary. A trie's nodes that end no token have it, so that a walk can
+// set a bit at every node without a branch.
+func (x *index) spareToken() host.Token { return host.Token(len(x.pieces)) }
+
+// newMask has room for the spare token.
 func (x *index) newMask() []byte { return make([]byte, len(x.pieces)/8+1) }
 
 func newIndex(vocab host.Vocab) *index {
 	x := &index{pieces: make([]string, vocab.Size())}
-	x.endings, x.mute = x.newMask(), x.newMask()
+	x.endings = x.newMask()
+	x.textless = x.newMask()
+	x.controlMask = x.newMask()
 	members := make([][]host.Token, len(shapes))
 	var rest, long, control []host.Token
 	for token := range host.Token(len(x.pieces)) {
 		piece, flags := vocab.Piece(token), vocab.Flags(token)
 		x.pieces[token] = piece
-		switch i := slices.IndexFunc(shapes, func(s shape) bool { return s.fits(piece) }); {
+		shapeIndex := slices.IndexFunc(shapes, func(s shape) bool { return s.fits(piece) })
+		switch {
 		case flags&host.EndsGeneration != 0:
 			set(x.endings, token)
 		case piece == "" || piece[0] == 0:
-			set(x.mute, token)
+			set(x.textless, token)
 		case flags&host.Control != 0:
 			control = append(control, token)
-		case i >= 0 && utf8.ValidString(piece) && utf8.RuneCountInString(piece) <= sliceDepth:
-			members[i] = append(members[i], token)
+			set(x.controlMask, token)
+		case shapeIndex >= 0 && utf8.ValidString(piece) && utf8.RuneCountInString(piece) <= sliceDepth:
+			members[shapeIndex] = append(members[shapeIndex], token)
 		case len(piece) > sliceDepth:
 			long = append(long, token)
 		default:
@@ -110,10 +137,9 @@ func newIndex(vocab host.Vocab) *index {
 	for i, shape := range shapes {
 		x.slices = append(x.slices, x.newSlice(shape, members[i]))
 	}
-	x.rest, x.long, x.control = x.newTrie(rest), x.newTrie(long), slice{trie: x.newTrie(control), mask: x.newMask()}
-	for _, token := range control {
-		set(x.control.mask, token)
-	}
+	x.rest = x.newTrie(rest)
+	x.long = x.newTrie(long)
+	x.control = x.newTrie(control)
 	return x
 }
 
@@ -126,51 +152,9 @@ func (x *index) newSlice(shape shape, tokens []host.Token) slice {
 		set(s.upTo[utf8.RuneCountInString(x.pieces[token])], token)
 	}
 	for length := 1; length <= sliceDepth; length++ {
-		toggle(s.upTo[length], s.upTo[length-1])
+		addDisjoint(s.upTo[length], s.upTo[length-1])
 	}
 	return s
-}
-
-// A trie is laid out in the order of a depth-first walk.
-type trie struct {
-	nodes []trieNode
-	// first has the index of the node for each first byte, or of the next that there is.
-	first [257]int32
-	depth int
-}
-
-type trieNode struct {
-	token host.Token // that ends here, or the spare
-	after int32      // the index past all the nodes under it
-	step  uint32     // its depth, from 0, above its byte
-}
-
-func (x *index) newTrie(tokens []host.Token) (t trie) {
-	slices.SortFunc(tokens, func(a, b host.Token) int { return cmp.Compare(x.pieces[a], x.pieces[b]) })
-	var open []int // the nodes of the last piece
-	var last string
-	closeTo := func(depth int) {
-		for ; len(open) > depth; open = open[:len(open)-1] {
-			t.nodes[open[len(open)-1]].after = int32(len(t.nodes))
-		}
-	}
-	for _, token := range tokens {
-		piece, common := x.pieces[token], 0
-		for common < min(len(last), len(piece)-1) && last[common] == piece[common] { // so that a twin gets a node of its own
-			common++
-		}
-		for closeTo(common); len(open) < len(piece); {
-			t.nodes = append(t.nodes, trieNode{token: host.Token(len(x.pieces)), step: uint32(len(open))<<8 | uint32(piece[len(open)])})
-			open = append(open, len(t.nodes)-1)
-		}
-		t.nodes[len(t.nodes)-1].token, t.depth, last = token, max(t.depth, len(piece)), piece
-		t.first[int(piece[0])+1] = int32(len(t.nodes))
-	}
-	closeTo(0)
-	for b := 1; b < len(t.first); b++ {
-		t.first[b] = max(t.first[b], t.first[b-1])
-	}
-	return t
 }
 
 // recent holds the last few indexes, since one takes far longer to make than a grammar does.
@@ -184,18 +168,26 @@ type indexEntry struct {
 	index func() *index
 }
 
+const maxRecent = 4
+
 func indexOf(vocab host.Vocab) *index {
 	if !reflect.ValueOf(vocab).Comparable() {
 		return newIndex(vocab)
 	}
-	const kept = 4
+	return recentEntry(vocab).index()
+}
+
+// recentEntry finds or adds a vocabulary's entry. The index itself is made later, outside the lock.
+func recentEntry(vocab host.Vocab) indexEntry {
 	recent.Lock()
-	i := slices.IndexFunc(recent.entries, func(e indexEntry) bool { return e.vocab == vocab })
-	if i < 0 {
-		entry := indexEntry{vocab, sync.OnceValue(func() *index { return newIndex(vocab) })}
-		recent.entries, i = append([]indexEntry{entry}, recent.entries[:min(len(recent.entries), kept-1)]...), 0
+	defer recent.Unlock()
+	for _, entry := range recent.entries {
+		if entry.vocab == vocab {
+			return entry
+		}
 	}
-	entry := recent.entries[i]
-	recent.Unlock()
-	return entry.index()
+	entry := indexEntry{vocab, sync.OnceValue(func() *index { return newIndex(vocab) })}
+	kept := recent.entries[:min(len(recent.entries), maxRecent-1)]
+	recent.entries = append([]indexEntry{entry}, kept...)
+	return entry
 }

@@ -13,9 +13,9 @@ import (
 type State struct{ node *expr.Node }
 
 // Start returns the state before any generated token.
-func (g *Grammar) Start() State { return State{cmp.Or(g.waiting.start, g.root)} }
+func (g *Grammar) Start() State { return State{cmp.Or(g.triggers.start, g.root)} }
 
-// CanEnd reports whether the text so far is whole.
+// CanEnd reports whether the text so far is complete.
 func (s State) CanEnd() bool { return s.node.CanEnd() }
 
 // Mask has a bit for each token that may come next, as [host.Candidates.Mask] takes it. It is
@@ -25,7 +25,7 @@ func (g *Grammar) Mask(s State) (allowed []byte, err error) {
 	return allowed, err
 }
 
-// MustEnd reports whether the text is whole, and only a token that ends generation may come next.
+// MustEnd reports whether the text is complete, and only a token that ends generation may come next.
 func (g *Grammar) MustEnd(s State) bool {
 	if !s.CanEnd() {
 		return false
@@ -49,29 +49,40 @@ func (g *Grammar) Accept(s State, token host.Token) (State, error) {
 	}
 	next := expr.Nothing
 	err := g.step(func() { next = g.after(s.node, token) })
-	if err == nil && next == expr.Nothing {
-		err = fmt.Errorf("token %d, %.40q, is not allowed here, where the grammar expects %s", token, g.index.pieces[token], g.Expected(s))
-	}
 	if err != nil {
 		return s, err
+	}
+	if next == expr.Nothing {
+		const refusal = "token %d, %.40q, is not allowed here, where the grammar expects %s"
+		return s, fmt.Errorf(refusal, token, g.index.pieces[token], g.Expected(s))
 	}
 	return State{next}, nil
 }
 
+// after returns the state after a token, which is [expr.Nothing] if the token is not allowed.
 func (g *Grammar) after(n *expr.Node, token host.Token) *expr.Node {
-	isWaiting, piece := g.waiting.states[n], g.index.pieces[token]
-	switch woken := g.waiting.tokens[token]; {
-	case has(g.index.endings, token) && n.CanEnd():
+	x := g.index
+	isWaiting := g.triggers.isWaiting[n]
+	afterTrigger := g.triggers.afterToken[token]
+	switch {
+	case has(x.endings, token) && n.CanEnd():
 		return n
-	case isWaiting && woken != nil:
-		return woken
-	case isWaiting && has(g.index.mute, token):
+	case isWaiting && afterTrigger != nil:
+		return afterTrigger
+	case isWaiting && has(x.textless, token):
 		return n
-	case has(g.index.endings, token) || has(g.index.mute, token) || has(g.index.control.mask, token) && !isWaiting && g.kind != GBNF:
+	case has(x.endings, token) || has(x.textless, token):
+		return expr.Nothing
+	case has(x.controlMask, token) && !isWaiting && g.kind != GBNF:
 		return expr.Nothing
 	case g.named == nil:
-		return g.machine.After(n, piece)
+		return g.machine.After(n, x.pieces[token])
 	}
+	return g.afterTextOrSymbol(n, x.pieces[token], token)
+}
+
+// afterTextOrSymbol reads a token both ways: as the bytes of its piece, and as one symbol.
+func (g *Grammar) afterTextOrSymbol(n *expr.Node, piece string, token host.Token) *expr.Node {
 	return g.machine.Union(g.machine.After(n, piece), g.machine.Next(n, g.symbolOf(token)))
 }
 

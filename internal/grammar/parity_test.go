@@ -17,13 +17,13 @@ import (
 	"github.com/wasmsample/wasmsample/llama"
 )
 
-// A rival is llama.cpp's side, with the same vocabulary.
-type rival struct {
+// A comparison has one vocabulary, as this package and as llama.cpp's sampler take it.
+type comparison struct {
 	*llama.Model
 	theirs *reference.Vocab
 }
 
-func newRival(t *testing.T, path string) rival {
+func newComparison(t *testing.T, path string) comparison {
 	t.Helper()
 	model, err := llama.Load(t.Context(), path, llama.Options{VocabOnly: true})
 	require.NoError(t, err)
@@ -33,58 +33,78 @@ func newRival(t *testing.T, path string) rival {
 		theirs.Close()
 		model.Close()
 	})
-	return rival{model, theirs}
+	return comparison{model, theirs}
 }
 
-// unfinished returns the bytes of a last character that may yet be completed.
+// unfinished returns the bytes of a last character that may yet be completed, and whether the text
+// before them is valid UTF-8.
 func unfinished(text string) (rest string, valid bool) {
-	for ; text != "" && utf8.FullRuneInString(text); text = rest {
+	for utf8.FullRuneInString(text) {
 		r, size := utf8.DecodeRuneInString(text)
-		rest = text[size:]
 		if r == utf8.RuneError && size == 1 {
 			return "", false
 		}
+		text = text[size:]
 	}
 	return text, true
 }
 
-// walk compares each token at each step. llama.cpp has two faults, on bytes that are not whole
-// characters: it allows some that are not UTF-8, and in a negated class it bans each lead byte that a
-// listed character has.
-func (r rival) walk(t *testing.T, text string, g *Grammar, steps int, random *rand.Rand) {
+// agreedTokens compares our mask with llama.cpp's, and returns the tokens on which a walk may go on.
+//
+// llama.cpp has two faults, on bytes that are not whole characters. It allows some that are not UTF-8,
+// and in a negated class it bans each lead byte that a listed character has.
+func agreedTokens(t *testing.T, g *Grammar, source, written string, ours []byte, theirs []host.Record) []host.Token {
 	t.Helper()
-	theirs, err := reference.New([]reference.Stage{{Name: "grammar", Params: host.Params{"gbnf": text}}}, r.theirs, r.Size(), 0)
-	require.NoError(t, err, text)
+	negatesBeyondASCII := strings.Contains(source, `\x85`)
+	namesTokens := g.named != nil
+	pending, _ := unfinished(written)
+	var agreed []host.Token
+	for _, record := range theirs {
+		weAllow, theyAllow := has(ours, record.ID), !math.IsInf(float64(record.Logit), -1)
+		if !weAllow && !theyAllow {
+			continue
+		}
+		piece := g.index.pieces[record.ID]
+		rest, valid := unfinished(pending + piece)
+		isWhole := valid && rest == ""
+		switch {
+		case namesTokens && weAllow && !isWhole:
+		case weAllow && theyAllow:
+			agreed = append(agreed, record.ID)
+		case theyAllow && !valid:
+		case weAllow && negatesBeyondASCII && rest != "":
+		default:
+			t.Fatalf("after %q, token %d, %q, is allowed here: %v, and by llama.cpp: %v; the grammar:\n%s",
+				written, record.ID, piece, weAllow, theyAllow, source)
+		}
+	}
+	return agreed
+}
+
+// walk compares every token at each step of a random walk through a grammar.
+func (c comparison) walk(t *testing.T, source string, steps int, random *rand.Rand) {
+	t.Helper()
+	g := compile(t, GBNF, source, c.Model)
+	stages := []reference.Stage{{Name: "grammar", Params: host.Params{"gbnf": source}}}
+	theirs, err := reference.New(stages, c.theirs, c.Size(), 0)
+	require.NoError(t, err, source)
 	defer theirs.Close()
-	negatesBeyondASCII := strings.Contains(text, `\x85`)
-	s, written, row := g.Start(), "", make([]float32, r.Size())
+	logits := make([]float32, c.Size())
+	s := g.Start()
+	var written string
 	for range steps {
 		mask, err := g.Mask(s)
 		require.NoError(t, err)
-		theirs.Sample(row)
-		pending, _ := unfinished(written)
-		var both []host.Token
-		for _, record := range theirs.Candidates() {
-			got, want := has(mask, record.ID), !math.IsInf(float64(record.Logit), -1)
-			if !got && !want {
-				continue
-			}
-			rest, valid := unfinished(pending + g.index.pieces[record.ID])
-			whole := valid && rest == ""
-			theirFault := want && !valid || got && (negatesBeyondASCII && rest != "" || g.named != nil && !whole)
-			if got && want && (g.named == nil || whole) {
-				both = append(both, record.ID)
-			} else if got != want && !theirFault {
-				t.Fatalf("after %q, token %d, %q, is allowed here: %v, and by llama.cpp: %v; the grammar:\n%s", written, record.ID, g.index.pieces[record.ID], got, want, text)
-			}
+		theirs.Sample(logits)
+		agreed := agreedTokens(t, g, source, written, mask, theirs.Candidates())
+		var token host.Token
+		if agreed != nil {
+			token = pick(random, g, agreed)
 		}
-		token := host.Token(-1)
-		if both != nil {
-			token = pick(random, g, both)
-		}
-		if token < 0 || r.Flags(token)&host.EndsGeneration != 0 {
+		if agreed == nil || c.Flags(token)&host.EndsGeneration != 0 {
 			theirs.Reset()
-			s, written = g.Start(), ""
+			s = g.Start()
+			written = ""
 			continue
 		}
 		theirs.Accept(token)
@@ -95,11 +115,13 @@ func (r rival) walk(t *testing.T, text string, g *Grammar, steps int, random *ra
 }
 
 func TestTheAllowedSetIsLlamaCpps(t *testing.T) {
-	r := newRival(t, testenv.Model(t, resolve.DefaultModel))
+	c := newComparison(t, testenv.Model(t, resolve.DefaultModel))
 	for name, text := range files(t, "testdata/*.gbnf", "../../../shared/grammars/*.gbnf") {
 		t.Run(name, func(t *testing.T) {
-			text := strings.ReplaceAll(text, "\n", []string{"\n", "\r\n"}[len(name)%2])
-			r.walk(t, text, compile(t, GBNF, text, r.Model), 120, rand.New(rand.NewPCG(1, 1)))
+			if len(name)%2 == 1 { // about half of them
+				text = strings.ReplaceAll(text, "\n", "\r\n")
+			}
+			c.walk(t, text, 120, rand.New(rand.NewPCG(1, 1)))
 		})
 	}
 }
@@ -108,14 +130,14 @@ func TestTheAllowedSetIsLlamaCpps(t *testing.T) {
 func randomRule(random *rand.Rand, depth int) string {
 	var options []string
 	for range 1 + random.IntN(3) {
-		option := []string{`"a"`, `"ab"`, `[a-c]`, `"é"`, `[^a]`, `[b€]`}[random.IntN(6)]
+		option := oneOf(random, `"a"`, `"ab"`, `[a-c]`, `"é"`, `[^a]`, `[b€]`)
 		for range random.IntN(3) {
 			if depth > 0 && random.IntN(2) == 0 {
 				option += " (" + randomRule(random, depth-1) + ")"
 			} else {
-				option += []string{" root", " one", " two", ` "b"`}[random.IntN(4)]
+				option += oneOf(random, " root", " one", " two", ` "b"`)
 			}
-			option += []string{"", "", "?", "*", "+", "{2}", "{0,2}", "{1,}"}[random.IntN(8)]
+			option += oneOf(random, "", "", "?", "*", "+", "{2}", "{0,2}", "{1,}")
 		}
 		options = append(options, option)
 	}
@@ -123,9 +145,14 @@ func randomRule(random *rand.Rand, depth int) string {
 }
 
 func TestRandomGrammarsAgreeWithLlamaCpp(t *testing.T) {
-	r, random := newRival(t, testenv.TinyModel(t, nil)), rand.New(rand.NewPCG(2, 2))
+	const form = `root ::= %s | "c"
+one ::= %s | "c"
+two ::= %s | "b"`
+	const steps = 7 // after more, llama.cpp can have too many stacks to finish
+	c := newComparison(t, testenv.TinyModel(t, nil))
+	random := rand.New(rand.NewPCG(2, 2))
 	for range 300 {
-		text := fmt.Sprintf("root ::= %s | \"c\"\none ::= %s | \"c\"\ntwo ::= %s | \"b\"", randomRule(random, 1), randomRule(random, 1), randomRule(random, 1))
-		r.walk(t, text, compile(t, GBNF, text, r.Model), 7, random) // any longer, and llama.cpp's stacks can grow past counting
+		text := fmt.Sprintf(form, randomRule(random, 1), randomRule(random, 1), randomRule(random, 1))
+		c.walk(t, text, steps, random)
 	}
 }

@@ -10,67 +10,95 @@ import (
 // maxTriggerBytes is for all the texts together.
 const maxTriggerBytes = 1024
 
-// waiting is the automaton that comes before a grammar with triggers. Being part of the same machine,
-// it bans a token that would finish a trigger and then break the grammar.
-type waiting struct {
-	start  *expr.Node
-	states map[*expr.Node]bool
-	tokens map[host.Token]*expr.Node // the state after each that is a trigger
+// triggers is the automaton that comes before a grammar and waits for a trigger. It is part of the
+// same machine, so a token that would finish a trigger and then break the grammar is banned.
+type triggers struct {
+	start      *expr.Node
+	isWaiting  map[*expr.Node]bool       // has the automaton's own states
+	afterToken map[host.Token]*expr.Node // has the state after each token that is a trigger
 }
 
-// wait feeds a trigger to the grammar if that can begin with it, and else starts the grammar after it.
-func (g *Grammar) wait(b *expr.Builder, triggers []any) {
-	if len(triggers) == 0 {
+// addTriggers takes texts and [host.Token] values.
+func (g *Grammar) addTriggers(b *expr.Builder, list []any) {
+	if len(list) == 0 {
 		return
 	}
-	woken := func(fed *expr.Node) *expr.Node {
-		if fed == expr.Nothing {
-			return g.root
-		}
-		return fed
+	g.triggers = triggers{
+		start:      b.Table(true),
+		isWaiting:  map[*expr.Node]bool{},
+		afterToken: map[host.Token]*expr.Node{},
 	}
-	g.waiting = waiting{b.Table(true), map[*expr.Node]bool{}, map[host.Token]*expr.Node{}}
-	prefixes, whole := map[string]*expr.Node{"": g.waiting.start}, map[string]*expr.Node{}
-	var all string
-	for _, trigger := range triggers {
+	afterPrefix := map[string]*expr.Node{"": g.triggers.start}
+	afterText := map[string]*expr.Node{}
+	var allTexts string
+	for _, trigger := range list {
 		switch t := trigger.(type) {
 		case string:
-			all += t
-			if t == "" || len(all) > maxTriggerBytes {
-				expr.Fail(expr.Nowhere, "a trigger cannot be empty, and all together may have %d bytes", maxTriggerBytes)
+			allTexts += t
+			if t == "" || len(allTexts) > maxTriggerBytes {
+				const limits = "a trigger cannot be empty, and all together may have %d bytes"
+				expr.Fail(expr.NoOffset, limits, maxTriggerBytes)
 			}
-			whole[t] = woken(g.machine.After(g.root, t))
+			afterText[t] = g.orRoot(g.machine.After(g.root, t))
 			for end := 1; end < len(t); end++ {
-				prefixes[t[:end]] = b.Table(true)
+				afterPrefix[t[:end]] = b.Table(true)
 			}
 		case host.Token:
-			if g.vocab != nil && (t < 0 || int(t) >= g.vocab.Size()) {
-				expr.Fail(expr.Nowhere, "the trigger %d is outside the vocabulary", t)
-			} else if g.vocab != nil {
-				g.waiting.tokens[t] = woken(g.machine.Union(g.machine.After(g.root, g.vocab.Piece(t)), g.machine.Next(g.root, g.symbolOf(t))))
-			}
+			g.addTokenTrigger(t)
 		}
 	}
-	// A trigger that is one token may be named as one in the grammar.
-	for _, token := range g.named {
-		if fed := g.machine.Next(g.root, g.symbolOf(token)); fed != expr.Nothing && g.vocab != nil && whole[g.vocab.Piece(token)] != nil {
-			g.waiting.tokens[token] = g.machine.Union(fed, g.machine.After(g.root, g.vocab.Piece(token)))
-		}
-	}
-	used := expr.Bytes(all)
-	for prefix, state := range prefixes {
-		g.waiting.states[state] = true
-		b.Connect(state, expr.Span(0, 255).Minus(used), g.waiting.start)
+	g.addNamedTokenTriggers(afterText)
+
+	// Each byte leads to the longest trigger that the text now ends in, or else to the longest prefix of one.
+	used := expr.Bytes(allTexts)
+	for prefix, state := range afterPrefix {
+		g.triggers.isWaiting[state] = true
+		b.Connect(state, expr.Span(0, 255).Minus(used), g.triggers.start)
 		for symbol := range used.All {
 			text := prefix + string([]byte{byte(symbol)})
-			b.Connect(state, expr.One(symbol), cmp.Or(longestEnding(text, whole), longestEnding(text, prefixes)))
+			next := cmp.Or(longestSuffix(text, afterText), longestSuffix(text, afterPrefix))
+			b.Connect(state, expr.One(symbol), next)
 		}
 	}
 }
 
-func longestEnding(text string, among map[string]*expr.Node) *expr.Node {
+// orRoot takes the state after the grammar has read a trigger. If the grammar cannot begin with the
+// trigger, it begins after it.
+func (g *Grammar) orRoot(afterTrigger *expr.Node) *expr.Node {
+	if afterTrigger == expr.Nothing {
+		return g.root
+	}
+	return afterTrigger
+}
+
+func (g *Grammar) addTokenTrigger(token host.Token) {
+	if g.vocab == nil {
+		return
+	}
+	if token < 0 || int(token) >= g.vocab.Size() {
+		expr.Fail(expr.NoOffset, "the trigger %d is outside the vocabulary", token)
+	}
+	g.triggers.afterToken[token] = g.orRoot(g.afterTextOrSymbol(g.root, g.vocab.Piece(token), token))
+}
+
+// addNamedTokenTriggers handles a trigger that is given as a text, where the grammar begins by naming
+// the token that has that text.
+func (g *Grammar) addNamedTokenTriggers(afterText map[string]*expr.Node) {
+	if g.vocab == nil {
+		return
+	}
+	for _, token := range g.named {
+		piece := g.vocab.Piece(token)
+		if afterText[piece] != nil && g.machine.Next(g.root, g.symbolOf(token)) != expr.Nothing {
+			g.triggers.afterToken[token] = g.afterTextOrSymbol(g.root, piece, token)
+		}
+	}
+}
+
+// longestSuffix returns the state for the longest suffix of text that has one, or nil.
+func longestSuffix(text string, states map[string]*expr.Node) *expr.Node {
 	for start := range len(text) + 1 {
-		if n := among[text[start:]]; n != nil {
+		if n := states[text[start:]]; n != nil {
 			return n
 		}
 	}

@@ -2,12 +2,16 @@ package expr
 
 import "slices"
 
-// maxNodes bounds a grammar at about 100 MB.
-const maxNodes = 500_000
+const (
+	// maxNodes bounds a grammar at about 100 MB.
+	maxNodes = 500_000
+	// maxBuildWork bounds the time to compile one, at a fraction of a second.
+	maxBuildWork = 20_000_000
+)
 
 // A Builder makes the nodes of one grammar. The zero value is ready.
 type Builder struct {
-	nodes      []*Node // each after its parts, but for a rule
+	nodes      []*Node // each comes after its parts, except that a rule comes before its body
 	rules      map[*Node]ruleName
 	tables     map[string]*Node
 	characters map[string]*Node
@@ -19,28 +23,27 @@ type ruleName struct {
 	offset int
 }
 
-// Spend counts work that makes no node, so that compiling ends within a fraction of a second.
-func (b *Builder) Spend(work int) {
-	const most = 20_000_000
+// CountWork records work that makes no node, and calls [Fail] once there has been too much.
+func (b *Builder) CountWork(work int) {
 	b.work += work
-	if b.work > most {
-		Fail(Nowhere, "it is too large: it has too many patterns, or classes of characters")
+	if b.work > maxBuildWork {
+		Fail(NoOffset, "it is too large: it has too many patterns, or classes of characters")
 	}
 }
 
 func (b *Builder) add(n Node) *Node {
 	if len(b.nodes) == maxNodes {
-		Fail(Nowhere, "it is too large: it expands to over %d parts", maxNodes)
+		Fail(NoOffset, "it is too large: it expands to over %d parts", maxNodes)
 	}
 	n.id = Empty.id + 1 + uint64(len(b.nodes))
 	b.nodes = append(b.nodes, &n)
 	return &n
 }
 
-// Table is a state of an automaton. Its edges may lead only to tables, and unless it is an operand
-// of And, only to those from which it can end.
+// Table returns a state of an automaton. Its edges may lead only to other tables. Unless the table
+// is an operand of [Builder.And], each of those must have a way to end.
 func (b *Builder) Table(canEnd bool, edges ...Edge) *Node {
-	return b.add(Node{kind: table, life: live, canEnd: canEnd, expanded: true, edges: edges})
+	return b.add(Node{kind: table, liveness: live, canEnd: canEnd, expanded: true, edges: edges})
 }
 
 // Connect gives a table another edge, so that tables can form a loop.
@@ -49,7 +52,7 @@ func (*Builder) Connect(from *Node, on Set, to *Node) { from.edges = addEdge(fro
 // Symbol matches any one of a set.
 func (b *Builder) Symbol(on Set) *Node { return b.Table(false, Edge{on, Empty}) }
 
-// Text matches its own bytes.
+// Text matches exactly the given bytes.
 func (b *Builder) Text(text string) *Node {
 	n := Empty
 	for i := len(text) - 1; i >= 0; i-- {
@@ -65,9 +68,10 @@ func (b *Builder) Sequence(parts ...*Node) *Node {
 	}
 	rest := Empty
 	for _, part := range slices.Backward(parts) {
-		if rest == Empty {
+		switch {
+		case rest == Empty:
 			rest = part
-		} else if part != Empty {
+		case part != Empty:
 			rest = b.add(Node{kind: sequence, a: part, b: rest})
 		}
 	}
@@ -77,8 +81,11 @@ func (b *Builder) Sequence(parts ...*Node) *Node {
 // Choice matches what any option does.
 func (b *Builder) Choice(options ...*Node) *Node {
 	options = slices.DeleteFunc(slices.Clone(options), func(n *Node) bool { return n == Nothing })
-	if len(options) < 2 {
-		return append(options, Nothing)[0]
+	switch len(options) {
+	case 0:
+		return Nothing
+	case 1:
+		return options[0]
 	}
 	return b.add(Node{kind: choice, members: options})
 }
@@ -86,7 +93,8 @@ func (b *Builder) Choice(options ...*Node) *Node {
 // Optional matches a part, or the empty text.
 func (b *Builder) Optional(part *Node) *Node { return b.Choice(part, Empty) }
 
-// Repeat costs the same whatever the counts, since they are counted down as a text is read.
+// Repeat matches a part from least to most times. It makes one node whatever the counts, since the
+// machine counts them down as it reads.
 func (b *Builder) Repeat(part *Node, least, most int) *Node {
 	switch {
 	case least > most:
@@ -124,5 +132,6 @@ func (b *Builder) Define(rule, body *Node, name string, offset int) {
 	if b.rules == nil {
 		b.rules = map[*Node]ruleName{}
 	}
-	rule.a, b.rules[rule] = body, ruleName{name, offset}
+	rule.a = body
+	b.rules[rule] = ruleName{name, offset}
 }

@@ -7,12 +7,12 @@ import "slices"
 func (b *Builder) Link() *Machine {
 	m := newMachine()
 	b.findEnds()
-	b.findLife(m)
+	b.findLiveness(m)
 	return m
 }
 
 // IsDead reports whether a linked node matches no text.
-func (n *Node) IsDead() bool { return n.life == dead }
+func (n *Node) IsDead() bool { return n.liveness == dead }
 
 func (n *Node) parts() []*Node {
 	switch n.kind {
@@ -29,37 +29,40 @@ func (n *Node) parts() []*Node {
 // index is a node's place in the builder's list.
 func (n *Node) index() int { return int(n.id - Empty.id - 1) }
 
-// findEnds looks only at what can come first in each node, so meeting a node again is left recursion.
+// findEnds sets canEnd on each node. It visits only the parts that can come first in a node, so to
+// meet a node that it is still visiting means left recursion.
 func (b *Builder) findEnds() {
-	const started, done = 1, 2
+	const visiting, visited = 1, 2
 	progress := make([]uint8, len(b.nodes))
-	var open []*Node // rules
+	var openRules []*Node
 	var canEnd func(n *Node) bool
 	canEnd = func(n *Node) bool {
-		if n.kind == table || progress[n.index()] == done {
+		if n.kind == table || progress[n.index()] == visited {
 			return n.canEnd
 		}
-		if progress[n.index()] == started {
-			r := b.rules[open[len(open)-1]]
-			Fail(r.offset, "rule %s is left-recursive: it can begin with itself; write a repetition, such as item (\",\" item)*", r.name)
+		if progress[n.index()] == visiting {
+			b.failLeftRecursive(openRules[len(openRules)-1])
 		}
-		progress[n.index()] = started
+		progress[n.index()] = visiting
 		switch n.kind {
-		case sequence:
+		case sequence, and:
 			n.canEnd = canEnd(n.a) && canEnd(n.b)
+		case minus:
+			n.canEnd = canEnd(n.a) && !canEnd(n.b)
 		case choice:
 			for _, member := range n.members {
-				n.canEnd = canEnd(member) || n.canEnd
+				if canEnd(member) {
+					n.canEnd = true
+				}
 			}
 		case repeat:
 			n.canEnd = canEnd(n.a) || n.least == 0
 		case rule:
-			open = append(open, n)
-			n.canEnd, open = canEnd(n.a), open[:len(open)-1]
-		default:
-			n.canEnd = canEnd(n.a) && canEnd(n.b) == (n.kind == and)
+			openRules = append(openRules, n)
+			n.canEnd = canEnd(n.a)
+			openRules = openRules[:len(openRules)-1]
 		}
-		progress[n.index()] = done
+		progress[n.index()] = visited
 		return n.canEnd
 	}
 	for _, n := range b.nodes {
@@ -67,51 +70,70 @@ func (b *Builder) findEnds() {
 	}
 }
 
-// findLife settles the nodes in order, and then lets life spread through those that wait on a rule.
-func (b *Builder) findLife(m *Machine) {
-	isLive := func(n *Node) bool { return n.life == live }
-	lives := func(n *Node) bool {
-		switch n.kind {
-		case sequence:
-			return isLive(n.a) && isLive(n.b)
-		case and, minus:
-			return m.matchesSomething(n)
-		}
-		return n.canEnd || slices.ContainsFunc(n.parts(), isLive)
+func (b *Builder) failLeftRecursive(rule *Node) {
+	const advice = `write a repetition, such as item ("," item)*`
+	r := b.rules[rule]
+	Fail(r.offset, "rule %s is left-recursive: it can begin with itself; %s", r.name, advice)
+}
+
+// findLiveness marks each node as live or dead. One pass in order decides all but the nodes that
+// depend on a rule. Liveness then spreads to those from their parts, and any that it misses are dead.
+func (b *Builder) findLiveness(m *Machine) {
+	dependents := make([][]*Node, len(b.nodes)) // the undecided nodes that each node is a part of
+	var liveNodes []*Node                       // those whose dependents are still to be looked at
+	markLive := func(n *Node) {
+		n.liveness = live
+		liveNodes = append(liveNodes, n)
 	}
-	waiting := make([][]*Node, len(b.nodes)) // on each node
-	var born []*Node
 	for _, n := range b.nodes {
-		if n.kind == table {
-			born = append(born, n)
+		if n.kind == table || m.isLiveByParts(n) {
+			markLive(n)
 			continue
 		}
-		if lives(n) {
-			n.life, born = live, append(born, n)
-			continue
-		}
-		undecided := false
+		isUndecided := false
 		for _, part := range n.parts() {
-			if part.life == unknown {
-				undecided, waiting[part.index()] = true, append(waiting[part.index()], n)
+			if part.liveness == unknown {
+				isUndecided = true
+				dependents[part.index()] = append(dependents[part.index()], n)
 			}
 		}
-		if !undecided {
-			n.kill()
+		if !isUndecided {
+			n.markDead()
 		}
 	}
-	for i := 0; i < len(born); i++ {
-		for _, n := range waiting[born[i].index()] {
-			if n.life == unknown && (n.kind != sequence || lives(n)) {
-				n.life, born = live, append(born, n)
+	for len(liveNodes) > 0 {
+		part := liveNodes[0]
+		liveNodes = liveNodes[1:]
+		for _, n := range dependents[part.index()] {
+			// One live part is enough, except in a sequence.
+			if n.liveness == unknown && (n.kind != sequence || m.isLiveByParts(n)) {
+				markLive(n)
 			}
 		}
 	}
 	for _, n := range b.nodes {
-		if n.life == unknown {
-			n.kill()
+		if n.liveness == unknown {
+			n.markDead()
 		}
 	}
 }
 
-func (n *Node) kill() { n.life, n.expanded, n.edges = dead, true, nil }
+// isLiveByParts reports whether what is known of a node's parts shows that it matches some text.
+func (m *Machine) isLiveByParts(n *Node) bool {
+	switch n.kind {
+	case sequence:
+		return n.a.isLive() && n.b.isLive()
+	case and, minus:
+		return m.matchesSomething(n)
+	}
+	return n.canEnd || slices.ContainsFunc(n.parts(), (*Node).isLive)
+}
+
+func (n *Node) isLive() bool { return n.liveness == live }
+
+// markDead also removes the node's edges, so that no text leads into it.
+func (n *Node) markDead() {
+	n.liveness = dead
+	n.expanded = true
+	n.edges = nil
+}

@@ -6,12 +6,9 @@
 // as it is needed.
 package expr
 
-import (
-	"fmt"
-	"math"
-)
+import "math"
 
-// Unbounded is the greatest count of a repetition that has none.
+// Unbounded stands for the greatest count of a repetition that has no upper limit.
 const Unbounded = math.MaxInt32
 
 type kind uint8
@@ -26,25 +23,26 @@ const (
 	and                  // both a and b, which contain no rule
 	minus                // a but not b, likewise
 
-	// Reading makes these too. They mean the same as sequence and choice, but are kept in a normal form.
+	// The machine also makes these. They mean the same as sequence and choice, but are kept in a normal form.
 	stack
 	union
 )
 
-type life uint8
+// liveness says whether a node matches any text at all.
+type liveness uint8
 
 const (
-	unknown life = iota
-	live         // it matches some text
+	unknown liveness = iota
+	live             // it matches some text
 	dead
 )
 
 // A Node is an expression. Only its caches change once it is linked.
 type Node struct {
 	kind        kind
-	life        life
-	canEnd      bool
-	expanded    bool // edges are known
+	liveness    liveness
+	canEnd      bool // it matches the empty text
+	expanded    bool // its edges are known
 	least, most int32
 	id          uint64
 	a, b        *Node
@@ -61,15 +59,15 @@ type Edge struct {
 
 var (
 	// Empty matches only the empty text.
-	Empty = &Node{life: live, canEnd: true, expanded: true, id: 1}
+	Empty = &Node{liveness: live, canEnd: true, expanded: true, id: 1}
 	// Nothing matches no text.
-	Nothing = &Node{life: dead, expanded: true}
+	Nothing = &Node{liveness: dead, expanded: true}
 )
 
 // CanEnd reports whether a linked node matches the empty text.
 func (n *Node) CanEnd() bool { return n.canEnd }
 
-// Heads calls yield with expressions that a node can start with, whatever follows them.
+// Heads yields the top of each stack in a node. Whatever a top can read, the node can read too.
 func (n *Node) Heads(yield func(*Node) bool) {
 	members := n.members
 	if n.kind != union {
@@ -94,33 +92,4 @@ func addEdge(edges []Edge, on Set, to *Node) []Edge {
 		}
 	}
 	return append(edges, Edge{on, to})
-}
-
-// An Error is a mistake in a grammar, or a limit that it is past.
-type Error struct {
-	// Offset is that of the byte in the source, or Nowhere.
-	Offset int
-	Err    error
-}
-
-// Nowhere is the offset of an error that has no place.
-const Nowhere = -1
-
-func (e *Error) Error() string { return e.Err.Error() }
-func (e *Error) Unwrap() error { return e.Err }
-
-// Fail unwinds to [Catch], since any step of these deep recursions can reach a limit.
-func Fail(offset int, format string, args ...any) {
-	panic(&Error{offset, fmt.Errorf(format, args...)})
-}
-
-// Catch turns a call of Fail into an error, when it is deferred.
-func Catch(err *error) {
-	switch r := recover().(type) {
-	case nil:
-	case *Error:
-		*err = r
-	default:
-		panic(r)
-	}
 }

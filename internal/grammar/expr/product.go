@@ -1,36 +1,44 @@
 package expr
 
-// product returns the edges of an and or a minus, of which some may lead to no text.
+// product returns the edges of an intersection or a difference. Some may lead to dead nodes.
 func (m *Machine) product(n *Node) (edges []Edge) {
 	left, right := m.Edges(n.a), m.Edges(n.b)
-	m.Spend(1 + len(left)*len(right)/16)
+	m.CountWork(1 + len(left)*len(right)/16)
 	for i := range left {
-		alone := left[i].On
+		onlyLeft := left[i].On
 		for j := range right {
-			if left[i].On.meets(&right[j].On) {
-				alone = alone.Minus(right[j].On)
+			if left[i].On.intersects(&right[j].On) {
+				onlyLeft = onlyLeft.Minus(right[j].On)
 				edges = addEdge(edges, left[i].On.And(right[j].On), m.combine(n.kind, left[i].To, right[j].To))
 			}
 		}
 		if n.kind == minus {
-			edges = addEdge(edges, alone, left[i].To)
+			edges = addEdge(edges, onlyLeft, left[i].To)
 		}
 	}
 	return edges
 }
 
+// combine returns the intersection or the difference of two nodes.
 func (m *Machine) combine(k kind, a, b *Node) *Node {
-	canEnd := a.canEnd && b.canEnd == (k == and)
+	canEnd := a.canEnd && b.canEnd
+	if k == minus {
+		canEnd = a.canEnd && !b.canEnd
+	}
+	isAtMostEmpty := a == Empty || k == and && b == Empty
 	switch {
-	case a != Empty && (b != Empty || k == minus):
-		return m.pair(pair{kind: k, a: a, b: b}, canEnd)
+	case !isAtMostEmpty:
+		return m.intern(nodeKey{kind: k, a: a, b: b}, canEnd)
 	case canEnd:
 		return Empty
 	}
 	return Nothing
 }
 
-// distance guesses how much a node must still read, by the counts near its top.
+// distanceDepth is how many levels of a node [distance] looks at.
+const distanceDepth = 4
+
+// distance estimates how much a node must still read, from the counts near its top.
 func distance(n *Node, depth int) int {
 	switch {
 	case n.canEnd:
@@ -43,36 +51,48 @@ func distance(n *Node, depth int) int {
 	return distance(n.a, depth-1) + distance(n.b, depth-1)
 }
 
-// matchesSomething searches for a way to end. Only an and or a minus can lack one. It goes breadth
-// first, but straight on wherever that counts down a least length.
+// needsNoSearch reports whether a node is plainly live, unless it is marked dead. Only an
+// intersection or a difference can lack a way to end.
+func needsNoSearch(n *Node) bool {
+	return n.canEnd || n.liveness == live || n.kind != and && n.kind != minus
+}
+
+// matchesSomething searches for a way from a node to an end, and records the answer on the nodes that
+// it passes. The search is breadth first, except that a node nearer to an end goes next. So a long
+// least length is counted down directly.
 func (m *Machine) matchesSomething(start *Node) bool {
-	plainlyDoes := func(n *Node) bool { return n.canEnd || n.life == live || n.kind != and && n.kind != minus }
-	if start.life == dead || plainlyDoes(start) {
-		return start.life != dead
+	if start.liveness == dead {
+		return false
 	}
-	queue, cameFrom := []*Node{start}, map[*Node]*Node{start: nil}
+	if needsNoSearch(start) {
+		return true
+	}
+	queue := []*Node{start}
+	cameFrom := map[*Node]*Node{start: nil}
 	for i := 0; i < len(queue); i++ {
-		const depth = 4
-		found, nearest := len(queue), distance(queue[i], depth)
-		for _, e := range m.product(queue[i]) {
-			if plainlyDoes(e.To) {
-				for n := queue[i]; n != nil; n = cameFrom[n] {
-					n.life = live
+		current, firstNew := queue[i], len(queue)
+		for _, e := range m.product(current) {
+			if needsNoSearch(e.To) {
+				for n := current; n != nil; n = cameFrom[n] {
+					n.liveness = live
 				}
 				return true
 			}
-			if _, seen := cameFrom[e.To]; !seen && e.To.life != dead {
-				queue, cameFrom[e.To] = append(queue, e.To), queue[i]
+			if _, seen := cameFrom[e.To]; !seen && e.To.liveness != dead {
+				queue = append(queue, e.To)
+				cameFrom[e.To] = current
 			}
 		}
-		for j := found; j < len(queue); j++ {
-			if d := distance(queue[j], depth); d < nearest {
-				nearest, queue[i+1], queue[j] = d, queue[j], queue[i+1]
+		nearest := distance(current, distanceDepth)
+		for j := firstNew; j < len(queue); j++ {
+			if d := distance(queue[j], distanceDepth); d < nearest {
+				nearest = d
+				queue[i+1], queue[j] = queue[j], queue[i+1]
 			}
 		}
 	}
 	for _, n := range queue {
-		n.life = dead
+		n.liveness = dead
 	}
 	return false
 }

@@ -9,7 +9,7 @@ const (
 	OtherToken = FirstToken + 63
 )
 
-// A Set is one of symbols.
+// A Set is a set of symbols, with a bit for each. Its last word holds the tokens.
 type Set [5]uint64
 
 // Span returns the symbols from first to last.
@@ -20,10 +20,10 @@ func Span(first, last int) (s Set) {
 	return s
 }
 
-// One returns one symbol.
+// One returns the set of one symbol.
 func One(symbol int) Set { return Span(symbol, symbol) }
 
-// Bytes returns those of a text.
+// Bytes returns the set of a text's bytes.
 func Bytes(text string) (s Set) {
 	for _, b := range []byte(text) {
 		s[b/64] |= 1 << (b % 64)
@@ -34,7 +34,7 @@ func Bytes(text string) (s Set) {
 // Has reports whether a symbol is in the set.
 func (s *Set) Has(symbol int) bool { return s[symbol>>6]>>(symbol&63)&1 != 0 }
 
-// IsEmpty reports whether none is.
+// IsEmpty reports whether the set has no symbol.
 func (s Set) IsEmpty() bool { return s[0]|s[1]|s[2]|s[3]|s[4] == 0 }
 
 // Or is the union.
@@ -52,7 +52,15 @@ func (s Set) Minus(t Set) Set {
 	return Set{s[0] &^ t[0], s[1] &^ t[1], s[2] &^ t[2], s[3] &^ t[3], s[4] &^ t[4]}
 }
 
-func (s *Set) meets(t *Set) bool { return s[0]&t[0]|s[1]&t[1]|s[2]&t[2]|s[3]&t[3]|s[4]&t[4] != 0 }
+// WithoutTokens returns only the bytes of the set.
+func (s Set) WithoutTokens() Set {
+	s[FirstToken/64] = 0
+	return s
+}
+
+func (s *Set) intersects(t *Set) bool {
+	return s[0]&t[0]|s[1]&t[1]|s[2]&t[2]|s[3]&t[3]|s[4]&t[4] != 0
+}
 
 // All yields the symbols in order.
 func (s *Set) All(yield func(int) bool) {

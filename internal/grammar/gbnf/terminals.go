@@ -3,7 +3,6 @@ package gbnf
 import (
 	"slices"
 	"strconv"
-	"strings"
 	"unicode"
 	"unicode/utf8"
 
@@ -16,7 +15,9 @@ var (
 	hexDigits = map[rune]int{'x': 2, 'u': 4, 'U': 8}
 )
 
-// character reads one of a text or a class that was opened at an offset.
+const escapeList = `\t \r \n \\ \" \[ \] \xXX \uXXXX and \UXXXXXXXX`
+
+// character reads one character, which may be escaped, of the text or class that starts at opened.
 func (p *parser) character(opened int) rune {
 	start := p.at
 	escaped := p.take(`\`)
@@ -30,34 +31,45 @@ func (p *parser) character(opened int) rune {
 	case hexDigits[r] > 0:
 		end := p.at + hexDigits[r]
 		value, err := strconv.ParseUint(p.text[p.at:min(end, len(p.text))], 16, 32)
-		p.at = end
 		if err != nil || end > len(p.text) {
 			expr.Fail(start, `\%c needs %d hexadecimal digits`, r, hexDigits[r])
 		}
+		p.at = end
 		return rune(min(value, unicode.MaxRune+1))
 	case escapes[r] == 0:
-		expr.Fail(start, `%q cannot follow a backslash; the escapes are \t \r \n \\ \" \[ \] \xXX \uXXXX and \UXXXXXXXX`, r)
+		expr.Fail(start, "%q cannot follow a backslash; the escapes are %s", r, escapeList)
 	}
 	return escapes[r]
 }
 
-func (p *parser) literalCharacter(opened int) rune {
-	start := p.at
-	r := p.character(opened)
-	if !utf8.ValidRune(r) {
-		expr.Fail(start, `%s is not a character; write one beyond \uFFFF as \UXXXXXXXX`, p.text[start:p.at])
+// literal reads a text in quotes.
+func (p *parser) literal() *expr.Node {
+	opened := p.at
+	p.need(`"`)
+	var text []byte
+	for !p.take(`"`) {
+		start := p.at
+		r := p.character(opened)
+		if !utf8.ValidRune(r) {
+			expr.Fail(start, `%s is not a character; write one beyond \uFFFF as \UXXXXXXXX`, p.text[start:p.at])
+		}
+		text = utf8.AppendRune(text, r)
 	}
-	return r
+	return p.Text(string(text))
 }
 
-func (p *parser) class(opened int) *expr.Node {
+// class reads a class of characters in brackets.
+func (p *parser) class() *expr.Node {
+	opened := p.at
+	p.need("[")
 	negated := p.take("^")
 	var ranges []expr.Range
 	for !p.take("]") {
 		start := p.at
 		first := p.character(opened)
 		last := first
-		if !strings.HasPrefix(p.text[p.at:], "-]") && p.take("-") {
+		if p.peek("-") && !p.peek("-]") {
+			p.at++
 			last = p.character(opened)
 		}
 		if first > last {
@@ -74,40 +86,68 @@ func (p *parser) class(opened int) *expr.Node {
 	return p.Character(expr.NewClass(ranges...))
 }
 
-// token reads <[id]> or <name>, and returns its symbol too.
-func (p *parser) token() (expr.Set, host.Token) {
+// token reads <[id]> or <name>.
+func (p *parser) token() *expr.Node {
 	start := p.at
-	var token host.Token
-	p.need("<")
-	if p.take("[") {
-		token = host.Token(p.number())
-		p.need("]>")
-		if p.vocab != nil && int(token) >= p.vocab.Size() {
-			expr.Fail(start, "token %d is outside the vocabulary, whose ids run from 0 to %d", token, p.vocab.Size()-1)
-		}
-	} else {
-		p.takeWhile(func(b byte) bool { return b != '>' && !isNewline(b) })
-		p.need(">")
-		token = p.named(start)
+	token, symbol := p.tokenSymbol()
+	if p.vocab != nil && p.vocab.Flags(token)&host.EndsGeneration != 0 {
+		const why = "ends the text, which is allowed wherever the grammar is complete; leave it out"
+		expr.Fail(start, "%s %s", p.text[start:p.at], why)
 	}
-	if !slices.Contains(p.tokens, token) {
-		p.tokens = append(p.tokens, token)
-		if len(p.tokens) > expr.OtherToken-expr.FirstToken {
-			expr.Fail(start, "it names over %d different tokens", len(p.tokens)-1)
-		}
-	}
-	return expr.One(expr.FirstToken + slices.Index(p.tokens, token)), token
+	return p.Symbol(symbol)
 }
 
-func (p *parser) named(start int) host.Token {
-	const longest = 256
+// anyTokenBut reads !<[id]> or !<name>.
+func (p *parser) anyTokenBut() *expr.Node {
+	p.need("!")
+	_, symbol := p.tokenSymbol()
+	return p.Symbol(expr.Span(expr.FirstToken, expr.OtherToken).Minus(symbol))
+}
+
+// tokenSymbol reads a token, and gives it the next free symbol unless it has one already.
+func (p *parser) tokenSymbol() (host.Token, expr.Set) {
+	const maxTokens = expr.OtherToken - expr.FirstToken
+	start := p.at
+	var token host.Token
+	if p.peek("<[") {
+		token = p.tokenByID()
+	} else {
+		token = p.tokenByName()
+	}
+	if !slices.Contains(p.tokens, token) {
+		if len(p.tokens) == maxTokens {
+			expr.Fail(start, "it names over %d different tokens", maxTokens)
+		}
+		p.tokens = append(p.tokens, token)
+	}
+	return token, expr.One(expr.FirstToken + slices.Index(p.tokens, token))
+}
+
+func (p *parser) tokenByID() host.Token {
+	start := p.at
+	p.need("<[")
+	id := p.number()
+	p.need("]>")
+	if p.vocab != nil && id >= p.vocab.Size() {
+		expr.Fail(start, "token %d is outside the vocabulary, whose ids run from 0 to %d", id, p.vocab.Size()-1)
+	}
+	return host.Token(id)
+}
+
+func (p *parser) tokenByName() host.Token {
+	const maxNameBytes = 256
+	start := p.at
+	p.need("<")
+	p.takeWhile(func(b byte) bool { return b != '>' && !isNewline(b) })
+	p.need(">")
 	name := p.text[start:p.at]
 	if p.vocab == nil {
 		expr.Fail(start, "the token %.80q %w", name, host.ErrNoVocab)
 	}
-	tokens, err := p.vocab.Tokenize(name[:min(len(name), longest)], true)
+	tokens, err := p.vocab.Tokenize(name[:min(len(name), maxNameBytes)], true)
 	if err != nil || len(tokens) != 1 {
-		expr.Fail(start, "%.80q is not one token of this model; in quotes it would be a text, and a rule's name has no brackets", name)
+		const hint = "in quotes it would be a text, and a rule's name has no brackets"
+		expr.Fail(start, "%.80q is not one token of this model; %s", name, hint)
 	}
 	return tokens[0]
 }

@@ -1,6 +1,7 @@
 package regex
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -10,66 +11,108 @@ import (
 	"github.com/wasmsample/wasmsample/internal/grammar/expr"
 )
 
-// Go's parser has no look ahead, so each goes through it as a group with one of these names.
+// Go's parser has no look ahead, so each is passed through it as a group with one of these names.
 const ahead, notAhead = "0ahead", "0not_ahead"
 
+// spaces is what \s matches in JavaScript.
+var spaces = expr.Class{
+	{First: '\t', Last: '\r'}, {First: ' ', Last: ' '}, {First: 0xa0, Last: 0xa0}, {First: 0x1680, Last: 0x1680},
+	{First: 0x2000, Last: 0x200a}, {First: 0x2028, Last: 0x2029}, {First: 0x202f, Last: 0x202f},
+	{First: 0x205f, Last: 0x205f}, {First: 0x3000, Last: 0x3000}, {First: 0xfeff, Last: 0xfeff},
+}
+
+// lexeme matches the next unit of a pattern that may need rewriting.
+var lexeme = regexp.MustCompile(`(?s)` + strings.Join([]string{
+	`\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}`, // a surrogate pair
+	`\\u[[:xdigit:]]{4}`,
+	`\\u\{[[:xdigit:]]+\}`,
+	`\\[pP]\{\w+=`, // the start of \p{Script=Greek}
+	`\\c[A-Za-z]`,  // a control character
+	`\\.`,
+	`\(\?[=!]`, // the start of a look ahead
+	`\[\^?`,    // the start of a class
+	`.`,
+}, "|"))
+
 var (
-	spaces = expr.Class{
-		{First: '\t', Last: '\r'}, {First: ' ', Last: ' '}, {First: 0xa0, Last: 0xa0}, {First: 0x1680, Last: 0x1680}, {First: 0x2000, Last: 0x200a},
-		{First: 0x2028, Last: 0x2029}, {First: 0x202f, Last: 0x202f}, {First: 0x205f, Last: 0x205f}, {First: 0x3000, Last: 0x3000}, {First: 0xfeff, Last: 0xfeff},
-	}
-	lexeme = regexp.MustCompile(`(?s)\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}|\\u[[:xdigit:]]{4}|\\u\{[[:xdigit:]]+\}|\\[pP]\{\w+=|\\c[A-Za-z]|\\.|\(\?[=!]|\[\^?|.`)
-
-	dotIsAll, ignoresCase = regexp.MustCompile(`^\(\?[a-z]*s[a-z]*\)`), regexp.MustCompile(`\(\?[a-zU]*i`)
-
-	outsideClass = map[string]string{
-		"(?=": "(?P<" + ahead + ">", "(?!": "(?P<" + notAhead + ">", `\s`: "[" + written(spaces) + "]", `\S`: "[^" + written(spaces) + "]", `\Z`: `\z`, `\Q`: `\q`, // which is refused
-	}
-	insideClass = map[string]string{`\s`: written(spaces), `\S`: written(spaces.Not()), `\b`: `\x08`, "[": `\[`, "[^": `\[^`}
+	dotMatchesAll = regexp.MustCompile(`^\(\?[a-z]*s[a-z]*\)`)
+	ignoresCase   = regexp.MustCompile(`\(\?[a-zU]*i`)
 )
 
-func written(c expr.Class) (text string) {
+// These have Go's spelling of a lexeme, by where it stands.
+var (
+	outsideClass = map[string]string{
+		"(?=": "(?P<" + ahead + ">",
+		"(?!": "(?P<" + notAhead + ">",
+		`\s`:  "[" + rangesOf(spaces) + "]",
+		`\S`:  "[^" + rangesOf(spaces) + "]",
+		`\Z`:  `\z`,
+		`\Q`:  `\q`, // JavaScript has no \Q, and Go refuses \q
+		".":   `[^\n\r\x{2028}\x{2029}]`,
+	}
+	insideClass = map[string]string{
+		`\s`: rangesOf(spaces),
+		`\S`: rangesOf(spaces.Not()),
+		`\b`: `\x08`,
+		"[":  `\[`,
+		"[^": `\[^`,
+	}
+	// Go takes a ] that comes first in a class for a member. In JavaScript it closes an empty class.
+	emptyClassEnd = map[string]string{
+		"[":  `^\x00-\x{10ffff}]`,
+		"[^": `\P{Any}]`,
+	}
+)
+
+// rangesOf writes a class as Go's syntax does between brackets.
+func rangesOf(c expr.Class) (text string) {
 	for _, r := range c {
 		text += fmt.Sprintf(`\x{%x}-\x{%x}`, r.First, r.Last)
 	}
 	return text
 }
 
-// inGoSyntax rewrites what JavaScript spells or means otherwise.
+// inGoSyntax rewrites the parts of a pattern that Go spells or understands differently from JavaScript.
 func inGoSyntax(pattern string) string {
 	var out strings.Builder
-	dot := `[^\n\r\x{2028}\x{2029}]`
-	if dotIsAll.MatchString(pattern) {
-		dot = "."
-	}
-	inClass, previous := false, ""
+	keepsDot := dotMatchesAll.MatchString(pattern)
+	inClass := false
+	justOpened := "" // the previous lexeme, if it opened a class
 	for _, s := range lexeme.FindAllString(pattern, -1) {
-		switch isEmptyClass := inClass && s == "]" && previous != ""; {
-		case isEmptyClass:
-			out.WriteString(map[string]string{"[": `^\x00-\x{10ffff}]`, "[^": `\P{Any}]`}[previous])
-		case strings.HasPrefix(s, `\u`) && len(s) > 2:
-			out.WriteString(`\x{` + codePoint(s) + `}`)
-		case len(s) > 3 && s[2] == '{': // as in \p{Script=Greek}
-			out.WriteString(s[:3])
-		case strings.HasPrefix(s, `\c`) && len(s) > 2:
-			fmt.Fprintf(&out, `\x%02x`, s[2]%32)
-		case inClass && insideClass[s] != "":
-			out.WriteString(insideClass[s])
-		case !inClass && outsideClass[s] != "":
-			out.WriteString(outsideClass[s])
-		case !inClass && s == ".":
-			out.WriteString(dot)
-		default:
+		switch {
+		case s == "]" && justOpened != "":
+			out.WriteString(emptyClassEnd[justOpened])
+		case s == "." && keepsDot:
 			out.WriteString(s)
+		default:
+			out.WriteString(rewrite(s, inClass))
 		}
-		previous = ""
-		if !inClass && s[0] == '[' {
-			inClass, previous = true, s
-		} else if s == "]" {
+		justOpened = ""
+		switch {
+		case s[0] == '[' && !inClass:
+			inClass = true
+			justOpened = s
+		case s == "]":
 			inClass = false
 		}
 	}
 	return out.String()
+}
+
+// rewrite returns Go's spelling of one lexeme.
+func rewrite(s string, inClass bool) string {
+	isLongEscape := s[0] == '\\' && len(s) > len(`\u`)
+	switch {
+	case isLongEscape && s[1] == 'u':
+		return `\x{` + codePoint(s) + `}`
+	case isLongEscape && (s[1] == 'p' || s[1] == 'P'): // Go takes the property's value without its name
+		return s[:len(`\p{`)]
+	case isLongEscape && s[1] == 'c':
+		return fmt.Sprintf(`\x%02x`, s[2]%32)
+	case inClass:
+		return cmp.Or(insideClass[s], s)
+	}
+	return cmp.Or(outsideClass[s], s)
 }
 
 // codePoint returns the hexadecimal digits for a \u escape, or a pair of them.

@@ -5,74 +5,115 @@ import (
 	"slices"
 )
 
-// A branch is one way through the choices of some schemas: parts, whose plain keywords all apply.
+// A branch is what is left of some schemas once an option of each of their choices is picked. A value
+// must have one of its types, and meet the plain keywords of all its parts.
 type branch struct {
 	types types
 	parts []*schema
 }
 
-func newBranch() branch { return branch{types: ^types(0)} }
+func newBranch() branch { return branch{types: allTypes} }
 
-// branches yields each way to go on from b that meets all of some schemas, and an option of each choice.
+// branches yields each branch that extends b with all of some schemas, and with an option of each choice.
 func (c *compiler) branches(b branch, all []*schema, choices []choice, yield func(branch)) {
-	b.parts, choices = slices.Clip(b.parts), slices.Clip(choices)
-	todo := slices.Clone(all)
-	for slices.Reverse(todo); len(todo) > 0; {
-		s := todo[len(todo)-1]
-		c.spend(1 + (len(b.parts)+len(choices))/16)
-		todo = todo[:len(todo)-1]
+	b, choices = c.extend(b, all, choices)
+	if b.types == 0 {
+		return
+	}
+	if len(choices) == 0 {
+		for _, part := range b.parts {
+			listedSize := len(part.allowed.texts) + 8*len(part.allowed.numbers)
+			c.countCombinations((listedSize + len(part.required) + len(part.names)) / 2)
+		}
+		yield(b)
+		return
+	}
+	for i := range choices[0].options {
+		c.branches(b, c.pick(b, choices[0], i), choices[1:], yield)
+	}
+}
+
+// extend adds some schemas to a branch, with all that they require in turn, and appends their choices.
+// It stops once no type is left.
+func (c *compiler) extend(b branch, all []*schema, choices []choice) (branch, []choice) {
+	// Other branches share these arrays, so appending must copy them.
+	b.parts = slices.Clip(b.parts)
+	choices = slices.Clip(choices)
+	stack := slices.Clone(all)
+	slices.Reverse(stack)
+	for len(stack) > 0 {
+		s := stack[len(stack)-1]
+		stack = stack[:len(stack)-1]
+		c.countCombinations(1 + (len(b.parts)+len(choices))/16)
 		if slices.Contains(b.parts, s) {
 			continue
 		}
 		b.types &^= s.excluded
 		if b.types == 0 {
-			return
+			break
 		}
-		b.parts, choices = append(b.parts, s), append(choices, s.choices...)
+		b.parts = append(b.parts, s)
+		choices = append(choices, s.choices...)
 		if s.not != nil {
-			todo = append(todo, s.not.negated())
+			stack = append(stack, s.not.negated())
 		}
 		for _, part := range slices.Backward(s.all) {
-			todo = append(todo, part)
+			stack = append(stack, part)
 		}
 	}
-	if len(choices) == 0 {
-		for _, part := range b.parts {
-			c.spend((len(part.allowed.texts) + 8*len(part.allowed.numbers) + len(part.required) + len(part.names)) / 2)
-		}
-		yield(b)
-		return
-	}
-	for i, option := range choices[0].options {
-		chosen := []*schema{option}
-		for j := 0; choices[0].oneOf != nil && j < len(choices[0].options); j++ {
-			if other := choices[0].options[j]; j != i && !c.impossible(b, []*schema{option, other}, 0) {
-				chosen = append(chosen, other.negated())
-			}
-		}
-		c.branches(b, chosen, choices[1:], yield)
-	}
+	return b, choices
 }
 
-// impossible reports whether it is plain that no value meets a branch and some schemas: by its type,
-// by listed values or bounds, or by those of a required property.
+// pick returns the schemas that a value meets if it takes one option of a choice. In a oneOf, it must
+// also fail each other option that it could meet at the same time.
+func (c *compiler) pick(b branch, from choice, picked int) []*schema {
+	option := from.options[picked]
+	all := []*schema{option}
+	if from.oneOf == nil {
+		return all
+	}
+	for i, other := range from.options {
+		if i != picked && !c.impossible(b, []*schema{option, other}, 0) {
+			all = append(all, other.negated())
+		}
+	}
+	return all
+}
+
+// impossible reports whether a quick check shows that no value meets both a branch and some schemas.
 func (c *compiler) impossible(from branch, all []*schema, depth int) bool {
-	const deepest = 3
 	possible := false
-	c.branches(from, all, nil, func(b branch) {
-		listed, isListed := b.allowed()
-		lower, upper := b.bounds()
-		noNumber := isListed && listed.numbers == nil || lower != nil && upper != nil && (!lower.admits(upper.Rat) || !upper.admits(lower.Rat))
-		ruledOut := func(name string) bool { return c.impossible(newBranch(), b.property(name, nil), depth+1) }
-		possible = possible || b.types&(nulls|trues|falses|arrays) != 0 || b.types&numbers != 0 && !noNumber ||
-			b.types&texts != 0 && (!isListed || listed.texts != nil) ||
-			b.types&objects != 0 && (depth == deepest || !slices.ContainsFunc(b.required(), ruledOut))
-	})
+	c.branches(from, all, nil, func(b branch) { possible = possible || c.mayHaveValue(b, depth) })
 	return !possible
 }
 
-// enforceable is branches without the types that need a keyword which cannot be enforced. If that
-// leaves no way to a type, the keyword is an error. One that was written always is.
+// mayHaveValue looks at a branch's types, listed values and bounds, and at those of its required properties.
+func (c *compiler) mayHaveValue(b branch, depth int) bool {
+	const maxDepth = 3
+	listed, isListed := b.allowed()
+	switch {
+	case b.types&(nulls|trues|falses|arrays) != 0:
+		return true
+	case b.types&numbers != 0 && (!isListed || listed.numbers != nil) && !b.boundsConflict():
+		return true
+	case b.types&texts != 0 && (!isListed || listed.texts != nil):
+		return true
+	case b.types&objects == 0:
+		return false
+	case depth == maxDepth:
+		return true
+	}
+	for _, name := range b.required() {
+		if c.impossible(newBranch(), b.property(name, nil), depth+1) {
+			return false
+		}
+	}
+	return true
+}
+
+// enforceable is like branches, but drops from each branch the types that need a keyword which cannot
+// be enforced. That keyword is an error if no other branch keeps those types. It is always an error if
+// the need comes from a schema as it was written, and not from its negation.
 func (c *compiler) enforceable(from branch, all []*schema, yield func(branch)) {
 	var kept types
 	var dropped []refusal
@@ -83,7 +124,8 @@ func (c *compiler) enforceable(from branch, all []*schema, yield func(branch)) {
 				if r.types != 0 && part.source != nil {
 					r.keyword.fail("%s", r.why)
 				}
-				b.types, dropped = b.types&^r.types, append(dropped, r)
+				b.types &^= r.types
+				dropped = append(dropped, r)
 			}
 		}
 		kept |= b.types
@@ -91,10 +133,12 @@ func (c *compiler) enforceable(from branch, all []*schema, yield func(branch)) {
 			yield(b)
 		}
 	})
-	// A property that is to fail is only one way for its object to.
-	isOneWay := slices.ContainsFunc(all, func(s *schema) bool { return s.source == nil && s.not != nil })
+	// If this is a property that must fail its schema, its object may have other ways to fail.
+	if slices.ContainsFunc(all, func(s *schema) bool { return s.source == nil && s.not != nil }) {
+		return
+	}
 	for _, r := range dropped {
-		if r.types&^kept != 0 && !isOneWay {
+		if r.types&^kept != 0 {
 			r.keyword.fail("%s", r.why)
 		}
 	}
@@ -103,14 +147,16 @@ func (c *compiler) enforceable(from branch, all []*schema, yield func(branch)) {
 // allowed returns the strings and numbers that every list has, if there is any list.
 func (b branch) allowed() (common scalars, listed bool) {
 	for _, part := range b.parts {
-		if part.listed && listed {
-			common = scalars{
-				shared(common.texts, part.allowed.texts, func(s string) string { return s }),
-				shared(common.numbers, part.allowed.numbers, (*big.Rat).String),
-			}
-		} else if part.listed {
-			common, listed = part.allowed, true
+		if !part.listed {
+			continue
 		}
+		if listed {
+			common.texts = shared(common.texts, part.allowed.texts, func(s string) string { return s })
+			common.numbers = shared(common.numbers, part.allowed.numbers, (*big.Rat).String)
+		} else {
+			common = part.allowed
+		}
+		listed = true
 	}
 	return common, listed
 }
@@ -128,6 +174,7 @@ func shared[T any](a, b []T, key func(T) string) (both []T) {
 	return both
 }
 
+// span returns the counts that every part allows.
 func (b branch) span(of func(*schema) span) (all span) {
 	for _, part := range b.parts {
 		all = all.and(of(part))

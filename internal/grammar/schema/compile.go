@@ -12,7 +12,7 @@ import (
 	"github.com/wasmsample/wasmsample/internal/grammar/regex"
 )
 
-// maxWork bounds the combinations of options that are tried, at a fraction of a second.
+// maxWork bounds the time spent on combinations of options, at a fraction of a second.
 const maxWork = 2_000_000
 
 type compiler struct {
@@ -22,35 +22,47 @@ type compiler struct {
 	characters map[string]*expr.Node
 	patterns   map[string]*expr.Node
 
-	rules        map[string]*expr.Node // by the schemas that a value must all meet
+	rules map[string]*expr.Node // by the ids of the schemas that a value must all meet
+	// pending defines the rules that are still empty. Defining them later lets a schema refer to itself.
 	pending      []func()
 	lastID, work int
 }
 
-// Compile takes valid UTF-8. It calls [expr.Fail] on a mistake, or on a keyword that it cannot enforce.
+// Compile returns the root node for a schema, whose text must be valid UTF-8. It calls [expr.Fail] on a
+// mistake, or on a keyword that it cannot enforce.
 func Compile(b *expr.Builder, text string) *expr.Node {
 	document := decode(text)
 	r := newReader(document)
 	root := r.read(document)
-	for _, s := range slices.SortedFunc(maps.Values(r.schemas), func(a, b *schema) int { return a.source.offset - b.source.offset }) {
-		s.checkProgress()
+	byOffset := func(x, y *schema) int { return x.source.offset - y.source.offset }
+	for _, s := range slices.SortedFunc(maps.Values(r.schemas), byOffset) {
+		s.checkNoLoop()
 	}
-	c := &compiler{Builder: b, characters: map[string]*expr.Node{}, patterns: map[string]*expr.Node{}, rules: map[string]*expr.Node{}}
+	c := &compiler{
+		Builder:    b,
+		characters: map[string]*expr.Node{},
+		patterns:   map[string]*expr.Node{},
+		rules:      map[string]*expr.Node{},
+	}
 	c.regex = regex.Compiler{Builder: b, Spell: c.character}
 	c.makeLexemes()
 	n := c.value([]*schema{root})
-	for ; len(c.pending) > 0; c.pending = c.pending[1:] {
-		c.pending[0]()
+	for len(c.pending) > 0 {
+		define := c.pending[0]
+		c.pending = c.pending[1:]
+		define()
 	}
 	return b.Sequence(c.gap, n)
 }
 
 func quoted(text string) string { return fmt.Sprintf("%.200q", text) }
 
-func (c *compiler) spend(work int) {
+// countCombinations records work on combining options, and fails once there has been too much.
+func (c *compiler) countCombinations(work int) {
 	c.work += work
 	if c.work > maxWork {
-		expr.Fail(expr.Nowhere, "it is too large: its allOf, anyOf, oneOf and counts of properties combine in too many ways")
+		const why = "its allOf, anyOf, oneOf and counts of properties combine in too many ways"
+		expr.Fail(expr.NoOffset, "it is too large: %s", why)
 	}
 }
 
@@ -64,7 +76,7 @@ func (c *compiler) value(all []*schema) *expr.Node {
 		}
 		key = binary.AppendUvarint(key, uint64(s.id))
 	}
-	c.spend(1 + len(all))
+	c.countCombinations(1 + len(all))
 	if n := c.rules[string(key)]; n != nil {
 		return n
 	}
@@ -73,13 +85,14 @@ func (c *compiler) value(all []*schema) *expr.Node {
 	c.pending = append(c.pending, func() {
 		var options []*expr.Node
 		c.enforceable(newBranch(), all, func(b branch) { options = append(options, c.branch(b)) })
-		c.Define(n, c.Choice(options...), "", expr.Nowhere)
+		c.Define(n, c.Choice(options...), "", expr.NoOffset)
 	})
 	return n
 }
 
+// branch matches a value of any type that the branch allows.
 func (c *compiler) branch(b branch) *expr.Node {
-	c.spend(100)
+	c.countCombinations(100)
 	var options []*expr.Node
 	for _, kind := range []struct {
 		types
@@ -88,7 +101,9 @@ func (c *compiler) branch(b branch) *expr.Node {
 		{nulls, func(branch) *expr.Node { return c.Text("null") }},
 		{trues, func(branch) *expr.Node { return c.Text("true") }},
 		{falses, func(branch) *expr.Node { return c.Text("false") }},
-		{numbers, c.number}, {arrays, c.array}, {objects, c.object},
+		{numbers, c.number},
+		{arrays, c.array},
+		{objects, c.object},
 		{texts, func(b branch) *expr.Node { return c.inQuotes(c.content(b)) }},
 	} {
 		if b.types&kind.types != 0 {

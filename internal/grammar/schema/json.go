@@ -3,6 +3,7 @@ package schema
 import (
 	"encoding/json"
 	"errors"
+	"io"
 	"math/big"
 	"strconv"
 	"strings"
@@ -12,13 +13,13 @@ import (
 
 const (
 	maxNesting = 1000
-	// maxDigits is past the range of a float64, and bounds the work of exact arithmetic.
+	// maxDigits bounds the work of exact arithmetic. It is beyond the range of a float64.
 	maxDigits = 400
 )
 
 // A value is JSON that remembers the order of its members and where it was written.
 type value struct {
-	scalar   any // nil, a bool, a string, a json.Number, or the json.Delim that opens it
+	scalar   any // nil, a bool, a string, a json.Number, or the json.Delim that opens an array or an object
 	children []*value
 	members  map[string]*value
 
@@ -33,18 +34,27 @@ var (
 )
 
 func decode(text string) *value {
-	if err := json.Unmarshal([]byte(text), new(json.RawMessage)); err != nil {
-		offset := len(text)
-		if bad, ok := errors.AsType[*json.SyntaxError](err); ok && !strings.Contains(err.Error(), "end of JSON") {
-			offset = int(bad.Offset) - 1
-		}
-		expr.Fail(offset, "not valid JSON: %w", err)
-	}
+	checkSyntax(text)
 	d := decoder{json.NewDecoder(strings.NewReader(text)), text}
 	d.UseNumber()
-	root := &value{offset: d.next()}
+	root := &value{offset: d.nextOffset()}
 	d.fill(root, 0)
 	return root
+}
+
+// checkSyntax fails at the byte that makes a text invalid JSON.
+func checkSyntax(text string) {
+	err := json.Unmarshal([]byte(text), new(json.RawMessage))
+	bad, isInvalid := errors.AsType[*json.SyntaxError](err)
+	if !isInvalid {
+		return
+	}
+	// Unmarshal's error does not show that a text ends too soon, but a decoder's does.
+	err = json.NewDecoder(strings.NewReader(text)).Decode(new(json.RawMessage))
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		expr.Fail(len(text), "not valid JSON: unexpected end of JSON input")
+	}
+	expr.Fail(int(bad.Offset)-1, "not valid JSON: %w", bad)
 }
 
 // A decoder reads a text that is known to be valid.
@@ -53,7 +63,8 @@ type decoder struct {
 	text string
 }
 
-func (d decoder) next() int {
+// nextOffset returns where the next key or value starts.
+func (d decoder) nextOffset() int {
 	return len(d.text) - len(strings.TrimLeft(d.text[d.InputOffset():], " \t\r\n,"))
 }
 
@@ -72,18 +83,22 @@ func (d decoder) fill(v *value, depth int) {
 	}
 	v.members = map[string]*value{}
 	for d.More() {
-		child := &value{parent: v, offset: d.next(), key: strconv.Itoa(len(v.children))}
+		child := &value{parent: v, offset: d.nextOffset(), key: strconv.Itoa(len(v.children))}
 		if v.scalar == anObject {
 			child.key = d.token().(string)
 		}
 		if v.members[child.key] != nil {
 			child.fail("is given twice")
 		}
-		v.children, v.members[child.key] = append(v.children, child), child
+		v.children = append(v.children, child)
+		v.members[child.key] = child
 		d.fill(child, depth+1)
 	}
-	d.token()
+	d.token() // the closing bracket
 }
+
+// sibling returns another member of the same object, or nil.
+func (v *value) sibling(key string) *value { return v.parent.members[key] }
 
 func (v *value) pointer() string {
 	if v.parent == nil {
@@ -135,20 +150,23 @@ func (v *value) texts() (texts []string) {
 func (v *value) number() *big.Rat {
 	text := string(as[json.Number](v, "a number"))
 	_, exponent, _ := strings.Cut(strings.ToLower(text), "e")
-	if power, _ := strconv.Atoi(exponent); len(text) > maxDigits || power > maxDigits || power < -maxDigits { // it saturates
+	power, _ := strconv.Atoi(exponent) // 0 if there is none, and the nearest int if it is too large
+	if len(text) > maxDigits || power > maxDigits || power < -maxDigits {
 		v.fail("has over %d digits", maxDigits)
 	}
-	x, _ := new(big.Rat).SetString(text) // it is JSON
+	x, _ := new(big.Rat).SetString(text) // every JSON number is valid here
 	return x
 }
 
-// count lowers one that no text could reach.
+// count reads a length or a number of items. It lowers a huge count, which no text could reach anyway.
 func (v *value) count() int {
-	switch x := v.number(); {
-	case !x.IsInt() || x.Sign() < 0:
+	const greatest = expr.Unbounded - 1
+	x := v.number()
+	if !x.IsInt() || x.Sign() < 0 {
 		v.fail("must be a whole number, and not negative")
-	case x.Num().IsInt64():
-		return int(min(x.Num().Int64(), expr.Unbounded-1))
 	}
-	return expr.Unbounded - 1
+	if !x.Num().IsInt64() {
+		return greatest
+	}
+	return int(min(x.Num().Int64(), greatest))
 }

@@ -9,15 +9,20 @@ import (
 // A reader turns the values of one document into schemas.
 type reader struct {
 	schemas map[*value]*schema
-	// named has each $id and anchor by its address, and bases the address within each $id.
+	// named has the value at the address of each $id and anchor.
 	named map[string]*value
+	// bases has the base address of the root, and of each value that has an $id.
 	bases map[*value]*url.URL
 	isOld bool // its draft is 7 or earlier
 }
 
 func newReader(root *value) *reader {
 	base := &url.URL{Scheme: "schema", Host: "local", Path: "/"}
-	r := &reader{map[*value]*schema{}, map[string]*value{base.String(): root}, map[*value]*url.URL{root: base}, false}
+	r := &reader{
+		schemas: map[*value]*schema{},
+		named:   map[string]*value{base.String(): root},
+		bases:   map[*value]*url.URL{root: base},
+	}
 	if draft := root.members["$schema"]; draft != nil {
 		r.isOld = strings.Contains(draft.text(), "/draft-0")
 	}
@@ -25,16 +30,18 @@ func newReader(root *value) *reader {
 	return r
 }
 
+// The values of these keywords are not schemas. They are data, or maps from names to schemas.
 var (
 	holdData  = strings.Fields("const enum default examples example")
 	holdNames = strings.Fields("properties patternProperties $defs definitions dependentSchemas dependencies")
 )
 
-// index finds the names in a schema, or if byName is set, in a map of them.
+// index records each $id and anchor in a schema. If byName is set, v is a map of schemas.
 func (r *reader) index(v *value, base *url.URL, byName bool) {
 	if id := v.members["$id"]; id != nil && !byName {
 		base = address(id, base, id.text())
-		r.named[base.String()], r.bases[v] = v, base
+		r.named[base.String()] = v
+		r.bases[v] = base
 	}
 	for _, child := range v.children {
 		switch {
@@ -63,28 +70,42 @@ func address(v *value, base *url.URL, reference string) *url.URL {
 	return u
 }
 
+// resolve returns the value that a $ref leads to.
 func (r *reader) resolve(ref *value) *value {
 	within := ref.parent
 	for r.bases[within] == nil {
 		within = within.parent
 	}
 	u := address(ref, r.bases[within], ref.text())
-	target, pointer := r.named[u.String()], u.Fragment
-	u.Fragment = ""
-	if target != nil {
+	if target := r.named[u.String()]; target != nil {
 		return target
 	}
-	target = r.named[u.String()]
-	if target == nil {
+	pointer := u.Fragment
+	u.Fragment = ""
+	document := r.named[u.String()]
+	if document == nil {
 		ref.fail("is %s, which is remote; nothing is fetched, so put that schema under $defs", quoted(ref.text()))
 	}
-	for i, key := range strings.Split(pointer, "/") {
-		if i > 0 {
-			target = target.members[strings.NewReplacer("~1", "/", "~0", "~").Replace(key)]
-		}
-		if target == nil || i == 0 && key != "" {
-			ref.fail("is %s, but the schema has no such part", quoted(ref.text()))
-		}
+	target := followPointer(document, pointer)
+	if target == nil {
+		ref.fail("is %s, but the schema has no such part", quoted(ref.text()))
 	}
 	return target
+}
+
+var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
+
+// followPointer returns the value at a JSON Pointer, or nil.
+func followPointer(v *value, pointer string) *value {
+	keys := strings.Split(pointer, "/")
+	if keys[0] != "" { // a pointer is empty, or starts with a slash
+		return nil
+	}
+	for _, key := range keys[1:] {
+		v = v.members[pointerEscapes.Replace(key)]
+		if v == nil {
+			return nil
+		}
+	}
+	return v
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/wasmsample/wasmsample/internal/grammar/expr"
 )
 
-// A types is a set of kinds of value.
+// types is a set of kinds of JSON value.
 type types uint8
 
 const (
@@ -19,14 +19,17 @@ const (
 	arrays
 	objects
 
-	numbers = integers | fractions
+	numbers  = integers | fractions
+	allTypes = ^types(0)
 )
 
 var typeNames = map[string]types{
-	"null": nulls, "boolean": trues | falses, "integer": integers, "number": numbers, "string": texts, "array": arrays, "object": objects,
+	"null": nulls, "boolean": trues | falses, "integer": integers, "number": numbers,
+	"string": texts, "array": arrays, "object": objects,
 }
 
-// A schema is one as it was written, or one that stands for a part of it. Its zero value allows anything.
+// A schema is a set of conditions on a value. It was either written in the document, or made to stand
+// for part of one that was, or for its negation. The zero value allows anything.
 type schema struct {
 	id       int // given when it is first needed
 	excluded types
@@ -42,7 +45,7 @@ type schema struct {
 	patterns, notPatterns            []*value
 	format                           *value
 
-	skipped int // items before the prefix, which it leaves free
+	skipped int // the number of items before the prefix, on which it puts no condition
 	prefix  []*schema
 	items   *schema
 
@@ -60,11 +63,12 @@ type schema struct {
 
 	// refusals are keywords that cannot be enforced.
 	refusals []refusal
-	// failures are all the ways to be invalid, from which the opposite is made.
+	// failures are all the ways in which a value can be invalid. The negation allows any of them.
 	failures []*schema
-	opposite *schema
-	visit    uint8
-	source   *value
+	negation *schema
+
+	visit  uint8  // the progress of checkNoLoop
+	source *value // nil unless the schema was written in the document
 }
 
 type scalars struct {
@@ -72,12 +76,7 @@ type scalars struct {
 	numbers []*big.Rat
 }
 
-type bound struct {
-	*big.Rat
-	upper, exclusive bool
-}
-
-// A span is a range of counts. Its zero value is all of them.
+// A span is a range of counts. Its zero value allows any count.
 type span struct {
 	least int
 	below int // one past the greatest, or 0
@@ -90,6 +89,14 @@ func (s span) most() int {
 	return s.below - 1
 }
 
+// mostAfter returns how many more are allowed after some number.
+func (s span) mostAfter(count int) int {
+	if s.most() == expr.Unbounded {
+		return expr.Unbounded
+	}
+	return s.most() - count
+}
+
 func (s span) and(t span) span {
 	s.least = max(s.least, t.least)
 	if t.most() < s.most() {
@@ -98,8 +105,9 @@ func (s span) and(t span) span {
 	return s
 }
 
+// A patterned is one entry of patternProperties.
 type patterned struct {
-	pattern *value // its key
+	pattern *value // the pattern is this value's key
 	schema  *schema
 }
 
@@ -109,7 +117,7 @@ type choice struct {
 	oneOf   *value
 }
 
-// A refusal matters only where a value could be of its types.
+// A refusal is the error for a keyword that cannot be enforced. It matters only where a value could be of its types.
 type refusal struct {
 	types   types
 	keyword *value
@@ -124,35 +132,53 @@ func anyOf(options ...*schema) *schema { return &schema{choices: []choice{{optio
 
 func not(s *schema) *schema { return &schema{not: s} }
 
+// having allows an object that has a property, whose value meets s.
 func having(name string, s *schema) *schema {
-	return &schema{excluded: ^objects, required: []string{name}, names: []string{name}, properties: map[string]*schema{name: s}}
+	return &schema{
+		excluded:   ^objects,
+		required:   []string{name},
+		names:      []string{name},
+		properties: map[string]*schema{name: s},
+	}
 }
 
+// lacking allows an object that does not have a property.
 func lacking(name string) *schema {
 	return &schema{excluded: ^objects, names: []string{name}, properties: map[string]*schema{name: only(0)}}
 }
 
 func (s *schema) negated() *schema {
-	if s.opposite == nil {
-		s.opposite = anyOf(s.failures...)
+	if s.negation == nil {
+		s.negation = anyOf(s.failures...)
 	}
-	return s.opposite
+	return s.negation
 }
 
-func (s *schema) failsBy(ways ...*schema) { s.failures = append(s.failures, ways...) }
+// addFailure records one way in which a value can fail s.
+func (s *schema) addFailure(way *schema) { s.failures = append(s.failures, way) }
 
-// failsOpaquely is for a keyword that can be enforced, but whose failing cannot.
-func (s *schema) failsOpaquely(t types, keyword *value) {
-	s.failsBy(&schema{excluded: ^t, refusals: []refusal{{t, keyword, "cannot be ruled out, as `not`, `if` or a `oneOf` whose options overlap needs"}}})
+// require makes a value meet some other schemas too.
+func (s *schema) require(parts ...*schema) {
+	for _, part := range parts {
+		s.all = append(s.all, part)
+		s.addFailure(not(part))
+	}
 }
 
+// cannotNegate records that a grammar can enforce a keyword, but cannot make a value fail it.
+func (s *schema) cannotNegate(t types, keyword *value) {
+	const why = "cannot be ruled out, as `not`, `if` or a `oneOf` whose options overlap needs"
+	s.addFailure(&schema{excluded: ^t, refusals: []refusal{{types: t, keyword: keyword, why: why}}})
+}
+
+// refuse records that a grammar can neither enforce a keyword nor negate it.
 func (s *schema) refuse(t types, keyword *value, why string) {
-	s.refusals = append(s.refusals, refusal{t, keyword, why})
-	s.failsOpaquely(t, keyword)
+	s.refusals = append(s.refusals, refusal{types: t, keyword: keyword, why: why})
+	s.cannotNegate(t, keyword)
 }
 
-// checkProgress refuses a schema that applies itself to the same value, on which a validator loops.
-func (s *schema) checkProgress() {
+// checkNoLoop refuses a schema that applies itself to the same value. A validator would loop on it.
+func (s *schema) checkNoLoop() {
 	const started, done = 1, 2
 	switch s.visit {
 	case started:
@@ -162,15 +188,15 @@ func (s *schema) checkProgress() {
 	}
 	s.visit = started
 	for _, part := range s.all {
-		part.checkProgress()
+		part.checkNoLoop()
 	}
 	for _, c := range s.choices {
 		for _, option := range c.options {
-			option.checkProgress()
+			option.checkNoLoop()
 		}
 	}
 	if s.not != nil {
-		s.not.checkProgress()
+		s.not.checkNoLoop()
 	}
 	s.visit = done
 }

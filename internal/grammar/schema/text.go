@@ -3,81 +3,69 @@ package schema
 import (
 	"slices"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/wasmsample/wasmsample/internal/grammar/expr"
 )
 
-// Whitespace is bounded, so that a model cannot pad for ever.
-const maxSpaces, maxNewlines, maxIndent = 4, 2, 64
-
-// lexemes are the parts that every schema shares.
-type lexemes struct {
-	gap, comma, colon, quote *expr.Node
-	// anyCharacter may be escaped in every way, and anyContent is any number of those.
-	anyCharacter, anyContent *expr.Node
-}
-
-func (c *compiler) makeLexemes() {
-	blank, newline := c.Symbol(expr.Bytes(" \t")), c.Choice(c.Text("\n"), c.Text("\r\n"))
-	c.gap = c.Choice(c.Repeat(blank, 0, maxSpaces), c.Sequence(c.Repeat(newline, 1, maxNewlines), c.Repeat(blank, 0, maxIndent)))
-	c.comma = c.Sequence(c.Choice(c.Text(","), c.Text(" ,")), c.gap)
-	c.colon = c.Sequence(c.Choice(c.Text(":"), c.Text(" :")), c.gap)
-	c.quote = c.Text(`"`)
-	c.anyCharacter = c.spell(expr.AnyCharacter, expr.AnyCharacter)
-	c.anyContent = c.Repeat(c.anyCharacter, 0, expr.Unbounded)
-}
-
-func (c *compiler) inQuotes(content *expr.Node) *expr.Node {
-	return c.Sequence(c.quote, content, c.quote)
-}
-
-func textPlaces(text string) (places []expr.Place) {
-	for _, b := range []byte(text) {
-		places = append(places, expr.Place{expr.One(int(b))})
+// hexDigit returns a digit that has the given values, each in either case.
+func hexDigit(values string) (digit expr.Digit) {
+	for _, r := range values {
+		digit = append(digit, expr.Bytes(string([]rune{r, unicode.ToUpper(r)})))
 	}
-	return places
+	return digit
 }
 
-func hexPlace(digits string) (place expr.Place) {
-	for _, d := range digits {
-		place = append(place, expr.Bytes(string([]rune{d, unicode.ToUpper(d)})))
-	}
-	return place
-}
-
+// These are the ways to escape a character by its number. A digit with one value is a fixed byte.
 var (
-	hex        = hexPlace("0123456789abcdef")
-	escapeHead = textPlaces(`\u`)
-	oneEscape  = slices.Concat(escapeHead, []expr.Place{hex, hex, hex, hex})
-	twoEscapes = slices.Concat(escapeHead, []expr.Place{hexPlace("d"), hexPlace("89ab"), hex, hex}, escapeHead, []expr.Place{hexPlace("d"), hexPlace("cdef"), hex, hex})
-
-	mustEscape = expr.NewClass(expr.Range{Last: 0x1f}, expr.Range{First: '"', Last: '"'}, expr.Range{First: '\\', Last: '\\'})
-	plain      = mustEscape.Not()
-	// Encoders escape these by number: those that JSON or HTML cannot hold, and all beyond ASCII.
-	oftenEscaped = expr.NewClass(append(slices.Clone(mustEscape), expr.Range{First: '&', Last: '&'}, expr.Range{First: '<', Last: '<'},
-		expr.Range{First: '>', Last: '>'}, expr.Range{First: 0x7f, Last: unicode.MaxRune})...).And(expr.AnyCharacter)
+	hex           = hexDigit("0123456789abcdef")
+	escapeHead    = []expr.Digit{{expr.One('\\')}, {expr.One('u')}}
+	oneEscape     = slices.Concat(escapeHead, []expr.Digit{hex, hex, hex, hex})
+	surrogatePair = slices.Concat(
+		escapeHead, []expr.Digit{hexDigit("d"), hexDigit("89ab"), hex, hex},
+		escapeHead, []expr.Digit{hexDigit("d"), hexDigit("cdef"), hex, hex})
 )
 
-// spell matches a character of a class within a string, and by its number if it is also among the numbered.
-func (c *compiler) spell(class, numbered expr.Class) *expr.Node {
-	options := []*expr.Node{c.Character(class.And(plain))}
-	var letters string
-	for i, r := range "\"\\/\b\f\n\r\t" {
-		if class.Has(r) {
-			letters += `"\/bfnrt`[i : i+1]
-		}
-	}
-	if letters != "" {
-		options = append(options, c.Sequence(c.Text(`\`), c.Symbol(expr.Bytes(letters))))
-	}
-	numbered = class.And(numbered)
-	return c.Choice(append(options, c.Numeral(numbered, 0, oneEscape), c.Numeral(numbered, 0x10000, twoEscapes))...)
+// shortEscapes has the letter that follows the backslash, for each character that has one.
+var shortEscapes = []struct{ character, letter rune }{
+	{'"', '"'}, {'\\', '\\'}, {'/', '/'}, {'\b', 'b'}, {'\f', 'f'}, {'\n', 'n'}, {'\r', 'r'}, {'\t', 't'},
 }
 
-// character is the spelling within names, listed values and patterns. All that is ruled out of a
-// string uses it, and so does that string, which leaves no other spelling by which to slip through.
+func single(r rune) expr.Range { return expr.Range{First: r, Last: r} }
+
+var (
+	controls = expr.Range{First: 0, Last: 0x1f}
+	// unescaped has the characters that a string may hold as they are.
+	unescaped = expr.NewClass(controls, single('"'), single('\\')).Not()
+	// oftenEscaped has those that encoders escape by number: what JSON or HTML cannot hold, and all
+	// beyond ASCII.
+	oftenEscaped = expr.NewClass(
+		controls, single('"'), single('\\'), single('&'), single('<'), single('>'),
+		expr.Range{First: 0x7f, Last: unicode.MaxRune},
+	).And(expr.AnyCharacter)
+)
+
+// spell matches a character of a class within a string: as it is, by a short escape, or if it is also
+// in byNumber, by a \u escape.
+func (c *compiler) spell(class, byNumber expr.Class) *expr.Node {
+	options := []*expr.Node{c.Character(class.And(unescaped))}
+	var letters expr.Set
+	for _, escape := range shortEscapes {
+		if class.Has(escape.character) {
+			letters = letters.Or(expr.One(int(escape.letter)))
+		}
+	}
+	if !letters.IsEmpty() {
+		options = append(options, c.Sequence(c.Text(`\`), c.Symbol(letters)))
+	}
+	byNumber = class.And(byNumber)
+	options = append(options, c.Numeral(byNumber, 0, oneEscape), c.Numeral(byNumber, 0x10000, surrogatePair))
+	return c.Choice(options...)
+}
+
+// character matches a character of a name, a listed value or a pattern. It allows only the usual escapes.
 func (c *compiler) character(class expr.Class) *expr.Node {
-	c.Spend(len(class))
+	c.CountWork(len(class))
 	key := class.Key()
 	if c.characters[key] == nil {
 		c.characters[key] = c.spell(class, oftenEscaped)
@@ -85,12 +73,14 @@ func (c *compiler) character(class expr.Class) *expr.Node {
 	return c.characters[key]
 }
 
+// literal matches one text within a string, with any of the usual escapes.
 func (c *compiler) literal(text string) *expr.Node {
 	var parts []*expr.Node
 	start := 0
 	for i, r := range text {
 		if r == '/' || oftenEscaped.Has(r) {
-			parts, start = append(parts, c.Text(text[start:i]), c.character(expr.Class{{First: r, Last: r}})), i+len(string(r))
+			parts = append(parts, c.Text(text[start:i]), c.character(expr.Class{single(r)}))
+			start = i + utf8.RuneLen(r)
 		}
 	}
 	return c.Sequence(append(parts, c.Text(text[start:]))...)
@@ -104,7 +94,8 @@ func (c *compiler) literals(texts []string) *expr.Node {
 	return c.Choice(options...)
 }
 
-// without keeps to the spelling in which what it rules out is written.
+// without rules some texts out of a string. Those are written with only the usual escapes, so it limits
+// the string to the same. Otherwise an unusual escape could spell a text that is ruled out.
 func (c *compiler) without(content, ruledOut *expr.Node) *expr.Node {
 	if ruledOut == expr.Nothing {
 		return content
@@ -112,6 +103,7 @@ func (c *compiler) without(content, ruledOut *expr.Node) *expr.Node {
 	return c.Minus(c.both(content, c.Repeat(c.character(expr.AnyCharacter), 0, expr.Unbounded)), ruledOut)
 }
 
+// both is And, with a shortcut for an operand that allows any string.
 func (c *compiler) both(a, b *expr.Node) *expr.Node {
 	switch c.anyContent {
 	case a:

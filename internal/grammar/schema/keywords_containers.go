@@ -1,0 +1,96 @@
+package schema
+
+// This file reads the keywords for arrays and objects.
+
+func readPrefix(r *reader, s *schema, v *value) {
+	s.prefix = r.readEach(v)
+	for i, item := range s.prefix {
+		wrongItem := &schema{excluded: ^arrays, itemCount: span{least: i + 1}, skipped: i, prefix: []*schema{not(item)}}
+		s.addFailure(wrongItem)
+	}
+}
+
+func readItems(r *reader, s *schema, v *value) {
+	if v.scalar != anArray {
+		s.items = r.readUnnegatable(s, arrays, v)
+		return
+	}
+	readPrefix(r, s, v) // as before draft 2020-12
+	if rest := v.sibling("additionalItems"); rest != nil {
+		s.items = r.readUnnegatable(s, arrays, rest)
+	}
+}
+
+func readUniqueItems(_ *reader, s *schema, v *value) {
+	if most := v.sibling("maxItems"); v.flag() && (most == nil || most.count() > 1) {
+		s.refuse(arrays, v, cannotEnforce)
+	}
+}
+
+func readProperties(r *reader, s *schema, v *value) {
+	s.properties = map[string]*schema{}
+	for _, entry := range v.entries() {
+		property := r.read(entry)
+		s.names = append(s.names, entry.key)
+		s.properties[entry.key] = property
+		s.addFailure(having(entry.key, not(property)))
+	}
+}
+
+func readPatternProperties(r *reader, s *schema, v *value) {
+	for _, entry := range v.entries() {
+		s.patternProperties = append(s.patternProperties, patterned{entry, r.read(entry)})
+	}
+	s.cannotNegate(objects, v)
+}
+
+func readAdditionalProperties(r *reader, s *schema, v *value) {
+	s.additional = r.readUnnegatable(s, objects, v)
+}
+
+func readPropertyNames(r *reader, s *schema, v *value) {
+	s.propertyNames = r.readUnnegatable(s, objects, v)
+}
+
+func readRequired(_ *reader, s *schema, v *value) {
+	// Only at the root is a contradiction surely a mistake. Elsewhere it may just rule out one option.
+	isAtRoot := v.parent.parent == nil
+	for _, name := range v.texts() {
+		if isAtRoot && forbidsProperty(v.parent, name) {
+			v.fail("lists %s, which is not among the properties, and no other is allowed", quoted(name))
+		}
+		s.required = append(s.required, name)
+		s.addFailure(lacking(name))
+	}
+}
+
+// forbidsProperty reports whether a schema allows only its declared properties, and name is not one.
+func forbidsProperty(s *value, name string) bool {
+	additional, declared := s.members["additionalProperties"], s.members["properties"]
+	isClosed := additional != nil && additional.scalar == false && s.members["patternProperties"] == nil
+	return isClosed && declared != nil && declared.members[name] == nil
+}
+
+func readDependents(r *reader, s *schema, v *value) {
+	for _, dependent := range v.entries() {
+		then := new(schema)
+		if dependent.scalar == anArray {
+			readRequired(r, then, dependent)
+		} else {
+			then = r.read(dependent)
+		}
+		present := having(dependent.key, new(schema))
+		options := []*schema{only(^objects), lacking(dependent.key), allOf(present, then)}
+		s.choices = append(s.choices, choice{options: options})
+		s.addFailure(allOf(present, not(then)))
+	}
+}
+
+// readDiscriminator requires the property even if it has a default, since whatever parses the text
+// picks an option by that property.
+func readDiscriminator(_ *reader, s *schema, v *value) {
+	hasOptions := v.sibling("oneOf") != nil || v.sibling("anyOf") != nil
+	if name := v.members["propertyName"]; name != nil && hasOptions {
+		s.required = append(s.required, name.text())
+	}
+}
