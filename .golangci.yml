@@ -136,6 +136,7 @@ linters:
             - "${base-path}/internal/seed/**"
             - "${base-path}/internal/source/**"
             - "${base-path}/internal/suggest/**"
+            - "${base-path}/internal/violation/**"
             - "${base-path}/internal/yamldoc/**"
           deny: [
             &host {pkg: github.com/wasmsample/wasmsample/host},

@@ -2,11 +2,11 @@ package host
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 
 	"github.com/wasmsample/wasmsample/internal/kernel"
+	"github.com/wasmsample/wasmsample/internal/violation"
 )
 
 // ErrNoCandidates means that every token is banned.
@@ -88,7 +88,11 @@ func (c *Candidates) Reset(logits []float32) error {
 func invalidLogit(x float32) bool { return !(x <= math.MaxFloat32) }
 
 func errInvalidLogit(id Token, logit float32) error {
-	return fmt.Errorf("the logit of token %d is %v", id, logit)
+	kind := violation.Infinite
+	if logit != logit {
+		kind = violation.NaN
+	}
+	return kind.Errorf("the logit of token %d is %v", id, logit)
 }
 
 // Err reports why no token can be sampled: a change banned them all, or made a logit NaN.
@@ -299,7 +303,7 @@ func (c *Candidates) Top(k int) []Record {
 // Select chooses a token, which must be an unbanned candidate.
 func (c *Candidates) Select(id Token) error {
 	if c.Logit(id) == banned {
-		return fmt.Errorf("token %d cannot be selected: it is banned or not a candidate", id)
+		return violation.BadSelection.Errorf("token %d cannot be selected: it is banned or not a candidate", id)
 	}
 	c.selected = id
 	return nil

@@ -2,11 +2,10 @@ package host
 
 import (
 	"bytes"
-	"errors"
-	"fmt"
 	"unsafe"
 
 	"github.com/wasmsample/wasmsample/internal/kernel"
+	"github.com/wasmsample/wasmsample/internal/violation"
 )
 
 // Replace puts records in place of the candidates, with a tail of omitted banned ones, and
@@ -18,7 +17,7 @@ import (
 func (c *Candidates) Replace(records []Record, omitted int, sorted bool) (changed bool, err error) {
 	before := c.Records()
 	if omitted < 0 || omitted > c.Len()-len(records) {
-		return false, fmt.Errorf("%d candidates and %d omitted came back, but there were only %d in all",
+		return false, violation.Unbanned.Errorf("%d candidates and %d omitted came back, but there were only %d in all",
 			len(records), omitted, c.Len())
 	}
 	if err := checkLogits(records, sorted); err != nil {
@@ -58,7 +57,8 @@ func checkLogits(records []Record, sorted bool) error {
 			return errInvalidLogit(r.ID, r.Logit)
 		}
 		if sorted && r.Logit > previous {
-			return fmt.Errorf("the candidates are marked as sorted, but entry %d is above entry %d", i, i-1)
+			return violation.NotSorted.Errorf("the candidates are marked as sorted, but entry %d is above entry %d",
+				i, i-1)
 		}
 		anyLeft = anyLeft || r.Logit != banned
 		previous = r.Logit
@@ -78,9 +78,9 @@ func (c *Candidates) checkIDs(records []Record) error {
 		i := c.indexOf(r.ID)
 		switch {
 		case i < 0:
-			return fmt.Errorf("token %d was not among the candidates", r.ID)
+			return violation.UnknownID.Errorf("token %d was not among the candidates", r.ID)
 		case seen[i/64]>>(i%64)&1 != 0:
-			return fmt.Errorf("token %d appears twice", r.ID)
+			return violation.RepeatedID.Errorf("token %d appears twice", r.ID)
 		case c.records[i].Logit == banned && r.Logit != banned:
 			return errUnbanned(r.ID)
 		}
@@ -89,13 +89,15 @@ func (c *Candidates) checkIDs(records []Record) error {
 	return nil
 }
 
-func errUnbanned(id Token) error { return fmt.Errorf("token %d was banned or cut, and came back", id) }
+func errUnbanned(id Token) error {
+	return violation.Unbanned.Errorf("token %d was banned or cut, and came back", id)
+}
 
 // ReplaceLogits is [Candidates.Replace] for logits laid out as by [Candidates.CopyLogits]. The
 // candidates keep their order. If logits is short, the tokens beyond its end are cut.
 func (c *Candidates) ReplaceLogits(logits []float32) (changed bool, err error) {
 	if len(logits) > c.row.size {
-		return false, errors.New("more logits came back than there are tokens")
+		return false, violation.Unbanned.Errorf("more logits came back than there are tokens")
 	}
 	// The weights serve as scratch space, so the sums have to be computed again.
 	before := resize(c.weigher.weights, c.row.size)

@@ -23,7 +23,8 @@ go_lint '' ./capi
 export CGO_ENABLED=0
 go_lint '' ./...
 go_lint GOARCH=arm64 ./internal/kernel
-go_lint 'GOOS=wasip1 GOARCH=wasm' ./plugins/... ./plugins/sdk/testdata/tour ./plugins/sdk/testdata/tour/plugin ./host/wasm/testdata/*/ ./internal/sandbox/meter/testdata/go
+go_lint 'GOOS=wasip1 GOARCH=wasm' ./plugins/... ./plugins/sdk/testdata/tour ./plugins/sdk/testdata/tour/plugin \
+	./host/wasm/testdata/*/ ./internal/sandbox/meter/testdata/go
 go_lint GOOS=windows ./host/wasm
 (cd tools && go_lint '' ./...)
 
@@ -34,16 +35,20 @@ if git grep -nE '^\s*(\} else )?(if|switch) [^:;"]* [-+*/|&]?= .*; ' -- '*.go'; 
 fi
 
 guests=internal/sandbox/meter/testdata
-tidy() { clang-tidy --quiet --checks='bugprone-*,-bugprone-easily-swappable-parameters,clang-analyzer-*,-clang-analyzer-security.insecureAPI.*' --warnings-as-errors='*' "$@"; }
+checks='bugprone-*,-bugprone-easily-swappable-parameters,clang-analyzer-*,-clang-analyzer-security.insecureAPI.*'
+tidy() { clang-tidy --quiet --checks="$checks" --warnings-as-errors='*' "$@"; }
 tidy $guests/guest.c -- --target=wasm32 -Wall -Wextra
-tidy --header-filter=wasmsample.h plugins/*/*.c examples/presence/*.c -- --target=wasm32-wasip1 -isystem /usr/include/wasm32-wasi -I abi -msimd128 -Wall -Wextra
+tidy --header-filter=wasmsample.h plugins/*/*.c examples/presence/*.c -- \
+	--target=wasm32-wasip1 -isystem /usr/include/wasm32-wasi -I abi -msimd128 -Wall -Wextra
 generated=$(mktemp -d) # cgo's header of what Go exports
 trap 'rm -rf "$generated"' EXIT
 (cd capi && go tool cgo -objdir "$generated" -- -I . -I "$LLAMA_LIBDIR/../include" llama.go chain.go)
-tidy --header-filter='capi/' capi/*.c capi/testdata/*.c examples/llama/*.c -- -I capi -isystem "$generated" -isystem "$LLAMA_LIBDIR/../include" -Wall -Wextra
+tidy --header-filter='capi/' capi/*.c capi/testdata/*.c examples/llama/*.c -- \
+	-I capi -isystem "$generated" -isystem "$LLAMA_LIBDIR/../include" -Wall -Wextra
 clang-format --dry-run --Werror abi/*.h plugins/*/*.c examples/*/*.c capi/*.[ch] capi/testdata/*.[ch]
 for workspace in plugins examples/extism; do
-	(cd $workspace && cargo fmt --all --check && cargo clippy --quiet --locked --target wasm32-unknown-unknown -- -D warnings)
+	(cd $workspace && cargo fmt --all --check &&
+		cargo clippy --quiet --locked --target wasm32-unknown-unknown -- -D warnings)
 done
 clippy-driver $guests/guest.rs --edition 2024 --crate-type lib --emit metadata=- -D warnings >/dev/null
 asc $guests/guest.ts --enable simd --noEmit

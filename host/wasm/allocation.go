@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/wasmsample/wasmsample/abi"
+	"github.com/wasmsample/wasmsample/internal/violation"
 )
 
 // An allocation is space in the guest that the host may write.
@@ -61,7 +62,8 @@ func (in *instance) checkAllocation(fresh allocation, replaced *allocation) erro
 func view[T any](in *instance, pointer, count uint32) ([]T, error) {
 	size := uint64(count) * uint64(unsafe.Sizeof(*new(T)))
 	if uint64(pointer)+size > uint64(len(in.memory.bytes)) {
-		return nil, fmt.Errorf("%d bytes at address %d are outside the plugin's memory", size, pointer)
+		return nil, violation.OutsideMemory.Errorf("%d bytes at address %d are outside the plugin's memory",
+			size, pointer)
 	}
 	if count == 0 {
 		return nil, nil

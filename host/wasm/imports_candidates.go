@@ -9,6 +9,7 @@ import (
 
 	"github.com/wasmsample/wasmsample/abi"
 	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/violation"
 )
 
 // A cost is the fuel for an operation on n candidates. It does not depend on the form that they
@@ -161,7 +162,7 @@ func atFloor(cut func(*host.Candidates, float32)) candidatesFunction {
 	return func(_ *instance, c *host.Candidates, s stack) error {
 		floor := s.f32(0)
 		if floor != floor {
-			return errors.New("the logit is NaN")
+			return violation.NaN.Errorf("the logit is NaN")
 		}
 		cut(c, floor)
 		return nil
@@ -175,8 +176,11 @@ func keepTop(_ *instance, c *host.Candidates, s stack) error {
 
 func bias(_ *instance, c *host.Candidates, s stack) error {
 	id, delta := s.i32(0), s.f32(1)
-	if !(delta <= math.MaxFloat32) {
-		return fmt.Errorf("delta is %v", delta)
+	if delta != delta {
+		return violation.NaN.Errorf("delta is NaN")
+	}
+	if delta > math.MaxFloat32 {
+		return violation.Infinite.Errorf("delta is %v", delta)
 	}
 	c.SetLogit(id, c.Logit(id)+delta)
 	return nil

@@ -2,29 +2,26 @@ package conform
 
 import (
 	"errors"
-	"strings"
 
 	"github.com/wasmsample/wasmsample/abi"
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/wasm"
+	"github.com/wasmsample/wasmsample/internal/violation"
 )
 
 const recordSizeNote = "records need 12 bytes for each token of the vocabulary"
 
-// adviceByMessage covers the bad answers that have no typed error. The first entry whose fragment occurs in
-// the host's message applies.
-var adviceByMessage = []struct{ fragment, advice string }{
-	{"marked as sorted", "clear the sorted bit after changing logits or their order; an SDK's edit function does so"},
-	{"NaN", "skip the logits that are -inf, and do not divide by a sum or a spread that can be 0"},
-	{"Inf", "skip the logits that are -inf, and subtract the greatest logit before exp"},
-	{"came back", "leave a logit of -inf as it is, and add no candidates"},
-	{"appears twice", "move whole records, and reduce size so that it excludes the leftover ones"},
-	{"not among the candidates", "change the order of records and their logits, but never their ids"},
-	{
-		"selected",
-		"select a candidate that is not banned: `selected` is its index, and the import `select` takes its id",
-	},
-	{"outside", "check each pointer and length that the plugin gives the host, and grow its memory in sampler_alloc"},
+var adviceByViolation = map[violation.Kind]string{
+	violation.NotSorted:  "clear the sorted bit after changing logits or their order; an SDK's edit function does so",
+	violation.NaN:        "skip the logits that are -inf, and do not divide by a sum or a spread that can be 0",
+	violation.Infinite:   "skip the logits that are -inf, and subtract the greatest logit before exp",
+	violation.Unbanned:   "leave a logit of -inf as it is, and add no candidates",
+	violation.RepeatedID: "move whole records, and reduce size so that it excludes the leftover ones",
+	violation.UnknownID:  "change the order of records and their logits, but never their ids",
+	violation.BadSelection: "select a candidate that is not banned: `selected` is its index, " +
+		"and the import `select` takes its id",
+	violation.OutsideMemory: "check each pointer and length that the plugin gives the host, " +
+		"and grow its memory in sampler_alloc",
 }
 
 var adviceByLimit = map[string]string{
@@ -57,10 +54,8 @@ func advise(err error) string {
 	case errors.Is(fault, host.ErrNoCandidates):
 		return "always keep at least the best candidate, even if it is alone or tied"
 	}
-	for _, entry := range adviceByMessage {
-		if strings.Contains(fault.Err.Error(), entry.fragment) {
-			return entry.advice
-		}
+	if advice, ok := adviceByViolation[violation.KindOf(fault)]; ok {
+		return advice
 	}
 	return "follow the rules for the buffer and the imports in wasmsample's manual, under Plugin ABI"
 }
@@ -75,7 +70,7 @@ func adviseOnLoading(err error) string {
 		return "do as the plugin's message says, if it gave one; its start-up, name and description must work " +
 			"with no parameters and no model"
 	}
-	if strings.HasPrefix(err.Error(), abi.ExportDescribe) {
+	if violation.KindOf(err) == violation.BadDescription {
 		return "correct the plugin's description: values are written as in JSON, such as 0.5, and a default lies " +
 			"within its bounds"
 	}

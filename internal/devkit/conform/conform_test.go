@@ -174,7 +174,6 @@ func TestEachFlawFailsItsOwnCheck(t *testing.T) {
 	}
 }
 
-// Most of this advice is chosen by the text of the host's error, so rewording such an error fails this test.
 func TestEachBadAnswerGetsItsOwnAdvice(t *testing.T) {
 	for advice, apply := range map[string]string{
 		"keep at least the best": "(i32.store @size (i32.const 0))",

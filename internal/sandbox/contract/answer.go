@@ -8,6 +8,7 @@ import (
 
 	"github.com/wasmsample/wasmsample/abi"
 	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/violation"
 )
 
 // Header describes the candidates as records at data.
@@ -45,7 +46,7 @@ func CheckHeader(header, sent abi.Array) error {
 	case uint64(header.Size)+uint64(header.Omitted) > uint64(sent.Size)+uint64(sent.Omitted):
 		return fmt.Errorf("omitted grew from %d to %d, by more than size fell", sent.Omitted, header.Omitted)
 	case header.Selected != sent.Selected && header.Selected != abi.None && uint32(header.Selected) >= header.Size:
-		return fmt.Errorf("selected is %d, but there are %d entries", header.Selected, header.Size)
+		return violation.BadSelection.Errorf("selected is %d, but there are %d entries", header.Selected, header.Size)
 	}
 	return nil
 }
@@ -70,7 +71,7 @@ func TakeLogits(c *host.Candidates, header, sent abi.Array, logits []float32) er
 	case header.Omitted != 0:
 		return errors.New("omitted must stay 0 in the dense layout")
 	case header.Flags&abi.FlagSorted != 0 && !slices.IsSortedFunc(logits, descending):
-		return errors.New("the logits are marked as sorted, but are not")
+		return violation.NotSorted.Errorf("the logits are marked as sorted, but are not")
 	}
 	changed, err := c.ReplaceLogits(logits)
 	if err != nil {

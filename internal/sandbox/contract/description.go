@@ -11,6 +11,7 @@ import (
 
 	"github.com/wasmsample/wasmsample/abi"
 	"github.com/wasmsample/wasmsample/internal/params"
+	"github.com/wasmsample/wasmsample/internal/violation"
 )
 
 const (
@@ -23,7 +24,7 @@ const (
 func Name(given []byte) (string, error) {
 	name := string(given[:min(len(given), maxNameBytes+1)])
 	if name == "" || len(name) > maxNameBytes || !utf8.Valid(given) || strings.ContainsFunc(name, notPrintable) {
-		return "", fmt.Errorf("%s gave %q, but a name is 1 to %d bytes of printable UTF-8",
+		return "", violation.BadDescription.Errorf("%s gave %q, but a name is 1 to %d bytes of printable UTF-8",
 			abi.ExportName, name, maxNameBytes)
 	}
 	return name, nil
@@ -44,7 +45,7 @@ type Description struct {
 // Describe checks what sampler_describe gave.
 func Describe(text []byte) (d Description, err error) {
 	if len(text) > maxDescriptionBytes {
-		return d, fmt.Errorf("%s gave %d bytes, over the limit of %d",
+		return d, violation.BadDescription.Errorf("%s gave %d bytes, over the limit of %d",
 			abi.ExportDescribe, len(text), maxDescriptionBytes)
 	}
 	lenient := struct {
@@ -55,20 +56,22 @@ func Describe(text []byte) (d Description, err error) {
 		if bad, ok := errors.AsType[*json.SyntaxError](err); ok {
 			err = fmt.Errorf("%w, at the end of %s", err, text[max(0, bad.Offset-80):bad.Offset])
 		}
-		return d, fmt.Errorf("%s gave JSON that is not valid: %s", abi.ExportDescribe, Summary(err))
+		return d, violation.BadDescription.Errorf("%s gave JSON that is not valid: %s",
+			abi.ExportDescribe, Summary(err))
 	}
 	d.Summary = Printable(d.Summary)
 	if lenient.Version != nil {
 		d.Version = Printable(fmt.Sprint(lenient.Version))
 	}
 	if d.Rewind < 0 || d.Rewind > abi.MaxRewind {
-		return d, fmt.Errorf("%s gave a rewind of %d, but it must be from 0 to %d",
+		return d, violation.BadDescription.Errorf("%s gave a rewind of %d, but it must be from 0 to %d",
 			abi.ExportDescribe, d.Rewind, abi.MaxRewind)
 	}
 	if d.Params != nil {
 		d.Schema, err = params.Parse(*d.Params)
 		if err != nil {
-			return d, fmt.Errorf("%s gave a params schema that is not valid: %s", abi.ExportDescribe, Summary(err))
+			return d, violation.BadDescription.Errorf("%s gave a params schema that is not valid: %s",
+				abi.ExportDescribe, Summary(err))
 		}
 	}
 	return d, nil
