@@ -22,6 +22,7 @@ func load(b *testing.B, stages string, options manifest.Options) *manifest.Recip
 	return recipe
 }
 
+// reportMicroseconds reports the median and the 99th percentile of times, each of which covers `each` calls.
 func reportMicroseconds(b *testing.B, times []time.Duration, each, target float64) {
 	b.Helper()
 	slices.Sort(times)
@@ -46,7 +47,7 @@ func BenchmarkWarmChain(b *testing.B) {
 	reportMicroseconds(b, times, 1, 100)
 }
 
-// BenchmarkFortyRecords is all that a plugin adds to a token: the call, the meter and the checks.
+// BenchmarkFortyRecords times all that a plugin adds to a token: the call, the meter and the checks.
 func BenchmarkFortyRecords(b *testing.B) {
 	reader := testenv.Applying(`(local $at i32) (local $end i32) (local $sum f32)
 		(local.set $end (i32.add (local.tee $at @data) (i32.mul (i32.load @size) (i32.const 12))))
@@ -55,7 +56,8 @@ func BenchmarkFortyRecords(b *testing.B) {
 		(f32.store @scratch (local.get $sum))`)
 	for _, onFault := range []string{"fail", "skip"} {
 		b.Run(onFault, func(b *testing.B) {
-			chain, err := load(b, "{wasm: r.wasm, on_fault: "+onFault+"}, "+draw, serving(reader.Code(b))).NewChain(b.Context(), 1)
+			recipe := load(b, "{wasm: r.wasm, on_fault: "+onFault+"}, "+draw, serving(reader.Code(b)))
+			chain, err := recipe.NewChain(b.Context(), 1)
 			require.NoError(b, err)
 			defer chain.Close()
 			stage, err := chain.Get(0)
@@ -65,7 +67,8 @@ func BenchmarkFortyRecords(b *testing.B) {
 			c.KeepTop(40)
 			const batch = 1000
 			var times []time.Duration
-			for ctx := b.Context(); b.Loop(); {
+			ctx := b.Context()
+			for b.Loop() {
 				start := time.Now()
 				for range batch {
 					err = stage.Apply(ctx, &c)

@@ -16,8 +16,8 @@ import (
 	"github.com/wasmsample/wasmsample/internal/suggest"
 )
 
-// Build validates every stage of a spec, and compiles its plugins. The recipe keeps nothing of the spec
-// that the caller can change.
+// Build validates every stage of a spec, and compiles its plugins. The recipe copies what it needs, so
+// the caller may change the spec afterwards.
 func Build(ctx context.Context, spec *Spec, options Options) (*Recipe, error) {
 	return (&builder{options: options}).build(ctx, spec)
 }
@@ -25,25 +25,25 @@ func Build(ctx context.Context, spec *Spec, options Options) (*Recipe, error) {
 type builder struct {
 	options Options
 	recipe  *Recipe
-	// inputs, for a watcher, notes each file that is read.
+	// inputs records each file that is read. It is nil unless a watcher is building.
 	inputs *inputs
 }
 
-// A prepared stage is ready to be made for each sequence.
+// A prepared stage has been validated, and its factory makes an instance for each sequence.
 type prepared struct {
 	Resolved
 	factory host.Factory
-	// identity is the same for two stages only if they do the same.
+	// identity is equal for two stages only if they behave the same.
 	identity [sha256.Size]byte
 	// maySelect is set for a plugin that does not say whether it selects.
 	maySelect bool
 	// module is nil for a native stage.
 	module *moduleKey
-	// isCallers is set for one of [Options.Stages], which knows its random stream only by a seed.
-	isCallers bool
+	// isCustom is set for one of [Options.Stages]. Its random stream can be chosen only through its seed.
+	isCustom bool
 }
 
-// setParams gives the stage a copy of its parameters, and the identity that follows from them.
+// setParams stores a copy of the stage's parameters, and computes its identity from them.
 func (p *prepared) setParams(given host.Params) error {
 	values, err := params.Copy(given)
 	if err != nil {
@@ -55,17 +55,21 @@ func (p *prepared) setParams(given host.Params) error {
 	return nil
 }
 
-// newStage makes one that draws from that occurrence of its stream.
+// newStage makes an instance of the stage. occurrence tells its random stream apart from those of other
+// stages of its kind.
 func (p prepared) newStage(ctx context.Context, seed int64, occurrence int) (host.Stage, error) {
 	stream := host.Stream{Seed: seed, Name: p.Kind, Occurrence: occurrence}
-	if p.isCallers {
+	if p.isCustom {
 		return p.factory(ctx, stream.OwnSeed())
 	}
 	stage, err := p.factory(ctx, seed)
+	if err != nil {
+		return nil, err
+	}
 	if drawer, ok := stage.(host.Drawer); ok && occurrence > 0 && drawer.Random() != nil {
 		*drawer.Random() = stream.Start()
 	}
-	return stage, err
+	return stage, nil
 }
 
 func (b *builder) build(ctx context.Context, spec *Spec) (*Recipe, error) {
@@ -121,25 +125,26 @@ func (b *builder) prepareAll(ctx context.Context, stages []prepared) error {
 	return missingVocab
 }
 
-// prepare takes the module of a plugin whose parameters change, and nil for any other stage. Beside
-// [host.ErrNoVocab], it returns a stage that lacks only its factory.
+// prepare validates one stage and makes its factory. module is nil, except for a plugin that is already
+// compiled and only has new parameters. With [host.ErrNoVocab] it still returns the stage, less its factory.
 func (b *builder) prepare(ctx context.Context, spec StageSpec, module *moduleKey) (prepared, error) {
 	spec.Limits = maps.Clone(spec.Limits)
 	spec.Locked.Params = slices.Clone(spec.Locked.Params)
-	own, isCallers := b.options.Stages[spec.Native]
+	custom, isCustom := b.options.Stages[spec.Native]
 	switch {
 	case module != nil:
 		return b.prepareModule(ctx, spec, *module, nil)
 	case spec.Wasm != "":
 		return b.preparePlugin(ctx, spec)
-	case isCallers:
-		return b.prepareCallers(ctx, spec, own)
+	case isCustom:
+		return b.prepareCustom(ctx, spec, custom)
 	case spec.Native == grammarStage:
 		return b.prepareGrammar(ctx, spec)
 	}
 	return b.prepareBuiltIn(spec)
 }
 
+// errUnknownLock marks an error in a stage's `locked` key, and is the start of its message.
 var errUnknownLock = errors.New("locked")
 
 func (p prepared) checkLocks() error {
@@ -164,7 +169,7 @@ func (p prepared) paramNames() []string {
 
 func newRecipe(path string, options Options) *Recipe {
 	r := &Recipe{path: path, seed: host.RandomSeed, options: options, modules: map[moduleKey]wasm.Plugin{}}
-	r.options.Reuse = nil // or each recipe would keep all before it in memory
+	r.options.Reuse = nil // otherwise each recipe would keep all earlier ones in memory
 	r.env = host.Env{
 		Vocab:       options.Vocab,
 		VocabSize:   options.VocabSize,

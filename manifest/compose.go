@@ -22,11 +22,11 @@ type Changes struct {
 	Added []StageSpec
 }
 
-// IsZero reports whether there are none.
+// IsZero reports whether there are no changes.
 func (c Changes) IsZero() bool { return len(c.Required)+len(c.Overrides)+len(c.Added) == 0 }
 
-// Check validates the native stages that the changes would add to a chain that has none, as far as that
-// needs no vocabulary.
+// Check validates the native stages that the changes would add to an empty chain, as far as that is
+// possible without a vocabulary.
 func (c Changes) Check() error {
 	for _, stage := range slices.Concat(c.Required, c.Added, stagesFor(c.Overrides)) {
 		if stage.Native == "" {
@@ -53,12 +53,12 @@ type Override struct {
 	Field string
 }
 
-// Compose returns a recipe with some changes, and leaves this one as it is. Each is closed on its own.
-// The two share every stage that has not changed, and no plugin of this one is compiled again. A
-// stage that one of the recipes to reuse has is shared too, as by [Options.Reuse].
+// Compose returns a new recipe with the changes applied, and leaves r as it is. Close each of the two
+// separately. They share every stage that has not changed, and none of r's plugins is compiled again.
+// The new recipe also shares stages with the recipes in reuse, as with [Options.Reuse].
 //
-// An added stage that masks or biases tokens goes before the chain's own, after guidance. Any other
-// goes just before the stage that selects, so that it leaves a grammar or a watermark all its candidates.
+// An added stage that masks or biases tokens goes before the chain's own stages, but after guidance. Any
+// other goes just before the stage that selects, so that a grammar or a watermark sees all its candidates.
 func (r *Recipe) Compose(ctx context.Context, changes Changes, reuse ...*Recipe) (*Recipe, error) {
 	c := composition{stages: slices.Clone(r.stages), locked: r.locked}
 	if err := c.apply(changes); err != nil {
@@ -79,35 +79,37 @@ func (r *Recipe) Compose(ctx context.Context, changes Changes, reuse ...*Recipe)
 // Ignored lists the overrides that [Recipe.Compose] left out of this recipe because of a lock.
 func (r *Recipe) Ignored() []Override { return slices.Clone(r.ignored) }
 
-// A composition is a chain that is being changed. A stage that has to be prepared has no factory.
+// A composition is a chain that is being changed. A stage with no factory has yet to be prepared.
 type composition struct {
 	stages  []prepared
 	locked  bool
 	ignored []Override
-	// added are the new stages, which have no place yet.
+	// added are the new stages, until arrange puts them among the others.
 	added []prepared
 }
 
 func (c *composition) apply(changes Changes) error {
 	for _, stage := range changes.Required {
-		if !slices.ContainsFunc(c.stages, func(p prepared) bool { return p.Kind == stage.reference() }) {
-			if err := c.add(stage); err != nil {
-				return err
-			}
+		if hasKind(c.stages, stage.reference()) {
+			continue
+		}
+		if err := c.add(stage); err != nil {
+			return err
 		}
 	}
-	// Bans come apart from the other overrides of their stage, which may have a place to go.
-	var bans, unplaced []Override
+	// A ban always gets a new stage, even if the other overrides of its kind change an existing one.
+	var bans, unapplied []Override
 	for _, override := range changes.Overrides {
 		if isBan(override) {
 			bans = append(bans, override)
 			continue
 		}
-		if !c.override(override) {
-			unplaced = append(unplaced, override)
+		isHandled := c.override(override)
+		if !isHandled {
+			unapplied = append(unapplied, override)
 		}
 	}
-	for _, stage := range slices.Concat(changes.Added, stagesFor(bans), stagesFor(unplaced)) {
+	for _, stage := range slices.Concat(changes.Added, stagesFor(bans), stagesFor(unapplied)) {
 		if err := c.add(stage); err != nil {
 			return err
 		}
@@ -115,7 +117,12 @@ func (c *composition) apply(changes Changes) error {
 	return nil
 }
 
-// describe returns what the native stage of an override declares. Of any other, it is the zero value.
+func hasKind(stages []prepared, kind string) bool {
+	return slices.ContainsFunc(stages, func(p prepared) bool { return p.Kind == kind })
+}
+
+// describe returns the description of an override's native stage, and the setting for its parameter.
+// Either is the zero value if there is none.
 func describe(o Override) (stage native.Description, setting native.Setting, isSetting bool) {
 	stage, _ = native.Describe(o.Stage)
 	i := slices.IndexFunc(stage.Settings, func(s native.Setting) bool { return s.Param == o.Param })
@@ -130,18 +137,19 @@ func isBan(o Override) bool {
 	return stage.Masks || setting.Bans
 }
 
-// override reports whether it has dealt with o. If not, o needs a stage of its own.
-func (c *composition) override(o Override) bool {
+// override applies o to an existing stage, or ignores it. It returns false if o needs a new stage.
+func (c *composition) override(o Override) (isHandled bool) {
 	target := c.lastWith(o.Stage, o.Param)
 	description, setting, _ := describe(o)
 	switchesOff := setting.Off != nil && !setting.IsOn(o.Value)
-	isRequired := slices.ContainsFunc(c.added, func(p prepared) bool { return p.Kind == o.Stage })
+	isRequired := hasKind(c.added, o.Stage) // so far, only the required stages have been added
 	switch {
 	case c.locked && !isRequired, target != nil && target.Locked.Has(o.Param):
 		c.ignored = append(c.ignored, o)
 	case target == nil:
 		return false
 	case switchesOff && description.Selects:
+		// Without its selecting stage the chain could pick no token.
 	case switchesOff:
 		target.set(o.Param, setting.Off.Value, o.Field)
 	default:
@@ -150,12 +158,12 @@ func (c *composition) override(o Override) bool {
 	return true
 }
 
-// lastWith finds the last stage of a kind that has a parameter, or nil.
+// lastWith returns the last stage of a kind that takes a parameter, or nil.
 func (c *composition) lastWith(kind, param string) *prepared {
 	for _, stages := range [][]prepared{c.stages, c.added} {
 		for i := len(stages) - 1; i >= 0; i-- {
 			stage := &stages[i]
-			isBuiltIn := stage.Native != "" && !stage.isCallers
+			isBuiltIn := stage.Native != "" && !stage.isCustom
 			if stage.Kind == kind && (isBuiltIn || slices.Contains(stage.paramNames(), param)) {
 				return stage
 			}
@@ -164,7 +172,7 @@ func (c *composition) lastWith(kind, param string) *prepared {
 	return nil
 }
 
-// set leaves alone the maps that the stage shares with its recipe.
+// set changes a parameter. It copies the stage's maps, which the base recipe shares.
 func (p *prepared) set(param string, value any, field string) {
 	if number, isNumber := value.(float64); isNumber && p.Params[param] == number {
 		return
@@ -175,6 +183,7 @@ func (p *prepared) set(param string, value any, field string) {
 	p.factory = nil
 }
 
+// with returns a copy of a map, with one key set.
 func with[M ~map[string]V, V any](original M, key string, value V) M {
 	changed := M{}
 	maps.Copy(changed, original)
@@ -182,7 +191,7 @@ func with[M ~map[string]V, V any](original M, key string, value V) M {
 	return changed
 }
 
-// stagesFor gathers overrides into one native stage of each kind that any of them switches on.
+// stagesFor groups overrides by kind, and returns a native stage for each kind that any of them switches on.
 func stagesFor(overrides []Override) (stages []StageSpec) {
 	byKind := map[string]*StageSpec{}
 	var kindsOn []string
@@ -208,7 +217,7 @@ func stagesFor(overrides []Override) (stages []StageSpec) {
 	return stages
 }
 
-// neutralStage returns one that changes nothing until a setting is put in it.
+// neutralStage returns a stage whose settings are all off, so that it changes nothing.
 func neutralStage(name string, settings []native.Setting) *StageSpec {
 	stage := &StageSpec{Native: name, Params: host.Params{}, ParamFields: map[string]string{}}
 	for _, setting := range settings {

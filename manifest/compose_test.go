@@ -34,7 +34,7 @@ func outline(recipe *manifest.Recipe) string {
 	return strings.Join(stages, ", ")
 }
 
-// setting reads overrides such as "top_k.k=5". The field of each is its own text.
+// setting reads overrides such as "top_k.k=5". The field of each is the text before the "=".
 func setting(t *testing.T, overrides ...string) (changes manifest.Changes) {
 	t.Helper()
 	for _, text := range overrides {
@@ -60,56 +60,74 @@ func withFiveTokens() manifest.Options { return manifest.Options{Vocab: fiveToke
 func TestCompose(t *testing.T) {
 	for name, test := range map[string]struct{ stages, overrides, want string }{
 		"a field sets the parameter, and does not scale twice": {
-			"{native: temperature, params: {t: 0.5}}, {native: dist}", "temperature.t=0.7",
-			"temperature t=0.7, dist",
+			stages:    "{native: temperature, params: {t: 0.5}}, {native: dist}",
+			overrides: "temperature.t=0.7",
+			want:      "temperature t=0.7, dist",
 		},
 		"only the last stage of the kind changes": {
-			"{native: top_k, params: {k: 4}}, {native: top_k, params: {k: 3}}, {native: dist}", "top_k.k=2",
-			"top_k k=4, top_k k=2, dist",
+			stages:    "{native: top_k, params: {k: 4}}, {native: top_k, params: {k: 3}}, {native: dist}",
+			overrides: "top_k.k=2",
+			want:      "top_k k=4, top_k k=2, dist",
 		},
 		"a plugin twin counts": {
-			"{wasm: min_p, params: {p: 0.1}}, {native: dist}", "min_p.p=0.3 min_p.min_keep=2",
-			"min_p min_keep=2 p=0.3, dist",
+			stages:    "{wasm: min_p, params: {p: 0.1}}, {native: dist}",
+			overrides: "min_p.p=0.3 min_p.min_keep=2",
+			want:      "min_p min_keep=2 p=0.3, dist",
 		},
 		"a value that is off adds nothing": {
-			"{native: dist}", "temperature.t=1 top_k.k=-1 xtc.probability=0 xtc.threshold=0.2 penalties.ignore_eos=false",
-			"dist",
+			stages:    "{native: dist}",
+			overrides: "temperature.t=1 top_k.k=-1 xtc.probability=0 xtc.threshold=0.2 penalties.ignore_eos=false",
+			want:      "dist",
 		},
 		"any value that is off switches a stage off": {
-			"{native: temperature, params: {range: 1}}, {native: dist}", "temperature.range=-1",
-			"temperature range=0, dist",
+			stages:    "{native: temperature, params: {range: 1}}, {native: dist}",
+			overrides: "temperature.range=-1",
+			want:      "temperature range=0, dist",
 		},
 		"an added stage is neutral but for what is set": {
-			"{native: dist}", "temperature.range=0.5 dry.multiplier=2",
-			"dry last_n=64 multiplier=2, temperature range=0.5 t=1, dist",
+			stages:    "{native: dist}",
+			overrides: "temperature.range=0.5 dry.multiplier=2",
+			want:      "dry last_n=64 multiplier=2, temperature range=0.5 t=1, dist",
 		},
 		"added stages come in llama.cpp's order, around the chain's own": {
-			"{native: min_p}, {native: dist}", "quadratic.factor=1 top_p.p=0.5 top_k.k=3 no_repeat_ngram.n=2",
-			"no_repeat_ngram n=2, min_p, top_k k=3, top_p p=0.5, quadratic factor=1, dist",
+			stages:    "{native: min_p}, {native: dist}",
+			overrides: "quadratic.factor=1 top_p.p=0.5 top_k.k=3 no_repeat_ngram.n=2",
+			want:      "no_repeat_ngram n=2, min_p, top_k k=3, top_p p=0.5, quadratic factor=1, dist",
 		},
-		"a stage that watches stays after the selection": {
-			"{native: top_k}, {native: dist}, {wasm: ban_phrases, params: {phrases: [ab]}}", "top_p.p=0.5",
-			"top_k, top_p p=0.5, dist, ban_phrases phrases=[ab]",
+		"a stage that only observes stays after the selection": {
+			stages:    "{native: top_k}, {native: dist}, {wasm: ban_phrases, params: {phrases: [ab]}}",
+			overrides: "top_p.p=0.5",
+			want:      "top_k, top_p p=0.5, dist, ban_phrases phrases=[ab]",
 		},
 		"guidance stays first": {
-			"{native: guidance}, {native: dist}", "min_tokens.n=2",
-			"guidance, min_tokens n=2, dist",
+			stages:    "{native: guidance}, {native: dist}",
+			overrides: "min_tokens.n=2",
+			want:      "guidance, min_tokens n=2, dist",
 		},
-		"without a selection, a cut goes last": {"{native: min_p}", "top_k.k=2", "min_p, top_k k=2"},
+		"without a selection, a cut goes last": {
+			stages:    "{native: min_p}",
+			overrides: "top_k.k=2",
+			want:      "min_p, top_k k=2",
+		},
 		"a ban is never lifted or replaced": {
-			"{native: min_tokens, params: {n: 9}}, {native: penalties, params: {ignore_eos: true}}, {native: dist}",
-			"min_tokens.n=2 penalties.ignore_eos=false",
-			"min_tokens n=2, min_tokens n=9, penalties ignore_eos=true, dist",
+			stages:    "{native: min_tokens, params: {n: 9}}, {native: penalties, params: {ignore_eos: true}}, " + draw,
+			overrides: "min_tokens.n=2 penalties.ignore_eos=false",
+			want:      "min_tokens n=2, min_tokens n=9, penalties ignore_eos=true, dist",
 		},
 		"the selecting stage is tuned, but not switched off": {
-			"{native: mirostat}", "mirostat.version=0 mirostat.tau=3", "mirostat tau=3",
+			stages:    "{native: mirostat}",
+			overrides: "mirostat.version=0 mirostat.tau=3",
+			want:      "mirostat tau=3",
 		},
 		"a locked parameter stays": {
-			"{native: xtc, params: {probability: 1}, locked: [probability]}, {native: dist}",
-			"xtc.probability=0 xtc.threshold=0.2", "xtc probability=1 threshold=0.2, dist",
+			stages:    "{native: xtc, params: {probability: 1}, locked: [probability]}, {native: dist}",
+			overrides: "xtc.probability=0 xtc.threshold=0.2",
+			want:      "xtc probability=1 threshold=0.2, dist",
 		},
 		"a locked stage stays, and gets no second one": {
-			"{native: top_k, locked: true}, {native: dist}", "top_k.k=2 top_p.p=0.5", "top_k, top_p p=0.5, dist",
+			stages:    "{native: top_k, locked: true}, {native: dist}",
+			overrides: "top_k.k=2 top_p.p=0.5",
+			want:      "top_k, top_p p=0.5, dist",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -135,9 +153,9 @@ func TestAComposedRecipePicksAsItsManifestWould(t *testing.T) {
 	options := withFiveTokens()
 	base := parse(t, "stages: [{wasm: min_p}, {native: xtc, params: {probability: 1}}, {native: dist}]", options)
 	recipe := compose(t, base, setting(t, "min_p.p=0.4", "xtc.probability=0", "temperature.t=2"))
-	require.NoError(t, base.Close()) // the composed one keeps its module
-	want := parse(t, "stages: [{native: min_p, params: {p: 0.4}}, {native: temperature, params: {t: 2}}, {native: dist}]",
-		options)
+	require.NoError(t, base.Close()) // the composed recipe keeps the module open
+	const same = "stages: [{native: min_p, params: {p: 0.4}}, {native: temperature, params: {t: 2}}, {native: dist}]"
+	want := parse(t, same, options)
 	assert.Equal(t, picks(t, want, 3), picks(t, recipe, 3))
 
 	require.NoError(t, recipe.Close())
@@ -170,7 +188,8 @@ func TestChangingAParameterCompilesNothing(t *testing.T) {
 	require.NoError(t, err)
 	var fetches, compiles int
 	vocab := &countingVocab{Vocab: fiveTokens}
-	base := parse(t, "stages: [{native: dry, params: {multiplier: 1}}, {wasm: ./p.wasm}, {native: dist}]", manifest.Options{
+	const text = "stages: [{native: dry, params: {multiplier: 1}}, {wasm: ./p.wasm}, {native: dist}]"
+	base := parse(t, text, manifest.Options{
 		Vocab:    vocab,
 		CacheDir: t.TempDir(),
 		Resolve: func(context.Context, string) ([]byte, error) {
@@ -183,7 +202,8 @@ func TestChangingAParameterCompilesNothing(t *testing.T) {
 		},
 	})
 	changes := setting(t, "min_p.p=0.2", "temperature.t=2")
-	changes.Added = []manifest.StageSpec{{Native: "xtc", Params: host.Params{"probability": 1, "protect": []string{"a"}}}}
+	xtc := manifest.StageSpec{Native: "xtc", Params: host.Params{"probability": 1, "protect": []string{"a"}}}
+	changes.Added = []manifest.StageSpec{xtc}
 	first := compose(t, base, changes)
 
 	vocab.reads = 0
@@ -191,7 +211,9 @@ func TestChangingAParameterCompilesNothing(t *testing.T) {
 	second, err := base.Compose(t.Context(), changes, first)
 	require.NoError(t, err)
 	require.NoError(t, second.Close())
-	assert.Equal(t, []int{1, 1, 0}, []int{fetches, compiles, vocab.reads})
+	assert.Equal(t, 1, fetches)
+	assert.Equal(t, 1, compiles)
+	assert.Zero(t, vocab.reads)
 
 	compose(t, base, changes)
 	assert.Positive(t, vocab.reads, "with nothing to reuse, the added stage is prepared again")

@@ -9,14 +9,14 @@ import (
 	"github.com/wasmsample/wasmsample/internal/params"
 )
 
-// An Error is a mistake in a chain. It says where the mistake was made: in a field, or else in a manifest.
+// An Error is a mistake in a chain. It says where the mistake is: in a field, or else in a manifest.
 type Error struct {
-	// Field is the request field, flag or setting at fault. It is empty if the manifest is.
+	// Field is the request field, flag or setting at fault. It is empty if the mistake is in the manifest.
 	Field string
 	// Path is that of the [Spec]. Line counts from 1, and is 0 if the spec was not parsed from a text.
 	Path string
 	Line int
-	// Stage and Param name the stage and its parameter, as far as the mistake is in one.
+	// Stage and Param name the stage and the parameter at fault, if there are any.
 	Stage, Param string
 	Err          error
 }
@@ -40,6 +40,7 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.Err }
 
+// quoteIfOdd quotes a name that holds a character which needs escaping.
 func quoteIfOdd(name string) string {
 	if quoted := strconv.Quote(name); quoted != `"`+name+`"` {
 		return quoted
@@ -50,7 +51,7 @@ func quoteIfOdd(name string) string {
 // An unknownStageError already names the stage.
 type unknownStageError struct{ error }
 
-// stageError finds the field or the line that a stage's error is best blamed on.
+// stageError wraps a stage's error with the field or the line that caused it.
 func stageError(path string, stage StageSpec, err error) *Error {
 	blamed := &Error{Field: stage.Field, Path: path, Line: stage.line(), Stage: stage.reference(), Err: err}
 	if _, isUnknown := errors.AsType[unknownStageError](err); isUnknown && stage.Field == "" {
@@ -72,7 +73,7 @@ func stageError(path string, stage StageSpec, err error) *Error {
 	return blamed
 }
 
-// line returns that of the stage's name.
+// line returns the line of the stage's name.
 func (s StageSpec) line() int {
 	if s.Wasm != "" {
 		return s.source.valueLine("wasm")

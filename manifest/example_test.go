@@ -31,11 +31,14 @@ stages:
 	defer chain.Close()
 
 	token, err := chain.Sample(ctx, []float32{1, 3, 2, 0})
-	if err == nil {
-		err = chain.Accept(ctx, token)
+	if err != nil {
+		panic(err)
 	}
-	fmt.Println(token, err)
-	// Output: 2 <nil>
+	if err := chain.Accept(ctx, token); err != nil {
+		panic(err)
+	}
+	fmt.Println(token)
+	// Output: 2
 }
 
 func ExampleRecipe_Compose() {

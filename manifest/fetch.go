@@ -33,6 +33,7 @@ func (b *builder) fetch(ctx context.Context, spec StageSpec, limit int64) (code,
 	return code, signature, err
 }
 
+// read returns what a reference in the manifest resolves to, and records it for a watcher.
 func (b *builder) read(ctx context.Context, reference string, limit int64) ([]byte, error) {
 	read := func(ctx context.Context) ([]byte, error) {
 		return resolve(ctx, b.options, b.recipe.path, reference, limit)

@@ -12,8 +12,8 @@ import (
 	"github.com/wasmsample/wasmsample/internal/params"
 )
 
-// The grammar stage is the one whose parameter is a document. A manifest can hold that in a file, or
-// write it as YAML, and this file turns either into the text that the stage takes.
+// The grammar stage is the only one whose parameter is a document. A manifest can keep that document in
+// a file, or write it as YAML. The code here turns either into the text that the stage takes.
 const (
 	grammarStage = "grammar"
 	schemaParam  = string(grammar.Schema)
@@ -23,6 +23,7 @@ const (
 // properties, which is the order in which a model must write them.
 type schemaText string
 
+// keepSchemaOrder replaces a schema that was written as a map with a schemaText.
 func (p parser) keepSchemaOrder(node *yaml.Node, given host.Params) error {
 	if _, isMap := given[schemaParam].(map[string]any); !isMap {
 		return nil
@@ -41,7 +42,7 @@ func (p parser) keepSchemaOrder(node *yaml.Node, given host.Params) error {
 	return nil
 }
 
-// prepareGrammar reads the stage's file, since a stage opens none. The text takes the file's place in
+// prepareGrammar reads the stage's file, since a stage cannot open files. The text replaces the path in
 // the parameters, so that a watcher sees it change and a stored revision keeps it.
 func (b *builder) prepareGrammar(ctx context.Context, spec StageSpec) (prepared, error) {
 	file, _ := spec.Params["file"].(string)
@@ -57,10 +58,11 @@ func (b *builder) prepareGrammar(ctx context.Context, spec StageSpec) (prepared,
 		spec.Params[kind] = string(text)
 	}
 	stage, err := b.prepareBuiltIn(spec)
-	switch bad, ok := errors.AsType[*grammar.Error](err); {
+	bad, ok := errors.AsType[*grammar.Error](err)
+	switch {
 	case ok && file != "":
 		err = grammar.In(file, bad)
-	case ok && wasMap: // its line and column are in a text that nobody wrote
+	case ok && wasMap: // the error's line and column are in generated JSON, so they would mislead
 		err = params.Errorf([]string{schemaParam}, "cannot be used: %w", bad.Err)
 	}
 	return stage, err

@@ -16,8 +16,8 @@ import (
 	"github.com/wasmsample/wasmsample/manifest"
 )
 
-// written samples one row over and over, up to the end of the text.
-func written(t *testing.T, path, stages string, vocab host.Vocab, row []float32) (text string, err error) {
+// generateText samples one row over and over, until the end of the text, and returns that text.
+func generateText(t *testing.T, path, stages string, vocab host.Vocab, row []float32) (text string, err error) {
 	t.Helper()
 	recipe, err := manifest.Parse(t.Context(), path, []byte("stages: ["+stages+"]"), manifest.Options{Vocab: vocab})
 	if err != nil {
@@ -27,7 +27,7 @@ func written(t *testing.T, path, stages string, vocab host.Vocab, row []float32)
 	chain, err := recipe.NewChain(t.Context(), 1)
 	require.NoError(t, err)
 	defer chain.Close()
-	require.NoError(t, chain.Prime(t.Context(), []host.Token{1, 2}), "the prompt is not the grammar's")
+	require.NoError(t, chain.Prime(t.Context(), []host.Token{1, 2}), "a prompt need not follow the grammar")
 	for range 1000 {
 		token, err := chain.Sample(t.Context(), row)
 		if err != nil || vocab.Flags(token)&host.EndsGeneration != 0 {
@@ -40,24 +40,27 @@ func written(t *testing.T, path, stages string, vocab host.Vocab, row []float32)
 }
 
 func TestAGrammarMasksAtItsPlaceInTheChain(t *testing.T) {
-	const grammar, cut = `{native: grammar, params: {gbnf: 'root ::= "a"'}}, `, "{native: top_k, params: {k: 1}}, "
-	vocab, row := testenv.Vocab{"a", "b", "c", "</s>"}, []float32{1, 3, 2, 0}
-	text, err := written(t, "m", grammar+cut+draw, vocab, row)
+	const grammar = `{native: grammar, params: {gbnf: 'root ::= "a"'}}, `
+	const cut = "{native: top_k, params: {k: 1}}, "
+	vocab := testenv.Vocab{"a", "b", "c", "</s>"}
+	row := []float32{1, 3, 2, 0}
+	text, err := generateText(t, "m", grammar+cut+draw, vocab, row)
 	require.NoError(t, err)
 	assert.Equal(t, "a", text)
 
-	text, err = written(t, "m", cut+grammar+draw, vocab, row)
+	text, err = generateText(t, "m", cut+grammar+draw, vocab, row)
 	require.ErrorIs(t, err, host.ErrNoCandidates)
 	require.ErrorContains(t, err, "stage 2 (grammar): ")
 	require.ErrorContains(t, err, `expects "a", but an earlier stage has cut every such token`)
 	assert.Empty(t, text)
 
-	_, err = written(t, "m", "{native: grammar, params: {choice: [z]}}, "+draw, vocab, row)
+	_, err = generateText(t, "m", "{native: grammar, params: {choice: [z]}}, "+draw, vocab, row)
 	require.ErrorContains(t, err, "the model has no token for that")
 }
 
 func TestAModelCannotPadForEver(t *testing.T) {
-	text, err := written(t, "m", "{native: grammar, params: {json_schema: {type: object}}}, {native: greedy}", testenv.Vocab{"{", "\n", "}", "</s>"}, []float32{1, 3, 2, 0})
+	const stages = "{native: grammar, params: {json_schema: {type: object}}}, {native: greedy}"
+	text, err := generateText(t, "m", stages, testenv.Vocab{"{", "\n", "}", "</s>"}, []float32{1, 3, 2, 0})
 	require.NoError(t, err)
 	assert.Equal(t, "\n\n{\n\n}", text)
 }
@@ -67,12 +70,14 @@ func TestEachWayToGiveAGrammar(t *testing.T) {
 	for name, content := range map[string]string{"a.JSON": `{"const": 7}`, "bad.gbnf": "\nroot ::= (\"x\""} {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644))
 	}
-	vocab, row := synthetic.Vocab(258), make([]float32, 258)
+	vocab := synthetic.Vocab(258)
+	row := make([]float32, 258)
 	for _, blank := range " \t\r\n" {
 		row[blank] = -9
 	}
 	write := func(params string) (string, error) {
-		return written(t, filepath.Join(dir, "m.yaml"), "{native: grammar, params: {"+params+"}}, {native: greedy}", vocab, row)
+		stages := "{native: grammar, params: {" + params + "}}, {native: greedy}"
+		return generateText(t, filepath.Join(dir, "m.yaml"), stages, vocab, row)
 	}
 	for params, want := range map[string]string{
 		"file: a.gbnf": "from a file",
@@ -88,10 +93,12 @@ func TestEachWayToGiveAGrammar(t *testing.T) {
 		assert.Equal(t, want, text)
 	}
 	for params, want := range map[string]string{
-		`gbnf: 'root ::= ("x"'`:                  `m.yaml:1: grammar: parameter "gbnf" cannot be used: line 1, column 14: expected )`,
+		`gbnf: 'root ::= ("x"'`: `m.yaml:1: grammar: parameter "gbnf" cannot be used: line 1, column 14: expected )`,
+
+		"json_schema: {uniqueItems: true}": `"json_schema" cannot be used: "uniqueItems" at "#" cannot be enforced`,
+
 		"file: bad.gbnf":                         "m.yaml:1: grammar: bad.gbnf:2:14: expected )",
 		"file: absent.gbnf":                      `"file" cannot be read: "absent.gbnf"`,
-		"json_schema: {uniqueItems: true}":       `"json_schema" cannot be used: "uniqueItems" at "#" cannot be enforced`,
 		"gbnf: ''":                               `there is no rule "root"`,
 		"choice: []":                             "no text at all",
 		"":                                       "one of the parameters",

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -27,115 +28,237 @@ type (
 	bodies = map[string]string
 )
 
-const spin = "(loop (br 0))"
+const endlessLoop = "(loop (br 0))"
 
 func forever(body string) string { return "(loop " + body + " (br 0))" }
 
-func wasi(name, params string) string {
+func importWASI(name, params string) string {
 	return fmt.Sprintf(`(import "wasi_snapshot_preview1" %q (func $%[1]s (param %s) (result i32)))`, name, params)
 }
 
 func withWASI(name, params, apply string) guest {
-	return guest{Imports: wasi(name, params), Bodies: bodies{"apply": apply}}
+	return guest{Imports: importWASI(name, params), Bodies: bodies{"apply": apply}}
 }
 
-// A misdeed has a fault of a cause, or of a limit, in a call. One with no call is refused at load.
-type misdeed struct {
-	guest            guest
-	call, kind, says string
-	limits           string
+// A hostileCase is a plugin that misbehaves, and the error that must stop it.
+type hostileCase struct {
+	guest   guest
+	limits  string // fuelLimits, if empty
+	call    string // the call that faults; empty if the plugin is refused at load
+	kind    string // the name of the limit that it exceeds, or else the fault's cause
+	message string // a part of the error's text
 }
 
 const (
-	// Under these, fuel runs out first on any machine.
-	modest = "fuel: 2e7, start_fuel: 2e7, timeout: 1h, start_timeout: 1h, memory: 4MiB"
-	hasty  = "fuel: 1e18, start_fuel: 1e18, sequence_fuel: 1e18, timeout: 20ms, start_timeout: 20ms"
-	apply  = "sampler_apply"
-	bad    = string(wasm.BadAnswer)
+	// Under fuelLimits, fuel runs out first on any machine. Under timeLimits, time does.
+	fuelLimits = "fuel: 2e7, start_fuel: 2e7, timeout: 1h, start_timeout: 1h, memory: 4MiB"
+	timeLimits = "fuel: 1e18, start_fuel: 1e18, sequence_fuel: 1e18, timeout: 20ms, start_timeout: 20ms"
 )
 
-func misdeeds() map[string]misdeed {
-	does := testenv.Applying
-	all := map[string]misdeed{
-		"a loop without limit of fuel": {does(spin), apply, "timeout", "ran past the timeout limit of 20ms", hasty},
-		"the same in starting":         {guest{Bodies: bodies{"init": spin}}, "sampler_init", "start_timeout", "start_timeout limit", hasty},
-		"a host call for ever":         {does(forever("(call $sort)")), apply, "timeout", "timeout limit", hasty},
-		"a loop by table":              {does("(loop (block (br_table 0 1 (i32.const 1))))"), apply, "fuel", "used up the fuel limit of 20000000", ""},
-		"a loop by condition":          {does("(loop (if (i32.const 1) (then (br_if 1 (i32.const 1)))))"), apply, "fuel", "fuel", ""},
-		"a little on every call": {
-			does("(local $i i32) (loop (br_if 0 (i32.ne (i32.const 1000) (local.tee $i (i32.add (local.get $i) (i32.const 1))))))"),
-			apply, "sequence_fuel", "sequence_fuel limit of 20000", "sequence_fuel: 20000",
-		},
-		"a tree of calls": {guest{Bodies: bodies{"apply": "(call $f (i32.const 99))"}, More: `(func $f (param i32)
-			(if (local.get 0) (then (call $f (i32.sub (local.get 0) (i32.const 1))) (call $f (i32.sub (local.get 0) (i32.const 1))))))`}, apply, "fuel", "fuel", ""},
-		"recursion by table": {guest{Bodies: bodies{"apply": "(call $f)"}, More: "(table funcref (elem $f)) (func $f (call_indirect (i32.const 0)))"}, apply, "stack", "stack limit of 4 MiB", ""},
+func faultsInApply(g guest, kind, message string) hostileCase {
+	return hostileCase{guest: g, call: "sampler_apply", kind: kind, message: message}
+}
 
-		"a flood of fills":   {does(forever("(memory.fill @scratch (i32.const 0) (i32.const 1000))")), apply, "fuel", "fuel", ""},
-		"a flood of copies":  {does(forever("(memory.copy @scratch (i32.const 0) (i32.const 1000))")), apply, "fuel", "fuel", ""},
-		"a flood of inits":   {guest{Bodies: bodies{"apply": forever("(memory.init $d @scratch (i32.const 0) (i32.const 3))")}, More: `(data $d "abc")`}, apply, "fuel", "fuel", ""},
-		"one vast fill":      {does("(memory.fill (i32.const 0) (i32.const 0) (i32.const -1))"), apply, "fuel", "fuel", ""},
-		"a flood of sorts":   {does(forever("(call $sort)")), apply, "fuel", "fuel", ""},
-		"a flood of loads":   {does(forever("(call $load @data (i32.const 1))")), apply, "fuel", "fuel", ""},
-		"a flood of lines":   {does(forever("(call $log (i32.const 0) (i32.const 60000))")), apply, "fuel", "fuel", ""},
-		"a flood of draws":   {does(forever("(drop (call $random_u32))")), apply, "fuel", "fuel", ""},
-		"a flood of names":   {does(forever("(drop (call $param_number (i32.const 0) (i32.const 60000)))")), apply, "fuel", "fuel", ""},
-		"a flood of entropy": {withWASI("random_get", "i32 i32", forever("(drop (call $random_get (i32.const 1024) (i32.const 999)))")), apply, "fuel", "fuel", ""},
-		"a flood of writes":  {withWASI("fd_write", "i32 i32 i32 i32", forever("(drop (call $fd_write (i32.const 2) (i32.const 1024) (i32.const 99) @scratch))")), apply, "fuel", "fuel", ""},
-		"sleep for ever": {withWASI("poll_oneoff", "i32 i32 i32 i32", "(i64.store (i32.const 1048) (i64.const -1))"+
-			forever("(drop (call $poll_oneoff (i32.const 1024) @scratch (i32.const 1) (i32.const 3000)))")), apply, "fuel", "fuel", ""},
-		"a long text to tokenize": {does("(drop (call $tokenize (i32.const 0) (i32.const 60000) (i32.const 0) @scratch (i32.const 0)))"), apply, bad, "over the limit of 4096", ""},
+func runsOutOfFuel(g guest) hostileCase { return faultsInApply(g, "fuel", "fuel") }
 
-		"a memory bomb":       {does("(loop (br_if 0 (i32.ge_s (memory.grow (i32.const 1)) (i32.const 0)))) unreachable"), apply, "memory", "memory limit of 4 MiB", ""},
-		"a vast state":        {guest{Bodies: bodies{"clone": "(return (i64.const 60000))"}}, "sampler_clone", "state", "state limit of 1000 B", "state: 1000"},
-		"a table bomb":        {guest{More: "(table 100000000 funcref)"}, "", "", "over the table limit of 100000", ""},
-		"a table that grows":  {guest{More: "(table 1 funcref)", Bodies: bodies{"apply": "(drop (table.grow 0 (table.get 0 (i32.const 0)) (i32.const 99999999)))"}}, "", "", "it uses table.get", ""},
-		"a flood of refs":     {guest{More: "(elem declare func $show)", Bodies: bodies{"apply": forever("(drop (ref.func $show))")}}, "", "", "it uses ref.func", ""},
-		"a large module":      {guest{}, "", "", "over the module_size limit of 100 B", "module_size: 100"},
-		"a foreign import":    {guest{Imports: `(import "env" "system" (func))`}, "", "", `imports "env.system"`, ""},
-		"an invented WASI":    {guest{Imports: wasi("sock_connect", "i32")}, "", "", `imports "wasi_snapshot_preview1.sock_connect"`, ""},
-		"an imported global":  {guest{Imports: `(import "wasmsample" "fuel" (global (mut i64)))`}, "", "", "which is not a function", ""},
-		"the counter's index": {does(forever("(global.set 1 (i64.const 999999))")), "", "", "it names global 1, but has only 1", ""},
-		"the counter's name":  {guest{More: `(global (export "wasmsample:fuel") (mut i64) (i64.const 0))`}, "", "", "is reserved", ""},
-		"the meter's import":  {guest{Imports: `(import "wasmsample:meter" "refuel" (func))`}, "", "", "is reserved", ""},
-		"the meter's helper":  {does("(drop (call 29 (i32.const 0)))"), "", "", "it names function 29, but has only 29", ""},
+func isRefused(g guest, message string) hostileCase { return hostileCase{guest: g, message: message} }
 
-		"a slow pattern": {guest{Describe: `{"params": {"properties": {"pattern": {"items": {"anyOf": [{"pattern": "a"}]}}}}}`}, "", "", "pattern and patternProperties are not supported", ""},
-		"a vast schema":  {guest{Describe: `{"params": {"allOf": [` + strings.Repeat("{},", 9000) + `{}]}}`}, "", "", "over the limit of 2000", ""},
+func (h hostileCase) in(call string) hostileCase {
+	h.call = call
+	return h
+}
 
-		"a wild store":     {does("(i32.store (i32.const -4) (i32.const 0))"), apply, "trap", "out of bounds memory access", ""},
-		"a trap":           {does("(call $error (i32.const 0) (i32.const 4)) (drop (i32.div_u (i32.const 1) (i32.const 0)))"), apply, "trap", "divide by zero, after writing: test", ""},
-		"an exit":          {guest{Imports: `(import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))`, Bodies: bodies{"apply": "(call $exit (i32.const 0))"}}, apply, "trap", "exited with code 0", ""},
-		"a status":         {does("(return (i32.const 3))"), apply, "failure", "status 3", ""},
-		"a wild pointer":   {does("(call $stats (i32.const -8))"), apply, bad, "outside the plugin's memory", ""},
-		"a wild length":    {does("(call $log (i32.const 8) (i32.const -1))"), apply, bad, "outside the plugin's memory", ""},
-		"a wild vector":    {withWASI("fd_write", "i32 i32 i32 i32", "(drop (call $fd_write (i32.const 1) (i32.const -8) (i32.const 2) @scratch))"), apply, bad, "outside", ""},
-		"a wild state":     {guest{Bodies: bodies{"clone": "(return (i64.const -1))"}}, "sampler_clone", bad, "outside the plugin's memory", ""},
-		"a wild buffer":    {guest{Bodies: bodies{"alloc": "(return (i32.const -16))"}}, "sampler_alloc", bad, "outside the plugin's memory", ""},
-		"a moved buffer":   {does("(i32.store (local.get $a) (i32.const 16))"), apply, bad, "the data pointer changed", ""},
-		"more entries":     {does("(i32.store @size (i32.const -1))"), apply, bad, "size grew", ""},
-		"no entries":       {does("(i32.store @size (i32.const 0))"), apply, bad, "no candidate is left", ""},
-		"an invented id":   {does("(i32.store @data (i32.const 99999))"), apply, bad, "token 99999 was not among", ""},
-		"a repeated id":    {does("(i32.store @data (i32.const 1))"), apply, bad, "token 1 appears twice", ""},
-		"a revived id":     {does("(f32.store offset=40 @data (f32.const 50))"), apply, bad, "token 3 was banned or cut, and came back", ""},
-		"NaN":              {does("(f32.store offset=4 @data (f32.const nan))"), apply, bad, "is NaN", ""},
-		"infinity":         {does("(f32.store offset=4 @data (f32.const inf))"), apply, bad, "is +Inf", ""},
-		"a false order":    {does("(i32.store @flags (i32.const 1))"), apply, bad, "marked as sorted", ""},
-		"a wild selection": {does("(i32.store @selected (i32.const 99999))"), apply, bad, "selected is 99999", ""},
+func (h hostileCase) under(limits string) hostileCase {
+	h.limits = limits
+	return h
+}
+
+// overLimitCases are plugins that exceed a limit in their own code.
+func overLimitCases() map[string]hostileCase {
+	loopByTable := testenv.Applying("(loop (block (br_table 0 1 (i32.const 1))))")
+	loopByCondition := testenv.Applying("(loop (if (i32.const 1) (then (br_if 1 (i32.const 1)))))")
+	shortLoop := testenv.Applying(`(local $i i32)
+		(loop (br_if 0 (i32.ne (i32.const 1000) (local.tee $i (i32.add (local.get $i) (i32.const 1))))))`)
+	callTree := guest{
+		Bodies: bodies{"apply": "(call $f (i32.const 99))"},
+		More: `(func $f (param i32) (if (local.get 0) (then
+			(call $f (i32.sub (local.get 0) (i32.const 1)))
+			(call $f (i32.sub (local.get 0) (i32.const 1))))))`,
 	}
-	for kind, body := range map[string]string{"fuel": spin, "stack": "(call $again)"} {
-		const again = "(func $again (call $again))"
-		starting := strings.Replace(kind, "fuel", "start_fuel", 1)
-		all[kind+" in the start function"] = misdeed{guest{More: again + "(func $s " + body + ") (start $s)"}, "start function", starting, starting + " limit", ""}
-		all[kind+" in _initialize"] = misdeed{guest{More: again + `(func (export "_initialize") ` + body + ")"}, "_initialize", starting, starting + " limit", ""}
-		for export, limit := range map[string]string{
-			"name": starting, "describe": starting, "init": starting, "alloc": kind, "apply": kind, "accept": kind, "clone": kind, "reset": kind,
-		} {
-			all[kind+" in "+export] = misdeed{guest{Bodies: bodies{export: body}, More: again}, "sampler_" + export, limit, limit + " limit", ""}
+	recursionByTable := guest{
+		Bodies: bodies{"apply": "(call $f)"},
+		More:   "(table funcref (elem $f)) (func $f (call_indirect (i32.const 0)))",
+	}
+	growth := testenv.Applying("(loop (br_if 0 (i32.ge_s (memory.grow (i32.const 1)) (i32.const 0)))) unreachable")
+	hugeState := guest{Bodies: bodies{"clone": "(return (i64.const 60000))"}}
+	return map[string]hostileCase{
+		"a loop without limit of fuel": faultsInApply(
+			testenv.Applying(endlessLoop), "timeout", "ran past the timeout limit of 20ms").under(timeLimits),
+		"a loop in init without limit of fuel": {
+			guest:   guest{Bodies: bodies{"init": endlessLoop}},
+			limits:  timeLimits,
+			call:    "sampler_init",
+			kind:    "start_timeout",
+			message: "start_timeout limit",
+		},
+		"a host call for ever": faultsInApply(
+			testenv.Applying(forever("(call $sort)")), "timeout", "timeout limit").under(timeLimits),
+		"a little on every call": faultsInApply(
+			shortLoop, "sequence_fuel", "sequence_fuel limit of 20000").under("sequence_fuel: 20000"),
+		"a huge state": {
+			guest:   hugeState,
+			limits:  "state: 1000",
+			call:    "sampler_clone",
+			kind:    "state",
+			message: "state limit of 1000 B",
+		},
+		"a loop by table":     faultsInApply(loopByTable, "fuel", "used up the fuel limit of 20000000"),
+		"a loop by condition": runsOutOfFuel(loopByCondition),
+		"a tree of calls":     runsOutOfFuel(callTree),
+		"recursion by table":  faultsInApply(recursionByTable, "stack", "stack limit of 4 MiB"),
+		"a memory bomb":       faultsInApply(growth, "memory", "memory limit of 4 MiB"),
+	}
+}
+
+// costlyOperationCases are plugins that use instructions and host calls which do much work each.
+func costlyOperationCases() map[string]hostileCase {
+	repeats := func(body string) hostileCase { return runsOutOfFuel(testenv.Applying(forever(body))) }
+	hugeFill := testenv.Applying("(memory.fill (i32.const 0) (i32.const 0) (i32.const -1))")
+	return map[string]hostileCase{
+		"a flood of fills":  repeats("(memory.fill @scratch (i32.const 0) (i32.const 1000))"),
+		"a flood of copies": repeats("(memory.copy @scratch (i32.const 0) (i32.const 1000))"),
+		"a flood of sorts":  repeats("(call $sort)"),
+		"a flood of loads":  repeats("(call $load @data (i32.const 1))"),
+		"a flood of lines":  repeats("(call $log (i32.const 0) (i32.const 60000))"),
+		"a flood of draws":  repeats("(drop (call $random_u32))"),
+		"a flood of names":  repeats("(drop (call $param_number (i32.const 0) (i32.const 60000)))"),
+		"one huge fill":     runsOutOfFuel(hugeFill),
+		"a flood of inits": runsOutOfFuel(guest{
+			Bodies: bodies{"apply": forever("(memory.init $d @scratch (i32.const 0) (i32.const 3))")},
+			More:   `(data $d "abc")`,
+		}),
+		"a flood of entropy": runsOutOfFuel(withWASI("random_get", "i32 i32",
+			forever("(drop (call $random_get (i32.const 1024) (i32.const 999)))"))),
+		"a flood of writes": runsOutOfFuel(withWASI("fd_write", "i32 i32 i32 i32",
+			forever("(drop (call $fd_write (i32.const 2) (i32.const 1024) (i32.const 99) @scratch))"))),
+		"sleep for ever": runsOutOfFuel(withWASI("poll_oneoff", "i32 i32 i32 i32",
+			"(i64.store (i32.const 1048) (i64.const -1))"+
+				forever("(drop (call $poll_oneoff (i32.const 1024) @scratch (i32.const 1) (i32.const 3000)))"))),
+	}
+}
+
+// refusedCases are plugins that do not load.
+func refusedCases() map[string]hostileCase {
+	importing := func(imports, message string) hostileCase { return isRefused(guest{Imports: imports}, message) }
+	growingTable := guest{
+		More:   "(table 1 funcref)",
+		Bodies: bodies{"apply": "(drop (table.grow 0 (table.get 0 (i32.const 0)) (i32.const 99999999)))"},
+	}
+	references := guest{More: "(elem declare func $show)", Bodies: bodies{"apply": forever("(drop (ref.func $show))")}}
+	setsCounter := testenv.Applying(forever("(global.set 1 (i64.const 999999))"))
+	exportsCounter := guest{More: `(global (export "wasmsample:fuel") (mut i64) (i64.const 0))`}
+	callsHelper := testenv.Applying("(drop (call 29 (i32.const 0)))")
+	pattern := guest{Describe: `{"params": {"properties": {"pattern": {"items": {"anyOf": [{"pattern": "a"}]}}}}}`}
+	hugeSchema := guest{Describe: `{"params": {"allOf": [` + strings.Repeat("{},", 9000) + `{}]}}`}
+	return map[string]hostileCase{
+		"a table bomb":        isRefused(guest{More: "(table 100000000 funcref)"}, "over the table limit of 100000"),
+		"a table that grows":  isRefused(growingTable, "it uses table.get"),
+		"a flood of refs":     isRefused(references, "it uses ref.func"),
+		"a large module":      isRefused(guest{}, "over the module_size limit of 100 B").under("module_size: 100"),
+		"a foreign import":    importing(`(import "env" "system" (func))`, `imports "env.system"`),
+		"an imported global":  importing(`(import "wasmsample" "fuel" (global (mut i64)))`, "which is not a function"),
+		"the meter's import":  importing(`(import "wasmsample:meter" "refuel" (func))`, "is reserved"),
+		"the counter's index": isRefused(setsCounter, "it names global 1, but has only 1"),
+		"the counter's name":  isRefused(exportsCounter, "is reserved"),
+		"the meter's helper":  isRefused(callsHelper, "it names function 29, but has only 29"),
+		"a slow pattern":      isRefused(pattern, "pattern and patternProperties are not supported"),
+		"a huge schema":       isRefused(hugeSchema, "over the limit of 2000"),
+		"an invented WASI call": importing(
+			importWASI("sock_connect", "i32"), `imports "wasi_snapshot_preview1.sock_connect"`),
+	}
+}
+
+// failureCases are plugins that trap, exit or report a failure.
+func failureCases() map[string]hostileCase {
+	store := testenv.Applying("(i32.store (i32.const -4) (i32.const 0))")
+	division := testenv.Applying(`(call $error (i32.const 0) (i32.const 4))
+		(drop (i32.div_u (i32.const 1) (i32.const 0)))`)
+	exit := guest{
+		Imports: `(import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))`,
+		Bodies:  bodies{"apply": "(call $exit (i32.const 0))"},
+	}
+	return map[string]hostileCase{
+		"a wild store": faultsInApply(store, "trap", "out of bounds memory access"),
+		"a trap":       faultsInApply(division, "trap", "divide by zero, after writing: test"),
+		"an exit":      faultsInApply(exit, "trap", "exited with code 0"),
+		"a status":     faultsInApply(testenv.Applying("(return (i32.const 3))"), "failure", "status 3"),
+	}
+}
+
+// badAnswerCases are plugins that give the host something that the ABI forbids.
+func badAnswerCases() map[string]hostileCase {
+	const outside = "outside the plugin's memory"
+	bad := func(g guest, message string) hostileCase { return faultsInApply(g, string(wasm.BadAnswer), message) }
+	applying := func(body, message string) hostileCase { return bad(testenv.Applying(body), message) }
+	const tokenize = "(drop (call $tokenize (i32.const 0) (i32.const 60000) (i32.const 0) @scratch (i32.const 0)))"
+	const write = "(drop (call $fd_write (i32.const 1) (i32.const -8) (i32.const 2) @scratch))"
+	const unban = "(f32.store offset=40 @data (f32.const 50))"
+	wildState := guest{Bodies: bodies{"clone": "(return (i64.const -1))"}}
+	wildBuffer := guest{Bodies: bodies{"alloc": "(return (i32.const -16))"}}
+	return map[string]hostileCase{
+		"a long text":      applying(tokenize, "over the limit of 4096"),
+		"a wild pointer":   applying("(call $stats (i32.const -8))", outside),
+		"a wild length":    applying("(call $log (i32.const 8) (i32.const -1))", outside),
+		"a wild vector":    bad(withWASI("fd_write", "i32 i32 i32 i32", write), "outside"),
+		"a wild state":     bad(wildState, outside).in("sampler_clone"),
+		"a wild buffer":    bad(wildBuffer, outside).in("sampler_alloc"),
+		"a moved buffer":   applying("(i32.store (local.get $a) (i32.const 16))", "the data pointer changed"),
+		"more entries":     applying("(i32.store @size (i32.const -1))", "size grew"),
+		"no entries":       applying("(i32.store @size (i32.const 0))", "no candidate is left"),
+		"an invented id":   applying("(i32.store @data (i32.const 99999))", "token 99999 was not among"),
+		"a repeated id":    applying("(i32.store @data (i32.const 1))", "token 1 appears twice"),
+		"a lifted ban":     applying(unban, "token 3 was banned or cut, and came back"),
+		"NaN":              applying("(f32.store offset=4 @data (f32.const nan))", "is NaN"),
+		"infinity":         applying("(f32.store offset=4 @data (f32.const inf))", "is +Inf"),
+		"a false order":    applying("(i32.store @flags (i32.const 1))", "marked as sorted"),
+		"a wild selection": applying("(i32.store @selected (i32.const 99999))", "selected is 99999"),
+	}
+}
+
+// everyCallCases are plugins that loop, or recurse, in each call that the host can make.
+func everyCallCases() map[string]hostileCase {
+	const recursive = "(func $again (call $again))"
+	cases := map[string]hostileCase{}
+	add := func(g guest, call, limit string) {
+		cases[limit+" in "+call] = hostileCase{guest: g, call: call, kind: limit, message: limit + " limit"}
+	}
+	for _, way := range []struct{ body, limit, startLimit string }{
+		{body: endlessLoop, limit: "fuel", startLimit: "start_fuel"},
+		{body: "(call $again)", limit: "stack", startLimit: "stack"},
+	} {
+		add(guest{More: recursive + "(func $s " + way.body + ") (start $s)"}, "start function", way.startLimit)
+		add(guest{More: recursive + `(func (export "_initialize") ` + way.body + ")"}, "_initialize", way.startLimit)
+		for _, export := range []string{"name", "describe", "init"} {
+			add(guest{Bodies: bodies{export: way.body}, More: recursive}, "sampler_"+export, way.startLimit)
+		}
+		for _, export := range []string{"alloc", "apply", "accept", "clone", "reset"} {
+			add(guest{Bodies: bodies{export: way.body}, More: recursive}, "sampler_"+export, way.limit)
 		}
 	}
+	return cases
+}
+
+func hostileCases() map[string]hostileCase {
+	all := overLimitCases()
+	maps.Copy(all, costlyOperationCases())
+	maps.Copy(all, refusedCases())
+	maps.Copy(all, failureCases())
+	maps.Copy(all, badAnswerCases())
+	maps.Copy(all, everyCallCases())
 	return all
 }
 
+// serving returns options under which every plugin's path resolves to code.
 func serving(code []byte) manifest.Options {
 	return manifest.Options{
 		Resolve: func(context.Context, string) ([]byte, error) { return code, nil },
@@ -151,8 +274,8 @@ var someRows = func() (rows [][]float32) {
 	return rows
 }()
 
-// live takes a sequence through every call that a chain can make of a stage.
-func live(ctx context.Context, recipe *manifest.Recipe) (tokens []host.Token, skipped, err error) {
+// runSequence runs a sequence through every call that a chain can make of a stage.
+func runSequence(ctx context.Context, recipe *manifest.Recipe) (tokens []host.Token, skipped, err error) {
 	chain, err := recipe.NewChain(ctx, 7)
 	if err != nil {
 		return nil, nil, err
@@ -161,14 +284,19 @@ func live(ctx context.Context, recipe *manifest.Recipe) (tokens []host.Token, sk
 	var snapshot host.Snapshot
 	for _, row := range someRows {
 		token, err := chain.Sample(ctx, row)
-		err = cmp.Or(err, chain.Accept(ctx, token), chain.Snapshot(ctx, &snapshot))
 		if err != nil {
+			return nil, nil, err
+		}
+		if err := chain.Accept(ctx, token); err != nil {
+			return nil, nil, err
+		}
+		if err := chain.Snapshot(ctx, &snapshot); err != nil {
 			return nil, nil, err
 		}
 		tokens = append(tokens, token)
 	}
 	skipped = chain.Skipped()
-	err = chain.Reset(ctx)
+	err = chain.Reset(ctx) // ends any skip, but can cause one
 	return tokens, cmp.Or(skipped, chain.Skipped()), err
 }
 
@@ -177,53 +305,63 @@ const (
 	draw = "{native: dist}"
 )
 
-// The plugin has no name until the third of these returns.
-var startingCalls = []string{"start function", "_initialize", "sampler_name", "sampler_describe", "sampler_init"}
+var (
+	// callsBeforeName are made before the host knows the plugin's name.
+	callsBeforeName = []string{"start function", "_initialize", "sampler_name"}
+	// startingCalls are made as an instance starts, when no fault can be skipped.
+	startingCalls = slices.Concat(callsBeforeName, []string{"sampler_describe", "sampler_init"})
+)
 
 func TestMisbehavingPluginsAreStopped(t *testing.T) {
-	healthy := parse(t, "stages: [{wasm: h.wasm}, "+draw+"]", serving(testenv.Applying("(call $keep_top (i32.const 9))").Code(t)))
-	usual, _, err := live(t.Context(), healthy)
+	healthyCode := testenv.Applying("(call $keep_top (i32.const 9))").Code(t)
+	healthy := parse(t, "stages: [{wasm: h.wasm}, "+draw+"]", serving(healthyCode))
+	healthyTokens, _, err := runSequence(t.Context(), healthy)
 	require.NoError(t, err)
-	without, _, err := live(t.Context(), parse(t, "stages: ["+ban+", "+draw+"]", manifest.Options{}))
+	withoutPlugin, _, err := runSequence(t.Context(), parse(t, "stages: ["+ban+", "+draw+"]", manifest.Options{}))
 	require.NoError(t, err)
 
-	for name, m := range misdeeds() {
+	for name, test := range hostileCases() {
 		t.Run(name, func(t *testing.T) {
-			options := serving(testenv.Assemble(t, m.guest.Text(), "--no-check"))
-			try := func(onFault string) (tokens []host.Token, skipped, err error) {
-				text := fmt.Sprintf("stages: [%s, {wasm: m.wasm, on_fault: %s, limits: {%s}}, %s]", ban, onFault, cmp.Or(m.limits, modest), draw)
+			options := serving(testenv.Assemble(t, test.guest.Text(), "--no-check"))
+			run := func(onFault string) (tokens []host.Token, skipped, err error) {
+				text := fmt.Sprintf("stages: [%s, {wasm: m.wasm, on_fault: %s, limits: {%s}}, %s]",
+					ban, onFault, cmp.Or(test.limits, fuelLimits), draw)
 				recipe, err := manifest.Parse(t.Context(), "m.yaml", []byte(text), options)
 				if err != nil {
 					return nil, nil, err
 				}
 				defer recipe.Close()
-				return live(t.Context(), recipe)
+				return runSequence(t.Context(), recipe)
 			}
-			defer beside(t, func() {
-				tokens, _, err := live(t.Context(), healthy)
-				assert.Equal(t, usual, tokens, err)
-			})()
+			stop := repeatInBackground(t, func() {
+				tokens, _, err := runSequence(t.Context(), healthy)
+				assert.Equal(t, healthyTokens, tokens, err)
+			})
+			defer stop()
 
-			_, _, err := try("fail")
-			m.check(t, err)
-			if tokens, skipped, err := try("skip"); m.call == "" || slices.Contains(startingCalls, m.call) {
-				m.check(t, err)
-			} else {
-				require.NoError(t, err)
-				m.check(t, skipped)
-				assert.Equal(t, without, tokens)
+			_, _, err := run("fail")
+			test.check(t, err)
+
+			tokens, skipped, err := run("skip")
+			if test.call == "" || slices.Contains(startingCalls, test.call) {
+				test.check(t, err)
+				return
 			}
+			require.NoError(t, err)
+			test.check(t, skipped)
+			assert.Equal(t, withoutPlugin, tokens)
 		})
 	}
 }
 
-// beside does something again and again, and at least once, until stop.
-func beside(t *testing.T, do func()) (stop func()) {
+// repeatInBackground calls a function again and again, and at least once, until stop.
+func repeatInBackground(t *testing.T, do func()) (stop func()) {
 	t.Helper()
 	ctx, cancel := context.WithCancel(t.Context())
 	var done sync.WaitGroup
 	done.Go(func() {
-		for do(); ctx.Err() == nil; {
+		do()
+		for ctx.Err() == nil {
 			do()
 		}
 	})
@@ -233,16 +371,16 @@ func beside(t *testing.T, do func()) (stop func()) {
 	}
 }
 
-func (m misdeed) check(t *testing.T, err error) {
+func (h hostileCase) check(t *testing.T, err error) {
 	t.Helper()
-	require.ErrorContains(t, err, m.says)
+	require.ErrorContains(t, err, h.message)
 	assert.NotContains(t, err.Error(), "\n")
 	fault, isFault := errors.AsType[*wasm.Fault](err)
-	require.Equal(t, m.call != "", isFault, err)
+	require.Equal(t, h.call != "", isFault, err)
 	if isFault {
-		assert.Equal(t, m.call, fault.Call)
-		assert.Equal(t, m.kind, cmp.Or(fault.Limit, string(fault.Cause)))
+		assert.Equal(t, h.call, fault.Call)
+		assert.Equal(t, h.kind, cmp.Or(fault.Limit, string(fault.Cause)))
 		assert.Equal(t, fault.Limit != "", fault.Cause == wasm.OverLimit)
-		assert.Equal(t, !slices.Contains(startingCalls[:3], m.call), fault.Plugin == "test")
+		assert.Equal(t, !slices.Contains(callsBeforeName, h.call), fault.Plugin == "test")
 	}
 }

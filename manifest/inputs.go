@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// inputs are all that one load read, or failed to. Comparing content, and not times or file events,
-// treats alike a write in place, a rename and a flipped link.
+// inputs are the files that one load read, or failed to read. They are compared by content, and not by
+// time or file event, so that a write in place, a rename and a changed symbolic link all count alike.
 type inputs struct {
 	readers []func(context.Context) ([]byte, error)
 	digests []uint64
@@ -24,12 +24,13 @@ func digest(content []byte, err error) uint64 {
 
 func (in *inputs) read(ctx context.Context, reader func(context.Context) ([]byte, error)) ([]byte, error) {
 	content, err := reader(ctx)
-	in.readers, in.digests = append(in.readers, reader), append(in.digests, digest(content, err))
+	in.readers = append(in.readers, reader)
+	in.digests = append(in.digests, digest(content, err))
 	return content, err
 }
 
-// look reads them all again, and reports whether any has changed since the load.
-func (in *inputs) look(ctx context.Context) (digests []uint64, changed bool) {
+// reread reads the inputs again, and reports whether any has changed since the load.
+func (in *inputs) reread(ctx context.Context) (digests []uint64, changed bool) {
 	for _, reader := range in.readers {
 		digests = append(digests, digest(reader(ctx)))
 	}

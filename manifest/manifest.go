@@ -32,10 +32,10 @@ type Options struct {
 	// same, and a built-in stage where its parameters and the vocabulary are. Loading a Go plugin again
 	// takes a tenth of a second even from CacheDir.
 	Reuse []*Recipe
-	// Ceilings lower the limits that a manifest asks for, and the defaults. A field that is 0 has
-	// none, so give every field for manifests that you do not trust, as [wasm.DefaultLimits] does.
+	// Ceilings lower the limits that a manifest asks for, and the defaults. A field that is 0 sets no
+	// ceiling, so for manifests that you do not trust set every field, as [wasm.DefaultLimits] does.
 	Ceilings wasm.Limits
-	// MaxStages, if not 0, lowers the limit on their number.
+	// MaxStages, if not 0, lowers the limit on the number of stages.
 	MaxStages int
 	// Precompile is as in [wasm.Options].
 	Precompile func(ctx context.Context, code []byte, options wasm.Options) error
@@ -47,21 +47,21 @@ type Options struct {
 	// Pull, if set, fetches oci:// references in place of Resolve. It gets the stage's sha256, if it
 	// has one, and the module_size limit. The signature is nil if there is none.
 	Pull func(ctx context.Context, reference, sha256 string, limit int64) (code, signature []byte, err error)
-	// Verify, if set, must pass each module that is not bundled before it is compiled. The signature
-	// of one that is not pulled is what its reference with ".minisig" added resolves to, or nil.
+	// Verify, if set, must accept each module that is not bundled before it is compiled. Unless the
+	// module was pulled, its signature is read from its reference plus ".minisig", and is nil if absent.
 	Verify func(code, signature []byte) error
 	// Extism compiles Extism plugins, for stages that say `trusted: true`. Set it to extism.Compile
 	// only for manifests that you trust, since such a plugin can hang the host.
 	Extism func(ctx context.Context, code []byte, options wasm.Options) (wasm.Plugin, error)
 }
 
-// A Stage is one of the caller's own, for a manifest to name.
+// A Stage is a stage that the caller defines in Go, and that a manifest can name.
 type Stage struct {
-	// Prepare is called once for each use of the stage in a manifest. Its factory gets a seed of the
-	// stage's own, for [host.NewRandom].
+	// Prepare is called once for each use of the stage in a manifest. The factory gets a seed that is
+	// particular to that use, to pass to [host.NewRandom].
 	Prepare func(ctx context.Context, params host.Params, env host.Env) (host.Factory, error)
-	// Params is an optional JSON Schema, by which parameters are validated and given their
-	// defaults first, as a plugin's are.
+	// Params is an optional JSON Schema. If it is set, parameters are validated and given their
+	// defaults before Prepare sees them, as a plugin's are.
 	Params json.RawMessage
 	// Selects is set if the stage chooses the token.
 	Selects bool

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -30,18 +31,23 @@ func parse(t *testing.T, text string, options manifest.Options) *manifest.Recipe
 	return recipe
 }
 
-// picks reports failure with assert, so that any goroutine can call it.
+// picks returns 40 tokens from one row. It reports failure with assert, so that any goroutine can call it.
 func picks(t *testing.T, recipe *manifest.Recipe, seed int64) (tokens []host.Token) {
 	t.Helper()
 	chain, err := recipe.NewChain(t.Context(), seed)
-	for err == nil && len(tokens) < 40 {
-		var token host.Token
-		token, err = chain.Sample(t.Context(), []float32{2, 3, 2.5, 2.2, 1})
+	if err != nil {
+		assert.Fail(t, "the chain was not made", err)
+		return nil
+	}
+	for range 40 {
+		token, err := chain.Sample(t.Context(), []float32{2, 3, 2.5, 2.2, 1})
+		if err != nil {
+			assert.Fail(t, "a sample failed", err)
+			break
+		}
 		tokens = append(tokens, token)
 	}
-	if assert.NoError(t, err) {
-		assert.NoError(t, chain.Close())
-	}
+	assert.NoError(t, chain.Close())
 	return tokens
 }
 
@@ -58,8 +64,9 @@ stages:
 func TestSpellingsOfOneManifest(t *testing.T) {
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	require.NoError(t, err)
-	json := "{\n\t\"seed\": 7.0,\n\t\"stages\": [\n\t\t{\"native\": \"logit_bias\", \"params\": {\"bias\": {\"1\": false}}},\n" +
-		"\t\t{\"native\": \"top_k\", \"params\": {\"k\": 3.0}}, {\"native\": \"dist\", \"params\": null}]}"
+	json := "{\n\t\"seed\": 7.0,\n\t\"stages\": [\n" +
+		"\t\t" + `{"native": "logit_bias", "params": {"bias": {"1": false}}},` + "\n" +
+		"\t\t" + `{"native": "top_k", "params": {"k": 3.0}}, {"native": "dist", "params": null}]}`
 	want := picks(t, parse(t, clean, manifest.Options{}), 7)
 	require.ElementsMatch(t, []host.Token{0, 2, 3}, distinct(want))
 	for name, text := range map[string]string{
@@ -76,33 +83,33 @@ func TestSpellingsOfOneManifest(t *testing.T) {
 	}
 }
 
-func distinct(tokens []host.Token) (list []host.Token) {
-	seen := map[host.Token]bool{}
-	for _, token := range tokens {
-		if !seen[token] {
-			list, seen[token] = append(list, token), true
-		}
-	}
-	return list
+func distinct(tokens []host.Token) []host.Token {
+	return slices.Compact(slices.Sorted(slices.Values(tokens)))
 }
 
 func TestValuesReachAStageAsWritten(t *testing.T) {
 	for text, want := range map[string]any{
-		`040`: 40.0, `1e-3`: 0.001, `no`: "no", `2026-01-01`: "2026-01-01", `[1, true]`: []any{1.0, true}, `"\ud83d\ude00\/"`: "😀/",
+		`040`:              40.0,
+		`1e-3`:             0.001,
+		`no`:               "no",
+		`2026-01-01`:       "2026-01-01",
+		`[1, true]`:        []any{1.0, true},
+		`"\ud83d\ude00\/"`: "😀/",
 	} {
 		var got any
-		parse(t, `{"stages": [{"native": "mine", "params": {"x": `+text+`}}]}`, manifest.Options{
-			Stages: map[string]manifest.Stage{"mine": {Prepare: func(_ context.Context, params host.Params, env host.Env) (host.Factory, error) {
-				got = params["x"]
-				return native.Prepare("greedy", nil, env)
-			}}},
-		})
+		prepare := func(_ context.Context, params host.Params, env host.Env) (host.Factory, error) {
+			got = params["x"]
+			return native.Prepare("greedy", nil, env)
+		}
+		options := manifest.Options{Stages: map[string]manifest.Stage{"mine": {Prepare: prepare}}}
+		parse(t, `{"stages": [{"native": "mine", "params": {"x": `+text+`}}]}`, options)
 		assert.Equal(t, want, got)
 	}
 }
 
 func TestTheCallersOwnStageIsValidatedByItsSchema(t *testing.T) {
-	_, err := manifest.Parse(t.Context(), "m.yaml", []byte("stages:\n- native: mine\n  params: {gian: 1}"), manifest.Options{
+	const text = "stages:\n- native: mine\n  params: {gian: 1}"
+	_, err := manifest.Parse(t.Context(), "m.yaml", []byte(text), manifest.Options{
 		Stages: map[string]manifest.Stage{"mine": {
 			Params:  []byte(`{"properties": {"gain": {}}}`),
 			Prepare: func(context.Context, host.Params, host.Env) (host.Factory, error) { return nil, nil },
@@ -111,7 +118,8 @@ func TestTheCallersOwnStageIsValidatedByItsSchema(t *testing.T) {
 	require.EqualError(t, err, `m.yaml:3: mine: unknown parameter "gian"; did you mean "gain"?`)
 }
 
-func laughs() string {
+// billionLaughs returns a short manifest whose aliases expand exponentially.
+func billionLaughs() string {
 	text := "stages:\n- native: dist\n  params:\n    l0: &l0 [1, 1, 1, 1, 1, 1, 1, 1, 1]\n"
 	for i := 1; i < 12; i++ {
 		text += fmt.Sprintf("    l%d: &l%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*l%d, ", i-1), 9))
@@ -119,45 +127,62 @@ func laughs() string {
 	return text
 }
 
-var mistakes = map[string]string{
-	"":                                                               "m.yaml: the manifest is empty",
-	"stages: [\n":                                                    "m.yaml:1: not valid YAML or JSON",
-	"stages:\n\t- native: dist":                                      `m.yaml:2: not valid YAML or JSON: found character that cannot start any token, on or after that line, which has a "\t"`,
-	"- native: dist":                                                 "m.yaml:1: a manifest must be a map",
-	"version: 2\nstages: [{native: dist}]":                           `m.yaml:1: version "2" is not supported`,
-	"seed: 1\nstagse: []":                                            `m.yaml:2: unknown key "stagse"; did you mean "stages"?`,
-	"seed: 1\nseed: 2":                                               `m.yaml:2: key "seed" is already set on line 1`,
-	"seed: 18446744073709551616":                                     "m.yaml:1: seed must be a whole number",
-	"seed: 1\nstages: []":                                            "m.yaml:2: stages must be a list of at least one",
-	"stages: [{native: dist}]\n---\nseed: 1":                         "m.yaml:2: a second document",
-	"stages:\n- dist":                                                "m.yaml:2: a stage must be a map",
-	"stages:\n- {native: dist, wasm: xtc}":                           "m.yaml:2: a stage needs exactly one",
-	"stages:\n- native: Top_K":                                       `m.yaml:2: unknown stage "Top_K"; did you mean "top_k"?`,
-	"stages:\n- wasm: xct":                                           `m.yaml:2: unknown bundled plugin "xct"; did you mean "xtc"?`,
-	"stages:\n- wasm: ./absent.wasm":                                 "m.yaml:2: ./absent.wasm: no such file",
-	"stages:\n- wasm: ./manifest.go":                                 "m.yaml:2: ./manifest.go: not a WebAssembly module",
-	"stages:\n- wasm: oci://example.test/x":                          "m.yaml:2: oci://example.test/x: this host does not pull from registries",
-	"stages:\n- native: top_k\n  k: 3":                               `m.yaml:3: unknown key "k"`,
-	"stages:\n- native: dist\n  sha256: 1":                           "m.yaml:3: sha256 applies only to a wasm stage",
-	"stages:\n- wasm: xtc\n  sha256: abc":                            "m.yaml:3: sha256 must be 64 hexadecimal digits",
-	"stages:\n- wasm: xtc\n  on_fault: ignore":                       `m.yaml:3: on_fault must be fail or skip`,
-	"stages:\n- wasm: mirostat\n  on_fault: skip":                    "m.yaml:3: mirostat: on_fault cannot be skip on the stage that selects",
-	"stages:\n- wasm: xtc\n  limits: {feul: 1}":                      `m.yaml:3: unknown limit "feul"; did you mean "fuel"?`,
-	"stages:\n- wasm: xtc\n  limits: {timeout: 50}":                  "m.yaml:3: timeout must be a time, such as 50ms",
-	"stages:\n- wasm: xtc\n  limits: {fuel: 0}":                      "m.yaml:3: fuel must be a whole number",
-	"stages:\n- wasm: xtc\n  limits: {memory: 32}":                   "m.yaml:3: memory must be at least 64KiB",
-	"stages:\n- native: top_p\n  params:\n    min_keep: 1\n    p: 2": `m.yaml:5: top_p: parameter "p" must be a number from 0 to 1`,
-	"stages:\n- native: logit_bias\n  params:\n    bias:\n      1: 1\n      9: 1": `m.yaml:6: logit_bias: parameter "bias.9" is not valid`,
-	"stages:\n- {native: penalties, params: {ignore_eos: true}}\n- native: dits":  `m.yaml:3: unknown stage "dits"`,
-	"stages:\n- native: dist\n  params: &self {x: *self}":                         "nested more than 32 deep",
-	"stages:\n" + strings.Repeat("- native: dist\n", 257):                         "over the limit of 256",
-	laughs(): "the manifest expands to more than",
+// mistakes are manifests, each with a part of the error that it must give.
+var mistakes = []struct{ text, want string }{
+	{"", "m.yaml: the manifest is empty"},
+	{"stages: [\n", "m.yaml:1: not valid YAML or JSON"},
+	{
+		"stages:\n\t- native: dist",
+		"m.yaml:2: not valid YAML or JSON: found character that cannot start any token, " +
+			`on or after that line, which has a "\t"`,
+	},
+	{"- native: dist", "m.yaml:1: a manifest must be a map"},
+	{"version: 2\nstages: [{native: dist}]", `m.yaml:1: version "2" is not supported`},
+	{"seed: 1\nstagse: []", `m.yaml:2: unknown key "stagse"; did you mean "stages"?`},
+	{"seed: 1\nseed: 2", `m.yaml:2: key "seed" is already set on line 1`},
+	{"seed: 18446744073709551616", "m.yaml:1: seed must be a whole number"},
+	{"seed: 1\nstages: []", "m.yaml:2: stages must be a list of at least one"},
+	{"stages: [{native: dist}]\n---\nseed: 1", "m.yaml:2: a second document"},
+	{"stages:\n- dist", "m.yaml:2: a stage must be a map"},
+	{"stages:\n- {native: dist, wasm: xtc}", "m.yaml:2: a stage needs exactly one"},
+	{"stages:\n- native: Top_K", `m.yaml:2: unknown stage "Top_K"; did you mean "top_k"?`},
+	{"stages:\n- wasm: xct", `m.yaml:2: unknown bundled plugin "xct"; did you mean "xtc"?`},
+	{"stages:\n- wasm: ./absent.wasm", "m.yaml:2: ./absent.wasm: no such file"},
+	{"stages:\n- wasm: ./manifest.go", "m.yaml:2: ./manifest.go: not a WebAssembly module"},
+	{
+		"stages:\n- wasm: oci://example.test/x",
+		"m.yaml:2: oci://example.test/x: this host does not pull from registries",
+	},
+	{"stages:\n- native: top_k\n  k: 3", `m.yaml:3: unknown key "k"`},
+	{"stages:\n- native: dist\n  sha256: 1", "m.yaml:3: sha256 applies only to a wasm stage"},
+	{"stages:\n- wasm: xtc\n  sha256: abc", "m.yaml:3: sha256 must be 64 hexadecimal digits"},
+	{"stages:\n- wasm: xtc\n  on_fault: ignore", `m.yaml:3: on_fault must be fail or skip`},
+	{
+		"stages:\n- wasm: mirostat\n  on_fault: skip",
+		"m.yaml:3: mirostat: on_fault cannot be skip on the stage that selects",
+	},
+	{"stages:\n- wasm: xtc\n  limits: {feul: 1}", `m.yaml:3: unknown limit "feul"; did you mean "fuel"?`},
+	{"stages:\n- wasm: xtc\n  limits: {timeout: 50}", "m.yaml:3: timeout must be a time, such as 50ms"},
+	{"stages:\n- wasm: xtc\n  limits: {fuel: 0}", "m.yaml:3: fuel must be a whole number"},
+	{"stages:\n- wasm: xtc\n  limits: {memory: 32}", "m.yaml:3: memory must be at least 64KiB"},
+	{
+		"stages:\n- native: top_p\n  params:\n    min_keep: 1\n    p: 2",
+		`m.yaml:5: top_p: parameter "p" must be a number from 0 to 1`,
+	},
+	{
+		"stages:\n- native: logit_bias\n  params:\n    bias:\n      1: 1\n      9: 1",
+		`m.yaml:6: logit_bias: parameter "bias.9" is not valid`,
+	},
+	{"stages:\n- {native: penalties, params: {ignore_eos: true}}\n- native: dits", `m.yaml:3: unknown stage "dits"`},
+	{"stages:\n- native: dist\n  params: &self {x: *self}", "nested more than 32 deep"},
+	{"stages:\n" + strings.Repeat("- native: dist\n", 257), "over the limit of 256"},
+	{billionLaughs(), "the manifest expands to more than"},
 }
 
 func TestMistakesAreReportedWithTheirLine(t *testing.T) {
-	for text, want := range mistakes {
-		_, err := manifest.Parse(t.Context(), "m.yaml", []byte(text), manifest.Options{VocabSize: 5})
-		require.ErrorContains(t, err, want)
+	for _, mistake := range mistakes {
+		_, err := manifest.Parse(t.Context(), "m.yaml", []byte(mistake.text), manifest.Options{VocabSize: 5})
+		require.ErrorContains(t, err, mistake.want)
 		assert.NotContains(t, err.Error(), "\n")
 	}
 	_, err := manifest.Load(t.Context(), testenv.File(t, "big.yaml", make([]byte, 9<<20)), manifest.Options{})
@@ -166,9 +191,12 @@ func TestMistakesAreReportedWithTheirLine(t *testing.T) {
 
 func TestCheckSelects(t *testing.T) {
 	for stages, selects := range map[string]bool{
-		"{native: top_k}": false, "{native: softmax}": false, "{native: dist}, {native: min_p}": false,
+		"{native: top_k}":                 false,
+		"{native: softmax}":               false,
+		"{native: dist}, {native: min_p}": false,
 		"{native: dist}, {wasm: xtc, params: {probability: 0.1}}": false,
-		"{native: min_p}, {native: mirostat}":                     true, "{native: greedy}, {native: softmax}": true,
+		"{native: min_p}, {native: mirostat}":                     true,
+		"{native: greedy}, {native: softmax}":                     true,
 	} {
 		err := parse(t, "stages: ["+stages+"]", manifest.Options{}).CheckSelects()
 		if selects {
@@ -189,7 +217,8 @@ func TestPlugins(t *testing.T) {
 	want := picks(t, parse(t, withXTC("native: xtc"), options), 5)
 
 	t.Run("a path is relative to the manifest, and can be pinned", func(t *testing.T) {
-		path := testenv.File(t, "m.yaml", withXTC(fmt.Sprintf("wasm: mine.wasm, sha256: %X, limits: {memory: 32MiB}", sha256.Sum256(code))))
+		stage := fmt.Sprintf("wasm: mine.wasm, sha256: %X, limits: {memory: 32MiB}", sha256.Sum256(code))
+		path := testenv.File(t, "m.yaml", withXTC(stage))
 		plugin := filepath.Join(filepath.Dir(path), "mine.wasm")
 		require.NoError(t, os.WriteFile(plugin, code, 0o644))
 		recipe, err := manifest.Load(t.Context(), path, options)
@@ -233,12 +262,15 @@ func TestPlugins(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	f.Add(clean)
-	for text := range mistakes {
-		if len(text) < 200 {
-			f.Add(text)
+	for _, mistake := range mistakes {
+		if len(mistake.text) < 200 {
+			f.Add(mistake.text)
 		}
 	}
-	options := manifest.Options{Resolve: func(context.Context, string) ([]byte, error) { return nil, os.ErrNotExist }, CacheDir: f.TempDir()}
+	options := manifest.Options{
+		Resolve:  func(context.Context, string) ([]byte, error) { return nil, os.ErrNotExist },
+		CacheDir: f.TempDir(),
+	}
 	f.Fuzz(func(t *testing.T, text string) {
 		recipe, err := manifest.Parse(t.Context(), "m.yaml", []byte(text), options)
 		if err != nil {
@@ -249,7 +281,8 @@ func FuzzParse(f *testing.F) {
 		chain, err := recipe.NewChain(t.Context(), 1)
 		require.NoError(t, err)
 		defer chain.Close()
-		if token, err := chain.Sample(t.Context(), []float32{1, 3, 2, 0}); err == nil {
+		token, err := chain.Sample(t.Context(), []float32{1, 3, 2, 0})
+		if err == nil {
 			require.Contains(t, []host.Token{0, 1, 2, 3}, token)
 		}
 	})
@@ -257,20 +290,20 @@ func FuzzParse(f *testing.F) {
 
 func TestReuseSharesMachineCodeWithOpenRecipes(t *testing.T) {
 	compiles := 0
-	parse := func(stage string, reuse ...*manifest.Recipe) *manifest.Recipe {
-		recipe, err := manifest.Parse(t.Context(), "m", []byte("stages: ["+stage+", {native: greedy}]"), manifest.Options{
-			Reuse: reuse, Precompile: func(context.Context, []byte, wasm.Options) error { compiles++; return nil },
-		})
-		require.NoError(t, err)
-		t.Cleanup(func() { recipe.Close() })
-		return recipe
+	countCompile := func(context.Context, []byte, wasm.Options) error {
+		compiles++
+		return nil
 	}
-	first := parse("{wasm: min_p}")
-	second := parse("{wasm: min_p, params: {p: 0.5}}", nil, first)
+	build := func(stage string, reuse ...*manifest.Recipe) *manifest.Recipe {
+		options := manifest.Options{Reuse: reuse, Precompile: countCompile}
+		return parse(t, "stages: ["+stage+", {native: greedy}]", options)
+	}
+	first := build("{wasm: min_p}")
+	second := build("{wasm: min_p, params: {p: 0.5}}", nil, first)
 	assert.Equal(t, 1, compiles)
-	parse("{wasm: min_p, limits: {fuel: 1e8}}", first)
+	build("{wasm: min_p, limits: {fuel: 1e8}}", first)
 	require.NoError(t, first.Close())
-	parse("{wasm: min_p}", first)
+	build("{wasm: min_p}", first)
 	assert.Equal(t, 3, compiles)
 	chain, err := second.NewChain(t.Context(), 1)
 	require.NoError(t, err)

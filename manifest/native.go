@@ -45,15 +45,15 @@ func (b *builder) unknownNative(name string) error {
 	return unknownStageError{errors.New(suggest.Unknown("stage", name, known))}
 }
 
-// findFactory looks for the same built-in stage among the recipes to reuse. That spares compiling a
-// grammar or scanning the vocabulary again.
+// findFactory looks for the same built-in stage among the recipes to reuse, to avoid compiling a
+// grammar or scanning the vocabulary again. It returns nil if there is none.
 func (b *builder) findFactory(stage prepared) host.Factory {
 	for _, other := range b.options.Reuse {
 		if other == nil || !isSameModel(other.env, b.recipe.env) {
 			continue
 		}
 		for _, candidate := range other.stages {
-			if candidate.identity == stage.identity && !candidate.isCallers {
+			if candidate.identity == stage.identity && !candidate.isCustom {
 				return candidate.factory
 			}
 		}
@@ -68,14 +68,15 @@ func isSameModel(a, b host.Env) bool {
 	return a.Vocab == b.Vocab && a.VocabSize == b.VocabSize && a.ContextSize == b.ContextSize
 }
 
-func (b *builder) prepareCallers(ctx context.Context, spec StageSpec, own Stage) (prepared, error) {
-	if own.Prepare == nil {
+// prepareCustom prepares one of [Options.Stages].
+func (b *builder) prepareCustom(ctx context.Context, spec StageSpec, custom Stage) (prepared, error) {
+	if custom.Prepare == nil {
 		return prepared{}, errors.New("its Prepare function is nil")
 	}
 	var schema *params.Schema
-	if own.Params != nil {
+	if custom.Params != nil {
 		var err error
-		schema, err = params.Parse(own.Params)
+		schema, err = params.Parse(custom.Params)
 		if err != nil {
 			return prepared{}, fmt.Errorf("its schema is not valid: %w", err)
 		}
@@ -84,14 +85,15 @@ func (b *builder) prepareCallers(ctx context.Context, spec StageSpec, own Stage)
 	if err != nil {
 		return prepared{}, err
 	}
-	traits := host.Traits{Selects: own.Selects, KeepsSelection: !own.Selects} // it may only watch
+	// A stage that does not select may only observe, so it is allowed to follow the selection.
+	traits := host.Traits{Selects: custom.Selects, KeepsSelection: !custom.Selects}
 	stage := prepared{
-		Resolved:  Resolved{StageSpec: spec, Kind: spec.Native, Traits: traits, Schema: own.Params},
-		isCallers: true,
+		Resolved: Resolved{StageSpec: spec, Kind: spec.Native, Traits: traits, Schema: custom.Params},
+		isCustom: true,
 	}
 	if err := stage.setParams(spec.Params); err != nil {
 		return prepared{}, err
 	}
-	stage.factory, err = own.Prepare(ctx, values, b.recipe.env)
+	stage.factory, err = custom.Prepare(ctx, values, b.recipe.env)
 	return stage, err
 }

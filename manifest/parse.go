@@ -11,8 +11,8 @@ import (
 	"github.com/wasmsample/wasmsample/internal/yamldoc"
 )
 
-// ParseSpec reads the text of a manifest, and checks its shape. The path names it in errors, and is
-// what its own paths are relative to.
+// ParseSpec reads the text of a manifest, and checks its shape. The path names the manifest in errors,
+// and the paths in the manifest are relative to it.
 func ParseSpec(path string, text []byte) (*Spec, error) {
 	p := parser{&yamldoc.Source{Path: path, Kind: "manifest"}}
 	spec, err := p.parseSpec(text)
@@ -50,7 +50,7 @@ func (m *mapSource) keyLine(path ...string) int {
 	switch {
 	case m == nil:
 		return 0
-	case len(path) > 1 && m.has(path[0]): // through the value, which a `<<` may have merged in
+	case len(path) > 1 && m.has(path[0]): // start from the value, since a `<<` may have merged its key in
 		return yamldoc.Locate(m.values[path[0]], path[1:]).Line
 	}
 	return yamldoc.Locate(m.node, path).Line
@@ -63,7 +63,8 @@ func (p parser) parseSpec(text []byte) (*Spec, error) {
 	if err != nil {
 		return nil, err
 	}
-	values, err := p.Fields(root, "a manifest", "version", "seed", "locked", "stages", "hidden", "hidden_in", "$schema")
+	keys := []string{"version", "seed", "locked", "stages", "hidden", "hidden_in", "$schema"}
+	values, err := p.Fields(root, "a manifest", keys...)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +109,11 @@ func (p parser) parseSeed(node *yaml.Node) (*int64, error) {
 }
 
 func (p parser) parseFlag(node *yaml.Node, key string) (isSet bool, err error) {
-	if node != nil && (node.ShortTag() != "!!bool" || node.Decode(&isSet) != nil) {
+	if node == nil {
+		return false, nil
+	}
+	err = node.Decode(&isSet)
+	if err != nil || node.ShortTag() != "!!bool" {
 		return false, p.ErrorAt(node, "%s must be true or false, but is %.20q", key, node.Value)
 	}
 	return isSet, nil
@@ -210,11 +215,14 @@ func (p parser) parsePlugin(stage *StageSpec) (err error) {
 		return err
 	}
 	limits, err := p.Entries(values["limits"], "limits", 0)
+	if err != nil {
+		return err
+	}
 	stage.Limits = map[string]string{}
 	for _, limit := range limits {
 		stage.Limits[limit.Key.Value] = limit.Value.Value
 	}
-	return err
+	return nil
 }
 
 func (p parser) parseParams(nativeName string, node *yaml.Node) (host.Params, error) {

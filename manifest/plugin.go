@@ -36,7 +36,7 @@ func (b *builder) preparePlugin(ctx context.Context, spec StageSpec) (prepared, 
 		return prepared{}, err
 	}
 	key := moduleKey{fmt.Sprintf("%x", sha256.Sum256(code)), limits}
-	if int64(len(code)) <= limits.ModuleSize { // a longer one was not read whole, and compiling refuses it
+	if int64(len(code)) <= limits.ModuleSize { // a longer module was not read whole, and compiling refuses it
 		if err := b.checkOrigin(spec, key.sha256, code, signature); err != nil {
 			return prepared{}, err
 		}
@@ -47,7 +47,7 @@ func (b *builder) preparePlugin(ctx context.Context, spec StageSpec) (prepared, 
 	return b.prepareModule(ctx, spec, key, code)
 }
 
-// prepareModule needs no code for a module of the recipe that is being composed on.
+// prepareModule prepares a plugin's stage. code may be nil if the base recipe has the module.
 func (b *builder) prepareModule(ctx context.Context, spec StageSpec, key moduleKey, code []byte) (prepared, error) {
 	module, err := b.module(ctx, key, code)
 	if err != nil {
@@ -76,17 +76,19 @@ func (b *builder) prepareModule(ctx context.Context, spec StageSpec, key moduleK
 	if skips {
 		stage.factory = skipping(stage.factory, b.options.Logger)
 	}
-	// Only now, since the module's own errors are those that keep a secret parameter hidden.
+	// This comes after Prepare, because its errors hide secret parameters and those of setParams do not.
 	return stage, stage.setParams(spec.Params)
 }
 
-// pluginTraits gives a plugin the traits of its native twin, but for those that it declares itself.
+// pluginTraits returns the traits of the native stage that has the plugin's name, overridden by those
+// that the plugin declares.
 func pluginTraits(description wasm.Description, isBundled bool) host.Traits {
-	twin, _ := native.Describe(description.Name) // with no twin, it has none
+	twin, _ := native.Describe(description.Name) // the zero value if there is no such stage
 	traits := twin.Traits
 	traits.Selects = description.Selects != nil && *description.Selects
 	traits.Rewinds = description.Rewind > 0
-	traits.KeepsSelection = !traits.Selects && (!isBundled || traits.Rewinds) // an unknown one may only watch
+	// A third party's plugin may only observe, so it is allowed to follow the selection.
+	traits.KeepsSelection = !traits.Selects && (!isBundled || traits.Rewinds)
 	return traits
 }
 
@@ -103,6 +105,7 @@ func (b *builder) checkOrigin(spec StageSpec, digest string, code, signature []b
 func (b *builder) checkExtism(spec StageSpec, asked wasm.Limits, code []byte) error {
 	switch {
 	case !contract.IsExtism(code):
+		return nil
 	case b.options.Extism == nil:
 		return errors.New(contract.WhyTrust + "; this host runs none")
 	case !spec.Trusted:
@@ -114,6 +117,7 @@ func (b *builder) checkExtism(spec StageSpec, asked wasm.Limits, code []byte) er
 	return nil
 }
 
+// module returns the machine code for a key. It compiles the code only if no recipe at hand has it.
 func (b *builder) module(ctx context.Context, key moduleKey, code []byte) (wasm.Plugin, error) {
 	if module := b.recipe.modules[key]; module != nil {
 		return module, nil
@@ -122,8 +126,9 @@ func (b *builder) module(ctx context.Context, key moduleKey, code []byte) (wasm.
 		b.recipe.modules[key] = shared
 		return shared, nil
 	}
+	// An Extism plugin cannot be shared. It is used directly, since the base stays open as long as this recipe.
 	for base := b.recipe.base; base != nil; base = base.base {
-		if module := base.modules[key]; module != nil { // an Extism plugin cannot be shared, but the base stays open
+		if module := base.modules[key]; module != nil {
 			return module, nil
 		}
 	}
@@ -148,7 +153,7 @@ func (b *builder) compile(ctx context.Context, limits wasm.Limits, code []byte) 
 	return wasm.Compile(ctx, code, options)
 }
 
-// shareModule returns nil if no open recipe among those to reuse has that machine code.
+// shareModule returns a new reference to machine code that a recipe to reuse has, or nil if no open one does.
 func (b *builder) shareModule(key moduleKey) *wasm.Module {
 	for _, other := range b.options.Reuse {
 		for ; other != nil; other = other.base {
@@ -156,7 +161,8 @@ func (b *builder) shareModule(key moduleKey) *wasm.Module {
 			if !ok {
 				continue
 			}
-			if shared, err := module.Share(); err == nil { // it fails once that recipe is closed
+			shared, err := module.Share() // fails once that recipe is closed
+			if err == nil {
 				return shared
 			}
 		}

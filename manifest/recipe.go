@@ -14,7 +14,7 @@ import (
 	"github.com/wasmsample/wasmsample/internal/params"
 )
 
-// A Recipe is a [Spec] whose stages are ready to be made. It is immutable, and safe for concurrent use.
+// A Recipe is a compiled [Spec], from which chains are made. It is immutable, and safe for concurrent use.
 type Recipe struct {
 	path    string
 	seed    int64
@@ -30,7 +30,7 @@ type Recipe struct {
 	base    *Recipe
 	ignored []Override
 
-	// users counts its owner, until Close, and each recipe or watcher that needs its modules.
+	// users counts references: the owner's, until Close, and one for each recipe or watcher that needs the modules.
 	users    atomic.Int64
 	isClosed atomic.Bool
 }
@@ -54,8 +54,10 @@ func (r *Recipe) NewChain(ctx context.Context, seed int64) (*host.Chain, error) 
 	return chain, nil
 }
 
-// occurrences numbers the stages of each name from 0, but for those whose numbers are fixed, by index.
-// [host.Chain.Add] would number them too, but not a caller's stage, nor one that comes before a fixed one.
+// occurrences numbers the stages of each kind from 0, which tells their random streams apart. fixed maps
+// the index of a stage to a number that it must keep.
+//
+// [host.Chain.Add] numbers stages too, but it cannot number a custom stage, or leave room for a fixed number.
 func (r *Recipe) occurrences(fixed map[int]int) []int {
 	taken := map[host.Stream]bool{}
 	for i, occurrence := range fixed {
@@ -76,7 +78,8 @@ func (r *Recipe) occurrences(fixed map[int]int) []int {
 
 // Close frees the plugins' machine code, once the chains and the composed recipes that use it are closed too.
 func (r *Recipe) Close() error {
-	if r.isClosed.Swap(true) {
+	wasClosed := r.isClosed.Swap(true)
+	if wasClosed {
 		return nil
 	}
 	return r.release()
@@ -93,14 +96,19 @@ func (r *Recipe) retain() bool {
 }
 
 func (r *Recipe) release() error {
-	if r == nil || r.users.Add(-1) > 0 {
+	if r == nil {
+		return nil
+	}
+	users := r.users.Add(-1)
+	if users > 0 {
 		return nil
 	}
 	var errs []error
 	for _, module := range r.modules {
 		errs = append(errs, module.Close())
 	}
-	return errors.Join(append(errs, r.base.release())...)
+	errs = append(errs, r.base.release())
+	return errors.Join(errs...)
 }
 
 // A Resolved stage has been looked up. Its plugin is pinned, and its grammar's file has been read.
@@ -109,13 +117,13 @@ type Resolved struct {
 	// Kind is the name of a native stage, or the name that a plugin gives itself.
 	Kind string
 	host.Traits
-	// Schema is that of the parameters, or nil.
+	// Schema is the JSON Schema of the parameters, or nil.
 	Schema json.RawMessage
 	// CacheBytes is as in native.Description.
 	CacheBytes int64
 }
 
-// Stages describes the recipe's stages. What they refer to is the recipe's own, and must not be changed.
+// Stages describes the recipe's stages. Their maps and slices belong to the recipe, and must not be changed.
 func (r *Recipe) Stages() []Resolved {
 	stages := make([]Resolved, len(r.stages))
 	for i, stage := range r.stages {
@@ -124,8 +132,8 @@ func (r *Recipe) Stages() []Resolved {
 	return stages
 }
 
-// Spec returns the recipe as a spec that can be stored. Its plugins are pinned, its grammars are in it
-// and its defaults are filled in, so it does the same whatever those later become.
+// Spec returns the recipe as a spec that can be stored. Its plugins are pinned, its grammars are inlined
+// and its defaults are filled in, so a later change to any of those does not change what it does.
 func (r *Recipe) Spec() (*Spec, error) {
 	spec := &Spec{Path: r.path, Locked: r.locked}
 	if r.seed != host.RandomSeed {

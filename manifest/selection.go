@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/wasmsample/wasmsample/host"
 )
@@ -12,17 +13,19 @@ var errSkipsSelection = errors.New("on_fault cannot be skip on the stage that se
 // selection. Such a manifest still loads, since its chain can be a stage of another.
 func (r *Recipe) CheckSelects() error { return r.noSelection }
 
-// checkSelection notes whether the chain ends with a selection, and refuses one that would lose
-// it if a stage were skipped.
+// checkSelection records whether the chain ends with a selection. It refuses a chain that would lose
+// its selection if a stage were skipped.
 func (r *Recipe) checkSelection() error {
 	var skippableSelector *StageSpec
 	for i, stage := range r.stages {
 		canSelect := stage.Selects || stage.maySelect
 		switch {
 		case canSelect && stage.OnFault != OnFaultSkip:
-			r.noSelection, skippableSelector = nil, nil
+			r.noSelection = nil
+			skippableSelector = nil
 		case canSelect && (r.noSelection != nil || i == 0):
-			r.noSelection, skippableSelector = nil, &stage.StageSpec
+			r.noSelection = nil
+			skippableSelector = &stage.StageSpec
 		case !canSelect && (!stage.KeepsSelection || i == 0):
 			r.noSelection = &Error{Path: r.path, Line: stage.line(), Err: host.ErrNoSelection}
 			skippableSelector = nil
@@ -34,12 +37,12 @@ func (r *Recipe) checkSelection() error {
 	return nil
 }
 
-// selectorIndex returns the index of the stage whose selection stands, or the number of stages if
-// there is none. Stages that only watch, such as ban_phrases, may follow it.
+// selectorIndex returns the index of the stage that makes the final selection, or the number of stages
+// if there is none. Stages that only observe, such as ban_phrases, may follow it.
 func selectorIndex(stages []prepared) int {
-	undeclared := len(stages)
-	for i := len(stages) - 1; i >= 0; i-- {
-		switch stage := stages[i]; {
+	undeclared := len(stages) // the last plugin that does not say whether it selects
+	for i, stage := range slices.Backward(stages) {
+		switch {
 		case stage.Selects:
 			return i
 		case stage.maySelect && undeclared == len(stages):

@@ -15,7 +15,7 @@ type skippable struct {
 	plugin plugin
 	logger *slog.Logger
 	fault  error
-	before host.Candidates
+	before host.Candidates // scratch: a copy by which a failed Apply is undone
 }
 
 type plugin interface {
@@ -25,7 +25,8 @@ type plugin interface {
 	wasm.Meter
 }
 
-// skipping wraps a plugin's factory. A skip is always logged, if need be by the default logger.
+// skipping wraps a plugin's factory so that its stages are skippable. A skip is always logged, to the
+// default logger if logger is nil.
 func skipping(factory host.Factory, logger *slog.Logger) host.Factory {
 	return func(ctx context.Context, seed int64) (host.Stage, error) {
 		stage, err := factory(ctx, seed)
@@ -46,7 +47,8 @@ func (s *skippable) try(ctx context.Context, call func() error) error {
 		return err
 	}
 	s.fault = err
-	s.logger.WarnContext(ctx, "a stage is skipped for the rest of the sequence", "stage", s.Name(), "fault", err.Error())
+	s.logger.WarnContext(ctx, "a stage is skipped for the rest of the sequence",
+		"stage", s.Name(), "fault", err.Error())
 	return nil
 }
 
@@ -111,22 +113,24 @@ func (s *skippable) Clone(ctx context.Context) (host.Stage, error) {
 	case err != nil:
 		return nil, err
 	case s.fault != nil:
-		return &skippable{plugin: gone{host.Func(s.Name(), nil), s.fault}, logger: s.logger, fault: s.fault}, nil
+		placeholder := faultedPlugin{host.Func(s.Name(), nil), s.fault}
+		return &skippable{plugin: placeholder, logger: s.logger, fault: s.fault}, nil
 	}
 	return &skippable{plugin: stage.(plugin), logger: s.logger}, nil
 }
 
-// gone stands for the plugin in a clone of a skipped stage. It has no instance to come back with.
-type gone struct {
+// A faultedPlugin stands for the plugin in a clone of a skipped stage. The clone has no instance, so
+// even Reset only repeats the fault.
+type faultedPlugin struct {
 	host.Stage
 	fault error
 }
 
-func (gone) Usage() wasm.Usage                             { return wasm.Usage{} }
-func (g gone) Reset(context.Context) error                 { return g.fault }
-func (g gone) Prime(context.Context, []host.Token) error   { return g.fault }
-func (g gone) SaveState(context.Context, any) (any, error) { return nil, g.fault }
-func (g gone) RestoreState(context.Context, any) error     { return g.fault }
+func (faultedPlugin) Usage() wasm.Usage                             { return wasm.Usage{} }
+func (p faultedPlugin) Reset(context.Context) error                 { return p.fault }
+func (p faultedPlugin) Prime(context.Context, []host.Token) error   { return p.fault }
+func (p faultedPlugin) SaveState(context.Context, any) (any, error) { return nil, p.fault }
+func (p faultedPlugin) RestoreState(context.Context, any) error     { return p.fault }
 
 // skippedState is what a skipped stage saves.
 type skippedState struct{ fault error }
@@ -142,7 +146,7 @@ func (s *skippable) SaveState(ctx context.Context, reuse any) (state any, err er
 	return state, err
 }
 
-// RestoreState does not undo a skip, or a plugin that always faults would be tried for ever.
+// RestoreState does not undo a skip. If it did, a plugin that always faults would be retried for ever.
 func (s *skippable) RestoreState(ctx context.Context, state any) error {
 	return s.try(ctx, func() error {
 		if skipped, ok := state.(*skippedState); ok {

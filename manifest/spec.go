@@ -22,13 +22,13 @@ const MaxStages = 256
 type Spec struct {
 	// Path names the spec in errors. The paths of its plugins and grammars are relative to it.
 	Path string `json:"-"`
-	// Seed is nil for a random one.
+	// Seed is nil for a random seed.
 	Seed *int64 `json:"seed,omitempty"`
 	// Locked makes [Recipe.Compose] ignore every override but those that ban tokens.
 	Locked bool        `json:"locked,omitempty"`
 	Stages []StageSpec `json:"stages"`
 	// Hidden lists the secret parameters that a server left out of this copy, and HiddenIn names the
-	// revision that has them. A spec that lacks any cannot be built.
+	// revision that has them. A spec with hidden parameters cannot be built.
 	Hidden   []string `json:"hidden,omitempty"`
 	HiddenIn string   `json:"hidden_in,omitempty"`
 
@@ -41,10 +41,10 @@ func (s Spec) MarshalJSON() ([]byte, error) {
 	return json.Marshal(struct {
 		Version int `json:"version"`
 		fields
-	}{1, fields(s)})
+	}{Version: 1, fields: fields(s)})
 }
 
-// A StageSpec is one stage of a [Spec]. docs/manifest.md explains the members that are its keys.
+// A StageSpec is one stage of a [Spec]. docs/manifest.md explains each member that has a JSON key.
 type StageSpec struct {
 	Native  string            `json:"native,omitempty"`
 	Wasm    string            `json:"wasm,omitempty"`
@@ -69,7 +69,7 @@ const (
 	OnFaultSkip = "skip"
 )
 
-// reference returns the name of a native stage, or what names a plugin.
+// reference returns the value of the stage's `native` or `wasm` key.
 func (s StageSpec) reference() string { return cmp.Or(s.Native, s.Wasm) }
 
 // Locks say which parameters of a stage no override may change.
@@ -98,7 +98,7 @@ func tooManyStages(count, limit int) error {
 	return fmt.Errorf("there are %d stages, over the limit of %d", count, limit)
 }
 
-// check finds the mistakes that need no stage to be looked up.
+// check finds the mistakes that can be found without looking up any stage.
 func (s *Spec) check(maxStages int) error {
 	maxStages = min(cmp.Or(maxStages, MaxStages), MaxStages)
 	switch {
@@ -112,7 +112,8 @@ func (s *Spec) check(maxStages int) error {
 		return &Error{Path: s.Path, Line: s.source.keyLine("hidden"), Err: err}
 	}
 	for _, stage := range s.Stages {
-		if line, err := stage.check(); err != nil {
+		line, err := stage.check()
+		if err != nil {
 			return &Error{Path: s.Path, Line: line, Err: err}
 		}
 	}

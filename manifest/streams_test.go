@@ -14,7 +14,8 @@ import (
 	"github.com/wasmsample/wasmsample/manifest"
 )
 
-// coin boosts token 0 if its draw is under a half. A draw of 64 bits takes that from its second word.
+// coin returns a plugin that boosts token 0 if its draw is under a half. With 64 bits, the second
+// word of the draw decides.
 func coin(t *testing.T, bits int) []byte {
 	t.Helper()
 	body := "(if (i32.ge_s (call $random_u32) (i32.const 0)) (then (call $bias (i32.const 0) (f32.const 30))))"
@@ -24,7 +25,8 @@ func coin(t *testing.T, bits int) []byte {
 	return testenv.Applying(body).Code(t)
 }
 
-// shareOfFirst is how often token 0 is picked from two equal logits: over one sequence, and as the first of many.
+// shareOfFirst measures how often token 0 is picked from two equal logits: within one long sequence, and
+// as the first token of many sequences.
 func shareOfFirst(t *testing.T, newChain func(seed int64) *host.Chain) (inOne, asFirst float64) {
 	t.Helper()
 	const draws = 2000
@@ -37,7 +39,8 @@ func shareOfFirst(t *testing.T, newChain func(seed int64) *host.Chain) (inOne, a
 	defer long.Close()
 	for seed := range int64(draws) {
 		short := newChain(seed)
-		inOne, asFirst = inOne+isFirst(long), asFirst+isFirst(short)
+		inOne += isFirst(long)
+		asFirst += isFirst(short)
 		require.NoError(t, short.Close())
 	}
 	return inOne / draws, asFirst / draws
@@ -59,10 +62,12 @@ func chainsOf(t *testing.T, recipe *manifest.Recipe) func(int64) *host.Chain {
 	}
 }
 
-func TestStagesFlipTheirOwnCoins(t *testing.T) {
+func TestEachStageHasItsOwnRandomStream(t *testing.T) {
 	for _, bits := range []int{32, 64} {
 		for stages, want := range map[string]float64{
-			"{wasm: p.wasm}": 0.75, "{wasm: p.wasm}, {wasm: p.wasm}": 0.875, "{wasm: p.wasm, on_fault: skip}, {wasm: p.wasm, on_fault: skip}": 0.875,
+			"{wasm: p.wasm}":                 0.75,
+			"{wasm: p.wasm}, {wasm: p.wasm}": 0.875,
+			"{wasm: p.wasm, on_fault: skip}, {wasm: p.wasm, on_fault: skip}": 0.875,
 		} {
 			assertShare(t, want, chainsOf(t, parse(t, "stages: ["+stages+", {native: dist}]", serving(coin(t, bits)))))
 		}
@@ -72,7 +77,7 @@ func TestStagesFlipTheirOwnCoins(t *testing.T) {
 	assertShare(t, 0.25, chainsOf(t, parse(t, "stages: ["+xtc+xtc+"{native: greedy}]", manifest.Options{})))
 }
 
-func TestStagesAddedInGoFlipTheirOwnCoins(t *testing.T) {
+func TestEachStageAddedInGoHasItsOwnRandomStream(t *testing.T) {
 	module, err := wasm.Compile(t.Context(), coin(t, 64), wasm.Options{})
 	require.NoError(t, err)
 	defer module.Close()
@@ -91,7 +96,7 @@ func TestStagesAddedInGoFlipTheirOwnCoins(t *testing.T) {
 	})
 }
 
-func TestTheCallersOwnStagesFlipTheirOwnCoins(t *testing.T) {
+func TestEachCustomStageHasItsOwnRandomStream(t *testing.T) {
 	factory := func(_ context.Context, seed int64) (host.Stage, error) {
 		random := host.NewRandom(seed)
 		return host.Func("coin", func(_ context.Context, c *host.Candidates) error {
@@ -101,35 +106,24 @@ func TestTheCallersOwnStagesFlipTheirOwnCoins(t *testing.T) {
 			return nil
 		}), nil
 	}
-	assertShare(t, 0.875, chainsOf(t, parse(t, "stages: [{native: coin}, {native: coin}, {native: dist}]", manifest.Options{
-		Stages: map[string]manifest.Stage{"coin": {Prepare: func(context.Context, host.Params, host.Env) (host.Factory, error) { return factory, nil }}},
-	})))
+	prepare := func(context.Context, host.Params, host.Env) (host.Factory, error) { return factory, nil }
+	options := manifest.Options{Stages: map[string]manifest.Stage{"coin": {Prepare: prepare}}}
+	assertShare(t, 0.875, chainsOf(t, parse(t, "stages: [{native: coin}, {native: coin}, {native: dist}]", options)))
 }
 
 func TestAStreamDependsOnNeitherPositionNorCode(t *testing.T) {
 	want := picks(t, parse(t, "stages: [{wasm: p.wasm}, {native: dist}]", serving(coin(t, 32))), 3)
 	rebuilt := append(coin(t, 32), "\x00\x02\x01x"...) // a custom section
-	assert.Equal(t, want, picks(t, parse(t, "stages: [{native: temperature, params: {t: 1}}, {wasm: p.wasm}, {native: dist}]", serving(rebuilt)), 3))
+	const moved = "stages: [{native: temperature, params: {t: 1}}, {wasm: p.wasm}, {native: dist}]"
+	assert.Equal(t, want, picks(t, parse(t, moved, serving(rebuilt)), 3))
 }
 
-func watchText(t *testing.T, text *string, options manifest.Options) *manifest.Watcher {
-	t.Helper()
-	w, err := manifest.Watch(t.Context(), "m.yaml", options, manifest.WatchOptions{
-		Interval: -1, Read: func(context.Context) ([]byte, error) { return []byte(*text), nil },
-	})
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, w.Close()) })
-	return w
-}
-
-func TestAStageThatIsSwappedInBeforeItsTwinFlipsItsOwnCoin(t *testing.T) {
+func TestAStageInsertedBeforeOneOfItsKindHasItsOwnRandomStream(t *testing.T) {
 	options := serving(coin(t, 32))
 	options.VocabSize = 2
-	text := "stages: [{wasm: p.wasm}, {native: dist}]"
-	w := watchText(t, &text, options)
+	w, edit := editable(t, "{wasm: p.wasm}, {native: dist}", options)
 	s := newSequence(t, w)
-	text = "stages: [{wasm: p.wasm, params: {new: true}}, {wasm: p.wasm}, {native: dist}]"
-	require.NoError(t, w.Reload(t.Context()))
+	require.NoError(t, edit("{wasm: p.wasm, params: {new: true}}, {wasm: p.wasm}, {native: dist}"))
 	moved, err := s.Update(t.Context(), nil, nil)
 	require.NoError(t, err)
 	require.True(t, moved)

@@ -21,11 +21,12 @@ var errWatcherClosed = errors.New("the watcher is closed")
 
 // WatchOptions say how a manifest is watched. The zero value is fine.
 type WatchOptions struct {
-	// Interval is how often the manifest and its modules are read; the default is 200 ms. A change
-	// is loaded once it has lasted an interval. If it is negative, only Reload looks.
+	// Interval is how often the manifest and its modules are read; the default is 200 ms. A change is
+	// loaded once two reads in a row agree on it. If Interval is negative, only Reload reads them.
 	Interval time.Duration
-	// OnChange is told of each change: nil if it took over, and else why the old recipe stays. It
-	// runs on the watcher's goroutine, and must not call Close. By default errors are logged.
+	// OnChange is called after each change, with nil if the new recipe is in use, or else with the reason
+	// that the old one stays. It runs on the watcher's goroutine, and must not call Close. By default
+	// errors are logged.
 	OnChange func(err error)
 	// Read, if set, gives the manifest's text in place of the file.
 	Read func(ctx context.Context) ([]byte, error)
@@ -36,7 +37,7 @@ type WatchOptions struct {
 }
 
 // A Watcher keeps a recipe current as its manifest and modules change. A new recipe is compiled and
-// given a trial run before it takes over. It is safe for concurrent use.
+// given a trial run before it replaces the old one. A Watcher is safe for concurrent use.
 type Watcher struct {
 	path    string
 	options Options
@@ -80,7 +81,7 @@ func (w *Watcher) logFailure(err error) {
 }
 
 func (w *Watcher) poll(ctx context.Context, interval time.Duration, onChange func(error)) {
-	var pending []uint64
+	var previous []uint64 // the inputs' digests, one interval ago
 	for {
 		select {
 		case <-ctx.Done():
@@ -88,15 +89,15 @@ func (w *Watcher) poll(ctx context.Context, interval time.Duration, onChange fun
 		case <-time.After(interval):
 		}
 		w.loading.Lock()
-		digests, changed := w.inputs.look(ctx)
-		settled := changed && slices.Equal(digests, pending)
+		digests, changed := w.inputs.reread(ctx)
+		isStable := changed && slices.Equal(digests, previous) // so a half-written file is seldom loaded
+		previous = digests
 		var err error
-		pending = digests
-		if settled {
+		if isStable {
 			err = w.load(ctx)
 		}
 		w.loading.Unlock()
-		if settled && ctx.Err() == nil {
+		if isStable && ctx.Err() == nil {
 			onChange(err)
 		}
 	}
@@ -112,21 +113,26 @@ func (w *Watcher) Reload(ctx context.Context) error {
 	return w.load(ctx)
 }
 
-func (w *Watcher) load(ctx context.Context) (err error) {
-	defer func(earlier *inputs) {
-		if err != nil && ctx.Err() != nil { // the change has not had its chance
-			w.inputs = earlier
-		}
-	}(w.inputs)
+func (w *Watcher) load(ctx context.Context) error {
+	earlier := w.inputs
 	w.inputs = new(inputs)
+	err := w.replaceRecipe(ctx)
+	if err != nil && ctx.Err() != nil { // the load was cancelled, so poll must still see the change
+		w.inputs = earlier
+	}
+	return err
+}
+
+func (w *Watcher) replaceRecipe(ctx context.Context) error {
 	recipe, err := w.build(ctx)
 	if err != nil {
 		return err
 	}
-	if err := recipe.try(ctx); err != nil {
+	if err := recipe.trialRun(ctx); err != nil {
 		return errors.Join(err, recipe.Close())
 	}
-	return w.current.Swap(recipe).release()
+	old := w.current.Swap(recipe)
+	return old.release()
 }
 
 func (w *Watcher) build(ctx context.Context) (*Recipe, error) {
@@ -149,13 +155,14 @@ func (w *Watcher) build(ctx context.Context) (*Recipe, error) {
 	return base.Compose(ctx, w.watch.Changes, previous)
 }
 
-func (r *Recipe) try(ctx context.Context) error {
+func (r *Recipe) trialRun(ctx context.Context) error {
 	if err := r.CheckSelects(); err != nil {
 		return err
 	}
 	chain, err := r.NewChain(ctx, 0)
 	if err == nil {
-		err = errors.Join(trial.Run(ctx, chain, r.env, true), chain.Close())
+		err = trial.Run(ctx, chain, r.env, true)
+		err = errors.Join(err, chain.Close())
 	}
 	if err != nil {
 		return fmt.Errorf("%s: it fails a trial run: %w", r.path, err)
@@ -163,14 +170,14 @@ func (r *Recipe) try(ctx context.Context) error {
 	return nil
 }
 
-// hold returns the current recipe, which stays open until release.
-func (w *Watcher) hold() (*Recipe, error) {
+// retainCurrent returns the current recipe, which stays open until the caller releases it.
+func (w *Watcher) retainCurrent() (*Recipe, error) {
 	for {
 		r := w.current.Load()
 		if r == nil {
 			return nil, errWatcherClosed
 		}
-		if r.retain() { // it fails only if another has just taken over
+		if r.retain() { // fails only if a new recipe has just replaced r
 			return r, nil
 		}
 	}
@@ -198,5 +205,6 @@ func (w *Watcher) Close() error {
 	w.stopped.Wait()
 	w.loading.Lock()
 	defer w.loading.Unlock()
-	return w.current.Swap(nil).release()
+	old := w.current.Swap(nil)
+	return old.release()
 }

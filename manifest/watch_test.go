@@ -2,7 +2,6 @@ package manifest_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -38,7 +37,8 @@ func TestAWatcherFollowsFilesHoweverTheyAreSaved(t *testing.T) {
 	at := func(name string) string { return filepath.Join(dir, name) }
 	write := func(name string, content []byte) { require.NoError(t, os.WriteFile(at(name), content, 0o644)) }
 	link := func(target string) {
-		require.NoError(t, errors.Join(os.Symlink(target, at("next")), os.Rename(at("next"), at("m.yaml"))))
+		require.NoError(t, os.Symlink(target, at("next")))
+		require.NoError(t, os.Rename(at("next"), at("m.yaml")))
 	}
 	const text = "stages:\n- wasm: p.wasm\n- native: greedy\n"
 	write("p.wasm", favouring(0).Code(t))
@@ -55,7 +55,8 @@ func TestAWatcherFollowsFilesHoweverTheyAreSaved(t *testing.T) {
 	// A write in place can be seen half done, so other reports may come first.
 	expect := func(report string, token host.Token) {
 		t.Helper()
-		for deadline := time.After(time.Minute); ; {
+		deadline := time.After(time.Minute)
+		for {
 			select {
 			case err := <-changes:
 				if strings.Contains(fmt.Sprint(err), report) {
@@ -96,8 +97,8 @@ func TestAWatcherFollowsFilesHoweverTheyAreSaved(t *testing.T) {
 	require.ErrorContains(t, err, "closed")
 }
 
-// editable watches a text, which edit replaces and reloads.
-func editable(t *testing.T, stages string, options manifest.Options) (w *manifest.Watcher, edit func(stages string) error) {
+// editable watches a list of stages. edit replaces that list, and reloads.
+func editable(t *testing.T, stages string, options manifest.Options) (w *manifest.Watcher, edit func(string) error) {
 	t.Helper()
 	w, err := manifest.Watch(t.Context(), "m.yaml", options, manifest.WatchOptions{
 		Interval: -1, Read: func(context.Context) ([]byte, error) { return []byte("stages: [" + stages + "]"), nil },
@@ -111,9 +112,10 @@ func editable(t *testing.T, stages string, options manifest.Options) (w *manifes
 }
 
 func TestASequenceMovesBetweenTokens(t *testing.T) {
-	// The plugin's state is not in the history: it counts its calls, and favours that token.
+	// The plugin favours the token whose id is the number of its earlier calls. A history cannot restore that.
 	counter := guest{More: "(global $calls (mut i32) (i32.const 0))", Bodies: bodies{
-		"apply":  "(call $bias (global.get $calls) (f32.const 50)) (global.set $calls (i32.add (global.get $calls) (i32.const 1)))",
+		"apply": `(call $bias (global.get $calls) (f32.const 50))
+			(global.set $calls (i32.add (global.get $calls) (i32.const 1)))`,
 		"accept": "(if (i32.and (i32.eq (local.get $token) (i32.const 3)) (local.get $source)) (then unreachable))",
 	}}
 	options := serving(counter.Code(t))
@@ -146,7 +148,8 @@ func TestASequenceMovesBetweenTokens(t *testing.T) {
 
 	require.ErrorIs(t, edit("{native: top_k}"), host.ErrNoSelection)
 
-	require.NoError(t, errors.Join(s.Add(host.Func("mine", nil)), edit(draw)))
+	require.NoError(t, s.Add(host.Func("mine", nil)))
+	require.NoError(t, edit(draw))
 	_, err = s.Update(t.Context(), nil, nil)
 	require.ErrorContains(t, err, "no longer those of its recipe")
 }
@@ -163,7 +166,8 @@ func TestAMoveKeepsTheRandomStreamOfAnUnchangedStage(t *testing.T) {
 	}
 }
 
-// footprint is Go's heap, and on Linux the number of mappings, which hold machine code and guests' memory.
+// footprint returns the size of Go's heap and, on Linux, the number of memory mappings. Those hold
+// machine code and guests' memory.
 func footprint() (heap uint64, mappings int) {
 	for range 3 { // machine code is unmapped by finalizers
 		runtime.GC()
@@ -179,9 +183,8 @@ func TestAThousandSwapsUnderLoad(t *testing.T) {
 	const swaps = 1000
 	var version atomic.Int64
 	modules := [][]byte{favouring(0).Code(t), favouring(2).Code(t), favouring(3).Code(t)}
-	w, edit := editable(t, "{wasm: p.wasm}, {native: greedy}", manifest.Options{
-		VocabSize: 4, Resolve: func(context.Context, string) ([]byte, error) { return modules[version.Load()/2%3], nil },
-	})
+	resolve := func(context.Context, string) ([]byte, error) { return modules[version.Load()/2%3], nil }
+	w, edit := editable(t, "{wasm: p.wasm}, {native: greedy}", manifest.Options{VocabSize: 4, Resolve: resolve})
 	var tokens, moves atomic.Int64
 	sequence := func(follows bool) error {
 		s, err := w.NewSequence(t.Context(), host.RandomSeed)
@@ -196,13 +199,16 @@ func TestAThousandSwapsUnderLoad(t *testing.T) {
 				moved, err := s.Update(t.Context(), nil, generated)
 				if err != nil {
 					return err
-				} else if moved {
+				}
+				if moved {
 					moves.Add(1)
 				}
 			}
 			token, err := s.Sample(t.Context(), []float32{1, 3, 2, 0})
-			err = errors.Join(err, s.Accept(t.Context(), token))
 			if err != nil {
+				return err
+			}
+			if err := s.Accept(t.Context(), token); err != nil {
 				return err
 			}
 			generated = append(generated, token)
@@ -215,7 +221,8 @@ func TestAThousandSwapsUnderLoad(t *testing.T) {
 	}
 	swapUpTo := func(last int64) {
 		for _, follows := range []bool{false, true, true} {
-			defer beside(t, func() { assert.NoError(t, sequence(follows)) })()
+			stop := repeatInBackground(t, func() { assert.NoError(t, sequence(follows)) })
+			defer stop()
 		}
 		// The module changes with every second swap, and only a parameter with the others.
 		for version.Load() < last && !t.Failed() {
@@ -227,7 +234,8 @@ func TestAThousandSwapsUnderLoad(t *testing.T) {
 	swapUpTo(100 + swaps)
 	laterHeap, laterMappings := footprint()
 
-	t.Logf("%d tokens, %d moves; heap %d to %d bytes, mappings %d to %d", tokens.Load(), moves.Load(), heap, laterHeap, mappings, laterMappings)
+	t.Logf("%d tokens, %d moves; heap %d to %d bytes, mappings %d to %d",
+		tokens.Load(), moves.Load(), heap, laterHeap, mappings, laterMappings)
 	assert.Positive(t, moves.Load())
 	// The pool may by chance hold 64 more instances, where a leak would hold a thousand.
 	assert.Less(t, laterHeap, heap+12<<20)
