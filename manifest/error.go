@@ -53,24 +53,24 @@ type unknownStageError struct{ error }
 
 // stageError wraps a stage's error with the field or the line that caused it.
 func stageError(path string, stage StageSpec, err error) *Error {
-	blamed := &Error{Field: stage.Field, Path: path, Line: stage.line(), Stage: stage.reference(), Err: err}
+	located := &Error{Field: stage.Field, Path: path, Line: stage.line(), Stage: stage.reference(), Err: err}
 	if _, isUnknown := errors.AsType[unknownStageError](err); isUnknown && stage.Field == "" {
-		blamed.Stage = ""
+		located.Stage = ""
 	}
 	if errors.Is(err, errSkipsSelection) {
-		blamed.Line = stage.source.valueLine("on_fault")
+		located.Line = stage.source.valueLine("on_fault")
 	}
 	if errors.Is(err, errUnknownLock) {
-		blamed.Line = stage.source.keyLine("locked")
+		located.Line = stage.source.keyLine("locked")
 	}
 	if bad, ok := errors.AsType[*params.Error](err); ok {
-		blamed.Param = bad.Path[0]
-		blamed.Field = cmp.Or(stage.ParamFields[blamed.Param], stage.Field)
+		located.Param = bad.Path[0]
+		located.Field = cmp.Or(stage.ParamFields[located.Param], stage.Field)
 		if stage.source.has("params") {
-			blamed.Line = stage.source.keyLine(append([]string{"params"}, bad.Path...)...)
+			located.Line = stage.source.keyLine(append([]string{"params"}, bad.Path...)...)
 		}
 	}
-	return blamed
+	return located
 }
 
 // line returns the line of the stage's name.

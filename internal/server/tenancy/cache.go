@@ -35,12 +35,12 @@ type recipeKey struct {
 // A cachedRecipe is closed once it is out of the cache and has no users.
 type cachedRecipe struct {
 	*manifest.Recipe
-	// unpinned has the digest that each upload's name stood for, where the manifest gave none.
+	// unpinned maps each upload that the manifest names without a digest to the digest that it had then.
 	unpinned map[string]string
-	// bytes estimates its memory.
+	// bytes estimates the recipe's memory.
 	bytes int64
 
-	// These are under the cache's lock.
+	// The cache's lock guards these. The cache itself counts as a user.
 	users     int
 	lastUsed  time.Time
 	isEvicted bool
@@ -72,7 +72,7 @@ func (c *recipeCache) acquire(key recipeKey, uploads map[string]string) *cachedR
 	return recipe
 }
 
-// add leaves the caller a user of the recipe, as acquire does.
+// add caches a recipe, and evicts the oldest ones that are over a limit. The caller must release the recipe.
 func (c *recipeCache) add(key recipeKey, recipe *cachedRecipe) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -86,17 +86,17 @@ func (c *recipeCache) add(key recipeKey, recipe *cachedRecipe) {
 	c.entries[key] = recipe
 
 	var bytes int64
-	alike := 0
+	sameOrigin := 0 // how many of the recipes so far have the new one's tenant and origin
 	for _, other := range c.newestFirst() {
-		if c.entries[other] == nil { // it went with its base
+		if c.entries[other] == nil { // it was evicted with its base
 			continue
 		}
-		isAlike := other.tenant == key.tenant && other.origin == key.origin
-		if isAlike {
-			alike++
+		isSameOrigin := other.tenant == key.tenant && other.origin == key.origin
+		if isSameOrigin {
+			sameOrigin++
 		}
 		bytes += c.entries[other].bytes
-		if bytes > c.maxBytes || isAlike && alike > recipesPerOrigin {
+		if bytes > c.maxBytes || isSameOrigin && sameOrigin > recipesPerOrigin {
 			c.evict(other)
 		}
 	}
@@ -108,7 +108,7 @@ func (c *recipeCache) newestFirst() []recipeKey {
 	})
 }
 
-// recipesOf lists a tenant's, for a new one to share their work.
+// recipesOf lists a tenant's recipes, so that a new one can reuse their work.
 func (c *recipeCache) recipesOf(tenant string) (recipes []*manifest.Recipe) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -130,7 +130,7 @@ func (c *recipeCache) evictIf(test func(recipeKey) bool) {
 	}
 }
 
-// evict also removes what was composed on the recipe, which would keep its plugins in memory.
+// evict removes a recipe and those that were composed on it, which would keep its plugins in memory.
 func (c *recipeCache) evict(key recipeKey) {
 	recipe := c.entries[key]
 	if recipe == nil {
@@ -155,6 +155,6 @@ func (c *recipeCache) release(recipe *cachedRecipe) {
 func (r *cachedRecipe) dropUser() {
 	r.users--
 	if r.users == 0 {
-		_ = r.Close() // it has no files, and its chains keep what they need
+		_ = r.Close() // a recipe has no files to flush, and its chains keep what they need
 	}
 }

@@ -12,10 +12,11 @@ import (
 )
 
 func TestNewSettingsNeverEvictAStoredChain(t *testing.T) {
-	acme := newRig(t).newTenant("acme", store.Quotas{})
+	acme := newFixture(t).newTenant("acme", store.Quotas{})
 	acme.upload("mine", favouring(t, "9", false))
 	acme.store("story", "{wasm: 'upload:mine'}, {native: greedy}")
-	story, compiles := acme.stored("story"), acme.compiles.Load()
+	story := acme.stored("story")
+	compiles := acme.compiles.Load()
 	for i := range 3 * recipesPerOrigin {
 		inline := fmt.Sprintf("stages: [{native: top_k, params: {k: %d}}, {native: greedy}]", i+1)
 		acme.mustSample(InlineChain([]byte(inline)), temperature(2))
@@ -29,10 +30,12 @@ func TestNewSettingsNeverEvictAStoredChain(t *testing.T) {
 }
 
 func TestAnUploadStallsNoRequestOfItsTenant(t *testing.T) {
-	acme := newRig(t).newTenant("acme", store.Quotas{})
+	acme := newFixture(t).newTenant("acme", store.Quotas{})
 	acme.store("story", "{native: greedy}")
-	code, uploader := favouring(t, "9", false), acme.caller()
-	compiling, finish, uploaded := make(chan struct{}), make(chan struct{}), make(chan error)
+	code := favouring(t, "9", false)
+	uploader := acme.caller()
+	compiling, finish := make(chan struct{}), make(chan struct{})
+	uploaded := make(chan error)
 	acme.onCompile.Store(new(func() {
 		close(compiling)
 		<-finish
@@ -49,7 +52,7 @@ func TestAnUploadStallsNoRequestOfItsTenant(t *testing.T) {
 }
 
 func TestAnInlineManifestFollowsANewUploadAndARevisionDoesNot(t *testing.T) {
-	acme := newRig(t).newTenant("acme", store.Quotas{})
+	acme := newFixture(t).newTenant("acme", store.Quotas{})
 	const stages = "{wasm: 'upload:mine'}, {native: greedy}"
 	inline := InlineChain([]byte("stages: [" + stages + "]"))
 	acme.upload("mine", favouring(t, "9", false))
@@ -61,8 +64,8 @@ func TestAnInlineManifestFollowsANewUploadAndARevisionDoesNot(t *testing.T) {
 }
 
 func TestTenantsShareNoRecipe(t *testing.T) {
-	r := newRig(t)
-	acme, other := r.newTenant("acme", store.Quotas{}), r.newTenant("other", store.Quotas{})
+	f := newFixture(t)
+	acme, other := f.newTenant("acme", store.Quotas{}), f.newTenant("other", store.Quotas{})
 	acme.upload("mine", favouring(t, "9", false))
 	inline := InlineChain([]byte("stages: [{wasm: 'upload:mine'}, {native: greedy}]"))
 	acme.mustSample(inline)
@@ -71,7 +74,7 @@ func TestTenantsShareNoRecipe(t *testing.T) {
 }
 
 func TestARequestKeepsARecipeThatIsEvicted(t *testing.T) {
-	acme := newRig(t).newTenant("acme", store.Quotas{})
+	acme := newFixture(t).newTenant("acme", store.Quotas{})
 	acme.recipes.maxBytes = 1
 	acme.upload("mine", favouring(t, "9", false))
 	acme.store("story", "{wasm: 'upload:mine'}, {native: greedy}")
@@ -80,7 +83,7 @@ func TestARequestKeepsARecipeThatIsEvicted(t *testing.T) {
 }
 
 func TestEvictingAChainEvictsWhatWasComposedOnIt(t *testing.T) {
-	acme := newRig(t).newTenant("acme", store.Quotas{})
+	acme := newFixture(t).newTenant("acme", store.Quotas{})
 	acme.store("story", "{native: greedy}")
 	acme.mustSample(acme.stored("story"), temperature(2))
 	require.Len(t, acme.recipes.entries, 2)

@@ -8,20 +8,23 @@ import (
 	"github.com/wasmsample/wasmsample/internal/server/problem"
 )
 
-// A tenant may run this far ahead of its share of the CPU: in sampling, and in compiling.
-const samplingBurst, compilingBurst = 100 * time.Millisecond, 15 * time.Second
+// A tenant may use this much CPU time beyond its share before it has to wait.
+const (
+	samplingBurst  = 100 * time.Millisecond
+	compilingBurst = 15 * time.Second
+)
 
 // longestWait is the debt above which a new request is refused, and not just delayed.
 const longestWait = 2 * time.Second
 
-// A cpuShare is a fraction of one core. The length of a call is known only afterwards, so it is paid
-// for then, by a wait before the next.
+// A cpuShare limits a tenant to a fraction of one core. The length of a call is known only afterwards, so
+// the call is charged then, and the tenant waits before its next one.
 type cpuShare struct {
 	burst time.Duration
 
 	mu       sync.Mutex
 	fraction float64   // 0 is no limit
-	paidAt   time.Time // when all that was used will have been earned
+	paidAt   time.Time // when the share will have covered all the time used so far
 }
 
 func (s *cpuShare) setFraction(fraction float64) {
@@ -38,7 +41,9 @@ func (s *cpuShare) charge(used time.Duration) {
 	defer s.mu.Unlock()
 	if s.fraction > 0 {
 		now := time.Now()
-		s.paidAt = now.Add(max(s.paidAt.Sub(now), -used) + time.Duration(float64(used)/s.fraction))
+		// The share went on accruing during the call, so paidAt counts from as early as the call's start.
+		owed := max(s.paidAt.Sub(now), -used)
+		s.paidAt = now.Add(owed + time.Duration(float64(used)/s.fraction))
 	}
 }
 
@@ -62,15 +67,16 @@ func (s *cpuShare) wait(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func (s *cpuShare) refuseIfSpent(activity string) error {
+func (s *cpuShare) refuseIfUsedUp(activity string) error {
 	if debt := s.debt(); debt > longestWait {
 		return problem.Busy("cpu_quota", debt, "%s has used up this tenant's share of the CPU", activity)
 	}
 	return nil
 }
 
-func (s *cpuShare) spendOnCompiling(work func() error) error {
-	if err := s.refuseIfSpent("compiling"); err != nil {
+// runCompile runs work and charges its time, unless the share is used up.
+func (s *cpuShare) runCompile(work func() error) error {
+	if err := s.refuseIfUsedUp("compiling"); err != nil {
 		return err
 	}
 	start := time.Now()

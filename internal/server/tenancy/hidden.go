@@ -17,7 +17,7 @@ import (
 	"github.com/wasmsample/wasmsample/manifest"
 )
 
-// hideSecrets takes the secret parameters out of a spec, and lists them in it.
+// hideSecrets removes the secret parameters from a spec, and lists their paths in its Hidden.
 func hideSecrets(spec *manifest.Spec, stages []manifest.Resolved) error {
 	for i, stage := range stages {
 		if stage.Wasm == "" || stage.Schema == nil {
@@ -32,12 +32,15 @@ func hideSecrets(spec *manifest.Spec, stages []manifest.Resolved) error {
 	return nil
 }
 
-// withHiddenIn notes in a revision's manifest where its secrets are, so that the manifest can be posted
-// back by itself. That is not stored, since a chain can be adopted under another name.
+// withHiddenIn adds hidden_in to a revision's shown manifest, so that the manifest can be posted back by
+// itself. The key is not stored, since a chain can be adopted under another name.
 func withHiddenIn(revision store.Revision) (store.Revision, error) {
 	var members map[string]json.RawMessage
-	if err := json.Unmarshal(revision.Shown, &members); err != nil || members["hidden"] == nil {
+	if err := json.Unmarshal(revision.Shown, &members); err != nil {
 		return revision, err
+	}
+	if members["hidden"] == nil {
+		return revision, nil
 	}
 	members["hidden_in"] = json.RawMessage(params.JSON(fmt.Sprint(revision.Chain, "@", revision.Number)))
 	shown, err := json.Marshal(members)
@@ -45,15 +48,15 @@ func withHiddenIn(revision store.Revision) (store.Revision, error) {
 	return revision, err
 }
 
-// parsePosted reads a manifest, or a whole revision as it was shown, and puts back the values that it hid.
+// parsePosted reads a manifest, or a whole revision as it was shown, and restores its hidden values.
 func (s *Service) parsePosted(ctx context.Context, c *Caller, text []byte) (*manifest.Spec, error) {
 	var revision struct {
 		Chain    string
 		Revision int64
 		Manifest json.RawMessage
 	}
-	isRevision := json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &revision) == nil &&
-		revision.Chain != "" && revision.Manifest != nil
+	err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &revision)
+	isRevision := err == nil && revision.Chain != "" && revision.Manifest != nil
 	if isRevision {
 		text = revision.Manifest
 	}
@@ -70,7 +73,8 @@ func (s *Service) parsePosted(ctx context.Context, c *Caller, text []byte) (*man
 	return spec, s.restoreHidden(ctx, c, spec)
 }
 
-// restoreHidden gives a secret only to the module that had it.
+// restoreHidden copies each hidden value from the revision that has it. A secret goes only to the module
+// that had it.
 func (s *Service) restoreHidden(ctx context.Context, c *Caller, spec *manifest.Spec) error {
 	source, reason, err := s.sourceOfHidden(ctx, c, spec.HiddenIn)
 	if err != nil {
@@ -79,7 +83,8 @@ func (s *Service) restoreHidden(ctx context.Context, c *Caller, spec *manifest.S
 	restorer := newRestorer(c, source, spec)
 	var lost []string
 	for _, path := range spec.Hidden {
-		if !restorer.restore(path) {
+		isRestored := restorer.restore(path)
+		if !isRestored {
 			lost = append(lost, path)
 		}
 	}
@@ -94,8 +99,8 @@ func (s *Service) restoreHidden(ctx context.Context, c *Caller, spec *manifest.S
 	return nil
 }
 
-// sourceOfHidden returns a revision with its secrets, which is empty if it cannot be had, and the reason
-// to give for a value that does not come from it.
+// sourceOfHidden returns the referenced revision with its secrets, or an empty spec if there is none. It
+// also returns the reason to give for any value that cannot be restored from it.
 func (s *Service) sourceOfHidden(
 	ctx context.Context, c *Caller, reference string,
 ) (source *manifest.Spec, reason string, err error) {
@@ -110,13 +115,14 @@ func (s *Service) sourceOfHidden(
 		return nil, "", err
 	}
 	source, err = pick.spec()
-	return source, "the stage's module is not the one in " + reference + ", or that stage cannot be told from another", err
+	reason = "the stage's module is not the one in " + reference + ", or that stage cannot be told from another"
+	return source, reason, err
 }
 
 // A restorer copies hidden values from a stored revision to a posted copy of it, which may have been edited.
 type restorer struct {
 	source, posted *manifest.Spec
-	// These list the stages of each module, by its digest.
+	// These map each module's digest to the indices of its stages.
 	sourceStages, postedStages map[string][]int
 }
 
@@ -139,7 +145,8 @@ func newRestorer(c *Caller, source, posted *manifest.Spec) restorer {
 	}
 }
 
-// restore reports whether the posted spec has the value, from the source or from its author.
+// restore copies one hidden value, unless the posted spec gives its own. It reports whether the posted spec
+// then has the value.
 func (r restorer) restore(path string) bool {
 	index, param, ok := params.ParseHiddenPath(path)
 	if !ok {
@@ -164,8 +171,9 @@ func (r restorer) restore(path string) bool {
 	return true
 }
 
-// counterpart finds the posted stage that has the module of one in the source. The only stage of a module
-// may have moved. Several must be where they were, or they could get each other's values.
+// counterpart finds the posted stage that corresponds to a stage of the source. If a module has only one
+// stage, that may have moved. If it has several, they must be where they were, or they could get each
+// other's values.
 func (r restorer) counterpart(index int) (target int, ok bool) {
 	if index >= len(r.source.Stages) || r.source.Stages[index].Wasm == "" {
 		return 0, false

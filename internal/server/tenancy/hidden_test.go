@@ -30,7 +30,7 @@ func useLatest(upload string) func(*manifest.Spec) {
 }
 
 func TestHiddenValuesSurviveAnEdit(t *testing.T) {
-	acme := newRig(t).newTenant("acme", store.Quotas{})
+	acme := newFixture(t).newTenant("acme", store.Quotas{})
 	acme.upload("mine", favouring(t, "9", true))
 	acme.upload("other", favouring(t, "8", true))
 	acme.store("story", "{wasm: 'upload:mine', params: {token: 4}}, {native: greedy}")
@@ -44,7 +44,9 @@ func TestHiddenValuesSurviveAnEdit(t *testing.T) {
 			spec.Stages = append([]manifest.StageSpec{{Native: "softmax"}}, spec.Stages...)
 		}, 4},
 		"when the same module is no longer pinned": {useLatest("mine"), 4},
-		"unless a new one is given":                {func(spec *manifest.Spec) { spec.Stages[0].Params = host.Params{"token": 2} }, 2},
+		"unless a new one is given": {func(spec *manifest.Spec) {
+			spec.Stages[0].Params = host.Params{"token": 2}
+		}, 2},
 		"or is given to a new module": {func(spec *manifest.Spec) {
 			spec.Stages[0] = manifest.StageSpec{Wasm: "upload:other", Params: host.Params{"token": 1}}
 		}, 1},
@@ -58,8 +60,8 @@ func TestHiddenValuesSurviveAnEdit(t *testing.T) {
 }
 
 func TestHiddenValuesThatCannotBeKeptAreNamed(t *testing.T) {
-	r := newRig(t)
-	acme, other := r.newTenant("acme", store.Quotas{}), r.newTenant("other", store.Quotas{})
+	f := newFixture(t)
+	acme, other := f.newTenant("acme", store.Quotas{}), f.newTenant("other", store.Quotas{})
 	acme.upload("mine", favouring(t, "9", true))
 	acme.upload("reader", favouring(t, "8", false))
 	other.upload("mine", favouring(t, "9", true))

@@ -17,12 +17,15 @@ import (
 	"github.com/wasmsample/wasmsample/manifest"
 )
 
-// maxStages bounds a tenant's manifest. A revision is not held to it again, since the tenant may have
-// adopted it from the local user.
+// maxStages limits a tenant's manifest. The limit is not applied to a stored revision, since the tenant may
+// have adopted that from the local user.
 const maxStages = 32
 
-// A recipe is estimated to hold recipeBytes, and expansion bytes for each of its modules and parameters.
-const recipeBytes, expansion = 64 << 10, 8
+// A recipe's memory is estimated as recipeBytes, plus expansion times the size of its modules and parameters.
+const (
+	recipeBytes = 64 << 10
+	expansion   = 8
+)
 
 // manifestName stands for the path in errors.
 const manifestName = "manifest"
@@ -41,7 +44,7 @@ func InlineChain(text []byte) Base { return parsedChain(fromManifest, text) }
 
 // ServerChain is the server's own manifest.
 func ServerChain(spec manifest.Spec) Base {
-	spec.Path = manifestName // its path is no tenant's business
+	spec.Path = manifestName // errors must not show a tenant the server's paths
 	return builtChain(fromStore, &spec)
 }
 
@@ -57,10 +60,10 @@ func builtChain(from origin, spec *manifest.Spec) Base {
 	return Base{origin: from, digest: digestOfValue(spec), spec: func() (*manifest.Spec, error) { return spec, nil }}
 }
 
-// digestOfValue tells apart any two values that differ. Go's syntax quotes each text and sorts each map.
+// digestOfValue hashes a value in Go's syntax, which quotes each text and sorts each map.
 func digestOfValue(value any) [sha256.Size]byte { return sha256.Sum256(fmt.Appendf(nil, "%#v", value)) }
 
-// ceilings are the server's own for a tenant, its quotas, and the operator's, whichever are lowest.
+// ceilings returns the lowest of the server's limits for any tenant, the tenant's quotas and the operator's.
 func (s *Service) ceilings(c *Caller) wasm.Limits {
 	if c.IsLocal() {
 		return s.options.Manifests.Ceilings
@@ -76,7 +79,7 @@ func (s *Service) ceilings(c *Caller) wasm.Limits {
 	return limits
 }
 
-// load returns a recipe that the caller must release.
+// load returns the recipe of a base chain. The caller must release it.
 func (s *Service) load(ctx context.Context, c *Caller, base Base) (*cachedRecipe, error) {
 	key := recipeKey{tenant: c.Tenant.ID, origin: base.origin, digest: base.digest, ceilings: s.ceilings(c)}
 	queue := c.account.loadQueue
@@ -86,7 +89,7 @@ func (s *Service) load(ctx context.Context, c *Caller, base Base) (*cachedRecipe
 	return s.cached(ctx, c, key, queue, func() (*cachedRecipe, error) { return s.build(ctx, c, base) })
 }
 
-// compose returns a recipe that the caller must release.
+// compose returns a base recipe with a request's changes. The caller must release it.
 func (s *Service) compose(
 	ctx context.Context, c *Caller, base *cachedRecipe, changes manifest.Changes,
 ) (*cachedRecipe, error) {
@@ -94,7 +97,7 @@ func (s *Service) compose(
 	return s.cached(ctx, c, key, c.account.composeQueue, func() (*cachedRecipe, error) {
 		recipe, err := base.Compose(ctx, changes, s.recipes.recipesOf(c.Tenant.ID)...)
 		if err != nil {
-			return nil, blame(ctx, err)
+			return nil, asProblem(ctx, err)
 		}
 		composed := &cachedRecipe{Recipe: recipe, bytes: recipeBytes}
 		for _, stage := range recipe.Stages() {
@@ -106,25 +109,29 @@ func (s *Service) compose(
 	})
 }
 
-// cached calls build only for a recipe that is not in the cache, in its turn and at the tenant's cost.
+// cached returns a recipe from the cache. If it is not there, cached waits its turn in the queue, calls
+// build, and charges the time to the tenant.
 func (s *Service) cached(
 	ctx context.Context, c *Caller, key recipeKey, queue workQueue, build func() (*cachedRecipe, error),
-) (recipe *cachedRecipe, err error) {
-	if recipe := s.recipes.acquire(key, c.uploads); recipe != nil {
+) (*cachedRecipe, error) {
+	recipe := s.recipes.acquire(key, c.uploads)
+	if recipe != nil {
 		return recipe, nil
 	}
-	err = queue.run(ctx, func() error {
+	buildAndAdd := func() (err error) {
+		recipe, err = build()
+		if err != nil {
+			return err
+		}
+		s.recipes.add(key, recipe)
+		return nil
+	}
+	err := queue.run(ctx, func() error {
 		recipe = s.recipes.acquire(key, c.uploads) // an earlier request may have built it meanwhile
 		if recipe != nil {
 			return nil
 		}
-		return c.account.loading.spendOnCompiling(func() (err error) {
-			recipe, err = build()
-			if err == nil {
-				s.recipes.add(key, recipe)
-			}
-			return err
-		})
+		return c.account.loading.runCompile(buildAndAdd)
 	})
 	return recipe, err
 }
@@ -132,7 +139,7 @@ func (s *Service) cached(
 func (s *Service) build(ctx context.Context, c *Caller, base Base) (*cachedRecipe, error) {
 	spec, err := base.spec()
 	if err != nil {
-		return nil, blame(ctx, err)
+		return nil, asProblem(ctx, err)
 	}
 	built := &cachedRecipe{unpinned: map[string]string{}, bytes: recipeBytes}
 	server := s.options.Manifests
@@ -155,10 +162,10 @@ func (s *Service) build(ctx context.Context, c *Caller, base Base) (*cachedRecip
 	}
 	built.Recipe, err = manifest.Build(ctx, spec, options)
 	if err != nil {
-		return nil, blame(ctx, err)
+		return nil, asProblem(ctx, err)
 	}
 	for _, stage := range built.Stages() {
-		code, _ := bundled.Module(stage.Wasm) // resolve has counted any other
+		code, _ := bundled.Module(stage.Wasm) // nil for any other module, which resolve has counted
 		built.bytes += stageBytes(stage) + expansion*int64(len(code))
 	}
 	return built, nil
@@ -168,8 +175,8 @@ func stageBytes(stage manifest.Resolved) int64 {
 	return stage.CacheBytes + expansion*int64(len(params.JSON(map[string]any(stage.Params))))
 }
 
-// blame leaves alone the errors that are not the client's.
-func blame(ctx context.Context, err error) error {
+// asProblem turns an error into a bad request, unless the store failed or the request was cancelled.
+func asProblem(ctx context.Context, err error) error {
 	if _, isOurs := errors.AsType[storeFailure](err); isOurs || ctx.Err() != nil {
 		return err
 	}

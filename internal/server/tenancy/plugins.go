@@ -26,14 +26,15 @@ func (s *Service) Upload(ctx context.Context, c *Caller, name string, code []byt
 	plugin := describe.NewPlugin(code, nil)
 	compile := func() error {
 		description, err := s.describeUpload(ctx, c, code)
-		if err == nil {
-			plugin.Learn(description)
+		if err != nil {
+			return err
 		}
-		return err
+		plugin.Learn(description)
+		return nil
 	}
 	// The tenant's own queue comes first, so that it holds only one place in the server's.
 	err := c.account.uploadQueue.run(ctx, func() error {
-		return s.uploadQueue.run(ctx, func() error { return c.account.uploading.spendOnCompiling(compile) })
+		return s.uploadQueue.run(ctx, func() error { return c.account.uploading.runCompile(compile) })
 	})
 	if err != nil {
 		return store.Plugin{}, err
@@ -73,7 +74,10 @@ func (s *Service) describeUpload(ctx context.Context, c *Caller, code []byte) (w
 	return wasm.Description{}, problem.New(http.StatusBadRequest, "invalid_plugin", "%v", err)
 }
 
-const uploadScheme, bundledScheme = "upload:", "bundled:"
+const (
+	uploadScheme  = "upload:"
+	bundledScheme = "bundled:"
+)
 
 // A pluginReference is the `wasm` of a stage in a tenant's manifest: a scheme, a name, and perhaps @ and a digest.
 type pluginReference struct {
@@ -81,7 +85,8 @@ type pluginReference struct {
 	isPinned             bool
 }
 
-// parseReference gives the bare name of a bundled plugin its scheme. Any other reference may have none.
+// parseReference splits a reference. The bare name of a bundled plugin gets the scheme "bundled:", and any
+// other reference without a known scheme gets none.
 func parseReference(text string) (r pluginReference) {
 	r.name, r.digest, r.isPinned = strings.Cut(text, "@")
 	for _, scheme := range []string{uploadScheme, bundledScheme} {
@@ -120,12 +125,14 @@ func (r pluginReference) currentDigest(c *Caller) string {
 	return digestOf(code)
 }
 
-// A storeFailure is no fault of the manifest's.
+// A storeFailure is an error of the database, and so not a mistake in the manifest.
 type storeFailure struct{ error }
 
-// resolve is all that a tenant's manifest can reach. It notes in the recipe what it has read.
+// resolve returns an upload or a bundled plugin, which are all that a tenant's manifest can reach. It records
+// in the recipe what it has read.
 func (s *Service) resolve(ctx context.Context, c *Caller, recipe *cachedRecipe, text string) (code []byte, err error) {
-	switch r := parseReference(text); {
+	r := parseReference(text)
+	switch {
 	case r.isUpload() && store.CheckName(r.name) == nil && !r.isPinned:
 		digest := r.currentDigest(c)
 		recipe.unpinned[r.name] = digest
@@ -136,8 +143,8 @@ func (s *Service) resolve(ctx context.Context, c *Caller, recipe *cachedRecipe, 
 	case r.isUpload() && store.CheckName(r.name) == nil && r.hasValidDigest():
 		code, err = s.Code(ctx, c.Tenant.ID, r.name, r.digest)
 	case r.scheme == bundledScheme && r.hasValidDigest():
-		code, _ = bundled.Module(r.name) // a revision may pin that of an earlier release
-		if digestOf(code) != r.digest {
+		code, _ = bundled.Module(r.name)
+		if digestOf(code) != r.digest { // a revision may pin the plugin of an earlier release
 			code, err = s.BundledCode(ctx, r.digest)
 		}
 	default:

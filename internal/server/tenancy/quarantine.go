@@ -15,8 +15,11 @@ import (
 	"github.com/wasmsample/wasmsample/manifest"
 )
 
-// An upload is quarantined at this many faults within this time.
-const faultLimit, faultWindow = 5, 10 * time.Minute
+// An upload is quarantined after faultLimit faults within faultWindow.
+const (
+	faultLimit  = 5
+	faultWindow = 10 * time.Minute
+)
 
 func (c *Caller) checkQuarantine(stage manifest.Resolved) error {
 	reference := parseReference(stage.Wasm)
@@ -28,7 +31,7 @@ func (c *Caller) checkQuarantine(stage manifest.Resolved) error {
 			"upload a new version and store a revision with it, or POST /v1/plugins/%[1]s/release", reference.name)
 }
 
-// A quarantinedStage does nothing, in place of one that may be skipped.
+// A quarantinedStage does nothing. It replaces a quarantined plugin whose stage has `on_fault: skip`.
 type quarantinedStage struct {
 	host.Stage
 	reason error
@@ -44,10 +47,12 @@ func (s quarantinedStage) Skipped() error { return s.reason }
 // Clone keeps the reason, since a rewind replaces the stage by its clone.
 func (s quarantinedStage) Clone(context.Context) (host.Stage, error) { return s, nil }
 
+// noteFault reports a fault to the observer, and counts it towards the plugin's quarantine.
 func (s *Sampler) noteFault(stage manifest.Resolved, fault *wasm.Fault) {
 	c, service := s.caller, s.service
-	service.options.Observer.Fault(c.Tenant.Name, c.account.metricLabel(stage), cmp.Or(fault.Limit, string(fault.Cause)))
-	// A busy neighbour can make a sound plugin run out of time, and a request's own parameters can make it fail.
+	cause := cmp.Or(fault.Limit, string(fault.Cause))
+	service.options.Observer.Fault(c.Tenant.Name, c.account.metricLabel(stage), cause)
+	// A busy machine can make a correct plugin time out, and a request's own parameters can make it fail.
 	isOwnFault := !strings.HasSuffix(fault.Limit, "timeout") && stage.Field == ""
 	if !isOwnFault || !parseReference(stage.Wasm).isUpload() {
 		return
@@ -56,7 +61,8 @@ func (s *Sampler) noteFault(stage manifest.Resolved, fault *wasm.Fault) {
 	if !isFirstOfRequest {
 		return
 	}
-	if reachedLimit := c.account.countFault(stage.SHA256); !reachedLimit {
+	reachedLimit := c.account.countFault(stage.SHA256)
+	if !reachedLimit {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)

@@ -19,14 +19,14 @@ type account struct {
 	sampling, uploading, loading cpuShare
 	// Each kind of slow work runs one at a time, and does not wait for another kind.
 	uploadQueue, loadQueue, composeQueue workQueue
-	// These count since the process started.
+	// These count the tokens since the process started, and how many of them are in the store.
 	usedTokens, savedTokens atomic.Int64
-	requestsUnderWay        int // under the service's lock
+	requestsUnderWay        int // guarded by the service's lock
 
 	mu       sync.Mutex
 	requests *rate.Limiter
 	faults   map[string][]time.Time // by digest
-	labels   []string
+	labels   []string               // of the uploads that have metrics of their own
 }
 
 func newAccount() *account {
@@ -49,7 +49,7 @@ func (a *account) update(t store.Tenant) {
 	a.loading.setFraction(t.Quotas.CPUShare)
 }
 
-// Admit counts a request of any kind towards the rate.
+// Admit counts a request of any kind, and refuses it if the tenant is over its requests per minute.
 func (c *Caller) Admit() error {
 	perMinute := c.Tenant.Quotas.RequestsPerMinute
 	if c.account == nil || perMinute == 0 {
@@ -75,12 +75,13 @@ func (c *Caller) AdmitInference() error {
 	if err := c.CheckTokens(); err != nil {
 		return err
 	}
-	return c.account.sampling.refuseIfSpent("sampling")
+	return c.account.sampling.refuseIfUsedUp("sampling")
 }
 
-// CheckTokens is for work that was admitted a while ago.
+// CheckTokens refuses a tenant that has used up its tokens. Call it again for work that was admitted a while ago.
 func (c *Caller) CheckTokens() error {
-	if quota := c.Tenant.Quotas.TokensPerDay; quota > 0 && c.tokensToday+c.account.usedTokens.Load() >= quota {
+	quota := c.Tenant.Quotas.TokensPerDay
+	if quota > 0 && c.tokensToday+c.account.usedTokens.Load() >= quota {
 		const day = 24 * time.Hour
 		untilMidnight := time.Until(time.Now().Truncate(day).Add(day))
 		return problem.Busy("insufficient_quota", untilMidnight, "this tenant has used its %d tokens for today", quota)
@@ -88,11 +89,12 @@ func (c *Caller) CheckTokens() error {
 	return nil
 }
 
-// CountTokens adds to today's.
+// CountTokens adds to the tokens that the tenant has used today.
 func (c *Caller) CountTokens(count int) { c.account.usedTokens.Add(int64(count)) }
 
 func (s *Service) saveTokens() {
-	counts, accounts := map[string]int64{}, map[string]*account{}
+	counts := map[string]int64{}
+	accounts := map[string]*account{}
 	s.mu.Lock()
 	for id, a := range s.accounts {
 		if count := a.usedTokens.Load() - a.savedTokens.Load(); count > 0 {

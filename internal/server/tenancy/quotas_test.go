@@ -22,13 +22,14 @@ func TestCPUTimeIsPaidForByWaiting(t *testing.T) {
 		assert.Zero(t, share.debt(), "the burst is free")
 
 		share.charge(100 * time.Millisecond)
-		require.NoError(t, share.refuseIfSpent("sampling"))
+		require.NoError(t, share.refuseIfUsedUp("sampling"))
 		start := time.Now()
 		require.NoError(t, share.wait(t.Context()))
 		assert.InDelta(t, 0.9, time.Since(start).Seconds(), 0.001)
 
 		share.charge(time.Second)
-		assert.Equal(t, 10*time.Second, requireProblem(t, share.refuseIfSpent("sampling"), 429, "cpu_quota").RetryAfter)
+		refusal := requireProblem(t, share.refuseIfUsedUp("sampling"), 429, "cpu_quota")
+		assert.Equal(t, 10*time.Second, refusal.RetryAfter)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		require.ErrorIs(t, share.wait(ctx), context.DeadlineExceeded)
@@ -39,9 +40,9 @@ func TestCPUTimeIsPaidForByWaiting(t *testing.T) {
 }
 
 func TestRequestsAndTokensAreCountedForEachTenant(t *testing.T) {
-	r := newRig(t)
+	f := newFixture(t)
 	quotas := store.Quotas{RequestsPerMinute: 2, TokensPerDay: 10}
-	acme, other := r.newTenant("acme", quotas), r.newTenant("other", quotas)
+	acme, other := f.newTenant("acme", quotas), f.newTenant("other", quotas)
 	require.NoError(t, acme.caller().Admit())
 	require.NoError(t, acme.caller().Admit())
 	requireProblem(t, acme.caller().Admit(), 429, "rate_limit_exceeded")
@@ -56,14 +57,14 @@ func TestRequestsAndTokensAreCountedForEachTenant(t *testing.T) {
 }
 
 func TestAnUnknownKeyIsRefused(t *testing.T) {
-	r := newRig(t)
-	r.newTenant("acme", store.Quotas{})
-	_, err := r.Authenticate(t.Context(), "unknown", false)
+	f := newFixture(t)
+	f.newTenant("acme", store.Quotas{})
+	_, err := f.Authenticate(t.Context(), "unknown", false)
 	requireProblem(t, err, 401, "invalid_api_key")
 }
 
 func TestOnlyAStoredChainsOwnFaultsQuarantineAPlugin(t *testing.T) {
-	acme := newRig(t).newTenant("acme", store.Quotas{})
+	acme := newFixture(t).newTenant("acme", store.Quotas{})
 	acme.upload("mine", favouring(t, "9", false))
 	acme.store("story", "{wasm: 'upload:mine'}, {native: greedy}")
 	trapping := manifest.Override{Stage: "test", Param: "token", Value: 0.0, Field: "token"}
@@ -76,7 +77,7 @@ func TestOnlyAStoredChainsOwnFaultsQuarantineAPlugin(t *testing.T) {
 	}
 	assert.EqualValues(t, 3, acme.mustSample(acme.stored("story")))
 
-	// The trial primes a chain, and sample does not, so this passes the one and fails the other.
+	// This plugin traps unless it is primed. A trial run primes it and passes, but sample does not.
 	acme.upload("fragile", testenv.Guest{More: `(global $primed (mut i32) (i32.const 0))`, Bodies: map[string]string{
 		"accept": `(global.set $primed (i32.const 1))`,
 		"apply":  `(if (i32.eqz (global.get $primed)) (then unreachable))`,

@@ -35,7 +35,7 @@ func (s *Service) AddRevision(
 	draft.Activate = activate
 	base := parsedChain(fromStore, draft.Manifest)
 	base.reuse = posted
-	if err := s.try(ctx, c, base); err != nil {
+	if err := s.trialRun(ctx, c, base); err != nil {
 		return store.Revision{}, err
 	}
 	revision, err := s.Store.AddRevision(ctx, c.Change, draft)
@@ -45,7 +45,8 @@ func (s *Service) AddRevision(
 	return withHiddenIn(revision)
 }
 
-// buildPosted leaves the recipe out of the cache, where a request could find it with its secrets filled in.
+// buildPosted builds a posted manifest. It keeps the recipe out of the cache, where a request could find it
+// with its secrets filled in.
 func (s *Service) buildPosted(ctx context.Context, c *Caller, text []byte) (*manifest.Recipe, error) {
 	var built *cachedRecipe
 	build := func() error {
@@ -53,15 +54,18 @@ func (s *Service) buildPosted(ctx context.Context, c *Caller, text []byte) (*man
 		if err != nil {
 			return err
 		}
-		built, err = s.build(ctx, c, Base{origin: fromManifest, spec: func() (*manifest.Spec, error) { return spec, nil }})
+		base := Base{origin: fromManifest, spec: func() (*manifest.Spec, error) { return spec, nil }}
+		built, err = s.build(ctx, c, base)
 		return err
 	}
-	if err := c.account.loadQueue.run(ctx, func() error { return c.account.loading.spendOnCompiling(build) }); err != nil {
+	err := c.account.loadQueue.run(ctx, func() error { return c.account.loading.runCompile(build) })
+	if err != nil {
 		return nil, err
 	}
 	return built.Recipe, nil
 }
 
+// draftOf returns a recipe in the form that is stored, with each plugin's reference pinned.
 func draftOf(recipe *manifest.Recipe) (draft store.Draft, err error) {
 	spec, err := recipe.Spec()
 	if err != nil {
@@ -76,7 +80,10 @@ func draftOf(recipe *manifest.Recipe) (draft store.Draft, err error) {
 		spec.Stages[i].Wasm = reference.label() + "@" + stage.SHA256
 		if reference.isUpload() {
 			draft.Uploads = append(draft.Uploads, store.Plugin{Name: reference.name, SHA256: stage.SHA256})
-		} else if code, _ := bundled.Module(reference.name); digestOf(code) == stage.SHA256 {
+			continue
+		}
+		code, _ := bundled.Module(reference.name)
+		if digestOf(code) == stage.SHA256 { // otherwise it is an earlier release's, which the store has
 			draft.Bundled[stage.SHA256] = code
 		}
 	}
@@ -91,8 +98,9 @@ func draftOf(recipe *manifest.Recipe) (draft store.Draft, err error) {
 	return draft, err
 }
 
-// try loads a draft as the revision that it will be, so that its first request finds it loaded.
-func (s *Service) try(ctx context.Context, c *Caller, draft Base) error {
+// trialRun samples from a draft. It loads the draft as a stored revision, so that the revision's first request
+// finds it in the cache.
+func (s *Service) trialRun(ctx context.Context, c *Caller, draft Base) error {
 	sampler, err := s.Sampler(ctx, c, draft, manifest.Changes{})
 	if err != nil {
 		return err
@@ -111,7 +119,7 @@ func (s *Service) try(ctx context.Context, c *Caller, draft Base) error {
 	return err
 }
 
-// ShowRevision returns one without its secrets.
+// ShowRevision returns a revision, whose Shown manifest has no secrets.
 func (s *Service) ShowRevision(ctx context.Context, c *Caller, chain string, number int64) (store.Revision, error) {
 	revision, err := s.Revision(ctx, c.Tenant.ID, chain, number)
 	if err != nil {
@@ -127,7 +135,8 @@ type Pick struct {
 	Revision int64
 }
 
-// Pick takes a chain's name, or name@revision. A user who gives a name keeps to one side of a split.
+// Pick finds the revision for a reference, which is a chain's name or name@revision. If the chain's traffic
+// is split, a non-empty user always gets the same revision.
 func (s *Service) Pick(ctx context.Context, c *Caller, reference, user string) (Pick, error) {
 	chain, number, isPinned := strings.Cut(reference, "@")
 	revision, err := strconv.ParseInt(number, 10, 64)

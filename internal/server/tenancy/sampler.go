@@ -15,8 +15,8 @@ type Sampler struct {
 	service *Service
 	caller  *Caller
 	recipe  *cachedRecipe
-	// mayQuarantine is set for a stored chain, until a fault of this request has been counted. The faults of
-	// any other chain quarantine nothing, since anyone who may generate can put a sound plugin where it fails.
+	// mayQuarantine is set for a stored chain, until a fault of this request has been counted. The faults of any
+	// other chain quarantine nothing, since any client could put a correct plugin in a chain where it fails.
 	mayQuarantine atomic.Bool
 }
 
@@ -54,13 +54,13 @@ func checkUsable(c *Caller, recipe *manifest.Recipe) error {
 	return nil
 }
 
-// Seed returns the manifest's, or [host.RandomSeed].
+// Seed returns the manifest's seed, or [host.RandomSeed].
 func (s *Sampler) Seed() int64 { return s.recipe.Seed() }
 
-// Close leaves the chains open.
+// Close releases the recipe. The chains that the sampler made stay open.
 func (s *Sampler) Close() { s.service.recipes.release(s.recipe) }
 
-// NewChain returns one whose stages draw on the tenant's share of the CPU.
+// NewChain returns a chain whose stages are charged to the tenant's share of the CPU.
 func (s *Sampler) NewChain(ctx context.Context, seed int64) (chain *host.Chain, err error) {
 	err = s.metered(ctx, freeNativeTime, func() (err error) {
 		chain, err = s.recipe.NewChain(ctx, seed)
@@ -69,8 +69,9 @@ func (s *Sampler) NewChain(ctx context.Context, seed int64) (chain *host.Chain, 
 	if err != nil {
 		return nil, err
 	}
+	// Each stage is removed from the front and added, wrapped, at the end, which keeps their order.
 	for _, resolved := range s.recipe.Stages() {
-		stage, _ := chain.Remove(0) // it has as many, and each goes round to the end
+		stage, _ := chain.Remove(0) // cannot fail: the chain has as many stages as the recipe
 		if err := chain.Add(s.wrap(stage, resolved)); err != nil {
 			return nil, errors.Join(err, chain.Close())
 		}
@@ -89,7 +90,7 @@ func (s *Sampler) wrap(stage host.Stage, resolved manifest.Resolved) host.Stage 
 // freeNativeTime is how long a call of the server's own code runs before it is charged for.
 const freeNativeTime = time.Millisecond
 
-// Charge counts work of the server's own towards the tenant's share of the CPU, as a native stage's is.
+// Charge runs the server's own work for a request, and charges it to the tenant like a native stage's.
 func (s *Sampler) Charge(ctx context.Context, work func()) error {
 	return s.metered(ctx, freeNativeTime, func() error {
 		work()
@@ -97,6 +98,7 @@ func (s *Sampler) Charge(ctx context.Context, work func()) error {
 	})
 }
 
+// metered waits for the tenant's share, makes a call, and charges whatever time it takes beyond free.
 func (s *Sampler) metered(ctx context.Context, free time.Duration, call func() error) error {
 	share := &s.caller.account.sampling
 	if err := share.wait(ctx); err != nil {

@@ -12,8 +12,8 @@ import (
 	"github.com/wasmsample/wasmsample/manifest"
 )
 
-// A meteredStage has each of its calls timed and charged, and its fault noted. It passes on each
-// optional ability that the decode loop asks for.
+// A meteredStage times and charges each call of a stage, and reports its first fault. It forwards the
+// optional interfaces that the decode loop uses.
 type meteredStage struct {
 	host.Stage
 	sampler  *Sampler
@@ -32,7 +32,7 @@ func (s *Sampler) meter(stage host.Stage, resolved manifest.Resolved) *meteredSt
 	return m
 }
 
-// Name gives an upload's as the manifest has it, and not as the module does.
+// Name returns an upload's name in the manifest, and not the name that its module gives itself.
 func (m *meteredStage) Name() string {
 	if reference := parseReference(m.resolved.Wasm); reference.isUpload() {
 		return reference.label()
@@ -65,17 +65,21 @@ func (m *meteredStage) Accept(ctx context.Context, token host.Token) error {
 	return m.call(ctx, func() error { return m.Stage.Accept(ctx, token) })
 }
 
-// Prime goes a token at a time, so that a long prompt is not one long call.
-func (m *meteredStage) Prime(ctx context.Context, prompt []host.Token) (err error) {
+// Prime passes on the prompt one token at a time, so that a long prompt is not one long call.
+func (m *meteredStage) Prime(ctx context.Context, prompt []host.Token) error {
 	primer, isPrimer := m.Stage.(host.Primer)
-	for i := 0; i < len(prompt) && err == nil; i++ {
+	for i, token := range prompt {
+		var err error
 		if isPrimer {
 			err = m.call(ctx, func() error { return primer.Prime(ctx, prompt[i:i+1]) })
 		} else {
-			err = m.Accept(ctx, prompt[i])
+			err = m.Accept(ctx, token)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // Every native stage and every plugin is a [host.Snapshotter].
@@ -100,19 +104,21 @@ func (m *meteredStage) Clone(ctx context.Context) (host.Stage, error) {
 	return m.sampler.meter(stage, m.resolved), nil
 }
 
-func (m *meteredStage) RewindDepth() int { return callIfAble(m.Stage, host.Rewinder.RewindDepth) }
-func (m *meteredStage) TakeBack() int    { return callIfAble(m.Stage, host.Rewinder.TakeBack) }
-func (m *meteredStage) FuelUsed() int64  { return callIfAble(m.Stage, host.Fueled.FuelUsed) }
-func (m *meteredStage) Skipped() error   { return callIfAble(m.Stage, host.Skipper.Skipped) }
+func (m *meteredStage) RewindDepth() int { return callOptional(m.Stage, host.Rewinder.RewindDepth) }
+func (m *meteredStage) TakeBack() int    { return callOptional(m.Stage, host.Rewinder.TakeBack) }
+func (m *meteredStage) FuelUsed() int64  { return callOptional(m.Stage, host.Fueled.FuelUsed) }
+func (m *meteredStage) Skipped() error   { return callOptional(m.Stage, host.Skipper.Skipped) }
 
-func (m *meteredStage) Random() *host.Random { return callIfAble(m.Stage, host.Drawer.Random) }
-func (m *meteredStage) MustEnd() bool        { return callIfAble(m.Stage, host.Ender.MustEnd) }
+func (m *meteredStage) Random() *host.Random { return callOptional(m.Stage, host.Drawer.Random) }
+func (m *meteredStage) MustEnd() bool        { return callOptional(m.Stage, host.Ender.MustEnd) }
 
-func callIfAble[Ability, Answer any](stage host.Stage, method func(Ability) Answer) (answer Answer) {
-	if able, ok := stage.(Ability); ok {
-		return method(able)
+// callOptional calls a method of an optional interface. It returns the zero value if the stage lacks it.
+func callOptional[Interface, Result any](stage host.Stage, method func(Interface) Result) Result {
+	if implementation, ok := stage.(Interface); ok {
+		return method(implementation)
 	}
-	return answer
+	var zero Result
+	return zero
 }
 
 func (m *meteredStage) Close() error {
@@ -127,7 +133,8 @@ func labelOf(stage manifest.Resolved) string {
 	return cmp.Or(stage.Native, parseReference(stage.Wasm).label())
 }
 
-// metricLabel keeps a tenant that uploads under ever new names from growing the metrics without end.
+// metricLabel returns a stage's label in the metrics. A tenant's uploads get a limited number of labels, so
+// that uploading under ever new names cannot grow the metrics without end.
 func (a *account) metricLabel(stage manifest.Resolved) string {
 	const maxLabels = 64
 	label := labelOf(stage)

@@ -20,7 +20,7 @@ import (
 // callerTTL is how long a replica caches what it has read of a key and its tenant.
 const callerTTL = time.Second
 
-// Options are the operator's.
+// Options are what the operator configures.
 type Options struct {
 	// Manifests give every chain its model, cache and ceilings. No file, registry or Extism plugin is
 	// reached through them.
@@ -35,9 +35,9 @@ type Options struct {
 	Logger         *slog.Logger
 }
 
-// An Observer is told of stages' work, by the names of a tenant and a stage.
+// An Observer receives measurements of the stages' work, labelled with a tenant's name and a stage's.
 type Observer interface {
-	// Stage returns what to call with the seconds of each Apply.
+	// Stage returns a function to call with the duration of each Apply.
 	Stage(tenant, stage string) func(seconds float64)
 	Fuel(tenant, stage string, fuel int64)
 	Fault(tenant, stage, cause string)
@@ -47,7 +47,7 @@ type Observer interface {
 	ForgetName(name string)
 }
 
-// A Service is safe for concurrent use.
+// A Service holds every tenant's state on one replica. It is safe for concurrent use.
 type Service struct {
 	*store.Store
 	options     Options
@@ -97,7 +97,7 @@ type Caller struct {
 	Scopes []string
 
 	account     *account
-	tokensToday int64             // as the store had it, less what this replica had saved by then
+	tokensToday int64             // the store's count, less this replica's savedTokens at the time
 	uploads     map[string]string // the latest digest of each name
 	quarantined map[string]bool
 }
@@ -105,9 +105,9 @@ type Caller struct {
 // IsLocal reports whether the caller came without a key.
 func (c *Caller) IsLocal() bool { return c.Tenant.ID == store.LocalID }
 
-// Authenticate takes a key's secret, which may be empty. A request that changes something should ask
-// afresh, so that it builds on one that another replica has just acknowledged. Call [Service.Dismiss]
-// when the request has ended.
+// Authenticate finds the holder of a key's secret, which may be empty. A request that changes something
+// should set afresh, which skips the cache, so that it sees a change that another replica has just
+// acknowledged. Call [Service.Dismiss] when the request has ended.
 func (s *Service) Authenticate(ctx context.Context, secret string, afresh bool) (Caller, error) {
 	c, err := s.identify(ctx, secret, afresh)
 	if err != nil {
@@ -133,9 +133,10 @@ func (s *Service) Dismiss(c *Caller) {
 }
 
 func (s *Service) identify(ctx context.Context, secret string, afresh bool) (Caller, error) {
-	// A client library insists on some key, so without tenants any will do.
+	// Client libraries insist on sending a key, so a server without tenants accepts any.
 	if s.options.Keyless {
-		if c, err := s.cachedLookUp(ctx, "", afresh, s.findLocal); err != nil || c.IsLocal() {
+		c, err := s.cachedLookUp(ctx, "", afresh, s.findLocal)
+		if err != nil || c.IsLocal() {
 			return c, err
 		}
 	}
@@ -147,10 +148,13 @@ func (s *Service) identify(ctx context.Context, secret string, afresh bool) (Cal
 	return c, err
 }
 
-func (s *Service) findLocal(ctx context.Context, _ string) (c Caller, err error) {
-	if unclaimed, err := s.IsUnclaimed(ctx); !unclaimed {
-		return c, err
+// findLocal returns the local user, or the zero Caller once the server has a key.
+func (s *Service) findLocal(ctx context.Context, _ string) (Caller, error) {
+	isUnclaimed, err := s.IsUnclaimed(ctx)
+	if !isUnclaimed {
+		return Caller{}, err
 	}
+	var c Caller
 	c.Actor = "local"
 	c.Tenant = store.Tenant{ID: store.LocalID, Name: "(local)"}
 	c.Scopes = []string{store.ScopeInference, store.ScopeManage, store.ScopeMetrics}
@@ -166,25 +170,30 @@ func (s *Service) cachedLookUp(
 	ctx context.Context, hash string, afresh bool, find func(context.Context, string) (Caller, error),
 ) (Caller, error) {
 	s.mu.Lock()
-	callers, start := s.callers, time.Now()
+	callers := s.callers
+	start := time.Now()
 	known := callers[hash]
 	s.mu.Unlock()
 	if !afresh && time.Since(known.readAt) < callerTTL {
 		return known.Caller, nil
 	}
 	c, err := find(ctx, hash)
-	if err == nil && c.Tenant.ID != "" {
-		err = s.readTenant(ctx, &c)
+	if err != nil {
+		return c, err
 	}
-	if err == nil {
-		s.mu.Lock()
-		callers[hash] = cachedCaller{c, start} // in a map that is no longer read, if something has changed since
-		s.mu.Unlock()
+	if c.Tenant.ID != "" {
+		if err := s.readTenant(ctx, &c); err != nil {
+			return c, err
+		}
 	}
-	return c, err
+	// If Changed was called meanwhile, this map has been replaced, so the stale entry is never read.
+	s.mu.Lock()
+	callers[hash] = cachedCaller{c, start}
+	s.mu.Unlock()
+	return c, nil
 }
 
-func (s *Service) readTenant(ctx context.Context, c *Caller) (err error) {
+func (s *Service) readTenant(ctx context.Context, c *Caller) error {
 	s.mu.Lock()
 	if s.accounts[c.Tenant.ID] == nil {
 		s.accounts[c.Tenant.ID] = newAccount()
@@ -193,22 +202,23 @@ func (s *Service) readTenant(ctx context.Context, c *Caller) (err error) {
 	c.account.update(c.Tenant)
 	s.mu.Unlock()
 	saved := c.account.savedTokens.Load()
-	c.tokensToday, err = s.TokensToday(ctx, c.Tenant.ID)
-	if err == nil {
-		c.tokensToday -= saved
-		c.uploads, c.quarantined, err = s.Latest(ctx, c.Tenant.ID)
+	stored, err := s.TokensToday(ctx, c.Tenant.ID)
+	if err != nil {
+		return err
 	}
+	c.tokensToday = stored - saved
+	c.uploads, c.quarantined, err = s.Latest(ctx, c.Tenant.ID)
 	return err
 }
 
-// Changed makes a change to the store take effect here at once.
+// Changed drops the cached callers, so that a change to the store takes effect on this replica at once.
 func (s *Service) Changed() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.callers = map[string]cachedCaller{}
 }
 
-// NameOf returns that of a tenant which has made a request, or "" once it is forgotten.
+// NameOf returns the name of a tenant that has made a request, or "" once the tenant is forgotten.
 func (s *Service) NameOf(id string) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -32,7 +32,8 @@ func (s *Service) pruneAudit(ctx context.Context) {
 	if s.options.AuditRetention == 0 {
 		return
 	}
-	if err := s.PruneAudit(ctx, time.Now().Add(-s.options.AuditRetention)); err != nil && ctx.Err() == nil {
+	err := s.PruneAudit(ctx, time.Now().Add(-s.options.AuditRetention))
+	if err != nil && ctx.Err() == nil {
 		s.options.Logger.Warn("the audit trail is not pruned yet", "error", err.Error())
 	}
 }

@@ -27,52 +27,52 @@ func (noObserver) Fault(_, _, _ string)            {}
 func (noObserver) ForgetTenant(string)             {}
 func (noObserver) ForgetName(string)               {}
 
-// A rig is a service on a database of its own.
-type rig struct {
+// A fixture is a service on a database of its own.
+type fixture struct {
 	*testing.T
 	*Service
 	compiles atomic.Int64
-	// onCompile, if set, runs at the start of each.
+	// onCompile, if set, runs at the start of each compilation.
 	onCompile atomic.Pointer[func()]
 }
 
-func newRig(t *testing.T) *rig {
+func newFixture(t *testing.T) *fixture {
 	t.Helper()
 	options := store.Options{SecretKey: "a key that is long enough to be one"}
 	database, err := store.Open(t.Context(), filepath.Join(t.TempDir(), "server.db"), options)
 	require.NoError(t, err)
-	r := &rig{T: t}
-	r.Service = New(database, Options{
-		Manifests:  manifest.Options{Vocab: vocab, CanRewind: true, CacheDir: t.TempDir(), Precompile: r.precompile},
+	f := &fixture{T: t}
+	f.Service = New(database, Options{
+		Manifests:  manifest.Options{Vocab: vocab, CanRewind: true, CacheDir: t.TempDir(), Precompile: f.precompile},
 		CacheBytes: 1 << 30,
 		Observer:   noObserver{},
 		Logger:     slog.New(slog.DiscardHandler),
 	})
 	t.Cleanup(func() {
-		r.Service.Close()
+		f.Service.Close()
 		database.Close()
 	})
-	return r
+	return f
 }
 
-func (r *rig) precompile(context.Context, []byte, wasm.Options) error {
-	r.compiles.Add(1)
-	if hook := r.onCompile.Load(); hook != nil {
+func (f *fixture) precompile(context.Context, []byte, wasm.Options) error {
+	f.compiles.Add(1)
+	if hook := f.onCompile.Load(); hook != nil {
 		(*hook)()
 	}
 	return nil
 }
 
 type tenant struct {
-	*rig
+	*fixture
 	key string
 }
 
-func (r *rig) newTenant(name string, quotas store.Quotas) tenant {
-	r.Helper()
-	_, key, err := r.CreateTenant(r.Context(), "test", name, quotas)
-	require.NoError(r, err)
-	return tenant{r, key.Secret}
+func (f *fixture) newTenant(name string, quotas store.Quotas) tenant {
+	f.Helper()
+	_, key, err := f.CreateTenant(f.Context(), "test", name, quotas)
+	require.NoError(f, err)
+	return tenant{f, key.Secret}
 }
 
 // caller starts a request that sees every change so far.
@@ -107,7 +107,7 @@ func (t tenant) stored(reference string) Base {
 	return pick.Base
 }
 
-// sample serves one request of one token. Without a plugin, the likeliest is 2.
+// sample serves one request for one token. Without a plugin, the likeliest token is 2.
 func (t tenant) sample(base Base, overrides ...manifest.Override) (host.Token, error) {
 	sampler, err := t.Sampler(t.Context(), t.caller(), base, manifest.Changes{Overrides: overrides})
 	if err != nil {
@@ -133,8 +133,8 @@ func temperature(value float64) manifest.Override {
 	return manifest.Override{Stage: "temperature", Param: "t", Value: value, Field: "temperature"}
 }
 
-// favouring is a plugin that adds some amount to the token that its parameter `token` names. That is secret,
-// if asked. With the token 0, it traps.
+// favouring returns a plugin that adds an amount to the logit of the token that its parameter `token` names.
+// With the token 0, it traps.
 func favouring(t *testing.T, amount string, isSecret bool) []byte {
 	t.Helper()
 	schema := `{"type": "integer", "default": 3}`
@@ -146,7 +146,8 @@ func favouring(t *testing.T, amount string, isSecret bool) []byte {
 		Describe: `{"on_demand": true, "selects": false, "params": {"properties": {"token": ` + schema + `}}}`,
 		More:     `(data (i32.const 1024) "token")`,
 		Bodies: map[string]string{
-			"apply": `(if (i32.eqz ` + token + `) (then unreachable)) (call $bias ` + token + ` (f32.const ` + amount + `))`,
+			"apply": `(if (i32.eqz ` + token + `) (then unreachable))
+				(call $bias ` + token + ` (f32.const ` + amount + `))`,
 		},
 	}.Code(t)
 }
@@ -155,6 +156,7 @@ func requireProblem(t *testing.T, err error, status int, code string) *problem.P
 	t.Helper()
 	var p *problem.Problem
 	require.ErrorAs(t, err, &p)
-	require.Equal(t, []any{status, code}, []any{p.Status, p.Code}, p.Message)
+	require.Equal(t, status, p.Status, p.Message)
+	require.Equal(t, code, p.Code, p.Message)
 	return p
 }
