@@ -16,12 +16,12 @@ var biasKeys = []string{
 	biasKey, "sequence_bias", "bad_words_ids", "suppress_tokens", "custom_token_bans", "banned_tokens",
 }
 
-// biases add up the amounts for each token id and each text.
+// biases holds the total bias of each token id and each text.
 type biases struct {
 	*builder
 	key          string // the setting being read
 	ids, texts   map[string]float64
-	hasSequences bool
+	hasSequences bool // whether that setting has a phrase or a run of tokens, which logit_bias cannot hold
 }
 
 func (b *builder) offerBiases() {
@@ -67,7 +67,7 @@ func biasParam(amounts map[string]float64) map[string]any {
 	return object
 }
 
-// readAmounts takes a map from ids, a list of pairs, or SillyTavern's list of texts and values.
+// readAmounts reads a map from ids to biases, a list of pairs, or SillyTavern's list of texts and values.
 func (b *biases) readAmounts(value any) {
 	if object, ok := value.(map[string]any); ok {
 		for _, id := range slices.Sorted(maps.Keys(object)) {
@@ -82,7 +82,8 @@ func (b *biases) readAmounts(value any) {
 	for _, item := range items {
 		pair, _ := item.([]any)
 		entry, _ := item.(map[string]any)
-		switch text, hasText := entry["text"].(string); {
+		text, hasText := entry["text"].(string)
+		switch {
 		case len(pair) == 2:
 			b.addToken(pair[0], b.amount(pair[1]))
 		case hasText:
@@ -94,10 +95,10 @@ func (b *biases) readAmounts(value any) {
 }
 
 func (b *biases) amount(value any) float64 {
-	x, ok := asNumber(value)
 	if value == false {
 		return math.Inf(-1)
 	}
+	x, ok := asNumber(value)
 	if !ok || math.IsInf(x, 1) {
 		b.refuse(b.key, "a finite number or a ban for each token", value)
 		return 0
@@ -105,22 +106,26 @@ func (b *biases) amount(value any) float64 {
 	return x
 }
 
-// addToken follows llama-server, which takes a text in place of an id.
+// addToken biases one token. Like llama-server, it takes a text in place of an id.
 func (b *biases) addToken(token any, amount float64) {
 	_, isNumber := asNumber(token)
-	if text, isText := token.(string); isText && !isNumber && b.source.title == "llama.cpp" {
+	if text, isText := token.(string); isText && !isNumber && b.source.name == "llama.cpp" {
 		b.texts[text] += amount
 	} else {
 		b.addRun(token, amount)
 	}
 }
 
-// addText follows SillyTavern: ids in brackets, exact text in braces, or else a word after a space.
+// addText reads SillyTavern's notation: ids in brackets, an exact text in braces, or else a word that
+// follows a space.
 func (b *biases) addText(text string, amount float64) {
+	if text == "" || text == "{}" {
+		return
+	}
 	var ids []any
+	notIDs := json.Unmarshal([]byte(text), &ids)
 	switch {
-	case text == "" || text == "{}":
-	case json.Unmarshal([]byte(text), &ids) == nil:
+	case notIDs == nil:
 		for _, id := range ids {
 			b.addRun(id, amount)
 		}
@@ -131,7 +136,7 @@ func (b *biases) addText(text string, amount float64) {
 	}
 }
 
-// addRun takes an id, or a list that holds only one.
+// addRun biases a token id, or a list that holds just one. It notes any other list as a sequence.
 func (b *biases) addRun(run any, amount float64) {
 	if list, ok := run.([]any); ok {
 		if len(list) != 1 {
@@ -148,13 +153,14 @@ func (b *biases) addRun(run any, amount float64) {
 	b.ids[strconv.Itoa(int(id))] += amount
 }
 
-// readBans takes a list of runs, or a text with ids on each line.
+// readBans reads a list of ids and runs of ids, or a text with ids on each line.
 func (b *biases) readBans(value any) {
 	items, isList := value.([]any)
 	if text, ok := value.(string); ok {
 		for line := range strings.Lines(text) {
 			var ids []any
-			if json.Unmarshal([]byte("["+strings.Trim(line, "[], \t\r\n")+"]"), &ids) != nil {
+			list := "[" + strings.Trim(line, "[], \t\r\n") + "]"
+			if err := json.Unmarshal([]byte(list), &ids); err != nil {
 				b.hasSequences = true
 			}
 			items = append(items, ids...)

@@ -24,12 +24,13 @@ type builder struct {
 	*Preset
 	source *source
 	stages []manifest.StageSpec
-	// offered holds the stages by the key that switches each on, and taken the keys of those in the chain.
+	// offered holds each stage that is switched on, by the key that switches it on.
 	offered map[string]manifest.StageSpec
-	taken   map[string]bool
-	// afterSelection is set once a stage selects, to the reason that no more are taken.
+	// taken has the keys of the offered stages that are in the chain.
+	taken map[string]bool
+	// afterSelection is empty until a stage selects. Then it is the reason that no more stages are taken.
 	afterSelection string
-	// unused says, by key, when the source does not apply a sampler that it has.
+	// unused says, by key, when the source does not apply a sampler that it has, as in "with mirostat".
 	unused map[string]string
 	// fromSillyTavern is set if the source is a back end to which SillyTavern sent the settings.
 	fromSillyTavern bool
@@ -47,25 +48,28 @@ func newBuilder(s *settings, from *source) *builder {
 	}
 }
 
-// build is arrange for a file, whose values must be checked before anyone builds the chain.
+// build arranges a file's settings, and validates the stages, so that an error names the file's line.
 func (b *builder) build() (*Preset, error) {
 	p, err := b.arrange()
 	if err != nil {
 		return nil, err
 	}
-	if err := (manifest.Changes{Added: p.Spec.Stages}).Check(); err != nil {
+	stages := manifest.Changes{Added: p.Spec.Stages}
+	if err := stages.Check(); err != nil {
 		return nil, err
 	}
 	return p, nil
 }
 
+// arrange returns the chain that the source program would run.
 func (b *builder) arrange() (*Preset, error) {
 	b.source.arrange(b)
 	if b.afterSelection == "" {
 		b.stages = append(b.stages, b.stage("dist"))
 	}
 	if text, _ := b.get("grammar").(string); strings.TrimSpace(text) != "" {
-		b.stages = slices.Insert(b.stages, 0, b.stage("grammar", param{name: "gbnf", key: "grammar", value: text}))
+		grammar := b.stage("grammar", param{name: "gbnf", key: "grammar", value: text})
+		b.stages = slices.Insert(b.stages, 0, grammar)
 	}
 	b.Spec = &manifest.Spec{Path: b.Title, Seed: b.readSeed(), Stages: b.stages}
 	b.warnOfTheRest()
@@ -76,13 +80,14 @@ func (b *builder) arrange() (*Preset, error) {
 	return b.Preset, nil
 }
 
-// A param is a stage's, with the key of the setting that it came from.
+// A param is a parameter of a stage, with the key of the setting that it came from.
 type param struct {
 	name, key string
 	value     any
 }
 
-// stage is blamed on the setting of its first parameter, if an error names no other.
+// stage returns a native stage. An error in it that names no parameter is reported at the setting of its
+// first parameter.
 func (b *builder) stage(name string, params ...param) manifest.StageSpec {
 	stage := manifest.StageSpec{Native: name, Params: host.Params{}, ParamFields: map[string]string{}}
 	for _, p := range params {
@@ -104,7 +109,7 @@ func (b *builder) adjust(key string, p param) {
 	}
 }
 
-// take appends the offered stages among keys, as far as the first that selects.
+// take appends the stage that is offered at each key, and stops after the first that selects.
 func (b *builder) take(keys ...string) {
 	for _, key := range keys {
 		next, isOffered := b.offered[key]
@@ -113,7 +118,8 @@ func (b *builder) take(keys ...string) {
 			continue
 		}
 		b.taken[key] = true
-		if !b.joinPenalty(key, next) {
+		isJoined := b.joinPenalty(key, next)
+		if !isJoined {
 			b.stages = append(b.stages, next)
 		}
 		if description, _ := native.Describe(next.Native); description.Selects {
@@ -122,9 +128,11 @@ func (b *builder) take(keys ...string) {
 	}
 }
 
-// joinPenalty puts a frequency or presence penalty in the stage before it, if that has the same window.
+// joinPenalty merges a frequency or presence penalty into the previous stage, if that is a penalties stage
+// with the same window. It reports whether it did.
 func (b *builder) joinPenalty(key string, next manifest.StageSpec) bool {
-	if key != "frequency_penalty" && key != "presence_penalty" || len(b.stages) == 0 {
+	isAdditive := key == "frequency_penalty" || key == "presence_penalty"
+	if !isAdditive || len(b.stages) == 0 {
 		return false
 	}
 	last := &b.stages[len(b.stages)-1]
@@ -144,8 +152,8 @@ func (b *builder) endWithGreedy() {
 	b.afterSelection = "without do_sample"
 }
 
-// explain gives the reason that any of a source's samplers was not taken.
-func (b *builder) explain(keysOf map[string][]string, reason string) {
+// explainUnused records why a source's samplers are not applied, for the warning about any that is not taken.
+func (b *builder) explainUnused(keysOf map[string][]string, reason string) {
 	for _, keys := range keysOf {
 		for _, key := range keys {
 			b.unused[key] = reason
@@ -153,7 +161,7 @@ func (b *builder) explain(keysOf map[string][]string, reason string) {
 	}
 }
 
-// translate turns a source's list of samplers into keys, and warns of the names that it lacks.
+// translate turns the names in a source's list of samplers into keys, and warns of each unknown name.
 func (b *builder) translate(listKey string, names []string, keysOf map[string][]string) (keys []string) {
 	if len(names) > maxOrder {
 		b.refuse(listKey, fmt.Sprintf("a list of at most %d samplers", maxOrder), fmt.Sprint(len(names), " long"))
@@ -189,17 +197,23 @@ func (b *builder) readSeed() *int64 {
 	return &number
 }
 
+// warnOfTheRest warns of each setting that would have an effect, but is not in the chain.
 func (b *builder) warnOfTheRest() {
 	const maxWarnings = 100
 	for i, key := range b.order {
 		s := b.byKey[key]
 		_, isOffered := b.offered[key]
 		isLeftOut := isOffered && !b.taken[key]
-		switch {
-		case len(b.warnings) >= maxWarnings:
-			b.warnings = append(b.warnings, fmt.Sprintf("%d more settings were not looked at for warnings", len(b.order)-i))
+		if len(b.warnings) >= maxWarnings {
+			note := fmt.Sprintf("%d more settings were not looked at for warnings", len(b.order)-i)
+			b.warnings = append(b.warnings, note)
 			return
-		case !isLeftOut && (s.read || isDetail(key) || isOff(key, s.value) || slices.Contains(irrelevant, key)):
+		}
+		needsNoWarning := s.read || isDetail(key) || isOff(key, s.value) || slices.Contains(irrelevant, key)
+		if needsNoWarning && !isLeftOut {
+			continue
+		}
+		switch {
 		case advice[key] != "":
 			b.warn(key, "is not carried over; give %s to run", advice[key])
 		case isLeftOut && b.unused[key] != "":

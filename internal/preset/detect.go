@@ -12,7 +12,8 @@ func isSillyTavern(s *settings) bool {
 		s.spells("temp rep_pen") && s.spells("sampler_priority samplers do_sample temperature_last")
 }
 
-// detect looks for a key that only one source spells so, among those that are not yet ruled out.
+// detect tells which program a file is for. Each case looks for a key whose spelling is peculiar to one
+// program, among those that the earlier cases have not ruled out.
 func detect(path string, s *settings, isJSON bool) (*source, error) {
 	const notInTransformers = "tfs top_a dry_multiplier xtc_probability smoothing_factor mirostat_mode"
 	switch {

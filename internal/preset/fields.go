@@ -8,7 +8,7 @@ import (
 	"github.com/wasmsample/wasmsample/host/native"
 )
 
-// The settings that no one parameter stands for.
+// These settings do not correspond to one parameter of one stage.
 const (
 	orderKey   = "samplers"
 	minKeepKey = "min_keep"
@@ -21,12 +21,12 @@ type Field struct {
 	Types []string
 }
 
-// A declaredField is a setting with what its stages say of it.
+// A declaredField is a setting, with what the native stages declare about it.
 type declaredField struct {
 	native.Setting
-	// stages are those that it sets, in their order.
+	// stages are those that the setting applies to, in their order.
 	stages []native.Description
-	// These come from the schema of its parameter. The kind is a type of JSON Schema.
+	// These come from the schema of the setting's parameter. kind is a type of JSON Schema.
 	kind, doc    string
 	paramDefault any
 }
@@ -61,8 +61,9 @@ func describeField(stage string, setting native.Setting) declaredField {
 			Default           any
 		}
 	}
-	description, _ := native.Describe(stage)        // it is in the catalogue
-	_ = json.Unmarshal(description.Params, &schema) // made from tags, so each type is one word
+	// Neither can fail: the stage is in the catalogue, and a schema made from tags gives each parameter one type.
+	description, _ := native.Describe(stage)
+	_ = json.Unmarshal(description.Params, &schema)
 	param := schema.Properties[setting.Param]
 	return declaredField{Setting: setting, kind: param.Type, doc: param.Description, paramDefault: param.Default}
 }
@@ -71,7 +72,7 @@ func describeField(stage string, setting native.Setting) declaredField {
 var RequestFields = sync.OnceValue(func() []Field {
 	list := []Field{
 		{Name: orderKey, Types: []string{"array", "string"}, Description: "llama.cpp's samplers, in order"},
-		{Name: biasKey, Types: []string{"object", "array"}, Description: "from a token's id or a text to its bias"},
+		{Name: biasKey, Types: []string{"object", "array"}, Description: "maps a token's id, or a text, to its bias"},
 	}
 	for _, field := range fieldList() {
 		if !field.stages[0].NeedsNegative { // a request has no negative prompt
@@ -81,7 +82,7 @@ var RequestFields = sync.OnceValue(func() []Field {
 	return list
 })
 
-// summary names the stages and the parameter, as in "top_k: k, how many to keep".
+// summary names the stages and the parameter, as in "top_k: k (how many to keep)".
 func (f declaredField) summary() string {
 	names := f.stages[0].Name
 	for _, stage := range f.stages[1:] {

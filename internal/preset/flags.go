@@ -9,15 +9,15 @@ import (
 	"strings"
 )
 
-// A Flag is a sampling flag. Those that llama.cpp's tools have go by the same names.
+// A Flag is a sampling flag. Those that llama.cpp's tools also have use the same names.
 type Flag struct {
 	Name, Alias, Short string
 	Argument           string // empty for a flag that takes none
 	Usage              string
 
 	key string
-	// parse turns an argument into the setting's value, given what earlier ones made of it. If it is
-	// nil, the value is the argument.
+	// parse turns an argument into the setting's value, given its value from earlier uses of the flag.
+	// If parse is nil, the value is the argument.
 	parse func(text string, earlier any) (any, error)
 }
 
@@ -25,10 +25,11 @@ type Flag struct {
 func Flags() []Flag {
 	flags := []Flag{{
 		Name: "samplers", Argument: "NAMES", key: orderKey,
-		Usage: "samplers in order, between semicolons; also adaptive_p and infill (default " + llamaOrder + ")",
+		Usage: "the samplers in order, separated by semicolons; adaptive_p and infill can be listed too " +
+			"(default " + llamaOrder + ")",
 	}, {
 		Name: "sampler-seq", Alias: "sampling-seq", Argument: "LETTERS", key: orderKey, parse: parseLetters,
-		Usage: "the same, a letter each; also --sampling-seq (default edskypmxt)",
+		Usage: "the samplers in order, as one letter each; also --sampling-seq (default edskypmxt)",
 	}, {
 		Name: "logit-bias", Short: "l", Argument: "ID+BIAS", key: biasKey, parse: appendBias,
 		Usage: "add to one token's logit, as in 15043+1 or 15043-inf; may be repeated",
@@ -43,7 +44,7 @@ func (f declaredField) flag() Flag {
 	ownName := strings.ReplaceAll(f.Field, "_", "-")
 	flag := Flag{Name: cmp.Or(f.Flag, ownName), Usage: f.summary(), key: f.Field}
 	switch f.kind {
-	case "boolean":
+	case "boolean": // takes no argument
 	case "number":
 		flag.Argument = "X"
 	case "integer":
@@ -51,7 +52,7 @@ func (f declaredField) flag() Flag {
 	case "array":
 		flag.Argument = "TEXT"
 		flag.parse = appendText
-		flag.Usage += "; give it once for each, or give none"
+		flag.Usage += `; repeat the flag for each, or give "none" for an empty list`
 	default:
 		flag.Argument = "TEXT"
 	}
@@ -66,7 +67,8 @@ func (f declaredField) flag() Flag {
 }
 
 func (f declaredField) llamaDefault() string {
-	value := (&settings{defaults: llamaCpp.defaults}).number(f.Field)
+	unset := settings{defaults: llamaCpp.defaults}
+	value := unset.number(f.Field)
 	if f.Off != nil && !f.IsOn(value) {
 		return "off"
 	}

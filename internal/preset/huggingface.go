@@ -13,7 +13,7 @@ var huggingFace = source{
 }
 
 func arrangeHuggingFace(b *builder) {
-	if b.byKey["top_k"] != nil { // a null is off, and not the default
+	if b.byKey["top_k"] != nil { // a top_k of null means off, and must not get the default
 		b.defaults = nil
 	}
 	ends, isList := b.get("eos_token_id").([]any)

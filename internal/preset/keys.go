@@ -2,7 +2,7 @@ package preset
 
 import "strings"
 
-// byWord leads from each word of the values back to its key.
+// byWord inverts a map whose values are lists of words: it maps each word to its key.
 func byWord(lists map[string]string) map[string]string {
 	keys := map[string]string{}
 	for key, words := range lists {
@@ -13,7 +13,7 @@ func byWord(lists map[string]string) map[string]string {
 	return keys
 }
 
-// aliases lead from each source's spelling of a setting to the field that a stage declares.
+// aliases map each source's spelling of a setting to the field that a stage declares.
 var aliases = byWord(map[string]string{
 	"temperature":       "temp",
 	"typical_p":         "typical typ_p",
@@ -39,14 +39,15 @@ var aliases = byWord(map[string]string{
 	"seed":                       "sampler_seed",
 })
 
-// foreignSwitches are the numbers that turn on something which no stage declares, with the value at
-// which it is off.
+// foreignSwitches are the numeric settings that switch on something which no stage declares. Each has the
+// value at which it is off.
 var foreignSwitches = map[string]float64{
 	"rep_pen_slope": 1, "seed": -1, "num_beams": 1, "num_beam_groups": 1, "num_return_sequences": 1,
 	"encoder_repetition_penalty": 1, "num_predict": -1, "n_predict": -1, "n": 1,
 }
 
-// foreignDetails matter only if their sampler is on. These are their usual defaults.
+// foreignDetails are settings that no stage declares, and that matter only if their sampler is on. Each has
+// its usual default.
 var foreignDetails = map[string]float64{"dynatemp_low": 1, "dynatemp_high": 1}
 
 // offValue returns the number at which a setting is off, if it switches something on.
@@ -66,7 +67,7 @@ func isDetail(key string) bool {
 	return isForeign || isDeclared && declared.Off == nil
 }
 
-// usualValue is that of a number which neither a file nor its program sets.
+// usualValue returns the value of a numeric setting that neither a file nor its program sets.
 func usualValue(key string) float64 {
 	if off, isSwitch := offValue(key); isSwitch {
 		return off
@@ -77,7 +78,7 @@ func usualValue(key string) float64 {
 	return foreignDetails[key]
 }
 
-// irrelevant settings have no bearing on which token is picked, or only on something that is warned of.
+// irrelevant settings do not affect which token is picked, or only tune something that has its own warning.
 var irrelevant = strings.Fields(`
 	_from_model_config _commit_hash transformers_version bos_token_id eos_token_id pad_token_id decoder_start_token_id
 	use_cache cache_implementation cache_config compile_config chat_format trust_remote_code attn_implementation
@@ -89,7 +90,7 @@ var irrelevant = strings.Fields(`
 	name preset prompt extensions truncation_length max_context_length
 	num_keep num_batch num_gpu main_gpu num_thread use_mmap use_mlock low_vram numa f16_kv`)
 
-// advice says how to get what a manifest cannot hold.
+// advice maps a setting that a manifest cannot hold to the flag of `run` that does the same.
 var advice = byWord(map[string]string{
 	"--max-tokens":                           "max_new_tokens max_length num_predict n_predict genamt",
 	"--context-size":                         "num_ctx",

@@ -24,9 +24,10 @@ var koboldKeys = map[string][]string{
 }
 
 func arrangeKoboldCpp(b *builder) {
-	const firstCut = 5000
+	const firstCut = 5000 // KoboldCpp keeps this many candidates before it runs its samplers
 	window := cmp.Or(b.number("repeat_last_n"), 1)
-	b.offerAll(dialect{penaltyRange: window, dryRange: cmp.Or(b.number("dry_penalty_last_n"), -1), cutoffUnit: 1})
+	dryRange := cmp.Or(b.number("dry_penalty_last_n"), -1)
+	b.offerAll(dialect{penaltyRange: window, dryRange: dryRange, cutoffUnit: 1})
 	offerSlope(b, window)
 
 	order := b.names("sampler_order")
@@ -34,9 +35,9 @@ func arrangeKoboldCpp(b *builder) {
 		order = []string{"6", "0", "1", "3", "4", "2", "5"}
 	}
 	keys := append(b.translate("sampler_order", order, koboldKeys), "xtc_probability")
-	b.explain(koboldKeys, "unless it is in sampler_order")
+	b.explainUnused(koboldKeys, "unless it is in sampler_order")
 	if _, on := b.offered["mirostat"]; on {
-		b.explain(koboldKeys, "with mirostat")
+		b.explainUnused(koboldKeys, "with mirostat")
 		keys = slices.Concat(koboldKeys["6"], koboldKeys["5"], []string{"mirostat"})
 	}
 
@@ -45,6 +46,7 @@ func arrangeKoboldCpp(b *builder) {
 	b.stages = append(b.stages, b.stage("top_k", param{name: "k", value: float64(firstCut)}))
 	cut := len(b.stages) - 1
 	b.take(keys...)
+	// The first cut is redundant if the preset's own top_k comes next, and keeps no more.
 	if rest := b.stages[cut+1:]; len(rest) > 0 && rest[0].Native == "top_k" && b.number("top_k") <= firstCut {
 		b.stages = slices.Delete(b.stages, cut, cut+1)
 	}

@@ -16,7 +16,7 @@ var llamaCpp = source{
 
 const llamaOrder = "penalties;dry;top_n_sigma;top_k;typ_p;top_p;min_p;xtc;temperature"
 
-// llamaKeys leads from each name in llama.cpp's list of samplers to the settings that switch it on.
+// llamaKeys maps each name in llama.cpp's list of samplers to the settings that switch it on.
 var llamaKeys = map[string][]string{
 	"penalties": penalties, "dry": {"dry_multiplier"}, "top_n_sigma": {"top_n_sigma"}, "top_k": {"top_k"},
 	"typ_p": {"typical_p"}, "typ": {"typical_p"}, "typical": {"typical_p"}, "typical_p": {"typical_p"},
@@ -62,7 +62,7 @@ func (b *builder) unlistedLlamaSamplers() map[string]bool {
 		return nil
 	}
 	order := llamaSamplers(b)
-	b.translate(orderKey, order, llamaKeys)
+	b.translate(orderKey, order, llamaKeys) // only for its warnings
 	unlisted := listableStages()
 	for stage := range stagesOfLlamaSamplers(order) {
 		delete(unlisted, stage)
@@ -71,7 +71,11 @@ func (b *builder) unlistedLlamaSamplers() map[string]bool {
 }
 
 func offerLlamaCpp(b *builder) {
-	b.offerAll(dialect{penaltyRange: b.number("repeat_last_n"), dryRange: b.number("dry_penalty_last_n"), cutoffUnit: 1})
+	b.offerAll(dialect{
+		penaltyRange: b.number("repeat_last_n"),
+		dryRange:     b.number("dry_penalty_last_n"),
+		cutoffUnit:   1,
+	})
 }
 
 func arrangeLlamaCpp(b *builder) {
@@ -82,7 +86,7 @@ func arrangeLlamaCpp(b *builder) {
 	if _, isOn := b.offered["mirostat"]; isOn {
 		b.offerFixedTemperature()
 		b.take("temperature", "mirostat")
-		b.explain(llamaKeys, "with mirostat")
+		b.explainUnused(llamaKeys, "with mirostat")
 		return
 	}
 	b.offered["infill"] = b.stage("infill")
@@ -92,7 +96,7 @@ func arrangeLlamaCpp(b *builder) {
 		b.offer(fields()["adaptive_target"])
 		b.take("adaptive_target")
 	}
-	b.explain(llamaKeys, unlessListed)
+	b.explainUnused(llamaKeys, unlessListed)
 	b.unused["adaptive_target"] = unlessListed
 }
 

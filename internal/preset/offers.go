@@ -10,8 +10,8 @@ var penalties = []string{"repeat_penalty", "frequency_penalty", "presence_penalt
 
 // A dialect is what a source means by the numbers that sources disagree on.
 type dialect struct {
-	penaltyRange, dryRange float64 // as last_n
-	cutoffUnit             float64 // of epsilon and eta
+	penaltyRange, dryRange float64 // the last_n of the penalties, and of DRY
+	cutoffUnit             float64 // what epsilon_cutoff and eta_cutoff are multiplied by
 }
 
 // offerAll offers a stage for each sampler that is on.
@@ -22,7 +22,8 @@ func (b *builder) offerAll(d dialect) {
 		}
 	}
 	for _, key := range []string{"epsilon_cutoff", "eta_cutoff"} {
-		b.adjust(key, param{name: fields()[key].Param, key: key, value: roundToFloat32(b.number(key) * d.cutoffUnit)})
+		cutoff := roundToFloat32(b.number(key) * d.cutoffUnit)
+		b.adjust(key, param{name: fields()[key].Param, key: key, value: cutoff})
 	}
 	for _, key := range penalties {
 		b.setRange(key, param{name: "last_n", key: "repeat_last_n", value: d.penaltyRange})
@@ -37,7 +38,7 @@ func (b *builder) offerAll(d dialect) {
 	}
 }
 
-// offer makes the stage of a switch, with that switch and the stage's details.
+// offer offers the stage that a field switches on, with that field's value and those that tune the stage.
 func (b *builder) offer(field declaredField) {
 	stage := field.stages[0]
 	params := []param{b.param(field.Setting)}
@@ -55,26 +56,26 @@ func (b *builder) param(setting native.Setting) param {
 
 func (b *builder) isWorthWriting(key string) bool {
 	if key == minKeepKey {
-		return b.number(key) > 1 // every cut keeps one
+		return b.number(key) > 1 // every cut keeps at least one anyway
 	}
 	return b.value(key) != nil
 }
 
 var banEOS = []string{"ignore_eos", "ignore_eos_token", "ban_eos_token", "use_default_badwordsids"}
 
-// takeBans takes what every source applies first.
+// takeBans takes the biases and bans, which every source applies first.
 func (b *builder) takeBans() {
 	b.take(biasKey)
 	b.take(banEOS...)
 }
 
-// roundToFloat32 gives the result of arithmetic only the digits that a stage will use.
+// roundToFloat32 rounds a computed value to the digits that a stage will use, so that it prints briefly.
 func roundToFloat32(x float64) float64 {
 	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'g', -1, 32), 64)
 	return rounded
 }
 
-// setRange withdraws the stage if its range is 0.
+// setRange sets the last_n of the stage that is offered at key. A range of 0 removes the stage.
 func (b *builder) setRange(key string, lastN param) {
 	b.adjust(key, lastN)
 	if _, isOn := b.offered[key]; isOn && lastN.value == 0.0 {
@@ -86,7 +87,7 @@ func (b *builder) setRange(key string, lastN param) {
 // temperatures are the keys under which a temperature can be offered.
 var temperatures = []string{"temperature", "dynamic_temperature", "dynatemp_range"}
 
-// offerTemperature leaves one of the temperatures, since a dynamic one replaces the fixed.
+// offerTemperature leaves at most one of the temperatures offered, since a dynamic one replaces the fixed one.
 func (b *builder) offerTemperature() {
 	exponent := b.param(fields()["dynatemp_exponent"].Setting)
 	_, hasRange := b.offered["dynatemp_range"]
@@ -102,7 +103,7 @@ func (b *builder) offerTemperature() {
 	case hasRange:
 		b.adjust("dynatemp_range", b.param(fields()["temperature"].Setting))
 	default:
-		b.get("dynamic_temperature_low")
+		b.markRead("dynamic_temperature_low")
 		b.offerFixedTemperature()
 	}
 }
@@ -118,7 +119,7 @@ func (b *builder) dynamicBounds() (low, high float64) {
 	low, high = b.number("dynatemp_low"), b.number("dynatemp_high")
 	if b.has(retiredKey) && !b.has("dynatemp_low") {
 		low, high = b.number(retiredKey), b.number("temperature")
-		b.warn(retiredKey, "is a retired key; as when it was in use, the temperature runs from it up to %v", high)
+		b.warn(retiredKey, "is a retired key; it keeps its old meaning, so the temperature runs from it up to %v", high)
 	} else if b.has("temperature") && b.number("temperature") != 1 {
 		b.warn("temperature", "is left out: the dynamic temperature replaces it")
 	}

@@ -1,6 +1,7 @@
 package preset
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -15,7 +16,7 @@ var ollama = source{
 
 func arrangeOllama(b *builder) {
 	offerLlamaCpp(b)
-	b.Title = "Ollama settings, less any that their model has of its own"
+	b.Title = "Ollama settings, without any that their base model has"
 	if !b.flag("penalize_newline", true) {
 		b.warn("penalize_newline", "is left out: Ollama does not apply it")
 	}
@@ -27,8 +28,14 @@ const instructions = `(?i:from|parameter|system|template|adapter|license|message
 
 var (
 	modelfileStart = regexp.MustCompile(`^(?:\s|#.*\n)*` + instructions + `[ \t]+[^\s:]`)
-	// The groups are the instruction, its name or role if it has one, and what follows.
-	instruction = regexp.MustCompile(`^(?:((?i:parameter|message))[ \t]+(\S+)|` + instructions + `)[ \t]+(\S.*)$`)
+	instruction    = regexp.MustCompile(`^(?:((?i:parameter|message))[ \t]+(\S+)|` + instructions + `)[ \t]+(\S.*)$`)
+)
+
+// The groups of instruction. Only PARAMETER and MESSAGE have a keyword, and a name or role.
+const (
+	keywordGroup = 1
+	nameGroup    = 2
+	valueGroup   = 3
 )
 
 // parseModelfile reads the PARAMETER lines. Of two with one name, the later wins.
@@ -36,37 +43,49 @@ func parseModelfile(path, text string) (*settings, error) {
 	s := new(settings)
 	lines := strings.Split(text, "\n")
 	for i := 0; i < len(lines); i++ {
-		line, place := strings.TrimSpace(lines[i]), fmt.Sprintf("%s:%d", path, i+1)
+		line := strings.TrimSpace(lines[i])
+		place := fmt.Sprintf("%s:%d", path, i+1)
 		if line == "" || line[0] == '#' {
 			continue
 		}
 		match := instruction.FindStringSubmatch(line)
-		if match == nil || match[1] == "" && strings.HasPrefix(strings.ToLower(line), "parameter") {
+		if match == nil || match[keywordGroup] == "" && strings.HasPrefix(strings.ToLower(line), "parameter") {
 			return nil, fmt.Errorf("%s: %.60q is not an instruction, such as `PARAMETER top_k 40`", place, line)
 		}
-		value := match[3]
-		if quote := openingQuote(value); quote != "" {
-			for value = value[len(quote):]; !strings.HasSuffix(value, quote); value = strings.TrimSpace(lines[i]) {
-				i++
-				if i == len(lines) {
-					return nil, fmt.Errorf("%s: the %s that opens here is never closed", place, quote)
-				}
-			}
-			// Only a text can span lines, and no text is carried over, so its last line stands for it.
-			value = strings.TrimSuffix(value, quote)
-			if value == "" {
-				value = match[3]
-			}
+		keyword, name := match[keywordGroup], match[nameGroup]
+		value, extraLines, err := unquote(match[valueGroup], lines[i+1:])
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", place, err)
 		}
-		switch {
-		case !strings.EqualFold(match[1], "parameter"):
-		case strings.EqualFold(match[2], "stop"): // any text is one, even "0"
-			s.set(match[2], placeIn(place, match[2]), []any{value})
-		default:
-			s.set(match[2], placeIn(place, match[2]), value)
+		i += extraLines
+		if !strings.EqualFold(keyword, "parameter") {
+			continue
+		}
+		if strings.EqualFold(name, "stop") { // kept in a list, so that a stop of "0" is not taken as off
+			s.set(name, placeIn(place, name), []any{value})
+		} else {
+			s.set(name, placeIn(place, name), value)
 		}
 	}
 	return s, nil
+}
+
+// unquote removes the quotes from a value, and counts how many of the following lines the value spans.
+// Only a text can span lines, and no text is carried over, so it returns just the last line of one.
+func unquote(start string, following []string) (value string, extraLines int, err error) {
+	quote := openingQuote(start)
+	if quote == "" {
+		return start, 0, nil
+	}
+	value = strings.TrimPrefix(start, quote)
+	for !strings.HasSuffix(value, quote) {
+		if extraLines == len(following) {
+			return "", 0, fmt.Errorf("the %s that opens here is never closed", quote)
+		}
+		value = strings.TrimSpace(following[extraLines])
+		extraLines++
+	}
+	return cmp.Or(strings.TrimSuffix(value, quote), start), extraLines, nil
 }
 
 func openingQuote(value string) string {

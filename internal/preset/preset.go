@@ -1,9 +1,10 @@
-// Package preset turns other programs' sampler settings into a chain, be they a file, flags or the
-// fields of a request. docs/presets.md gives the rules for each program.
+// Package preset turns other programs' sampler settings into a chain, whether they come from a file,
+// from flags or from the fields of a request. docs/presets.md gives the rules for each program.
 //
-// Settings go by the names that the native stages declare. A builder offers a stage for each
-// sampler that they switch on, and the source program takes those that it has, in its order. Whatever
-// is left over becomes a warning, so that no setting is lost in silence.
+// Settings use the names that the native stages declare. A builder works in two steps. First it
+// "offers" a stage for each sampler that the settings switch on. Then the code for the source program
+// "takes" those that the program has into the chain, in the program's order. Whatever is left over
+// becomes a warning, so that no setting is lost silently.
 package preset
 
 import (
@@ -21,9 +22,9 @@ var ErrNotAPreset = errors.New("not a preset")
 // A Preset is a chain of native stages.
 type Preset struct {
 	Spec *manifest.Spec
-	// Notes say how it was read, and Warnings what was not carried over. Each is one line.
+	// Notes say how the preset was read, and Warnings what was not carried over. Each is one line.
 	Notes, Warnings []string
-	// Title says what it was taken for.
+	// Title says whose settings the preset was read as.
 	Title string
 }
 
@@ -36,7 +37,7 @@ type source struct {
 
 var sources = []*source{&huggingFace, &webUI, &koboldCpp, &ollama, &llamaCpp}
 
-// Sources names the programs as which a preset can be read.
+// Sources names the programs whose rules a preset can be read by.
 func Sources() (names []string) {
 	for _, s := range sources {
 		names = append(names, s.name)

@@ -20,34 +20,41 @@ import (
 	"github.com/wasmsample/wasmsample/internal/yamldoc"
 )
 
-// Read tells a preset's kind from its content. If from is one of [Sources], the settings are
-// applied as that program would. The path names the file in messages.
+// Read imports a preset, and tells its format from its content. If from is one of [Sources], the settings
+// are applied as that program would. The path names the file in messages.
 //
-// With an error that wraps [ErrNotAPreset], it returns what it read, which may be a manifest.
+// With an error that wraps [ErrNotAPreset], Read returns the content, which may be a manifest.
 func Read(path string, r io.Reader, from string) (preset *Preset, content []byte, err error) {
 	buffered := bufio.NewReader(r)
 	start, err := buffered.Peek(len(gguf.Magic))
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, nil, fmt.Errorf("%s: %w", path, err)
+	}
 	if string(start) == gguf.Magic {
 		preset, err = importGGUF(path, buffered, findSource(from))
-		if err == nil {
-			preset.Spec.Path = path
+	} else {
+		content, err = readText(path, buffered)
+		if err != nil {
+			return nil, nil, err
 		}
-		return preset, nil, err
+		preset, err = importText(path, content, findSource(from))
 	}
-	if err == nil || errors.Is(err, io.EOF) {
-		content, err = io.ReadAll(io.LimitReader(buffered, yamldoc.MaxBytes+1))
+	if err != nil {
+		return nil, content, err
 	}
-	switch {
-	case err != nil:
-		return nil, nil, fmt.Errorf("%s: %w", path, err)
-	case len(content) > yamldoc.MaxBytes:
-		return nil, nil, fmt.Errorf("%s: it is over the limit of %d MiB", path, yamldoc.MaxBytes>>20)
+	preset.Spec.Path = path
+	return preset, content, nil
+}
+
+func readText(path string, r io.Reader) ([]byte, error) {
+	content, err := io.ReadAll(io.LimitReader(r, yamldoc.MaxBytes+1))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	preset, err = importText(path, content, findSource(from))
-	if err == nil {
-		preset.Spec.Path = path
+	if len(content) > yamldoc.MaxBytes {
+		return nil, fmt.Errorf("%s: it is over the limit of %d MiB", path, yamldoc.MaxBytes>>20)
 	}
-	return preset, content, err
+	return content, nil
 }
 
 func importGGUF(path string, r io.Reader, from *source) (*Preset, error) {
@@ -89,7 +96,6 @@ func importText(path string, content []byte, from *source) (*Preset, error) {
 		}
 		return newBuilder(s, cmp.Or(from, &ollama)).build()
 	}
-	s, err := parseMap(path, decoded)
 	isJSON := jsonStart.Match(decoded)
 	if isJSON && !bytes.Contains(decoded, []byte("stages")) {
 		// YAML would take a comment in JSON as part of the next key, and lose that setting.
@@ -97,12 +103,14 @@ func importText(path string, content []byte, from *source) (*Preset, error) {
 			return nil, err
 		}
 	}
-	switch {
-	case err != nil:
+	s, err := parseMap(path, decoded)
+	if err != nil {
 		return nil, err
-	case isSillyTavern(s):
+	}
+	if isSillyTavern(s) {
 		return newSillyTavernBuilder(s, from).build()
-	case from == nil:
+	}
+	if from == nil {
 		from, err = detect(path, s, isJSON)
 		if err != nil {
 			return nil, err
@@ -116,20 +124,25 @@ var (
 	trailingComma = regexp.MustCompile(`,(\s*[]}])`)
 )
 
-// checkJSON lets a trailing comma pass, since that loses nothing.
+// checkJSON returns the first syntax error, with its line. It allows a trailing comma, which loses no setting.
 func checkJSON(path string, text []byte) error {
 	text = trailingComma.ReplaceAll(text, []byte(" $1"))
-	if bad, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); ok {
+	err := json.Unmarshal(text, new(json.RawMessage))
+	if bad, ok := errors.AsType[*json.SyntaxError](err); ok {
 		line := 1 + bytes.Count(text[:max(0, bad.Offset-1)], []byte("\n"))
 		return fmt.Errorf("%s:%d: not valid JSON: %w", path, line, bad)
 	}
 	return nil
 }
 
-// A notAPresetError keeps the message of its cause.
+// A notAPresetError matches [ErrNotAPreset], but keeps the message of its cause.
 type notAPresetError struct{ error }
 
 func (notAPresetError) Is(target error) bool { return target == ErrNotAPreset }
+
+func isManifestKey(e yamldoc.Entry) bool {
+	return strings.EqualFold(e.Key.Value, "stages") || e.Key.Value == "version" && e.Value.Value == "1"
+}
 
 func parseMap(path string, text []byte) (*settings, error) {
 	doc := &yamldoc.Source{Path: path, Kind: "preset"}
@@ -141,9 +154,7 @@ func parseMap(path string, text []byte) (*settings, error) {
 	if err != nil {
 		return nil, notAPresetError{err}
 	}
-	if slices.ContainsFunc(entries, func(e yamldoc.Entry) bool {
-		return strings.EqualFold(e.Key.Value, "stages") || e.Key.Value == "version" && e.Value.Value == "1"
-	}) {
+	if slices.ContainsFunc(entries, isManifestKey) {
 		return nil, notAPresetError{fmt.Errorf("%s: it is a manifest already", path)}
 	}
 	s := new(settings)

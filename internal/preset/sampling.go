@@ -1,7 +1,6 @@
 package preset
 
 import (
-	"cmp"
 	"maps"
 	"os"
 	"slices"
@@ -36,11 +35,11 @@ func ReadDefaults(path string) (Defaults, error) {
 // Sampling holds the sampling flags of a command, or the sampling fields of a request. The zero value has none.
 type Sampling struct {
 	given settings
-	// isRequest refuses the mistakes that a command only warns of, since nobody reads a server's warnings.
+	// isRequest makes errors of the mistakes that a command only warns of, since a client sees no warnings.
 	isRequest bool
 }
 
-// FromRequest takes those of [RequestFields] that a request has.
+// FromRequest takes the values of those [RequestFields] that a request has.
 func FromRequest(values map[string]any) *Sampling {
 	s := &Sampling{isRequest: true}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
@@ -57,7 +56,8 @@ func (s *Sampling) Number(field string) (float64, bool) {
 	return asNumber(s.given.byKey[field].value)
 }
 
-// A Plan is what some flags or fields come to. Each error in making one is a [manifest.Error].
+// A Plan is the chain and the changes that some flags or fields ask for. Each error in making one is a
+// [manifest.Error].
 type Plan struct {
 	// Spec is the chain to compose the changes on. It is nil if the caller has a chain of its own.
 	Spec     *manifest.Spec
@@ -69,11 +69,12 @@ type Plan struct {
 func (s *Sampling) OverChain() (Plan, error) {
 	b := newBuilder(s.copyOf(func(string) bool { return true }), &llamaCpp)
 	changes := b.changes()
-	return Plan{Changes: changes, Warnings: b.warnings}, s.refusal(b)
+	return Plan{Changes: changes, Warnings: b.warnings}, s.firstError(b)
 }
 
-// OverDefaults returns the chain that llama.cpp's tools would build: each setting beats the model's,
-// and those beat llama.cpp's defaults. The settings of stages that llama.cpp lacks are changes to it.
+// OverDefaults returns the chain that llama.cpp's tools would build: each setting overrides the model's,
+// and the model's override llama.cpp's defaults. The settings of stages that llama.cpp lacks become changes
+// to that chain.
 func (s *Sampling) OverDefaults(model Defaults) (Plan, error) {
 	shared := new(settings)
 	for _, key := range slices.Sorted(maps.Keys(model)) {
@@ -85,11 +86,18 @@ func (s *Sampling) OverDefaults(model Defaults) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
+	if err := s.firstError(chain); err != nil {
+		return Plan{}, err
+	}
 	p.Spec.Path = "the default chain"
-	extras := newBuilder(s.copyOf(func(key string) bool { return !isLlamaSetting(key) || key == minKeepKey }), &llamaCpp)
+
+	isExtra := func(key string) bool { return !isLlamaSetting(key) || key == minKeepKey } // every cut takes min_keep
+	extras := newBuilder(s.copyOf(isExtra), &llamaCpp)
 	changes := extras.changes()
-	plan := Plan{Spec: p.Spec, Changes: changes, Warnings: append(p.Warnings, extras.warnings...)}
-	return plan, cmp.Or(s.refusal(chain), s.refusal(extras))
+	if err := s.firstError(extras); err != nil {
+		return Plan{}, err
+	}
+	return Plan{Spec: p.Spec, Changes: changes, Warnings: append(p.Warnings, extras.warnings...)}, nil
 }
 
 // Check finds the mistakes that need neither a model nor a chain.
@@ -101,12 +109,13 @@ func (s *Sampling) Check() error {
 	return plan.Changes.Check()
 }
 
-func (s *Sampling) refusal(b *builder) error {
+// firstError returns the builder's error or, for a request, its first mistake.
+func (s *Sampling) firstError(b *builder) error {
 	if b.err != nil || !s.isRequest {
 		return b.err
 	}
 	for _, mistake := range b.mistakes {
-		if s.given.has(mistake.Field) { // and not one of the model's
+		if s.given.has(mistake.Field) { // a mistake in the model's settings is not the request's
 			return mistake
 		}
 	}
@@ -127,7 +136,7 @@ func (s *Sampling) copyTo(other *settings, isWanted func(key string) bool) {
 	}
 }
 
-// changes has an override for each setting that a stage declares, and a stage for the biases.
+// changes returns an override for each setting that a stage declares, and a stage for the biases.
 func (b *builder) changes() (changes manifest.Changes) {
 	b.offerBiases()
 	if stage, isOffered := b.offered[biasKey]; isOffered {

@@ -21,7 +21,8 @@ type setting struct {
 	read     bool
 }
 
-// settings hold the first error, so that a source reads as a list of rules.
+// settings are the values that a file, the flags or a request give. Their methods record the first error
+// in err, and do not return it, so that the code for a source reads as a list of rules.
 type settings struct {
 	byKey    map[string]*setting
 	order    []string
@@ -34,7 +35,7 @@ type settings struct {
 
 func keyOf(spelling string) string { return cmp.Or(aliases[spelling], spelling) }
 
-// placeIn names a key of a file. It is quoted unless it is a plain word.
+// placeIn names a key of a file, for a message. The key is quoted unless it is a plain word.
 func placeIn(file, key string) string {
 	if quoted := fmt.Sprintf("%.60q", key); quoted != `"`+key+`"` {
 		key = quoted
@@ -42,7 +43,7 @@ func placeIn(file, key string) string {
 	return file + ": " + key
 }
 
-// set replaces any earlier value, which it returns.
+// set stores a value, and returns the setting that it replaces, or nil.
 func (s *settings) set(spelling, place string, value any) (earlier *setting) {
 	spelling = strings.ReplaceAll(strings.ToLower(strings.TrimSpace(spelling)), "-", "_")
 	key := keyOf(spelling)
@@ -57,15 +58,17 @@ func (s *settings) set(spelling, place string, value any) (earlier *setting) {
 	return earlier
 }
 
-// add is set for a format in which a setting has one value.
+// add is like set, but fails if the setting already has another value.
 func (s *settings) add(spelling, place string, value any) error {
-	if earlier := s.set(spelling, place, value); earlier != nil && !reflect.DeepEqual(earlier.value, value) {
+	earlier := s.set(spelling, place, value)
+	if earlier != nil && !reflect.DeepEqual(earlier.value, value) {
 		return fmt.Errorf("%s sets the same thing as %s, but to another value", place, earlier.place)
 	}
 	return nil
 }
 
-// spells reports whether any of some keys is there, in just that spelling.
+// spells reports whether any of some space-separated keys is present in exactly that spelling, and not
+// just as an alias.
 func (s *settings) spells(spellings string) bool {
 	for spelling := range strings.FieldsSeq(spellings) {
 		if found := s.byKey[keyOf(spelling)]; found != nil && found.spelling == spelling {
@@ -77,13 +80,20 @@ func (s *settings) spells(spellings string) bool {
 
 func (s *settings) has(key string) bool { return s.byKey[key] != nil && s.byKey[key].value != nil }
 
-// get returns a value, or nil, and marks it as dealt with.
+// get returns a value, or nil, and marks the setting as read.
 func (s *settings) get(key string) any {
 	if s.byKey[key] == nil {
 		return nil
 	}
-	s.byKey[key].read = true
+	s.markRead(key)
 	return s.byKey[key].value
+}
+
+// markRead prevents the warning that a setting is not carried over.
+func (s *settings) markRead(key string) {
+	if found := s.byKey[key]; found != nil {
+		found.read = true
+	}
 }
 
 func (s *settings) place(key string) string {
@@ -109,7 +119,7 @@ func (s *settings) refuse(key, wanted string, value any) {
 	}
 }
 
-// asNumber also takes a number in quotes, as web forms save it.
+// asNumber converts a number, or a number in quotes, as web forms save it.
 func asNumber(value any) (x float64, ok bool) {
 	if text, isText := value.(string); isText {
 		x, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
@@ -146,7 +156,7 @@ func (s *settings) value(key string) any {
 	return s.get(key)
 }
 
-// list also takes a list that is kept as JSON within a text, with or without its brackets.
+// list returns a list. It also parses one that is kept as JSON within a text, with or without its brackets.
 func (s *settings) list(key string) any {
 	value := s.get(key)
 	text, isText := value.(string)
@@ -158,7 +168,7 @@ func (s *settings) list(key string) any {
 		text = "[" + text + "]"
 	}
 	var items []any
-	if json.Unmarshal([]byte(text), &items) != nil {
+	if err := json.Unmarshal([]byte(text), &items); err != nil {
 		s.refuse(key, `a list of quoted texts, such as "\n", ":"`, value)
 	}
 	return items
@@ -189,16 +199,16 @@ func (s *settings) flag(key string, fallback bool) bool {
 // names reads a list, or a text that holds one. It returns nil if the key is absent.
 func (s *settings) names(key string) []string {
 	value := s.get(key)
-	items, isList := value.([]any)
-	switch value.(type) {
+	var items []any
+	switch value := value.(type) {
 	case nil:
 		return nil
+	case []any:
+		items = value
 	case string, float64:
 		items = []any{value}
 	default:
-		if !isList {
-			s.refuse(key, "a list", value)
-		}
+		s.refuse(key, "a list", value)
 	}
 	isSeparator := func(r rune) bool { return strings.ContainsRune(",;[] \t\r\n", r) }
 	list := []string{}

@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// SillyTavern samples nothing itself. It keeps an order for each of these back ends, and names
-// none. The first has every sampler that a preset can hold, so it loses the least.
+// SillyTavern samples nothing itself. A preset keeps an order for each of these back ends, and does not say
+// which is in use. The first has every sampler that a preset can hold, so it loses the least.
 var sillyTavernBackEnds = []struct {
 	*source
 	listKey string
@@ -16,24 +16,26 @@ var sillyTavernBackEnds = []struct {
 func newSillyTavernBuilder(s *settings, from *source) *builder {
 	listKey := ""
 	for _, backEnd := range sillyTavernBackEnds {
-		if s.get(backEnd.listKey) == nil {
+		if !s.has(backEnd.listKey) {
 			continue
 		}
-		s.get("samplers_priorities")
+		s.markRead(backEnd.listKey)
+		s.markRead("samplers_priorities")
 		if from == nil || from == backEnd.source {
-			from, listKey = backEnd.source, backEnd.listKey
+			from = backEnd.source
+			listKey = backEnd.listKey
 		}
 	}
 	if from == nil {
 		from = &webUI
 	}
 	b := newBuilder(s, from)
-	// It sends every setting, so a back end's defaults never apply.
 	b.fromSillyTavern = true
+	// SillyTavern sends every setting, so a back end's defaults never apply.
 	b.defaults = map[string]float64{"repeat_last_n": 0, "dynatemp_low": 0, "dynatemp_high": 2}
-	s.get("max_length") // here it is the size of the context
+	s.markRead("max_length") // in SillyTavern, it is the size of the context
 	if from != &webUI {
-		s.get("temperature_last")
+		s.markRead("temperature_last")
 		if !s.flag("do_sample", true) {
 			s.warn("do_sample", "is left out: %s does not apply it", from.title)
 		}
@@ -47,8 +49,8 @@ func newSillyTavernBuilder(s *settings, from *source) *builder {
 	return b
 }
 
-// updateSillyTavernList adds the samplers that an old list for llama.cpp could not name. A new one
-// holds two names of typical, of which any llama.cpp knows one.
+// updateSillyTavernList adds the samplers that an old list for llama.cpp could not name. It also drops one
+// of the two names that a new list has for typical, since each version of llama.cpp knows only one.
 func updateSillyTavernList(order []string) []string {
 	if slices.Contains(order, "typ_p") {
 		order = slices.DeleteFunc(order, func(name string) bool { return name == "typical_p" })

@@ -56,7 +56,7 @@ func arrangeWebUI(b *builder) {
 	b.take(order...)
 }
 
-// webUIPriority lists every sampler once. Those that the preset's order lacks come first.
+// webUIPriority returns the key of every sampler, in order. Those that the preset's list lacks come first.
 func webUIPriority(b *builder) []string {
 	listed := b.names("sampler_priority")
 	if listed == nil {

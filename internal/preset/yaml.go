@@ -40,7 +40,7 @@ func paramsLine(stage manifest.StageSpec) []byte {
 			object.Content = append(object.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: name}, nodeOf(value))
 		}
 	}
-	text, _ := yaml.Marshal(object) // nodeOf makes nothing that can fail
+	text, _ := yaml.Marshal(object) // cannot fail on the nodes that nodeOf makes
 	return bytes.TrimSpace(text)
 }
 
