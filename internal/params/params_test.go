@@ -66,14 +66,16 @@ func FuzzSchema(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if got, err := schema.Validate(values{"mode": "fast", "gain": 0.5}); err == nil {
+		got, err := schema.Validate(values{"mode": "fast", "gain": 0.5})
+		if err == nil {
 			require.Equal(t, "fast", got["mode"])
 		}
 	})
 }
 
 func TestTheWorkOfAPluginsSchemaIsBounded(t *testing.T) {
-	schema, err := params.Parse([]byte(`{"properties": {"pattern": {"items": {"allOf": [` + strings.Repeat("{},", 1900) + `{}]}}}}`))
+	manyParts := strings.Repeat("{},", 1900) + "{}"
+	schema, err := params.Parse([]byte(`{"properties": {"pattern": {"items": {"allOf": [` + manyParts + `]}}}}`))
 	require.NoError(t, err)
 	_, err = schema.Validate(map[string]any{"pattern": make([]int, 10)})
 	require.NoError(t, err)

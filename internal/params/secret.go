@@ -17,7 +17,8 @@ func (s *Schema) IsSecret(name string) bool {
 	return s != nil && s.hasSecrets && marksSecret(s.whole.Schema(), name)
 }
 
-// Hide deletes the secrets from the parameters of the stage at an index, and returns their paths in its manifest.
+// Hide deletes the secrets from a stage's parameters, and returns their paths in the manifest. stage
+// is the stage's index.
 func (s *Schema) Hide(values map[string]any, stage int) (paths []string) {
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		if s.IsSecret(name) {
@@ -28,7 +29,7 @@ func (s *Schema) Hide(values map[string]any, stage int) (paths []string) {
 	return paths
 }
 
-// ParseHiddenPath reads a path that [Schema.Hide] gave.
+// ParseHiddenPath reads a path that [Schema.Hide] returned.
 func ParseHiddenPath(path string) (stage int, param string, ok bool) {
 	rest, hasPrefix := strings.CutPrefix(path, "stages.")
 	index, param, hasParam := strings.Cut(rest, ".params.")
@@ -36,28 +37,35 @@ func ParseHiddenPath(path string) (stage int, param string, ok bool) {
 	return stage, param, hasPrefix && hasParam && err == nil && stage >= 0
 }
 
-// marksSecret counts every schema that could apply to the parameter, whether or not it does.
+// marksSecret reports whether a part of s marks the parameter writeOnly. It counts every part that
+// could apply to the parameter, whether or not that part does.
 func marksSecret(s *jsonschema.Schema, name string) bool {
 	if s == nil {
 		return false
 	}
-	own := []*jsonschema.Schema{s.Properties[name]}
-	if own[0] == nil {
-		own = []*jsonschema.Schema{s.AdditionalProperties, s.UnevaluatedProperties}
+	own := []*jsonschema.Schema{s.AdditionalProperties, s.UnevaluatedProperties}
+	if property := s.Properties[name]; property != nil {
+		own = []*jsonschema.Schema{property}
 	}
-	beside := slices.Concat(s.AllOf, s.AnyOf, s.OneOf, []*jsonschema.Schema{s.If, s.Then, s.Else}, slices.Collect(maps.Values(s.DependentSchemas)))
+	// These apply to the same object as s does.
+	combined := slices.Concat(s.AllOf, s.AnyOf, s.OneOf, []*jsonschema.Schema{s.If, s.Then, s.Else})
+	combined = slices.AppendSeq(combined, maps.Values(s.DependentSchemas))
 	return s.WriteOnly ||
 		slices.ContainsFunc(own, func(part *jsonschema.Schema) bool { return anyPart(part, isWriteOnly) }) ||
-		slices.ContainsFunc(beside, func(other *jsonschema.Schema) bool { return marksSecret(other, name) })
+		slices.ContainsFunc(combined, func(other *jsonschema.Schema) bool { return marksSecret(other, name) })
 }
 
-// A value is recognised by its first bytes, so also when it is cut short. A shorter one would match by chance.
-const shortestSecret, secretPrefix = 4, 8
+const (
+	// A secret is recognised by this many of its first bytes, so that it is found even when cut short.
+	secretPrefix = 8
+	// A secret of fewer bytes than this is not looked for, since it would match by chance.
+	shortestSecret = 4
+)
 
 // Secrets recognises the values of a stage's secret parameters in what its plugin writes.
 type Secrets map[string]bool
 
-// Secrets takes validated values.
+// Secrets collects the values of the secret parameters, which must have been validated.
 func (s *Schema) Secrets(values map[string]any) Secrets {
 	secrets := Secrets{}
 	for name, value := range values {

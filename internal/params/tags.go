@@ -12,16 +12,26 @@ import (
 )
 
 var jsonTypes = map[reflect.Kind]string{
-	reflect.Bool: "boolean", reflect.Int: "integer", reflect.Float32: "number", reflect.Map: "object", reflect.Slice: "array",
-	reflect.String: "string", reflect.Pointer: "string",
+	reflect.Bool:    "boolean",
+	reflect.Int:     "integer",
+	reflect.Float32: "number",
+	reflect.Map:     "object",
+	reflect.Slice:   "array",
+	reflect.String:  "string",
+	reflect.Pointer: "string",
+}
+
+// tokenOrText returns the schema of an item that is a token id or a text.
+func tokenOrText() *jsonschema.Schema {
+	return &jsonschema.Schema{Types: []string{"integer", "string"}}
 }
 
 // FromTags makes a schema from the fields of a struct that have a param tag, which names the
 // parameter. It panics if a tag is malformed.
 //
 // The other tags are min, max, above and doc, and default and example, which are JSON. A parameter
-// with no default is required, unless it has the tag enough: the stage needs any one of those. A
-// slice holds token ids and texts. A pointer is to a text that may be absent.
+// with no default is required, unless it has the tag "enough". The stage then needs at least one of
+// the parameters with that tag. A slice holds token ids and texts. A pointer is an optional text.
 func FromTags(t reflect.Type, description string) *Schema {
 	root := &jsonschema.Schema{Type: "object", Description: description, Properties: map[string]*jsonschema.Schema{}}
 	for field := range t.Fields() {
@@ -38,7 +48,7 @@ func FromTags(t reflect.Type, description string) *Schema {
 			Examples:         examples(field),
 		}
 		if field.Type.Kind() == reflect.Slice {
-			property.Items = &jsonschema.Schema{Types: []string{"integer", "string"}}
+			property.Items = tokenOrText()
 		}
 		text, hasDefault := field.Tag.Lookup("default")
 		if hasDefault {
@@ -94,12 +104,14 @@ func Decode(values map[string]any, structPointer any) error {
 		if !ok {
 			continue
 		}
-		switch x, _ := value.(float64); target.Kind() {
+		x, _ := value.(float64)
+		switch target.Kind() {
 		case reflect.Int:
-			// Every whole number counts tokens, so beyond this they all mean the same.
+			// Every whole number is a count of tokens, so clamping it does not change its meaning.
 			target.SetInt(int64(max(math.MinInt32, min(x, math.MaxInt32))))
 		case reflect.Float32:
-			if math.Abs(x) > math.MaxFloat32 || float32(x) == 0 && field.Tag.Get("above") == "0" {
+			isTooSmall := float32(x) == 0 && field.Tag.Get("above") == "0"
+			if isTooSmall || math.Abs(x) > math.MaxFloat32 {
 				return Errorf([]string{name}, "must fit a 32-bit float, but is %v", x)
 			}
 			target.SetFloat(x)

@@ -12,7 +12,8 @@ import (
 // MaxDepth is how deeply a parameter's lists and maps may nest.
 const MaxDepth = 32
 
-// Copy returns parameters as the types that JSON decodes to. Its error can show a key of a secret one.
+// Copy returns a deep copy of parameters, in the types that JSON decodes to. Unlike the error of
+// [Schema.Validate], its error can show a key of a secret parameter.
 func Copy(given map[string]any) (map[string]any, error) {
 	values, err := normalize(given, nil)
 	if err != nil {
@@ -33,7 +34,8 @@ func normalize(value any, path []string) (any, error) {
 		}
 		return number, nil
 	}
-	switch v := reflect.ValueOf(value); {
+	v := reflect.ValueOf(value)
+	switch {
 	case !v.IsValid():
 		return nil, nil
 	case v.Kind() == reflect.Bool:
@@ -67,7 +69,8 @@ func normalize(value any, path []string) (any, error) {
 
 // Number converts a value of any of Go's numeric types.
 func Number(value any) (number float64, ok bool) {
-	switch v := reflect.ValueOf(value); {
+	v := reflect.ValueOf(value)
+	switch {
 	case v.CanInt():
 		return float64(v.Int()), true
 	case v.CanUint():
@@ -81,7 +84,8 @@ func Number(value any) (number float64, ok bool) {
 // finite copies a normalized value, with each infinity replaced by the nearest finite number.
 func finite(value any) any { return replaceInfinities(value, false) }
 
-// ForJSON copies validated parameters as JSON can hold them. If -inf is a ban, it becomes false.
+// ForJSON copies validated parameters without the infinities that JSON lacks. Each becomes the
+// nearest finite number, except that -inf becomes false if hasBans is set.
 func ForJSON(values map[string]any, hasBans bool) map[string]any {
 	return replaceInfinities(values, hasBans).(map[string]any)
 }

@@ -8,7 +8,8 @@ import (
 )
 
 // Parse reads a signed or unsigned 64-bit decimal number. An unsigned one above the signed range
-// is the negative seed with the same bits. 2⁶⁴-1 is refused, since those bits ask for a random seed.
+// becomes the negative seed with the same bits. 2⁶⁴-1 is refused, since it has the bits of -1, which
+// asks for a random seed.
 func Parse(text string) (int64, error) {
 	if seed, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return seed, nil
