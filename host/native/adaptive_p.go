@@ -11,8 +11,8 @@ import (
 func init() {
 	register[adaptivePConfig](Description{
 		Name: "adaptive_p",
-		Summary: "Selects a candidate whose probability is near target, and steers so that the picks average " +
-			"it. Put a mild min_p before it.",
+		Summary: "Selects a candidate whose probability is near target, and adjusts its aim so that the picks' " +
+			"probabilities average target. Put a mild min_p before it.",
 		Traits: host.Traits{Selects: true},
 		Order:  300,
 		Settings: []Setting{
@@ -23,14 +23,14 @@ func init() {
 }
 
 type adaptivePConfig struct {
-	Target float32 `param:"target" max:"1" example:"0.5" doc:"probability to aim for; below 0 it selects as dist does"`
-	Decay  float32 `param:"decay" default:"0.9" min:"0" max:"0.99" doc:"the average spans about 1/(1 - decay) tokens"`
+	Target float32 `param:"target" max:"1" example:"0.5" doc:"probability to aim for; below 0 the stage selects as dist does"`
+	Decay  float32 `param:"decay" default:"0.9" min:"0" max:"0.99" doc:"the moving average spans about 1/(1 - decay) tokens"`
 }
 
 func (c *adaptivePConfig) newStage(seed int64) host.Stage {
 	s := &adaptiveP{adaptivePConfig: c}
 	s.state.random = host.Stream{Seed: seed, Name: s.Name()}.Start()
-	s.forget()
+	s.resetAverage()
 	return s
 }
 
@@ -41,8 +41,8 @@ type adaptiveP struct {
 
 type adaptivePState struct {
 	random      host.Random
-	sum, weight float32 // of the accepted picks' probabilities, decayed
-	// The last pick counts only if it is the token that is accepted.
+	sum, weight float32 // sum/weight is the moving average of the accepted picks' probabilities
+	// The last pick enters the average only if it is the token that is accepted.
 	pick  host.Token
 	pickP float32
 }
@@ -59,7 +59,7 @@ func (s *adaptiveP) Apply(ctx context.Context, c *host.Candidates) error {
 	target := max(0, min(2*s.Target-s.state.sum/s.state.weight, 1))
 	host.Gauge(ctx, "target", float64(target))
 	c.Softmax()
-	records := c.Edit() // they keep their probabilities
+	records := c.Edit() // the records keep their original probabilities while their logits change
 	for i, r := range records {
 		if r.Logit != banned {
 			d := float32(math.Abs(float64((r.P - target) * inverseWidth)))
@@ -68,7 +68,8 @@ func (s *adaptiveP) Apply(ctx context.Context, c *host.Candidates) error {
 	}
 	draw(c, &s.state.random)
 	s.state.pick, _ = c.Selected()
-	s.state.pickP = records[slices.IndexFunc(records, func(r host.Record) bool { return r.ID == s.state.pick })].P
+	picked := slices.IndexFunc(records, func(r host.Record) bool { return r.ID == s.state.pick })
+	s.state.pickP = records[picked].P
 	return nil
 }
 
@@ -81,13 +82,16 @@ func (s *adaptiveP) Accept(_ context.Context, token host.Token) error {
 	return nil
 }
 
-func (s *adaptiveP) forget() {
-	s.state.sum, s.state.weight, s.state.pick = s.Target/(1-s.Decay), 1/(1-s.Decay), -1
+// resetAverage sets the moving average as if every earlier pick had met the target.
+func (s *adaptiveP) resetAverage() {
+	s.state.sum = s.Target / (1 - s.Decay)
+	s.state.weight = 1 / (1 - s.Decay)
+	s.state.pick = -1
 }
 
 func (s *adaptiveP) Reset(context.Context) error {
 	s.state.random.Reset()
-	s.forget()
+	s.resetAverage()
 	return nil
 }
 

@@ -24,7 +24,7 @@ type Description struct {
 	Order int
 	// Settings are the request fields and flags that set its parameters.
 	Settings []Setting
-	// CacheBytes is the most that one prepared stage caches of what it has computed.
+	// CacheBytes is the most memory that one prepared stage uses to cache its results.
 	CacheBytes int64
 	// Params is the JSON Schema of its parameters, with the summary as its description.
 	Params json.RawMessage
@@ -37,7 +37,7 @@ type Description struct {
 type Setting struct {
 	Field string
 	Param string
-	// Flag is llama.cpp's name for the flag, if that is another.
+	// Flag is llama.cpp's name for the flag, if that differs from the field's name.
 	Flag string
 	// Off is set if the parameter switches the stage on. A setting without it only tunes a stage.
 	Off *Off
@@ -74,7 +74,7 @@ func (s Setting) IsOn(value any) bool {
 	return !isOff
 }
 
-// minKeepSetting is shared by the cuts that llama.cpp gives a least number of candidates.
+// minKeepSetting is shared by the cuts to which llama.cpp applies its min_keep.
 var minKeepSetting = Setting{Field: "min_keep", Param: "min_keep"}
 
 type definition struct {
@@ -125,8 +125,8 @@ func Describe(name string) (Description, error) {
 	return description, nil
 }
 
-// Catalogue describes every built-in stage, by [Description.Order]. It leaves out Params and
-// ParamNames, which take time to build. The settings must not be changed.
+// Catalogue describes every built-in stage, sorted by [Description.Order]. It leaves out Params and
+// ParamNames, which take time to build. The caller must not change the settings.
 func Catalogue() []Description {
 	var all []Description
 	for _, definition := range catalogue {

@@ -1,6 +1,7 @@
 package native_test
 
 import (
+	"context"
 	"encoding/binary"
 	"hash/crc32"
 	"math/rand/v2"
@@ -16,11 +17,14 @@ import (
 	"github.com/wasmsample/wasmsample/internal/testenv"
 )
 
-// busy holds, for each stage, parameters with which it has work to do.
-var busy = map[string][]p{
-	"adaptive_p":      {{"target": 0.3, "decay": 0.5}},
-	"dist":            {nil},
-	"dry":             {{"multiplier": 2, "allowed_length": 1, "breakers": []string{"77"}}, {"multiplier": 2, "allowed_length": 1, "last_n": 9}},
+// activeParams holds, for each stage, parameters with which it has an effect.
+var activeParams = map[string][]p{
+	"adaptive_p": {{"target": 0.3, "decay": 0.5}},
+	"dist":       {nil},
+	"dry": {
+		{"multiplier": 2, "allowed_length": 1, "breakers": []string{"77"}},
+		{"multiplier": 2, "allowed_length": 1, "last_n": 9},
+	},
 	"epsilon_cutoff":  {{"epsilon": 0.02}},
 	"eta_cutoff":      {{"eta": 0.05}},
 	"grammar":         {{"regex": `(\d{2,5}[1-8]|\d)+`, "triggers": []any{"1"}}, {"gbnf": `root ::= [0-9]+`}},
@@ -45,58 +49,58 @@ var busy = map[string][]p{
 	"xtc":             {{"probability": 0.5}},
 }
 
-// A world is a vocabulary, and a few rows that recur so that history matters.
-type world struct {
+// A fakeModel is a vocabulary, and a few rows of logits that recur so that history matters.
+type fakeModel struct {
 	env  host.Env
 	rows [][]float32
 }
 
-func newWorld(size int) world {
+func newFakeModel(size int) fakeModel {
 	pieces := testenv.Vocab{"</s>"}
 	for id := 1; id < size; id++ {
 		pieces = append(pieces, strconv.Itoa(id))
 	}
-	w := world{host.Env{Vocab: pieces}, zipfRows(3, size)}
-	w.rows[0][0] = slices.Max(w.rows[0]) // the end of the text is likely
-	return w
+	m := fakeModel{env: host.Env{Vocab: pieces}, rows: zipfRows(3, size)}
+	m.rows[0][0] = slices.Max(m.rows[0]) // the end of the text is likely
+	return m
 }
 
-// step samples the row for a place in the sequence.
-func (w world) step(t *testing.T, chain *host.Chain, place int) (host.Token, error) {
-	t.Helper()
-	chain.SetNegative(w.rows[(place+1)%len(w.rows)])
-	token, err := chain.Sample(t.Context(), w.rows[place%len(w.rows)])
-	if err == nil {
-		err = chain.Accept(t.Context(), token)
+// step samples and accepts the token at a position in the sequence.
+func (m fakeModel) step(ctx context.Context, chain *host.Chain, position int) (host.Token, error) {
+	chain.SetNegative(m.rows[(position+1)%len(m.rows)])
+	token, err := chain.Sample(ctx, m.rows[position%len(m.rows)])
+	if err != nil {
+		return token, err
 	}
-	return token, err
+	return token, chain.Accept(ctx, token)
 }
 
-func (w world) play(t *testing.T, chain *host.Chain, from, to int) (picks tokens) {
+// generate returns the chain's picks at the positions in [from, to).
+func (m fakeModel) generate(t *testing.T, chain *host.Chain, from, to int) (picks tokens) {
 	t.Helper()
-	for place := from; place < to; place++ {
-		token, err := w.step(t, chain, place)
+	for position := from; position < to; position++ {
+		token, err := m.step(t.Context(), chain, position)
 		require.NoError(t, err)
 		picks = append(picks, token)
 	}
 	return picks
 }
 
-// forEveryStage gives a chain of each stage in turn, both before and after a cut.
-func forEveryStage(t *testing.T, test func(t *testing.T, w world, build func() *host.Chain)) {
+// forEveryStage runs a test on a chain of each stage in turn, both with and without a cut before it.
+func forEveryStage(t *testing.T, test func(t *testing.T, m fakeModel, build func() *host.Chain)) {
 	t.Helper()
-	w := newWorld(3000)
+	m := newFakeModel(3000)
 	for _, name := range native.Names() {
-		require.NotEmpty(t, busy[name], "%s has no parameters to be tested with", name)
+		require.NotEmpty(t, activeParams[name], "%s has no parameters to be tested with", name)
 		description, err := native.Describe(name)
 		require.NoError(t, err)
-		for _, params := range busy[name] {
+		for _, params := range activeParams[name] {
 			for _, list := range []stages{{with(name, params)}, {topK, with(name, params)}} {
 				if !description.Selects {
 					list = append(list, dist)
 				}
 				t.Run(name, func(t *testing.T) {
-					test(t, w, func() *host.Chain { return newChain(t, w.env, 5, list) })
+					test(t, m, func() *host.Chain { return newChain(t, m.env, 5, list) })
 				})
 			}
 		}
@@ -104,81 +108,85 @@ func forEveryStage(t *testing.T, test func(t *testing.T, w world, build func() *
 }
 
 func TestACloneContinuesExactlyAndIndependently(t *testing.T) {
-	forEveryStage(t, func(t *testing.T, w world, build func() *host.Chain) {
+	forEveryStage(t, func(t *testing.T, m fakeModel, build func() *host.Chain) {
 		t.Helper()
-		want, original := w.play(t, build(), 0, 80), build()
-		w.play(t, original, 0, 20)
-		twin, err := original.Fork(t.Context())
+		want := m.generate(t, build(), 0, 80)
+		original := build()
+		m.generate(t, original, 0, 20)
+		clone, err := original.Fork(t.Context())
 		require.NoError(t, err)
-		stray, err := original.Fork(t.Context())
+		diverging, err := original.Fork(t.Context())
 		require.NoError(t, err)
-		for place := 20; place < 80; place++ {
-			w.play(t, stray, place+1, place+3)
-			require.Equal(t, want[place:place+1], w.play(t, twin, place, place+1))
-			require.Equal(t, want[place:place+1], w.play(t, original, place, place+1))
+		for i := 20; i < 80; i++ {
+			m.generate(t, diverging, i+1, i+3)
+			require.Equal(t, want[i:i+1], m.generate(t, clone, i, i+1))
+			require.Equal(t, want[i:i+1], m.generate(t, original, i, i+1))
 		}
 	})
 }
 
 func TestResetAndRestoreReplay(t *testing.T) {
-	forEveryStage(t, func(t *testing.T, w world, build func() *host.Chain) {
+	forEveryStage(t, func(t *testing.T, m fakeModel, build func() *host.Chain) {
 		t.Helper()
 		chain := build()
-		want := w.play(t, chain, 0, 80)
+		want := m.generate(t, chain, 0, 80)
 		require.NoError(t, chain.Reset(t.Context()))
-		require.Equal(t, want[:20], w.play(t, chain, 0, 20))
+		require.Equal(t, want[:20], m.generate(t, chain, 0, 20))
 
 		var snapshot host.Snapshot
 		require.NoError(t, chain.Snapshot(t.Context(), &snapshot))
-		w.play(t, chain, 1, 50)
+		m.generate(t, chain, 1, 50)
 		require.NoError(t, chain.Restore(t.Context(), &snapshot))
-		require.Equal(t, want[20:], w.play(t, chain, 20, 80))
+		require.Equal(t, want[20:], m.generate(t, chain, 20, 80))
 	})
 }
 
 func TestNothingIsAllocatedPerToken(t *testing.T) {
-	forEveryStage(t, func(t *testing.T, w world, build func() *host.Chain) {
+	forEveryStage(t, func(t *testing.T, m fakeModel, build func() *host.Chain) {
 		t.Helper()
-		chain, ctx := build(), t.Context()
+		ctx := t.Context()
+		chain := build()
 		var snapshot host.Snapshot
-		var failures int
 		// The first run grows the buffers, and is not counted. The mean of the others is rounded
-		// down, which hides a stray allocation by the runtime.
-		assert.Zero(t, testing.AllocsPerRun(4, func() {
-			for place := range 20 {
-				if _, err := w.step(t, chain, place); err != nil || chain.Snapshot(ctx, &snapshot) != nil || chain.Restore(ctx, &snapshot) != nil {
-					failures++
-				}
+		// down, which hides an occasional allocation by the runtime.
+		allocations := testing.AllocsPerRun(4, func() {
+			for position := range 20 {
+				_, err := m.step(ctx, chain, position)
+				require.NoError(t, err)
+				require.NoError(t, chain.Snapshot(ctx, &snapshot))
+				require.NoError(t, chain.Restore(ctx, &snapshot))
 			}
-			if chain.Reset(ctx) != nil {
-				failures++
-			}
-		}))
-		assert.Zero(t, failures)
+			require.NoError(t, chain.Reset(ctx))
+		})
+		assert.Zero(t, allocations)
 	})
 }
 
 // CI runs this with each set of kernels. A stage that is added to the catalogue changes the sum.
 func TestASeedPicksTheSameTokensOnEveryMachine(t *testing.T) {
 	sum := crc32.NewIEEE()
-	forEveryStage(t, func(t *testing.T, w world, build func() *host.Chain) {
+	forEveryStage(t, func(t *testing.T, m fakeModel, build func() *host.Chain) {
 		t.Helper()
-		require.NoError(t, binary.Write(sum, binary.LittleEndian, w.play(t, build(), 0, 100)))
+		require.NoError(t, binary.Write(sum, binary.LittleEndian, m.generate(t, build(), 0, 100)))
 	})
 	assert.Equal(t, uint32(0xe1c8cf37), sum.Sum32())
 }
 
-func TestExtremeRowsGiveALiveToken(t *testing.T) {
+func TestExtremeRowsGiveAnUnbannedToken(t *testing.T) {
 	const huge = 3e38
-	forEveryStage(t, func(t *testing.T, w world, build func() *host.Chain) {
+	valueSets := [][]float32{
+		{0}, {huge, -huge}, {-huge}, {banned, banned, banned, 1}, {1e-44, 0, -1e-44}, {banned, huge, 0},
+	}
+	forEveryStage(t, func(t *testing.T, m fakeModel, build func() *host.Chain) {
 		t.Helper()
 		random := rand.New(rand.NewPCG(4, 4))
-		for _, values := range [][]float32{{0}, {huge, -huge}, {-huge}, {banned, banned, banned, 1}, {1e-44, 0, -1e-44}, {banned, huge, 0}} {
-			logits := make([]float32, len(w.rows[0]))
+		for _, values := range valueSets {
+			logits := make([]float32, len(m.rows[0]))
 			for id := range logits {
-				logits[id] = values[random.IntN(len(values))]
+				logits[id] = oneOf(random, values...)
 			}
-			for _, token := range (world{w.env, [][]float32{logits}}).play(t, build(), 0, 5) {
+			extreme := fakeModel{env: m.env, rows: [][]float32{logits}}
+			for _, token := range extreme.generate(t, build(), 0, 5) {
 				require.NotEqual(t, banned, logits[token], "a row of %v", values)
 			}
 		}

@@ -8,8 +8,8 @@ import (
 
 var banned = float32(math.Inf(-1))
 
-// isWholeVocabulary reports whether nothing has cut a large vocabulary. A stage then works from
-// Stats and the best few candidates. After a cut it follows llama.cpp's float32 arithmetic.
+// isWholeVocabulary reports whether the candidates are all of a large vocabulary. If so, a stage
+// works from Stats and the best few candidates. If not, it follows llama.cpp's float32 arithmetic.
 func isWholeVocabulary(c *host.Candidates) bool {
 	const small = 1024
 	return c.VocabSize() > small && c.Len()-c.Omitted() == c.VocabSize()
@@ -18,7 +18,8 @@ func isWholeVocabulary(c *host.Candidates) bool {
 // keepAbove keeps the logits that reach floor, or the minKeep best if fewer do.
 func keepAbove(c *host.Candidates, floor float32, minKeep int) {
 	if minKeep > 1 {
-		if top := c.Top(minKeep); len(top) < minKeep || top[minKeep-1].Logit < floor {
+		top := c.Top(minKeep)
+		if len(top) < minKeep || top[minKeep-1].Logit < floor {
 			c.KeepTop(minKeep)
 			return
 		}
@@ -29,7 +30,7 @@ func keepAbove(c *host.Candidates, floor float32, minKeep int) {
 // roundingSlack keeps a log-probability that is exactly at a bound from being lost to rounding.
 const roundingSlack = 2e-7
 
-// keepLikely is keepAbove for a probability.
+// keepLikely keeps the candidates that reach a probability, or the minKeep best if fewer do.
 func keepLikely(c *host.Candidates, probability float64, minKeep int) {
 	keepAbove(c, float32(c.Stats().LogSumExp+math.Log(probability)-roundingSlack), minKeep)
 }

@@ -13,10 +13,11 @@ import (
 	"github.com/wasmsample/wasmsample/internal/vocab/synthetic"
 )
 
-// The stages that llama.cpp lacks are held to their definitions, written plainly and in float64.
+// These tests compare the stages that llama.cpp lacks with their definitions, written plainly and in float64.
 
 func logSoftmax(logits []float32) (logs []float64) {
-	top, total := float64(slices.Max(logits)), 0.0
+	top := float64(slices.Max(logits))
+	var total float64
 	for _, logit := range logits {
 		total += math.Exp(float64(logit) - top)
 	}
@@ -41,56 +42,74 @@ func ranked(logits []float32) (ids tokens, ps []float64) {
 	return ids, ps
 }
 
-func countFrom(ps []float64, least float64) int {
+func countAtLeast(ps []float64, least float64) int {
 	return len(slices.DeleteFunc(slices.Clone(ps), func(p float64) bool { return p < least }))
 }
 
-// cuts say how many of the sorted probabilities a stage keeps, before min_keep.
-var cuts = []struct {
-	name, param string
-	low, high   float64
-	keep        func(ps []float64, x float64, minKeep int) int
-}{
-	{"top_a", "a", 0.001, 1, func(ps []float64, a float64, _ int) int { return countFrom(ps, a*ps[0]*ps[0]) }},
-	{"epsilon_cutoff", "epsilon", 1e-5, 0.9, func(ps []float64, epsilon float64, _ int) int { return countFrom(ps, epsilon) }},
-	{"eta_cutoff", "eta", 1e-5, 0.9, func(ps []float64, eta float64, _ int) int {
-		var entropy float64
-		for _, p := range ps {
-			if p > 0 {
-				entropy -= p * math.Log(p)
-			}
+// A cutDefinition says how many of the sorted probabilities a stage keeps, when its parameter is x.
+// The caller applies min_keep.
+type cutDefinition func(ps []float64, x float64, minKeep int) int
+
+func topAKeeps(ps []float64, a float64, _ int) int { return countAtLeast(ps, a*ps[0]*ps[0]) }
+
+func epsilonCutoffKeeps(ps []float64, epsilon float64, _ int) int { return countAtLeast(ps, epsilon) }
+
+func etaCutoffKeeps(ps []float64, eta float64, _ int) int {
+	var entropy float64
+	for _, p := range ps {
+		if p > 0 {
+			entropy -= p * math.Log(p)
 		}
-		return countFrom(ps, min(eta, math.Sqrt(eta)*math.Exp(-entropy)))
-	}},
-	{"tail_free", "z", 0.3, 0.999, func(ps []float64, z float64, minKeep int) int {
-		var bends []float64
-		var total, sum float64
-		for i := range len(ps) - 2 {
-			bends = append(bends, math.Abs(ps[i]-2*ps[i+1]+ps[i+2]))
-			total += bends[i]
-		}
-		for i, bend := range bends {
-			if total > 1e-6 {
-				sum += bend / total
-			} else {
-				sum += 1 / float64(len(bends))
-			}
-			if sum > z && i >= minKeep {
-				return i
-			}
-		}
-		return len(ps)
-	}},
+	}
+	return countAtLeast(ps, min(eta, math.Sqrt(eta)*math.Exp(-entropy)))
 }
 
-// anyRow returns a row, and a top_k to go before the stage under test, which is often off.
-func anyRow(random *rand.Rand) (logits []float32, k int) {
-	kinds := []func(*rand.Rand, int) []float32{synthetic.Zipf, synthetic.Zipf, synthetic.Flat, synthetic.Ascending, synthetic.Equal}
-	logits = kinds[random.IntN(len(kinds))](random, []int{3, 10, 200, 1500, 9000}[random.IntN(5)])
-	for range random.IntN(2) * len(logits) / 2 {
+func tailFreeKeeps(ps []float64, z float64, minKeep int) int {
+	var differences []float64
+	var total, sum float64
+	for i := range len(ps) - 2 {
+		differences = append(differences, math.Abs(ps[i]-2*ps[i+1]+ps[i+2]))
+		total += differences[i]
+	}
+	for i, difference := range differences {
+		if total > 1e-6 {
+			sum += difference / total
+		} else {
+			sum += 1 / float64(len(differences))
+		}
+		if sum > z && i >= minKeep {
+			return i
+		}
+	}
+	return len(ps)
+}
+
+var cuts = []struct {
+	name, param string
+	low, high   float64 // the range of the parameter to test
+	keeps       cutDefinition
+}{
+	{name: "top_a", param: "a", low: 0.001, high: 1, keeps: topAKeeps},
+	{name: "epsilon_cutoff", param: "epsilon", low: 1e-5, high: 0.9, keeps: epsilonCutoffKeeps},
+	{name: "eta_cutoff", param: "eta", low: 1e-5, high: 0.9, keeps: etaCutoffKeeps},
+	{name: "tail_free", param: "z", low: 0.3, high: 0.999, keeps: tailFreeKeeps},
+}
+
+func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
+
+// randomRow returns a row, and the k of a top_k to put before the stage under test. Often k is 0.
+func randomRow(random *rand.Rand) (logits []float32, k int) {
+	newRow := oneOf(random, synthetic.Zipf, synthetic.Zipf, synthetic.Flat, synthetic.Ascending, synthetic.Equal)
+	logits = newRow(random, oneOf(random, 3, 10, 200, 1500, 9000))
+	for range oneOf(random, 0, len(logits)/2) {
 		logits[1+random.IntN(len(logits)-1)] = banned
 	}
-	return logits, []int{0, 0, 40}[random.IntN(3)]
+	return logits, oneOf(random, 0, 0, 40)
+}
+
+func chainAfterTopK(t *testing.T, k int, name string, params p) *host.Chain {
+	t.Helper()
+	return newChain(t, host.Env{}, 0, stages{with("top_k", p{"k": k}), with(name, params)})
 }
 
 // afterTopK bans what top_k would cut, and returns how many candidates it leaves, banned or not.
@@ -122,9 +141,10 @@ func TestCutsFollowTheirDefinitions(t *testing.T) {
 	for _, cut := range cuts {
 		random := rand.New(rand.NewPCG(8, 8))
 		for trial := range 300 {
-			logits, k := anyRow(random)
-			x, minKeep := float64(float32(cut.low*math.Pow(cut.high/cut.low, random.Float64()))), random.IntN(2)*random.IntN(9)
-			chain := newChain(t, host.Env{}, 0, stages{with("top_k", p{"k": k}), with(cut.name, p{cut.param: x, "min_keep": minKeep})})
+			logits, k := randomRow(random)
+			x := float64(float32(cut.low * math.Pow(cut.high/cut.low, random.Float64())))
+			minKeep := random.IntN(2) * random.IntN(9)
+			chain := chainAfterTopK(t, k, cut.name, p{cut.param: x, "min_keep": minKeep})
 			got, _ := ranked(output(t, chain, logits, nil))
 
 			left, count := afterTopK(logits, k)
@@ -132,7 +152,7 @@ func TestCutsFollowTheirDefinitions(t *testing.T) {
 			ps = append(ps, make([]float64, count-len(ps))...)
 			var bounds []int
 			for _, nudge := range []float64{1 - 1e-5, 1 + 1e-5} {
-				bounds = append(bounds, min(max(cut.keep(ps, x*nudge, minKeep), minKeep, 1), len(ids)))
+				bounds = append(bounds, min(max(cut.keeps(ps, x*nudge, minKeep), minKeep, 1), len(ids)))
 			}
 			require.GreaterOrEqual(t, len(got), slices.Min(bounds), "%s %v, trial %d", cut.name, x, trial)
 			require.LessOrEqual(t, len(got), slices.Max(bounds), "%s %v, trial %d", cut.name, x, trial)
@@ -141,10 +161,15 @@ func TestCutsFollowTheirDefinitions(t *testing.T) {
 	}
 }
 
+// requireLogits checks that banned tokens stay banned, and that the others have the logits wanted.
 func requireLogits(t *testing.T, want func(id int) float64, before, got []float32) {
 	t.Helper()
 	for id, logit := range got {
-		if before[id] == banned && logit != banned || before[id] != banned && !(math.Abs(want(id)-float64(logit)) <= 1e-5*(1+math.Abs(want(id)))) {
+		isRight := logit == banned
+		if before[id] != banned {
+			isRight = math.Abs(want(id)-float64(logit)) <= 1e-5*(1+math.Abs(want(id)))
+		}
+		if !isRight {
 			require.Failf(t, "a logit is wrong", "token %d went from %v to %v, not %v", id, before[id], logit, want(id))
 		}
 	}
@@ -153,43 +178,51 @@ func requireLogits(t *testing.T, want func(id int) float64, before, got []float3
 func TestQuadraticFollowsItsDefinition(t *testing.T) {
 	random := rand.New(rand.NewPCG(9, 9))
 	for range 100 {
-		logits, k := anyRow(random)
-		factor, curve := float64(random.Float32()+0.01), 1+float64(random.IntN(5))/2
+		logits, k := randomRow(random)
+		factor := float64(random.Float32() + 0.01)
+		curve := oneOf(random, 1, 1.5, 2, 2.5, 3)
 		left, _ := afterTopK(logits, k)
 		top := float64(slices.Max(left))
-		requireLogits(t, func(id int) float64 {
+		want := func(id int) float64 {
 			diff := float64(left[id]) - top
 			return top - (3-curve)/2*factor*diff*diff + (curve-1)/2*factor*diff*diff*diff
-		}, left, output(t, newChain(t, host.Env{}, 0, stages{with("top_k", p{"k": k}), with("quadratic", p{"factor": factor, "curve": curve})}), logits, nil))
+		}
+		chain := chainAfterTopK(t, k, "quadratic", p{"factor": factor, "curve": curve})
+		requireLogits(t, want, left, output(t, chain, logits, nil))
 	}
 }
 
 func TestGuidanceFollowsItsDefinition(t *testing.T) {
 	random := rand.New(rand.NewPCG(10, 10))
 	for range 100 {
-		logits, k := anyRow(random)
-		negative, scale := synthetic.Zipf(random, len(logits)), float64(4*random.Float32()-1)
+		logits, k := randomRow(random)
+		negative := synthetic.Zipf(random, len(logits))
+		scale := float64(4*random.Float32() - 1)
 		left, _ := afterTopK(logits, k)
-		ours, theirs := logSoftmax(left), logSoftmax(negative)
-		requireLogits(t, func(id int) float64 { return theirs[id] + scale*(ours[id]-theirs[id]) },
-			left, output(t, newChain(t, host.Env{}, 0, stages{with("top_k", p{"k": k}), with("guidance", p{"scale": scale})}), logits, negative))
+		logP, negativeLogP := logSoftmax(left), logSoftmax(negative)
+		want := func(id int) float64 { return negativeLogP[id] + scale*(logP[id]-negativeLogP[id]) }
+		chain := chainAfterTopK(t, k, "guidance", p{"scale": scale})
+		requireLogits(t, want, left, output(t, chain, logits, negative))
 	}
 }
 
 func TestNoRepeatNgramFollowsItsDefinition(t *testing.T) {
 	random := rand.New(rand.NewPCG(11, 11))
 	for range 2000 {
-		n, lastN, history := 1+random.IntN(5), []int{-1, 0, 4, 9}[random.IntN(4)], make(tokens, random.IntN(30))
+		n := 1 + random.IntN(5)
+		lastN := oneOf(random, -1, 0, 4, 9)
+		history := make(tokens, random.IntN(30))
 		for i := range history {
 			history[i] = random.Int32N(3)
 		}
 		chain := newChain(t, host.Env{}, 0, stages{with("no_repeat_ngram", p{"n": n, "last_n": lastN})})
 		require.NoError(t, chain.Prime(t.Context(), history))
 
-		want, seen := slices.Clone(row), history
+		seen := history
 		if lastN >= 0 {
 			seen = history[max(0, len(history)-lastN):]
 		}
+		want := slices.Clone(row)
 		for start := 0; start+n <= len(seen); start++ {
 			if slices.Equal(seen[start:start+n-1], seen[len(seen)-n+1:]) {
 				want[seen[start+n-1]] = banned

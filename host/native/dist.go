@@ -9,7 +9,7 @@ import (
 func init() {
 	register[distConfig](Description{
 		Name:    "dist",
-		Summary: "Selects a candidate at random, by its probability.",
+		Summary: "Selects a candidate at random, in proportion to its probability.",
 		Traits:  host.Traits{Selects: true},
 		Order:   320,
 	})
@@ -31,11 +31,12 @@ func (*dist) Name() string           { return "dist" }
 func (s *dist) Random() *host.Random { return &s.state }
 
 func (s *dist) Apply(_ context.Context, c *host.Candidates) error {
-	c.Draw(s.state.Float64()) // even for one candidate, as llama.cpp's does
+	c.Draw(s.state.Float64()) // uses a random number even for one candidate, as llama.cpp's dist does
 	return c.Err()
 }
 
-// draw leaves the stream alone when there is one candidate, as llama.cpp's mirostat and adaptive_p do.
+// draw selects a candidate at random. It uses no random number when there is only one, like
+// llama.cpp's mirostat and adaptive_p.
 func draw(c *host.Candidates, random *host.Random) {
 	if c.Len() == 1 {
 		c.SelectBest()

@@ -10,8 +10,8 @@ import (
 func init() {
 	register[dryConfig](Description{
 		Name: "dry",
-		Summary: "Don't repeat yourself: a token that would extend a repeat of length L loses multiplier · " +
-			"base^(L - allowed_length).",
+		Summary: "Don't repeat yourself: lowers the logit of a token that would extend a repeat of length L by " +
+			"multiplier · base^(L - allowed_length).",
 		Traits: host.Traits{Biases: true, NeedsText: true},
 		Order:  70,
 		Settings: []Setting{
@@ -40,7 +40,7 @@ func (c *dryConfig) prepare(env host.Env) (err error) {
 }
 
 func (c *dryConfig) newStage(int64) host.Stage {
-	return &dry{c, history{limit: c.LastN}, map[host.Token]int{}}
+	return &dry{dryConfig: c, history: history{limit: c.LastN}, longest: map[host.Token]int{}}
 }
 
 type dry struct {
@@ -57,7 +57,8 @@ func (s *dry) Apply(_ context.Context, c *host.Candidates) error {
 	}
 	c.Deselect()
 	clear(s.longest)
-	// A text that loops yields one token thousands of times in a row.
+	// A text that loops yields one token thousands of times in a row, so the map is updated only
+	// when the token changes.
 	previous, previousLength := host.Token(-1), 0
 	for token, length := range s.repeats(s.AllowedLength) {
 		if token != previous {
@@ -72,11 +73,12 @@ func (s *dry) Apply(_ context.Context, c *host.Candidates) error {
 	s.longest[previous] = max(s.longest[previous], previousLength)
 	delete(s.longest, -1)
 
-	reach := s.breakers.tokensSinceLast(s.recent())
+	sinceBreaker := s.breakers.tokensSinceLast(s.recent())
 	for token, length := range s.longest {
-		length = min(length, reach)
+		length = min(length, sinceBreaker)
 		if length >= s.AllowedLength && !contains(s.breakers.whole, token) {
-			c.SetLogit(token, finite(float64(c.Logit(token))-float64(s.penalty(length-s.AllowedLength))))
+			penalty := s.penalty(length - s.AllowedLength)
+			c.SetLogit(token, finite(float64(c.Logit(token))-float64(penalty)))
 		}
 	}
 	return c.Err()
@@ -91,5 +93,5 @@ func (s *dry) penalty(excess int) float32 {
 }
 
 func (s *dry) Clone(context.Context) (host.Stage, error) {
-	return &dry{s.dryConfig, s.clone(), map[host.Token]int{}}, nil
+	return &dry{dryConfig: s.dryConfig, history: s.clone(), longest: map[host.Token]int{}}, nil
 }

@@ -11,54 +11,75 @@ import (
 
 // breakers are the tokens, and runs of tokens, that end a repeat.
 type breakers struct {
-	whole []host.Token // sorted: each holds a breaker
-	// tails are what must follow a token that ends in the start of a breaker.
+	whole []host.Token // the tokens that contain a whole breaker, sorted
+	// tails maps a token that ends with the start of a breaker to the runs of tokens that complete it.
 	tails  map[host.Token][][]host.Token
 	starts []uint64 // a filter: bit i%filterBits is set if token i is in whole or tails
 }
 
-func findBreakers(items []any, env host.Env) (b breakers, err error) {
-	const maxBytes, maxTailTokens = 40, 20 // llama.cpp's limits
-	var texts []string
+// These limits are llama.cpp's.
+const (
+	maxBreakerBytes = 40
+	maxTailTokens   = 20
+)
+
+func findBreakers(items []any, env host.Env) (breakers, error) {
+	var texts []string // those that can span tokens
 	for i, item := range items {
-		if text, _ := item.(string); len(text) > maxBytes {
-			return b, params.Errorf([]string{"breakers", strconv.Itoa(i)}, "is over the limit of %d bytes", maxBytes)
-		} else if len(text) > 1 && text != endings {
+		text, _ := item.(string)
+		if len(text) > maxBreakerBytes {
+			path := []string{"breakers", strconv.Itoa(i)}
+			return breakers{}, params.Errorf(path, "is over the limit of %d bytes", maxBreakerBytes)
+		}
+		if len(text) > 1 && text != anyEnding {
 			texts = append(texts, text)
 		}
 	}
-	b.whole, err = listedTokens("breakers", items, env)
+	whole, err := listedTokens("breakers", items, env)
 	if err != nil {
-		return b, err
+		return breakers{}, err
 	}
-	// Each proper prefix of a text leads to the tokens of the rest.
-	rests := map[string][][]host.Token{}
-	for _, text := range texts {
-		for cut := 1; cut < len(text); cut++ {
-			if !utf8.ValidString(text[cut:]) {
-				continue
-			}
-			tail, err := env.Vocab.Tokenize(text[cut:], false)
-			if err != nil {
-				return b, params.Errorf([]string{"breakers"}, "is not valid: %v", err)
-			}
-			rests[text[:cut]] = append(rests[text[:cut]], tail[:min(len(tail), maxTailTokens)])
-		}
+	tailsOf, err := tailsByPrefix(texts, env)
+	if err != nil {
+		return breakers{}, err
 	}
-	b.tails, b.starts = map[host.Token][][]host.Token{}, make([]uint64, filterBits/64)
-	for token := host.Token(0); len(rests) > 0 && int(token) < env.Vocab.Size(); token++ {
+
+	b := breakers{whole: whole, tails: map[host.Token][][]host.Token{}, starts: make([]uint64, filterBits/64)}
+	for _, token := range whole {
+		b.mark(token)
+	}
+	if len(tailsOf) == 0 {
+		return b, nil
+	}
+	for token := range host.Token(env.Vocab.Size()) {
 		piece := env.Vocab.Piece(token)
 		for start := range len(piece) {
-			if tails := rests[piece[start:]]; tails != nil {
+			if tails := tailsOf[piece[start:]]; tails != nil {
 				b.tails[token] = append(b.tails[token], tails...)
 				b.mark(token)
 			}
 		}
 	}
-	for _, token := range b.whole {
-		b.mark(token)
-	}
 	return b, nil
+}
+
+// tailsByPrefix maps each proper prefix of each text to the tokens of the rest of that text.
+func tailsByPrefix(texts []string, env host.Env) (map[string][][]host.Token, error) {
+	tails := map[string][][]host.Token{}
+	for _, text := range texts {
+		for cut := 1; cut < len(text); cut++ {
+			prefix, suffix := text[:cut], text[cut:]
+			if !utf8.ValidString(suffix) {
+				continue
+			}
+			tail, err := env.Vocab.Tokenize(suffix, false)
+			if err != nil {
+				return nil, params.Errorf([]string{"breakers"}, "is not valid: %v", err)
+			}
+			tails[prefix] = append(tails[prefix], tail[:min(len(tail), maxTailTokens)])
+		}
+	}
+	return tails, nil
 }
 
 // filterBits is enough to tell apart the tokens of most vocabularies.
@@ -66,16 +87,22 @@ const filterBits = 1 << 18
 
 func (b *breakers) mark(token host.Token) { b.starts[token%filterBits/64] |= 1 << (token % 64) }
 
+// mayStart reports whether a token passes the filter, and so may start a breaker.
+func (b *breakers) mayStart(token host.Token) bool {
+	return b.starts[uint32(token)%filterBits/64]>>(uint32(token)%64)&1 != 0
+}
+
 // tokensSinceLast counts the tokens after the breaker that starts latest, or all if there is none.
 func (b *breakers) tokensSinceLast(tokens []host.Token) int {
 	if len(b.whole)+len(b.tails) == 0 {
 		return len(tokens)
 	}
 	for i, token := range slices.Backward(tokens) {
-		if b.starts[uint32(token)%filterBits/64]>>(uint32(token)%64)&1 == 0 {
+		if !b.mayStart(token) {
 			continue
 		}
-		after, longest := tokens[i+1:], -1
+		after := tokens[i+1:]
+		longest := -1 // of the tails that follow the token
 		if contains(b.whole, token) {
 			longest = 0
 		}

@@ -6,8 +6,8 @@ import "github.com/wasmsample/wasmsample/host"
 func init() {
 	register[epsilonCutoff](Description{
 		Name: "epsilon_cutoff",
-		Summary: "Keeps, in their order, the candidates whose probability is at least epsilon, or else the " +
-			"best.",
+		Summary: "Keeps, in their order, the candidates whose probability is at least epsilon. If there is " +
+			"none, it keeps the best.",
 		Traits:   host.Traits{Cuts: true},
 		Order:    170,
 		Settings: []Setting{{Field: "epsilon_cutoff", Param: "epsilon", Off: offAt(0)}},

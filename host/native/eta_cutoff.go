@@ -19,7 +19,7 @@ func init() {
 }
 
 type etaCutoff struct {
-	Eta     float32 `param:"eta" min:"0" max:"1" example:"0.003" doc:"least probability where the model is sure, such as 0.0009; 0 keeps all"`
+	Eta     float32 `param:"eta" min:"0" max:"1" example:"0.003" doc:"least probability when the entropy is low, such as 0.0009; 0 keeps all"`
 	MinKeep int     `param:"min_keep" default:"0" min:"0" doc:"keep at least this many"`
 }
 

@@ -25,42 +25,53 @@ func init() {
 type grammarConfig struct {
 	GBNF     *string `param:"gbnf" enough:"" doc:"a grammar in llama.cpp's notation"`
 	Schema   any     `param:"json_schema" enough:"" doc:"a JSON Schema, or the text of one"`
-	File     *string `param:"file" enough:"" doc:"the path of either, relative to the manifest; one that ends in .json is a schema"`
-	Regex    *string `param:"regex" enough:"" example:"\"[A-Za-z ,.]+\"" doc:"a regular expression that the whole text matches"`
-	Choice   []any   `param:"choice" enough:"" doc:"the texts of which it writes one; a number stands for its digits"`
+	File     *string `param:"file" enough:"" doc:"the path of a grammar, or of a JSON Schema if it ends in .json, relative to the manifest"`
+	Regex    *string `param:"regex" enough:"" example:"\"[A-Za-z ,.]+\"" doc:"a regular expression that the whole text must match"`
+	Choice   []any   `param:"choice" enough:"" doc:"the output must be one of these texts; a number stands for its digits"`
 	Root     string  `param:"root" default:"\"root\"" doc:"the rule of a GBNF grammar from which to start"`
-	Triggers []any   `param:"triggers" default:"[]" doc:"if there are any, it allows everything until one of these appears"`
+	Triggers []any   `param:"triggers" default:"[]" doc:"if there are any, every token is allowed until one of these appears"`
 
 	*grammar.Grammar
 }
 
-func (c *grammarConfig) source() (grammar.Source, error) {
-	var given []grammar.Source
-	if text, isText := c.Schema.(string); isText {
-		given = append(given, grammar.Source{Kind: grammar.Schema, Text: text})
-	} else if c.Schema != nil {
-		given = append(given, grammar.Source{Kind: grammar.Schema, Text: params.JSON(c.Schema)})
+// textOrJSON returns a text as it is, and any other value as JSON.
+func textOrJSON(value any) string {
+	if text, ok := value.(string); ok {
+		return text
 	}
-	for kind, text := range map[grammar.Kind]*string{grammar.GBNF: c.GBNF, grammar.Regex: c.Regex, "file": c.File} {
-		if text != nil {
-			given = append(given, grammar.Source{Kind: kind, Text: *text})
-		}
+	return params.JSON(value)
+}
+
+// givenSources returns a source for each parameter that holds a grammar's text.
+func (c *grammarConfig) givenSources() []grammar.Source {
+	var given []grammar.Source
+	if c.Schema != nil {
+		given = append(given, grammar.Source{Kind: grammar.Schema, Text: textOrJSON(c.Schema)})
+	}
+	if c.GBNF != nil {
+		given = append(given, grammar.Source{Kind: grammar.GBNF, Text: *c.GBNF})
+	}
+	if c.Regex != nil {
+		given = append(given, grammar.Source{Kind: grammar.Regex, Text: *c.Regex})
 	}
 	if c.Choice != nil {
 		choices := make([]string, len(c.Choice))
 		for i, item := range c.Choice {
-			choices[i], _ = item.(string)
-			if !isText(item) {
-				choices[i] = params.JSON(item)
-			}
+			choices[i] = textOrJSON(item)
 		}
 		given = append(given, grammar.Source{Kind: grammar.Choice, Choices: choices})
 	}
+	return given
+}
+
+func (c *grammarConfig) source() (grammar.Source, error) {
+	given := c.givenSources()
 	switch {
-	case len(given) != 1:
+	case c.File != nil && len(given) == 0:
+		return grammar.Source{}, params.Errorf([]string{"file"},
+			"is read only by a manifest; give the text as gbnf or json_schema")
+	case c.File != nil || len(given) != 1:
 		return grammar.Source{}, errors.New("it takes only one of gbnf, json_schema, file, regex and choice")
-	case c.File != nil:
-		return grammar.Source{}, params.Errorf([]string{"file"}, "is read only by a manifest; give the text as gbnf or json_schema")
 	case c.Root != "root" && c.GBNF == nil:
 		return grammar.Source{}, params.Errorf([]string{"root"}, "applies only to a GBNF grammar")
 	}
@@ -94,7 +105,7 @@ func (c *grammarConfig) prepare(env host.Env) error {
 }
 
 func (c *grammarConfig) newStage(int64) host.Stage {
-	return &grammarStage{c.Grammar, plainState[grammar.State]{state: c.Start()}}
+	return &grammarStage{grammar: c.Grammar, plainState: plainState[grammar.State]{state: c.Start()}}
 }
 
 type grammarStage struct {
@@ -106,9 +117,8 @@ func (*grammarStage) Name() string { return "grammar" }
 
 func (s *grammarStage) Apply(_ context.Context, c *host.Candidates) error {
 	allowed, err := s.grammar.Mask(s.state)
-	err = errors.Join(err, c.Err())
-	if err != nil {
-		return err
+	if err != nil || c.Err() != nil {
+		return errors.Join(err, c.Err())
 	}
 	wasCut := c.Len() < c.VocabSize()
 	c.Mask(allowed)
@@ -132,6 +142,7 @@ func (*grammarStage) Prime(context.Context, []host.Token) error { return nil }
 // Unfinished tells the decode loop that a text which stops here does not parse.
 func (s *grammarStage) Unfinished() bool { return !s.state.CanEnd() }
 
+// MustEnd reports whether the grammar allows nothing but the end of the text.
 func (s *grammarStage) MustEnd() bool { return s.grammar.MustEnd(s.state) }
 
 func (s *grammarStage) Reset(context.Context) error {

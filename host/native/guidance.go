@@ -48,13 +48,16 @@ func (s *guidance) Apply(_ context.Context, c *host.Candidates) error {
 	if err := s.negative.Reset(row); err != nil {
 		return fmt.Errorf("the negative row: %w", err)
 	}
-	scale, ourTotal, theirTotal := float64(s.Scale), c.Stats().LogSumExp, s.negative.Stats().LogSumExp
+	scale := float64(s.Scale)
+	logTotal := c.Stats().LogSumExp
+	negativeLogTotal := s.negative.Stats().LogSumExp
 	return s.rewrite(c, func(id host.Token, logit float32) float64 {
-		ours, theirs := float64(logit)-ourTotal, float64(row[id])-theirTotal
+		logP := float64(logit) - logTotal
+		negativeLogP := float64(row[id]) - negativeLogTotal
 		if row[id] == banned { // the formula would make this token infinitely likely
-			return ours
+			return logP
 		}
-		return theirs + float64(scale*(ours-theirs))
+		return negativeLogP + float64(scale*(logP-negativeLogP))
 	})
 }
 

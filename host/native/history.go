@@ -25,17 +25,18 @@ func (h *history) recent() []host.Token {
 // repeats yields each token that followed an earlier occurrence of the history's last tokens, with
 // the length of that occurrence, if it is at least shortest.
 //
-// Comparing afresh at each place is quadratic on a text that loops. This is the Z algorithm, run
-// backwards: a place inside a known match starts from what was found at its mirror image.
+// Comparing afresh at each position is quadratic on a text that loops. So this is the Z algorithm,
+// run backwards: a position inside a known match starts from the length that was found at the
+// corresponding position near the end.
 func (h *history) repeats(shortest int) iter.Seq2[host.Token, int] {
 	return func(yield func(host.Token, int) bool) {
 		tokens := h.recent()
 		last := len(tokens) - 1
 		h.matches = slices.Grow(h.matches[:0], len(tokens))[:len(tokens)]
-		// Places count back from the end. The known match that reaches furthest is [from, to).
+		// Positions count back from the end. The known match that reaches furthest is [from, to).
 		var from, to int
 		for back := 1; back <= last; back++ {
-			if shortest > 0 {
+			if shortest > 0 { // skip to the next occurrence of the last token
 				back = last - lastIndex(tokens[:last-back+1], tokens[last])
 				if back > last {
 					return
@@ -69,7 +70,7 @@ func lastIndex(tokens []host.Token, token host.Token) int {
 }
 
 func (h *history) Accept(_ context.Context, token host.Token) error {
-	if h.limit >= 0 && len(h.tokens)/2 > h.limit {
+	if h.limit >= 0 && len(h.tokens)/2 > h.limit { // old tokens are dropped in batches
 		h.tokens = append(h.tokens[:0], h.recent()...)
 	}
 	h.tokens = append(h.tokens, token)
@@ -91,10 +92,11 @@ func (h *history) SaveState(_ context.Context, reuse any) (any, error) {
 
 func (h *history) RestoreState(_ context.Context, state any) error {
 	saved, err := savedAs[[]host.Token](state)
-	if err == nil {
-		h.tokens = append(h.tokens[:0], *saved...)
+	if err != nil {
+		return err
 	}
-	return err
+	h.tokens = append(h.tokens[:0], *saved...)
+	return nil
 }
 
 func (*history) Close() error { return nil }

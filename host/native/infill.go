@@ -13,9 +13,9 @@ import (
 func init() {
 	register[infillConfig](Description{
 		Name: "infill",
-		Summary: "For fill-in-the-middle, after top_k and top_p: ends the text if that is at all likely. " +
-			"Otherwise it pools tokens that share a prefix and keeps the strong ones, or ends the text if" +
-			" there is none.",
+		Summary: "For fill-in-the-middle, after top_k and top_p. It ends the text if the end is at all likely. " +
+			"Otherwise it merges tokens that share a prefix and keeps the likely ones, or ends the text if " +
+			"there is none.",
 		Traits: host.Traits{Cuts: true, NeedsText: true},
 		Order:  195,
 	})
@@ -24,8 +24,8 @@ func init() {
 type infillConfig struct {
 	ends      []bool // by token: whether it ends generation
 	endOfTurn host.Token
-	// With the vocabulary in alphabetical order, rank is each token's place, and extensions
-	// are the places of the tokens that start with its text.
+	// With the vocabulary in alphabetical order, rank is each token's position, and extensions
+	// are the positions of the tokens that start with its text.
 	rank       []int32
 	extensions []span
 }
@@ -37,11 +37,11 @@ func (c *infillConfig) prepare(env host.Env) error {
 		return fmt.Errorf("it %w", host.ErrNoVocab)
 	}
 	size := env.Vocab.Size()
-	pieces, order := make([]string, size), make([]host.Token, size)
-	c.ends, c.rank, c.extensions = make([]bool, size), make([]int32, size), make([]span, size)
+	pieces := make([]string, size) // empty for a control token
+	c.ends = make([]bool, size)
 	for token := range host.Token(size) {
 		flags := env.Vocab.Flags(token)
-		order[token], c.ends[token] = token, flags&host.EndsGeneration != 0
+		c.ends[token] = flags&host.EndsGeneration != 0
 		if flags&host.Control == 0 {
 			pieces[token] = env.Vocab.Piece(token)
 		}
@@ -50,19 +50,33 @@ func (c *infillConfig) prepare(env host.Env) error {
 	if ender, ok := env.Vocab.(host.TurnEnder); ok {
 		c.endOfTurn = ender.EndOfTurn()
 	}
-	slices.SortFunc(order, func(a, b host.Token) int { return strings.Compare(pieces[a], pieces[b]) })
-	from := 0
-	for place, token := range order {
-		if pieces[token] != pieces[order[from]] {
-			from = place
+	c.indexPrefixes(pieces)
+	return nil
+}
+
+// indexPrefixes fills rank and extensions.
+func (c *infillConfig) indexPrefixes(pieces []string) {
+	sorted := make([]host.Token, len(pieces))
+	for i := range sorted {
+		sorted[i] = host.Token(i)
+	}
+	slices.SortFunc(sorted, func(a, b host.Token) int { return strings.Compare(pieces[a], pieces[b]) })
+
+	c.rank = make([]int32, len(pieces))
+	c.extensions = make([]span, len(pieces))
+	from := 0 // the position of the first token that has the current text
+	for position, token := range sorted {
+		piece := pieces[token]
+		if piece != pieces[sorted[from]] {
+			from = position
 		}
-		c.rank[token] = int32(place)
-		if pieces[token] != "" {
-			count := sort.Search(size-from, func(i int) bool { return !strings.HasPrefix(pieces[order[from+i]], pieces[token]) })
+		c.rank[token] = int32(position)
+		if piece != "" {
+			later := sorted[from:]
+			count := sort.Search(len(later), func(i int) bool { return !strings.HasPrefix(pieces[later[i]], piece) })
 			c.extensions[token] = span{int32(from), int32(from + count)}
 		}
 	}
-	return nil
 }
 
 func (c *infillConfig) newStage(int64) host.Stage { return &infill{infillConfig: c} }
@@ -73,7 +87,7 @@ type infill struct {
 	memoryless
 	records []host.Record
 	byRank  []int64 // a candidate's rank in the high half, and its index in the low
-	related []int32
+	related []int32 // scratch: the indices of the candidates that extend one candidate's text
 }
 
 func (*infill) Name() string { return "infill" }
@@ -88,18 +102,18 @@ func (s *infill) Apply(_ context.Context, c *host.Candidates) error {
 	c.Sort()
 	c.Softmax()
 	s.records = append(s.records[:0], c.Records()...)
-	var text, end float32
+	var textMass, endMass float32
 	for _, r := range s.records {
 		if s.ends[r.ID] {
-			end += r.P
+			endMass += r.P
 		} else {
-			text += r.P
+			textMass += r.P
 		}
 	}
-	if 3*end*float32(c.Len()) > text {
-		s.keepEndsAnd(2) // no probability reaches this
+	if 3*endMass*float32(c.Len()) > textMass {
+		s.records = slices.DeleteFunc(s.records, func(r host.Record) bool { return !s.ends[r.ID] })
 	} else {
-		s.pool()
+		s.mergePrefixes()
 		texts, total := s.keepEndsAnd(0.2)
 		if texts == 0 {
 			if !c.Force(s.endOfTurn) {
@@ -129,35 +143,37 @@ func (s *infill) keepEndsAnd(least float32) (texts int, total float32) {
 	return texts, total
 }
 
-// pool goes down the candidates, and merges each with those that extend its text. The likelier of
-// a pair takes the other's probability.
-func (s *infill) pool() {
+// mergePrefixes merges each candidate, from the best down, with those that extend its text. The
+// likelier of a pair takes the other's probability, and the other is banned.
+func (s *infill) mergePrefixes() {
 	s.byRank = s.byRank[:0]
 	for i, r := range s.records {
 		s.byRank = append(s.byRank, int64(s.rank[r.ID])<<32|int64(i))
 	}
 	slices.Sort(s.byRank)
 	for i := range s.records {
-		short := &s.records[i]
-		if short.Logit == banned {
+		prefix := &s.records[i]
+		if prefix.Logit == banned {
 			continue
 		}
-		extensions := s.extensions[short.ID]
+		extensions := s.extensions[prefix.ID]
 		first, _ := slices.BinarySearch(s.byRank, int64(extensions.from)<<32)
 		s.related = s.related[:0]
-		for ; first < len(s.byRank) && s.byRank[first]>>32 < int64(extensions.to); first++ {
-			s.related = append(s.related, int32(s.byRank[first]))
+		for k := first; k < len(s.byRank) && s.byRank[k]>>32 < int64(extensions.to); k++ {
+			s.related = append(s.related, int32(s.byRank[k]))
 		}
 		slices.Sort(s.related)
 		for _, j := range s.related {
-			winner, loser := short, &s.records[j]
+			winner, loser := prefix, &s.records[j]
 			if winner == loser || winner.Logit == banned || loser.Logit == banned {
 				continue
 			}
 			if loser.P > winner.P {
 				winner, loser = loser, winner
 			}
-			winner.P, loser.P, loser.Logit = winner.P+loser.P, 0, banned
+			winner.P += loser.P
+			loser.P = 0
+			loser.Logit = banned
 		}
 	}
 }

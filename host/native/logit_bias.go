@@ -22,8 +22,8 @@ func init() {
 }
 
 type logitBias struct {
-	Bias map[string]any `param:"bias" enough:"" example:"{\"0\": -5}" doc:"from token id to a number, or to -.inf or false for a ban"`
-	Text map[string]any `param:"text" enough:"" doc:"the same from a text, for each of its tokens"`
+	Bias map[string]any `param:"bias" enough:"" example:"{\"0\": -5}" doc:"maps a token id to a number, or to -.inf or false for a ban"`
+	Text map[string]any `param:"text" enough:"" doc:"maps a text to such a value, which applies to each of its tokens"`
 
 	biases  []bias
 	highest host.Token
@@ -49,15 +49,23 @@ func outsideVocab(id int64, size int) string {
 }
 
 func (s *logitBias) prepare(env host.Env) error {
+	if err := s.addIDs(env); err != nil {
+		return err
+	}
+	return s.addTexts(env)
+}
+
+func (s *logitBias) addIDs(env host.Env) error {
+	size := env.Tokens()
 	for _, key := range slices.Sorted(maps.Keys(s.Bias)) {
 		path := []string{"bias", key}
 		id, err := strconv.ParseInt(key, 10, 32)
-		switch size := env.Tokens(); {
+		switch {
 		case err != nil:
 			return params.Errorf(path, `is not a token id; to bias a text, put it under "text"`)
 		case id < 0:
 			return params.Errorf(path, "is not valid: token id %d is negative", id)
-		case key != strconv.FormatInt(id, 10): // or one token could have two keys
+		case key != strconv.FormatInt(id, 10): // otherwise one token could have two keys
 			return params.Errorf(path, "must be written as %d", id)
 		case size > 0 && id >= int64(size):
 			return params.Errorf(path, "is not valid: %s", outsideVocab(id, size))
@@ -68,6 +76,10 @@ func (s *logitBias) prepare(env host.Env) error {
 		}
 		s.add(host.Token(id), delta)
 	}
+	return nil
+}
+
+func (s *logitBias) addTexts(env host.Env) error {
 	for _, text := range slices.Sorted(maps.Keys(s.Text)) {
 		path := []string{"text", text}
 		delta, err := parseDelta(path, s.Text[text])
@@ -93,17 +105,20 @@ func (s *logitBias) prepare(env host.Env) error {
 }
 
 func (s *logitBias) add(token host.Token, delta float32) {
-	s.biases, s.highest = append(s.biases, bias{token, delta}), max(s.highest, token)
+	s.biases = append(s.biases, bias{token, delta})
+	s.highest = max(s.highest, token)
 }
 
 func parseDelta(path []string, value any) (float32, error) {
-	switch x, isNumber := value.(float64); {
+	x, isNumber := value.(float64)
+	switch {
 	case value == false || x < -math.MaxFloat32:
 		return banned, nil
 	case isNumber && x <= math.MaxFloat32:
 		return float32(x), nil
 	}
-	return 0, params.Errorf(path, "must be a finite number, or -.inf or false for a ban, but is %s", params.Show(value))
+	return 0, params.Errorf(path,
+		"must be a finite number, or -.inf or false for a ban, but is %s", params.Show(value))
 }
 
 func (s *logitBias) bound() (lowered, kept int, ok bool) {

@@ -1,8 +1,6 @@
 package native
 
-import (
-	"github.com/wasmsample/wasmsample/host"
-)
+import "github.com/wasmsample/wasmsample/host"
 
 func init() {
 	register[minP](Description{

@@ -10,7 +10,7 @@ import (
 func init() {
 	register[minTokensConfig](Description{
 		Name: "min_tokens",
-		Summary: "Bans the end of the text until n tokens have been generated, or a grammar allows nothing " +
+		Summary: "Bans the end of the text until n tokens have been generated, unless a grammar allows nothing " +
 			"else.",
 		Traits:   host.Traits{Masks: true, NeedsText: true},
 		Order:    40,
@@ -20,13 +20,13 @@ func init() {
 
 type minTokensConfig struct {
 	N      int   `param:"n" min:"0" example:"16" doc:"how many tokens, not counting the prompt"`
-	Tokens []any `param:"tokens" default:"[\"<eos>\"]" doc:"what to ban until then"`
+	Tokens []any `param:"tokens" default:"[\"<eos>\"]" doc:"the tokens to ban until then"`
 
-	held []host.Token
+	endings []host.Token // Tokens, resolved to ids
 }
 
 func (c *minTokensConfig) prepare(env host.Env) (err error) {
-	c.held, err = listedTokens("tokens", c.Tokens, env)
+	c.endings, err = listedTokens("tokens", c.Tokens, env)
 	return err
 }
 
@@ -41,23 +41,24 @@ func (*minTokens) Name() string { return "min_tokens" }
 
 func (s *minTokens) Apply(_ context.Context, c *host.Candidates) error {
 	if s.state < s.N {
-		banEndings(c, s.held)
+		banEndings(c, s.endings)
 	}
 	return c.Err()
 }
 
-// banEndings bans tokens that would end the text, unless it has no other way on: a grammar is finished,
-// or a plugin has banned all else. After a cut it bans them whatever is left, since the model could have gone on.
-func banEndings(c *host.Candidates, held []host.Token) {
-	if len(held) == 0 || c.MustEnd() {
+// banEndings bans tokens that would end the text, unless the text cannot go on without them: a
+// grammar is finished, or a plugin has banned every other token. After a cut it bans them even if
+// nothing else is left, since the model could have gone on.
+func banEndings(c *host.Candidates, endings []host.Token) {
+	if len(endings) == 0 || c.MustEnd() {
 		return
 	}
-	isOther := func(r host.Record) bool { return !contains(held, r.ID) }
-	endsBest := slices.ContainsFunc(held, func(token host.Token) bool { return c.Logit(token) == c.Max() })
-	if endsBest && c.Len() == c.VocabSize() && !slices.ContainsFunc(c.Top(len(held)+1), isOther) {
+	isOther := func(r host.Record) bool { return !contains(endings, r.ID) }
+	bestIsEnding := slices.ContainsFunc(endings, func(token host.Token) bool { return c.Logit(token) == c.Max() })
+	if bestIsEnding && c.Len() == c.VocabSize() && !slices.ContainsFunc(c.Top(len(endings)+1), isOther) {
 		return
 	}
-	for _, token := range held {
+	for _, token := range endings {
 		c.SetLogit(token, banned)
 	}
 }
@@ -76,4 +77,4 @@ func (s *minTokens) Reset(context.Context) error {
 
 func (s *minTokens) Clone(context.Context) (host.Stage, error) { return new(*s), nil }
 
-func (s *minTokens) bound() (lowered, kept int, ok bool) { return len(s.held), 0, true }
+func (s *minTokens) bound() (lowered, kept int, ok bool) { return len(s.endings), 0, true }

@@ -10,7 +10,7 @@ import (
 func init() {
 	register[mirostatConfig](Description{
 		Name:    "mirostat",
-		Summary: "Cuts the candidates and selects one, steering the cut so that surprise averages tau.",
+		Summary: "Cuts the candidates and selects one, adjusting the cut so that the picks' surprise averages tau.",
 		Traits:  host.Traits{Selects: true, Cuts: true},
 		Order:   310,
 		Settings: []Setting{
@@ -83,7 +83,7 @@ func (s *mirostat) zipfCut(c *host.Candidates, mu float64) int {
 	exponent := product / square
 	epsilon := exponent - 1
 	k := math.Pow(epsilon*math.Exp2(mu)/(1-math.Pow(float64(c.VocabSize()), -epsilon)), 1/exponent)
-	if !(k >= 1) {
+	if math.IsNaN(k) || k < 1 {
 		return 1
 	}
 	return int(min(k, math.MaxInt32))

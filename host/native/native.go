@@ -2,7 +2,7 @@
 // manifest uses, which docs/stages.md lists.
 //
 // Each stage is one file, which registers a [Description]. Flags, request fields, the reference
-// pages and the playground are all made from those descriptions.
+// pages and the playground are all generated from those descriptions.
 package native
 
 import (
@@ -13,8 +13,10 @@ import (
 	"github.com/wasmsample/wasmsample/internal/params"
 )
 
+// A config builds a stage that has state or scratch space of its own.
+//
 // A stage's parameters are the fields of a struct, tagged as params.FromTags describes. That struct
-// is either a [formula] or a config.
+// is either a config or a [formula].
 type config interface {
 	newStage(seed int64) host.Stage
 }

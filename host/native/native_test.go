@@ -25,8 +25,9 @@ type (
 func with(name string, params p) reference.Stage { return reference.Stage{Name: name, Params: params} }
 
 var (
-	dist, greedy = with("dist", nil), with("greedy", nil)
-	banned       = float32(math.Inf(-1))
+	dist   = with("dist", nil)
+	greedy = with("greedy", nil)
+	banned = float32(math.Inf(-1))
 	// The softmax of row is 0.0871, 0.6439, 0.2369, 0.0321.
 	row   = []float32{1, 3, 2, 0}
 	vocab = testenv.Vocab{"a", "\n", "</s>", "b"}
@@ -52,39 +53,71 @@ func next(t *testing.T, chain *host.Chain, logits []float32) host.Token {
 }
 
 func TestSurvivors(t *testing.T) {
-	type want = map[host.Token]float64
-	all := want{0: 0.0871, 1: 0.6439, 2: 0.2369, 3: 0.0321}
+	type probabilities = map[host.Token]float64
+	all := probabilities{0: 0.0871, 1: 0.6439, 2: 0.2369, 3: 0.0321}
+	best := probabilities{1: 1}
+	bestTwo := probabilities{1: 0.7311, 2: 0.2689}
 	for name, test := range map[string]struct {
 		stage  reference.Stage
-		logits []float32
-		want   want
+		logits []float32 // row, if nil
+		want   probabilities
 	}{
-		"one finite logit":             {with("softmax", nil), []float32{banned, 0, banned}, want{1: 1}},
-		"a temperature near 0":         {with("temperature", p{"t": 1e-37}), []float32{40, 60, 50, 0}, want{1: 1}},
-		"the same on negative logits":  {with("temperature", p{"t": 1e-37}), []float32{-60, -40, -50}, want{1: 1}},
-		"temperature 0":                {with("temperature", p{"t": 0}), []float32{1, 3, 3}, want{1: 1}},
-		"top_k above the vocabulary":   {with("top_k", p{"k": 1000}), row, all},
-		"top_k 0":                      {with("top_k", p{"k": 0}), row, all},
-		"top_k breaks a tie by id":     {with("top_k", p{"k": 2}), []float32{0, 1, 1, 1}, want{1: 0.5, 2: 0.5}},
-		"top_p 0":                      {with("top_p", p{"p": 0}), row, want{1: 1}},
-		"top_p with min_keep":          {with("top_p", p{"p": 0, "min_keep": 2}), row, want{1: 0.7311, 2: 0.2689}},
-		"min_p 1":                      {with("min_p", p{"p": 1}), row, want{1: 1}},
-		"min_p with min_keep":          {with("min_p", p{"p": 1, "min_keep": 1e12}), row, all},
-		"xtc":                          {with("xtc", p{"probability": 1}), row, want{0: 0.2447, 2: 0.6652, 3: 0.0900}},
-		"xtc held back by min_keep":    {with("xtc", p{"probability": 1, "min_keep": 4}), row, all},
-		"xtc at 0 spares a live one":   {with("xtc", p{"probability": 1, "threshold": 0}), []float32{1, banned, 0}, want{2: 1}},
-		"mirostat 1 where k overflows": {with("mirostat", p{"version": 1, "tau": 500}), row, all},
-		"a ban by -inf and by false":   {with("logit_bias", p{"bias": map[int]any{0: banned, 3: false}}), row, want{1: 0.7311, 2: 0.2689}},
-		"top_n_sigma leaves out a ban": {with("top_n_sigma", p{"n": 1}), []float32{4, 3, 1, 0, banned}, want{0: 0.7311, 1: 0.2689}},
-		"typical with a ban":           {with("typical", p{"p": 0.5}), []float32{1, 3, 2, 0, banned}, want{1: 0.7311, 2: 0.2689}},
-		"typical can drop the best":    {with("typical", p{"p": 0.1}), []float32{1, 0, 0, 0}, want{1: 1}},
-		"tail_free keeps one":          {with("tail_free", p{"z": 0}), row, want{1: 1}},
-		"a bias that overflows":        {with("logit_bias", p{"bias": map[int]any{0: 3e38}}), []float32{3e38, 0}, want{0: 1}},
+		"top_k above the vocabulary":   {stage: with("top_k", p{"k": 1000}), want: all},
+		"top_k 0":                      {stage: with("top_k", p{"k": 0}), want: all},
+		"top_p 0":                      {stage: with("top_p", p{"p": 0}), want: best},
+		"top_p with min_keep":          {stage: with("top_p", p{"p": 0, "min_keep": 2}), want: bestTwo},
+		"min_p 1":                      {stage: with("min_p", p{"p": 1}), want: best},
+		"min_p with min_keep":          {stage: with("min_p", p{"p": 1, "min_keep": 1e12}), want: all},
+		"xtc held back by min_keep":    {stage: with("xtc", p{"probability": 1, "min_keep": 4}), want: all},
+		"mirostat 1 where k overflows": {stage: with("mirostat", p{"version": 1, "tau": 500}), want: all},
+		"tail_free keeps one":          {stage: with("tail_free", p{"z": 0}), want: best},
+
+		"one finite logit": {stage: with("softmax", nil), logits: []float32{banned, 0, banned}, want: best},
+		"temperature 0":    {stage: with("temperature", p{"t": 0}), logits: []float32{1, 3, 3}, want: best},
+		"a temperature near 0": {
+			stage: with("temperature", p{"t": 1e-37}), logits: []float32{40, 60, 50, 0}, want: best,
+		},
+		"a temperature near 0 on negative logits": {
+			stage: with("temperature", p{"t": 1e-37}), logits: []float32{-60, -40, -50}, want: best,
+		},
+		"top_k breaks a tie by id": {
+			stage: with("top_k", p{"k": 2}), logits: []float32{0, 1, 1, 1}, want: probabilities{1: 0.5, 2: 0.5},
+		},
+		"xtc": {
+			stage: with("xtc", p{"probability": 1}), want: probabilities{0: 0.2447, 2: 0.6652, 3: 0.0900},
+		},
+		"xtc at threshold 0 leaves an unbanned token": {
+			stage:  with("xtc", p{"probability": 1, "threshold": 0}),
+			logits: []float32{1, banned, 0},
+			want:   probabilities{2: 1},
+		},
+		"a ban by -inf and by false": {
+			stage: with("logit_bias", p{"bias": map[int]any{0: banned, 3: false}}), want: bestTwo,
+		},
+		"a bias that overflows": {
+			stage:  with("logit_bias", p{"bias": map[int]any{0: 3e38}}),
+			logits: []float32{3e38, 0},
+			want:   probabilities{0: 1},
+		},
+		"top_n_sigma leaves out a ban": {
+			stage:  with("top_n_sigma", p{"n": 1}),
+			logits: []float32{4, 3, 1, 0, banned},
+			want:   probabilities{0: 0.7311, 1: 0.2689},
+		},
+		"typical with a ban": {
+			stage: with("typical", p{"p": 0.5}), logits: []float32{1, 3, 2, 0, banned}, want: bestTwo,
+		},
+		"typical can drop the best": {
+			stage: with("typical", p{"p": 0.1}), logits: []float32{1, 0, 0, 0}, want: probabilities{1: 1},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
+			if test.logits == nil {
+				test.logits = row
+			}
 			chain := newChain(t, host.Env{}, 1, stages{test.stage, dist})
 			assert.Contains(t, test.want, next(t, chain, test.logits))
-			got := want{}
+			got := probabilities{}
 			for _, r := range chain.Survivors() {
 				if r.P > 0 {
 					got[r.ID] = float64(r.P)
@@ -101,23 +134,51 @@ func TestGreedyPicks(t *testing.T) {
 		stage        reference.Stage
 		prompt, want tokens
 	}{
-		"last_n -1 is the whole history": {with("penalties", p{"last_n": -1, "repeat": 2}), append(tokens{1}, slices.Repeat(tokens{3}, 999)...), tokens{2}},
-		"last_n 0 is none":               {with("penalties", p{"last_n": 0, "repeat": 2}), tokens{1}, tokens{1}},
-		"the window slides":              {with("penalties", p{"last_n": 2, "presence": 9}), nil, tokens{1, 2, 0, 1, 2}},
-		"the prompt counts":              {with("penalties", p{"frequency": 0.75}), tokens{1, 1}, tokens{2, 1, 2}},
-		"the prompt can be left out":     {with("penalties", p{"frequency": 0.75, "include_prompt": false}), tokens{1, 1}, tokens{1, 1, 2}},
-		"newline can be spared":          {with("penalties", p{"presence": 9, "penalize_newline": false}), tokens{1}, tokens{1, 1}},
-		"ignore_eos":                     {with("penalties", p{"presence": 9, "ignore_eos": true}), tokens{1}, tokens{0, 3, 1}},
-		"min_tokens counts no prompt":    {with("min_tokens", p{"n": 2, "tokens": []int{1}}), tokens{0, 0, 0}, tokens{2, 2, 1}},
-		"min_tokens holds back the end":  {with("min_tokens", p{"n": 1, "tokens": []string{"\n", "<eos>"}}), nil, tokens{0, 1}},
-		"dry on a short loop":            {dry, slices.Repeat(tokens{1}, 5), tokens{2}},
-		"dry where the power overflows":  {dry, slices.Repeat(tokens{1}, 8192), tokens{2}},
-		"dry allows a short repeat":      {dry, tokens{1, 1}, tokens{1}},
-		"dry spares a breaker":           {with("dry", p{"multiplier": 9, "allowed_length": 1}), tokens{0, 1, 0}, tokens{1}},
-		"xtc can protect a token":        {with("xtc", p{"probability": 1, "protect": []string{"\n"}}), nil, tokens{1}},
-		"xtc can leave it the last":      {with("xtc", p{"probability": 1, "protect": []string{"<eos>"}}), nil, tokens{2}},
-		"a bias on the last id":          {with("logit_bias", p{"bias": map[int]int{3: 5}}), nil, tokens{3}},
-		"a text's tokens, once each":     {with("logit_bias", p{"text": p{"bab": 2.5}}), nil, tokens{0}},
+		"last_n -1 is the whole history": {
+			stage:  with("penalties", p{"last_n": -1, "repeat": 2}),
+			prompt: append(tokens{1}, slices.Repeat(tokens{3}, 999)...),
+			want:   tokens{2},
+		},
+		"last_n 0 is none": {
+			stage: with("penalties", p{"last_n": 0, "repeat": 2}), prompt: tokens{1}, want: tokens{1},
+		},
+		"the window slides": {stage: with("penalties", p{"last_n": 2, "presence": 9}), want: tokens{1, 2, 0, 1, 2}},
+		"the prompt counts": {
+			stage: with("penalties", p{"frequency": 0.75}), prompt: tokens{1, 1}, want: tokens{2, 1, 2},
+		},
+		"the prompt can be left out": {
+			stage:  with("penalties", p{"frequency": 0.75, "include_prompt": false}),
+			prompt: tokens{1, 1},
+			want:   tokens{1, 1, 2},
+		},
+		"newline can be spared": {
+			stage:  with("penalties", p{"presence": 9, "penalize_newline": false}),
+			prompt: tokens{1},
+			want:   tokens{1, 1},
+		},
+		"ignore_eos": {
+			stage: with("penalties", p{"presence": 9, "ignore_eos": true}), prompt: tokens{1}, want: tokens{0, 3, 1},
+		},
+		"min_tokens counts no prompt": {
+			stage: with("min_tokens", p{"n": 2, "tokens": []int{1}}), prompt: tokens{0, 0, 0}, want: tokens{2, 2, 1},
+		},
+		"min_tokens holds back the end": {
+			stage: with("min_tokens", p{"n": 1, "tokens": []string{"\n", "<eos>"}}), want: tokens{0, 1},
+		},
+		"dry on a short loop":           {stage: dry, prompt: slices.Repeat(tokens{1}, 5), want: tokens{2}},
+		"dry where the power overflows": {stage: dry, prompt: slices.Repeat(tokens{1}, 8192), want: tokens{2}},
+		"dry allows a short repeat":     {stage: dry, prompt: tokens{1, 1}, want: tokens{1}},
+		"dry spares a breaker": {
+			stage: with("dry", p{"multiplier": 9, "allowed_length": 1}), prompt: tokens{0, 1, 0}, want: tokens{1},
+		},
+		"xtc does not remove a protected token": {
+			stage: with("xtc", p{"probability": 1, "protect": []string{"\n"}}), want: tokens{1},
+		},
+		"xtc acts if the protected token is the one that it leaves": {
+			stage: with("xtc", p{"probability": 1, "protect": []string{"<eos>"}}), want: tokens{2},
+		},
+		"a bias on the last id":      {stage: with("logit_bias", p{"bias": map[int]int{3: 5}}), want: tokens{3}},
+		"a text's tokens, once each": {stage: with("logit_bias", p{"text": p{"bab": 2.5}}), want: tokens{0}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			chain := newChain(t, host.Env{Vocab: vocab}, 1, stages{test.stage, greedy})
@@ -132,11 +193,13 @@ func TestGreedyPicks(t *testing.T) {
 }
 
 func TestXTCRemovesTheEndOfTextUnlessItIsProtected(t *testing.T) {
-	env, logits := host.Env{Vocab: testenv.Vocab{"</s>", "a", "b", "c"}}, []float32{3, 2, 0, -1}
-	for want, protect := range [][]string{{"<eos>"}, {}} {
-		chain := newChain(t, env, 1, stages{with("xtc", p{"probability": 1, "threshold": 0.1, "protect": protect}), greedy})
-		assert.EqualValues(t, want, next(t, chain, logits))
+	env := host.Env{Vocab: testenv.Vocab{"</s>", "a", "b", "c"}}
+	pick := func(protect []string) host.Token {
+		stage := with("xtc", p{"probability": 1, "threshold": 0.1, "protect": protect})
+		return next(t, newChain(t, env, 1, stages{stage, greedy}), []float32{3, 2, 0, -1})
 	}
+	assert.EqualValues(t, 0, pick([]string{"<eos>"}))
+	assert.EqualValues(t, 1, pick([]string{}))
 }
 
 func TestXTCCanRemoveMostOfAVocabulary(t *testing.T) {
@@ -153,9 +216,11 @@ func TestDRYGrowsWithTheMatch(t *testing.T) {
 	assert.InDeltaSlice(t, []float32{1, 3 - 0.8*1.75*1.75, 2, 0}, output(t, chain, row, nil), 1e-6)
 }
 
-func TestGuidanceNeedsASoundNegativeRow(t *testing.T) {
+func TestGuidanceNeedsAValidNegativeRow(t *testing.T) {
 	for want, negative := range map[string][]float32{
-		"--negative-prompt": nil, "has 1 logits": {1}, "the negative row: the logit of token 1 is NaN": {0, float32(math.NaN()), 0, 0},
+		"--negative-prompt": nil,
+		"has 1 logits":      {1},
+		"the negative row: the logit of token 1 is NaN": {0, float32(math.NaN()), 0, 0},
 	} {
 		chain := newChain(t, host.Env{}, 0, stages{with("guidance", nil), greedy})
 		chain.SetNegative(negative)
@@ -177,6 +242,7 @@ func TestDistDrawsAsLlamaCppDoes(t *testing.T) {
 }
 
 func TestBadParametersAreNamed(t *testing.T) {
+	outside := []int{0, 4}
 	for want, stage := range map[string]reference.Stage{
 		`unknown stage "temp"; did you mean "temperature"?`: with("temp", nil),
 		`unknown parameter "K"; did you mean "k"?`:          with("top_k", p{"K": 1}),
@@ -196,7 +262,7 @@ func TestBadParametersAreNamed(t *testing.T) {
 		`"bias.-1" is not valid: token id -1 is negative`:        with("logit_bias", p{"bias": p{"-1": 5}}),
 		`"bias.01" must be written as 1`:                         with("logit_bias", p{"bias": p{"01": 5}}),
 		`"repeat" must fit a 32-bit float`:                       with("penalties", p{"repeat": 1e-50}),
-		`"protect.1" is not valid: token 4 is outside`:           with("xtc", p{"probability": 1, "protect": []int{0, 4}}),
+		`"protect.1" is not valid: token 4 is outside`:           with("xtc", p{"probability": 1, "protect": outside}),
 		`"breakers" must be a list of token ids and texts`:       with("dry", p{"multiplier": 1, "breakers": "\n"}),
 		`"breakers" lists the text "\n", so it needs a model's`:  with("dry", p{"multiplier": 1}),
 		`"tokens.0" is empty`:                                    with("min_tokens", p{"n": 1, "tokens": []string{""}}),

@@ -39,7 +39,7 @@ var parityChains = map[string]stages{
 
 func TestPicksAreLlamaCpps(t *testing.T) {
 	testenv.NeedLlama(t)
-	// Sums are llama.cpp's own on the small rows, and exact on the large ones.
+	// On the small rows a sum uses llama.cpp's float32 arithmetic. On the large ones it is exact.
 	for _, rows := range [][][]float32{zipfRows(1000, 1000), zipfRows(100, 32_000)} {
 		for name, list := range parityChains {
 			const seed = 1234
@@ -47,7 +47,7 @@ func TestPicksAreLlamaCpps(t *testing.T) {
 			theirs, err := reference.New(list, nil, len(rows[0]), seed)
 			require.NoError(t, err)
 			for i := range 2 * len(rows) {
-				logits := rows[i/2] // twice, so that penalties bear on the best tokens
+				logits := rows[i/2] // each row twice, so that penalties affect the best tokens
 				want := theirs.Sample(logits)
 				theirs.Accept(want)
 				require.Equal(t, want, next(t, ours, logits), "%s, %d logits, token %d", name, len(logits), i)

@@ -26,9 +26,9 @@ func init() {
 
 type penaltiesConfig struct {
 	LastN           int     `param:"last_n" default:"64" min:"-1" doc:"how many recent tokens count; -1 is all, 0 is none"`
-	Repeat          float32 `param:"repeat" enough:"" default:"1" above:"0" example:"1.1" doc:"divides a seen token's logit, or multiplies it if not positive"`
-	Frequency       float32 `param:"frequency" enough:"" default:"0" doc:"subtracted for each time that a token was seen"`
-	Presence        float32 `param:"presence" enough:"" default:"0" doc:"subtracted once from a seen token"`
+	Repeat          float32 `param:"repeat" enough:"" default:"1" above:"0" example:"1.1" doc:"divides a seen token's logit, or multiplies it if the logit is not positive"`
+	Frequency       float32 `param:"frequency" enough:"" default:"0" doc:"subtracted from a token's logit for each time that it was seen"`
+	Presence        float32 `param:"presence" enough:"" default:"0" doc:"subtracted once from a seen token's logit"`
 	IncludePrompt   bool    `param:"include_prompt" default:"true" doc:"whether prompt tokens count"`
 	PenalizeNewline bool    `param:"penalize_newline" default:"true" doc:"whether the newline token is penalised"`
 	IgnoreEOS       bool    `param:"ignore_eos" enough:"" default:"false" doc:"ban the tokens that end generation, unless a grammar allows no other"`
@@ -82,7 +82,8 @@ func (s *penalties) Apply(_ context.Context, c *host.Candidates) error {
 		} else {
 			logit /= s.Repeat
 		}
-		c.SetLogit(token, logit-(float32(float32(s.seen.counts[i])*s.Frequency)+s.Presence))
+		frequency := float32(float32(s.seen.counts[i]) * s.Frequency)
+		c.SetLogit(token, logit-(frequency+s.Presence))
 	}
 	return c.Err()
 }
@@ -120,10 +121,11 @@ func (s *penalties) SaveState(_ context.Context, reuse any) (any, error) {
 
 func (s *penalties) RestoreState(_ context.Context, state any) error {
 	saved, err := savedAs[window](state)
-	if err == nil {
-		s.seen.copyFrom(saved)
+	if err != nil {
+		return err
 	}
-	return err
+	s.seen.copyFrom(saved)
+	return nil
 }
 
 func (*penalties) Close() error { return nil }

@@ -9,7 +9,7 @@ import (
 func init() {
 	register[quadraticConfig](Description{
 		Name: "quadratic",
-		Summary: "Quadratic smoothing: a logit that is d below the best becomes factor · d² below it. That " +
+		Summary: "Quadratic smoothing: moves a logit that is d below the best to factor · d² below the best. That " +
 			"evens out the likeliest tokens, and makes the others rarer.",
 		Order: 210,
 		Settings: []Setting{
@@ -20,7 +20,7 @@ func init() {
 }
 
 type quadraticConfig struct {
-	Factor float32 `param:"factor" min:"0" max:"1000" example:"0.3" doc:"higher is more decisive; 0 changes nothing"`
+	Factor float32 `param:"factor" min:"0" max:"1000" example:"0.3" doc:"a higher factor favours the best tokens more; 0 changes nothing"`
 	Curve  float32 `param:"curve" default:"1" min:"1" max:"10" doc:"d² becomes d² · (3 - curve)/2 + d³ · (curve - 1)/2; above 3, a close second can pass the best"`
 }
 
@@ -38,8 +38,10 @@ func (s *quadratic) Apply(_ context.Context, c *host.Candidates) error {
 	if s.Factor == 0 || c.Err() != nil {
 		return c.Err()
 	}
-	top, factor, curve := float64(c.Max()), float64(s.Factor), float64(s.Curve)
-	square, cube := factor*(3-curve)/2, factor*(curve-1)/2
+	top := float64(c.Max())
+	factor, curve := float64(s.Factor), float64(s.Curve)
+	square := factor * (3 - curve) / 2
+	cube := factor * (curve - 1) / 2
 	return s.rewrite(c, func(_ host.Token, logit float32) float64 {
 		d := top - float64(logit)
 		return top - float64(d*d*(square+float64(cube*d)))

@@ -10,8 +10,9 @@ import (
 // A rewriter is the scratch space for giving every unbanned candidate a new logit.
 type rewriter struct{ logits []float32 }
 
-// rewrite keeps the order, and holds each new logit within the finite range of float32.
-func (w *rewriter) rewrite(c *host.Candidates, logit func(id host.Token, old float32) float64) (err error) {
+// rewrite sets each unbanned candidate's logit to the function's result, clamped to the finite range
+// of float32. The candidates keep their order.
+func (w *rewriter) rewrite(c *host.Candidates, logit func(id host.Token, old float32) float64) error {
 	c.Deselect()
 	if isWholeVocabulary(c) {
 		w.logits = slices.Grow(w.logits[:0], c.VocabSize())[:c.VocabSize()]
@@ -21,7 +22,7 @@ func (w *rewriter) rewrite(c *host.Candidates, logit func(id host.Token, old flo
 				w.logits[id] = finite(logit(host.Token(id), old))
 			}
 		}
-		_, err = c.ReplaceLogits(w.logits)
+		_, err := c.ReplaceLogits(w.logits)
 		return err
 	}
 	records := c.Edit()
@@ -33,6 +34,7 @@ func (w *rewriter) rewrite(c *host.Candidates, logit func(id host.Token, old flo
 	return c.Err()
 }
 
+// finite converts x to the nearest finite float32.
 func finite(x float64) float32 {
 	if math.Abs(x) > math.MaxFloat32 {
 		return float32(math.Copysign(math.MaxFloat32, x))

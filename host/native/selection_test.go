@@ -13,14 +13,17 @@ import (
 	"github.com/wasmsample/wasmsample/host/native"
 )
 
-// chiSquare compares counts with probabilities, pooling tokens until each cell expects enough. It
-// returns how many standard deviations the statistic lies above its mean, by Wilson and Hilferty.
+// chiSquare compares counts with probabilities, grouping tokens until each cell expects 20 draws. It
+// returns how many standard deviations the statistic lies above its mean, by the approximation of
+// Wilson and Hilferty.
 func chiSquare(counts map[host.Token]float64, ids tokens, ps []float64, draws float64) float64 {
 	var statistic, cells, observed, expected float64
 	for i, id := range ids {
-		observed, expected = observed+counts[id], expected+ps[i]*draws
+		observed += counts[id]
+		expected += ps[i] * draws
 		if expected >= 20 || i == len(ids)-1 {
-			statistic, cells = statistic+(observed-expected)*(observed-expected)/expected, cells+1
+			statistic += (observed - expected) * (observed - expected) / expected
+			cells++
 			observed, expected = 0, 0
 		}
 	}
@@ -29,7 +32,11 @@ func chiSquare(counts map[host.Token]float64, ids tokens, ps []float64, draws fl
 }
 
 func TestSelectorsPassAChiSquareTest(t *testing.T) {
-	const size, draws, significant = 2000, 20_000, 3.3 // one in 2,000 by chance
+	const (
+		size        = 2000
+		draws       = 20_000
+		significant = 3.3 // reached by chance once in 2,000 times
+	)
 	logits := make([]float32, size)
 	for rank, id := range rand.New(rand.NewPCG(12, 12)).Perm(size) {
 		logits[id] = float32(-1.3 * math.Log(float64(rank+1)))
@@ -44,7 +51,8 @@ func TestSelectorsPassAChiSquareTest(t *testing.T) {
 		d := math.Abs(math.Exp(logP)-0.3) / 0.3
 		adapted[id] = float32(5 - 10*d*d/(1+d))
 	}
-	// With eta 0, mirostat's bound stays at twice tau. Nothing is accepted, so adaptive_p stands still too.
+	// With eta 0, mirostat's bound stays at twice tau. No token is accepted, so adaptive_p's aim stays too.
+	mirostat1Keeps := int(math.Pow(0.3*256/(1-math.Pow(size, -0.3)), 1/1.3))
 	for name, test := range map[string]struct {
 		stages stages
 		want   []float32
@@ -52,13 +60,14 @@ func TestSelectorsPassAChiSquareTest(t *testing.T) {
 		"dist":              {stages{dist}, logits},
 		"dist after a sort": {stages{with("top_k", p{"k": size}), dist}, logits},
 		"dist after a cut":  {stages{topK, dist}, best(40)},
-		"mirostat 1":        {stages{with("mirostat", p{"version": 1, "tau": 4, "eta": 0})}, best(int(math.Pow(0.3*256/(1-math.Pow(size, -0.3)), 1/1.3)))},
-		"mirostat 2":        {stages{with("mirostat", p{"tau": 4, "eta": 0})}, best(countFrom(sorted, 1.0/256))},
+		"mirostat 1":        {stages{with("mirostat", p{"version": 1, "tau": 4, "eta": 0})}, best(mirostat1Keeps)},
+		"mirostat 2":        {stages{with("mirostat", p{"tau": 4, "eta": 0})}, best(countAtLeast(sorted, 1.0/256))},
 		"adaptive_p":        {stages{with("adaptive_p", p{"target": 0.3})}, adapted},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			chain, counts := newChain(t, host.Env{}, 3, test.stages), map[host.Token]float64{}
+			chain := newChain(t, host.Env{}, 3, test.stages)
+			counts := map[host.Token]float64{}
 			for range draws {
 				token, err := chain.Sample(t.Context(), logits)
 				if err != nil || test.want[token] == banned {
@@ -74,16 +83,17 @@ func TestSelectorsPassAChiSquareTest(t *testing.T) {
 				hotter[id] /= 1.1
 			}
 			ids, ps = ranked(hotter)
-			assert.Greater(t, chiSquare(counts, ids, ps, draws), significant, "the test must notice a tenth more temperature")
+			assert.Greater(t, chiSquare(counts, ids, ps, draws), significant, "the test misses a temperature of 1.1")
 		})
 	}
 }
 
 func TestOnlyTheShortlistDecides(t *testing.T) {
-	w := newWorld(3000)
-	ids, _ := ranked(w.rows[1])
+	m := newFakeModel(3000)
+	ids, _ := ranked(m.rows[1])
 	lower := with("logit_bias", p{"bias": map[host.Token]any{ids[0]: false, ids[1]: -9}})
-	hot, top3 := with("temperature", p{"t": 9}), with("top_k", p{"k": 3})
+	hot := with("temperature", p{"t": 9})
+	top3 := with("top_k", p{"k": 3})
 	for _, test := range []struct {
 		stages stages
 		want   int
@@ -100,13 +110,15 @@ func TestOnlyTheShortlistDecides(t *testing.T) {
 		{stages{with("penalties", p{"presence": 1, "last_n": -1}), top3, dist}, 0},
 		{stages{with("temperature", p{"range": 1}), top3, dist}, 0},
 	} {
-		chain := newChain(t, w.env, 1, test.stages)
+		chain := newChain(t, m.env, 1, test.stages)
 		require.Equal(t, test.want, native.Shortlist(chain), test.stages)
-		short := world{env: w.env}
-		for _, logits := range w.rows {
+		shortlisted := fakeModel{env: m.env}
+		for _, logits := range m.rows {
 			left, _ := afterTopK(logits, test.want)
-			short.rows = append(short.rows, left)
+			shortlisted.rows = append(shortlisted.rows, left)
 		}
-		require.Equal(t, w.play(t, chain, 0, 200), short.play(t, newChain(t, w.env, 1, test.stages), 0, 200), test.stages)
+		want := m.generate(t, chain, 0, 200)
+		got := shortlisted.generate(t, newChain(t, m.env, 1, test.stages), 0, 200)
+		require.Equal(t, want, got, test.stages)
 	}
 }

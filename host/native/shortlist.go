@@ -2,27 +2,28 @@ package native
 
 import "github.com/wasmsample/wasmsample/host"
 
-// A bounded stage knows how far down a sorted row it can reach. Any other may need every logit.
+// A bounded stage knows how many of a row's best logits can affect its result. Any other stage may
+// need every logit.
 type bounded interface {
 	// bound returns how many logits the stage may lower while it keeps the order of the rest, and how
-	// many candidates it then keeps, which is 0 for all. It fails if the stage may raise a logit, or
-	// if its result depends on all of them.
+	// many candidates it then keeps, which is 0 for all. ok is false if the stage may raise a logit,
+	// or if its result depends on all of them.
 	bound() (lowered, kept int, ok bool)
 }
 
 // Shortlist returns how many of a row's best logits decide what a chain picks: with the others
-// banned, it picks the same. It returns 0 if any logit may matter. An engine can use it to bring
-// only those few from a GPU.
+// banned, the chain picks the same token. It returns 0 if any logit may matter. An engine can use it
+// to copy only those few logits from a GPU.
 //
-// A chain has a shortlist if it reaches top_k or greedy through nothing but a fixed temperature,
-// and biases and penalties that only lower a bounded number of logits, and takes no token back.
+// A chain has a shortlist if it takes no token back, and it reaches top_k or greedy through nothing
+// but a fixed temperature, and biases and penalties that only lower a bounded number of logits.
 func Shortlist(chain *host.Chain) int {
 	if chain.RewindDepth() > 0 {
 		return 0
 	}
 	allLowered := len(chain.Suppressed())
 	for i := range chain.Len() {
-		stage, _ := chain.Get(i) // it is within the length
+		stage, _ := chain.Get(i) // cannot fail: i is in range
 		known, ok := implementationOf(stage).(bounded)
 		if !ok {
 			return 0

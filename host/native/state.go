@@ -12,7 +12,7 @@ type formula interface {
 	apply(c *host.Candidates) error
 }
 
-// stateless makes a formula a whole stage. Sequences share the formula.
+// stateless adapts a formula to host.Stage. All sequences share the one formula.
 type stateless struct {
 	name string
 	formula
@@ -57,10 +57,11 @@ func (s *plainState[T]) SaveState(_ context.Context, reuse any) (any, error) {
 
 func (s *plainState[T]) RestoreState(_ context.Context, state any) error {
 	saved, err := savedAs[T](state)
-	if err == nil {
-		s.state = *saved
+	if err != nil {
+		return err
 	}
-	return err
+	s.state = *saved
+	return nil
 }
 
 func reuseOrNew[T any](reuse any) *T {

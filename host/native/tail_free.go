@@ -22,36 +22,40 @@ type tailFree struct {
 	MinKeep int     `param:"min_keep" default:"0" min:"0" doc:"keep at least this many"`
 }
 
-// apply reads only as many of the best as settle the cut. The bends beyond them add up to at most
-// twice a probability that is already known, so it is settled once both extremes give the same one.
+// apply reads only as many of the best candidates as it needs to decide the cut. The second
+// differences beyond them add up to at most twice a probability that is already known. So the cut is
+// decided once it is the same whether they add up to that or to nothing.
 func (s *tailFree) apply(c *host.Candidates) error {
 	n := c.Len()
 	if s.Z == 1 || n <= 2 || c.Err() != nil {
 		return nil
 	}
+	z := float64(s.Z)
 	for k := 64; ; k *= 8 {
 		logSumExp := c.Stats().LogSumExp
 		curve := curve{c.Top(k), logSumExp}
-		count, unread := min(n-2, len(curve.top)), 0.0 // banned candidates add no bend after these
+		count := min(n-2, len(curve.top)) // banned candidates add no second difference after these
+		unread := 0.0                     // the most that the second differences beyond count add up to
 		if len(curve.top) == k && k < n {
-			count, unread = k-2, 2*curve.probability(k-2)
+			count = k - 2
+			unread = 2 * curve.probability(k-2)
 		}
-		_, total := curve.exceed(math.Inf(1), count)
-		if total+unread <= straight { // each bend then counts the same
-			s.cutAt(c, int(float64(s.Z)*float64(n-2)), n)
+		_, total := curve.sumUntil(math.Inf(1), count)
+		if total+unread <= negligibleCurvature { // each second difference then counts the same
+			s.cutAt(c, int(z*float64(n-2)), n)
 			return nil
 		}
-		low, _ := curve.exceed(float64(s.Z)*total, count)
-		high, _ := curve.exceed(float64(s.Z)*(total+unread), count)
-		if unread == 0 || low == high && low < count && total > straight {
+		low, _ := curve.sumUntil(z*total, count)
+		high, _ := curve.sumUntil(z*(total+unread), count)
+		if unread == 0 || low == high && low < count && total > negligibleCurvature {
 			s.cutAt(c, low, n)
 			return nil
 		}
 	}
 }
 
-// straight is the total bend below which a curve has none.
-const straight = 1e-6
+// negligibleCurvature is the total of the second differences up to which a curve counts as straight.
+const negligibleCurvature = 1e-6
 
 func (s *tailFree) cutAt(c *host.Candidates, index, n int) {
 	index = max(index, s.MinKeep)
@@ -74,9 +78,9 @@ func (c curve) probability(i int) float64 {
 	return math.Exp(float64(c.top[i].Logit) - c.logSumExp)
 }
 
-// exceed adds up the first count bends until they exceed a bound. It returns the index of the one
-// that does, or count, and their sum.
-func (c curve) exceed(bound float64, count int) (index int, sum float64) {
+// sumUntil adds up the sizes of the first count second differences, until the sum exceeds bound. It
+// returns the index at which that happens, or count, and the sum.
+func (c curve) sumUntil(bound float64, count int) (index int, sum float64) {
 	next, afterNext := c.probability(0), c.probability(1)
 	for i := range count {
 		this := next

@@ -9,8 +9,8 @@ import (
 func init() {
 	register[temperature](Description{
 		Name: "temperature",
-		Summary: "Divides every logit by t. With a range it sorts, and the temperature rises with the " +
-			"candidates' entropy, from t - range to t + range.",
+		Summary: "Divides every logit by t. With a range, it also sorts the candidates, and the temperature rises " +
+			"with their entropy from t - range to t + range.",
 		Order: 200,
 		Settings: []Setting{
 			{Field: "temperature", Param: "t", Flag: "temp", Off: offAt(1)},
@@ -23,7 +23,7 @@ func init() {
 type temperature struct {
 	T        float32 `param:"t" default:"0.8" doc:"below 1 sharpens, above 1 flattens; 0 or less leaves only the best"`
 	Range    float32 `param:"range" default:"0" min:"0" max:"1000" doc:"how far the temperature may move from t; 0 fixes it"`
-	Exponent float32 `param:"exponent" default:"1" min:"0" doc:"power to which the entropy, as a share of the greatest possible, is raised"`
+	Exponent float32 `param:"exponent" default:"1" min:"0" doc:"with a range, the entropy is divided by the greatest possible and raised to this power"`
 }
 
 func (s *temperature) apply(c *host.Candidates) error {
@@ -31,9 +31,10 @@ func (s *temperature) apply(c *host.Candidates) error {
 	case s.Range == 0 && s.T != 1:
 		c.Scale(s.T)
 	case s.Range == 0 || c.Len() < 2:
+		// There is nothing to change.
 	case isWholeVocabulary(c):
 		c.Scale(s.dynamic(float32(c.Stats().Entropy), c.Len()))
-		c.Sort() // last, so that it is only noted
+		c.Sort() // after Scale, so that the sort is put off until a later stage needs it
 	default:
 		c.Scale(s.dynamic(entropy32(c), c.Len()))
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/wasmsample/wasmsample/internal/params"
 )
 
-// endings, as an item in a list of tokens, stands for each token that ends generation.
-const endings = "<eos>"
+// anyEnding, as an item in a list of tokens, stands for each token that ends generation.
+const anyEnding = "<eos>"
 
 // listedTokens resolves a parameter that lists ids and texts. A text stands for each token that
 // contains it. The result is sorted.
@@ -21,7 +21,8 @@ func listedTokens(name string, items []any, env host.Env) (tokens []host.Token, 
 	var texts []string
 	for i, item := range items {
 		path := []string{name, strconv.Itoa(i)}
-		switch id, isID := item.(float64); {
+		id, isID := item.(float64)
+		switch {
 		case item == "":
 			return nil, params.Errorf(path, "is empty")
 		case !isID:
@@ -40,17 +41,23 @@ func listedTokens(name string, items []any, env host.Env) (tokens []host.Token, 
 	case len(texts) > 0 && env.Vocab == nil:
 		return nil, fmt.Errorf("parameter %q lists the text %.40q, so it %w", name, texts[0], host.ErrNoVocab)
 	case len(texts) > 0:
-		for token := range host.Token(env.Vocab.Size()) {
-			piece := env.Vocab.Piece(token)
-			if slices.ContainsFunc(texts, func(text string) bool {
-				return strings.Contains(piece, text) || text == endings && env.Vocab.Flags(token)&host.EndsGeneration != 0
-			}) {
-				tokens = append(tokens, token)
-			}
-		}
+		tokens = append(tokens, tokensContaining(texts, env.Vocab)...)
 	}
 	slices.Sort(tokens)
 	return slices.Compact(tokens), nil
+}
+
+// tokensContaining returns each token that contains one of the texts, or that [anyEnding] stands for.
+func tokensContaining(texts []string, vocab host.Vocab) (tokens []host.Token) {
+	wantsEndings := slices.Contains(texts, anyEnding)
+	for token := range host.Token(vocab.Size()) {
+		piece := vocab.Piece(token)
+		hasText := slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(piece, text) })
+		if hasText || wantsEndings && vocab.Flags(token)&host.EndsGeneration != 0 {
+			tokens = append(tokens, token)
+		}
+	}
+	return tokens
 }
 
 func contains(sorted []host.Token, token host.Token) bool {

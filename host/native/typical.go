@@ -35,8 +35,8 @@ func (c *typicalConfig) newStage(int64) host.Stage { return &typical{typicalConf
 type typical struct {
 	*typicalConfig
 	memoryless
-	offsets []float32 // of each sorted candidate: its surprise less the entropy
-	masses  []float32
+	offsets []float32 // each sorted candidate's surprise, less the entropy
+	masses  []float32 // each sorted candidate's probability
 	kept    []host.Record
 }
 
@@ -61,9 +61,11 @@ func (s *typical) Apply(_ context.Context, c *host.Candidates) error {
 func (s *typical) walkInFloat32(c *host.Candidates) (reached int) {
 	entropy := entropy32(c)
 	top := c.Top(c.Len())
-	s.offsets, s.masses = s.offsets[:0], s.masses[:0]
+	s.offsets = s.offsets[:0]
+	s.masses = s.masses[:0]
 	for _, r := range top {
-		s.offsets, s.masses = append(s.offsets, -log32(r.P)-entropy), append(s.masses, r.P)
+		s.offsets = append(s.offsets, -log32(r.P)-entropy)
+		s.masses = append(s.masses, r.P)
 	}
 	return walk[float32](s, top)
 }
@@ -74,10 +76,12 @@ func (s *typical) walkFromStats(c *host.Candidates) (reached int) {
 	// as p nears 1.
 	for k := 64 + int(2*math.Exp(stats.Entropy)); ; k *= 4 {
 		top := c.Top(k)
-		s.offsets, s.masses = s.offsets[:0], s.masses[:0]
+		s.offsets = s.offsets[:0]
+		s.masses = s.masses[:0]
 		for _, r := range top {
 			logP := float64(r.Logit) - stats.LogSumExp
-			s.offsets, s.masses = append(s.offsets, float32(-logP-stats.Entropy)), append(s.masses, float32(logP))
+			s.offsets = append(s.offsets, float32(-logP-stats.Entropy))
+			s.masses = append(s.masses, float32(logP))
 		}
 		kernel.Exp(s.masses, s.masses, 0)
 		reached = walk[float64](s, top)
@@ -91,16 +95,18 @@ func (s *typical) walkFromStats(c *host.Candidates) (reached int) {
 func walk[T float32 | float64](s *typical, top []host.Record) (reached int) {
 	s.kept = s.kept[:0]
 	var mass T
-	done := func(i int) bool {
-		s.kept, mass = append(s.kept, top[i]), mass+T(s.masses[i])
-		return mass > T(s.P) && len(s.kept) >= s.MinKeep
+	keep := func(i int) {
+		s.kept = append(s.kept, top[i])
+		mass += T(s.masses[i])
 	}
+	hasEnough := func() bool { return mass > T(s.P) && len(s.kept) >= s.MinKeep }
 	right := sort.Search(len(top), func(i int) bool { return s.offsets[i] > 0 })
 	for left := right - 1; left >= 0 || right < len(top); {
 		if left < 0 || right < len(top) && s.offsets[right] < -s.offsets[left] {
+			keep(right)
 			right++
-			if done(right - 1) {
-				break
+			if hasEnough() {
+				return right
 			}
 			continue
 		}
@@ -108,8 +114,9 @@ func walk[T float32 | float64](s *typical, top []host.Record) (reached int) {
 		for left >= 0 && s.offsets[left] == s.offsets[last] {
 			left--
 		}
-		for i := left + 1; i <= last; i++ { // equals keep their order
-			if done(i) {
+		for i := left + 1; i <= last; i++ { // candidates that tie keep their order
+			keep(i)
+			if hasEnough() {
 				return right
 			}
 		}

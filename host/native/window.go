@@ -11,7 +11,7 @@ import (
 type window struct {
 	limit    int          // -1: no limit
 	recent   []host.Token // a ring, once it holds limit tokens
-	oldest   int
+	oldest   int          // the index in recent, once it is a ring
 	distinct []host.Token // sorted
 	counts   []int32      // of each distinct token
 }
@@ -32,7 +32,8 @@ func (w *window) push(token host.Token) {
 		return
 	case len(w.recent) == w.limit:
 		w.count(w.recent[w.oldest], -1)
-		w.recent[w.oldest], w.oldest = token, (w.oldest+1)%w.limit
+		w.recent[w.oldest] = token
+		w.oldest = (w.oldest + 1) % w.limit
 	case w.limit > 0:
 		w.recent = append(w.recent, token)
 	}
@@ -42,16 +43,19 @@ func (w *window) push(token host.Token) {
 func (w *window) count(token host.Token, delta int32) {
 	i, found := slices.BinarySearch(w.distinct, token)
 	if !found {
-		w.distinct, w.counts = slices.Insert(w.distinct, i, token), slices.Insert(w.counts, i, 0)
+		w.distinct = slices.Insert(w.distinct, i, token)
+		w.counts = slices.Insert(w.counts, i, 0)
 	}
 	w.counts[i] += delta
 	if w.counts[i] == 0 {
-		w.distinct, w.counts = slices.Delete(w.distinct, i, i+1), slices.Delete(w.counts, i, i+1)
+		w.distinct = slices.Delete(w.distinct, i, i+1)
+		w.counts = slices.Delete(w.counts, i, i+1)
 	}
 }
 
 func (w *window) copyFrom(other *window) {
-	w.limit, w.oldest = other.limit, other.oldest
+	w.limit = other.limit
+	w.oldest = other.oldest
 	w.recent = append(w.recent[:0], other.recent...)
 	w.distinct = append(w.distinct[:0], other.distinct...)
 	w.counts = append(w.counts[:0], other.counts...)

@@ -13,8 +13,8 @@ import (
 func init() {
 	register[xtcConfig](Description{
 		Name: "xtc",
-		Summary: "Exclude top choices: with some probability, removes every likely candidate but the least " +
-			"likely of them.",
+		Summary: "Exclude top choices: with some probability, removes every candidate that reaches the threshold, " +
+			"except the least likely of them.",
 		Traits: host.Traits{Cuts: true, NeedsText: true},
 		Order:  190,
 		Settings: []Setting{
@@ -36,7 +36,7 @@ type xtcConfig struct {
 
 func (c *xtcConfig) prepare(env host.Env) (err error) {
 	c.protected, err = listedTokens("protect", c.Protect, env)
-	// Imported presets protect texts unasked, so they may run on bare logits, but not in silence.
+	// An imported preset protects texts by default, and must still run on logits without a vocabulary.
 	if errors.Is(err, host.ErrNoVocab) && env.Logger != nil {
 		env.Logger.Warn("xtc has no vocabulary, so the texts in its protect list match no token")
 		c.protected, err = listedTokens("protect", slices.DeleteFunc(slices.Clone(c.Protect), isText), env)
@@ -60,15 +60,20 @@ func (*xtc) Name() string           { return "xtc" }
 func (s *xtc) Random() *host.Random { return &s.state }
 
 func (s *xtc) Apply(_ context.Context, c *host.Candidates) error {
-	if s.Probability == 0 || s.Threshold > 0.5 || c.Len() < 2 || s.state.Float32() > s.Probability {
+	if s.Probability == 0 || s.Threshold > 0.5 || c.Len() < 2 {
+		return c.Err()
+	}
+	chance := s.state.Float32()
+	if chance > s.Probability {
 		return c.Err()
 	}
 	likely, fromStats := s.likely(c)
 	remove := likely[:max(0, len(likely)-1)]
 	switch {
 	case len(remove) == 0 || c.Len()-len(remove) < s.MinKeep || slices.ContainsFunc(remove, s.protects):
+		// Nothing is removed, but the candidates are sorted all the same.
 	case fromStats:
-		// A ban does as well as a cut here, and spares writing a record for each token.
+		// A ban has the effect of a cut here, and avoids writing a record for each token of the vocabulary.
 		s.removed = append(s.removed[:0], remove...)
 		for _, r := range s.removed {
 			c.SetLogit(r.ID, banned)
@@ -81,22 +86,24 @@ func (s *xtc) Apply(_ context.Context, c *host.Candidates) error {
 	return c.Err()
 }
 
-// likely returns the candidates whose probability reaches the threshold, sorted. One whose
-// probability is 0 never does, so that what is left can be drawn.
+// likely returns the candidates whose probability reaches the threshold, sorted. It never includes
+// one whose probability is 0, so that the candidate which xtc leaves can be drawn.
 func (s *xtc) likely(c *host.Candidates) (likely []host.Record, fromStats bool) {
 	const few = 1024
 	threshold := max(s.Threshold, math.SmallestNonzeroFloat32)
 	if isWholeVocabulary(c) {
 		floor := c.Stats().LogSumExp + math.Log(float64(threshold))
 		top := c.Top(int(min(1/threshold+1, few)))
-		if n := sort.Search(len(top), func(i int) bool { return float64(top[i].Logit) < floor }); n < few {
+		n := sort.Search(len(top), func(i int) bool { return float64(top[i].Logit) < floor })
+		if n < few {
 			return top[:n], true
 		}
 	}
 	c.Sort()
 	c.Softmax()
 	records := c.Records()
-	return records[:sort.Search(len(records), func(i int) bool { return records[i].P < threshold })], false
+	n := sort.Search(len(records), func(i int) bool { return records[i].P < threshold })
+	return records[:n], false
 }
 
 func (s *xtc) protects(r host.Record) bool { return contains(s.protected, r.ID) }

@@ -1,4 +1,4 @@
-# The manifest's JSON Schema, less what ManifestSchema adds from the catalogue of stages.
+# The manifest's JSON Schema, less what WriteManifestSchema adds from the catalogue of stages.
 $schema: http://json-schema.org/draft-07/schema#
 title: wasmsample manifest
 type: object
@@ -7,10 +7,12 @@ additionalProperties: false
 properties:
   $schema: {type: string, description: where an editor finds this schema}
   version: {const: 1, description: the version of the format}
-  seed: {type: integer, description: "for every stage that draws; absent or -1 is random"}
-  locked: {type: boolean, description: "request fields and flags change no parameter, and add only biases, bans and grammars"}
+  seed: {type: integer, description: "the seed of every stage that draws at random; absent or -1 picks a random seed"}
+  locked:
+    type: boolean
+    description: if true, request fields and flags change no parameter, and add only biases, bans and grammars
   stages:
-    description: in the order that they run; the last must select a token
+    description: the stages, in the order that they run; the last must select a token
     type: array
     minItems: 1
     maxItems: 256
@@ -21,11 +23,16 @@ properties:
       additionalProperties: false
       properties:
         native: {description: the name of a built-in stage}
-        wasm: {type: string, description: "a bundled plugin, the path of a module relative to the manifest, or an oci:// reference"}
+        wasm:
+          type: string
+          description: a bundled plugin, the path of a module relative to the manifest, or an oci:// reference
         params: {type: [object, "null"], description: the stage's parameters}
-        locked: {type: [boolean, array], items: {type: string}, description: "the parameters that request fields and flags cannot change; true is all"}
+        locked:
+          type: [boolean, array]
+          items: {type: string}
+          description: the parameters that request fields and flags cannot change; true locks them all
         sha256: {type: string, pattern: "^[0-9a-fA-F]{64}$", description: the digest that the module must have}
-        on_fault: {enum: [fail, skip], description: what a plugin's fault does to the sequence}
+        on_fault: {enum: [fail, skip], description: "whether a fault ends the sequence, or only skips the stage"}
         trusted: {type: boolean, description: "lets an Extism plugin load, though it could hang the host"}
         limits:
           type: object
@@ -38,9 +45,9 @@ properties:
             start_timeout: {type: string, description: "time for starting an instance"}
             memory: {type: [integer, string], description: "memory of one instance, such as 32MiB"}
             stack: {type: [integer, string], description: "size of the call stack"}
-            state: {type: [integer, string], description: "size of what sampler_clone gives"}
+            state: {type: [integer, string], description: "size of the state that sampler_clone returns"}
             log: {type: [integer, string], description: "size of the log of one sequence"}
-            module_size: {type: [integer, string], description: "size of the file"}
-            table: {type: [integer, string], description: "entries in the table"}
+            module_size: {type: [integer, string], description: "size of the module's file"}
+            table: {type: [integer, string], description: "entries in the module's table"}
             rewinds: {type: [integer, string], description: "tokens that may be taken back for each one gained"}
             compile_effort: {type: [integer, string], description: "estimated microseconds to compile"}

@@ -16,7 +16,7 @@ import (
 	"github.com/wasmsample/wasmsample/internal/sandbox/meter"
 )
 
-// A Plugin is what can be told of a module. Without [Plugin.Learn], that is what its bytes show.
+// A Plugin describes a module. Until [Plugin.Learn], it holds only what the module's bytes show.
 type Plugin struct {
 	Name        string          `json:"name,omitempty"`
 	Version     string          `json:"version,omitempty"`
@@ -33,9 +33,15 @@ type Plugin struct {
 	Imports     []string        `json:"imports"`
 }
 
-// NewPlugin runs nothing.
+// NewPlugin describes a module from its bytes, without running it.
 func NewPlugin(code, signature []byte) *Plugin {
-	p := &Plugin{SHA256: fmt.Sprintf("%x", sha256.Sum256(code)), Size: len(code), ABI: "core", Signed: signature != nil, Imports: []string{}}
+	p := &Plugin{
+		SHA256:  fmt.Sprintf("%x", sha256.Sum256(code)),
+		Size:    len(code),
+		ABI:     "core",
+		Signed:  signature != nil,
+		Imports: []string{},
+	}
 	if contract.IsExtism(code) {
 		p.ABI = "extism"
 	}
@@ -45,10 +51,16 @@ func NewPlugin(code, signature []byte) *Plugin {
 	return p
 }
 
-// Learn adds what the plugin says of itself.
+// Learn adds the description that the plugin gives of itself.
 func (p *Plugin) Learn(d wasm.Description) {
-	p.Name, p.Version, p.Description, p.Params = d.Name, d.Version, d.Summary, d.Params
-	p.Selects, p.OnDemand, p.HasState, p.Rewind = d.Selects, d.OnDemand, d.HasState, d.Rewind
+	p.Name = d.Name
+	p.Version = d.Version
+	p.Description = d.Summary
+	p.Params = d.Params
+	p.Selects = d.Selects
+	p.OnDemand = d.OnDemand
+	p.HasState = d.HasState
+	p.Rewind = d.Rewind
 }
 
 func (p *Plugin) traits() string {
@@ -57,8 +69,11 @@ func (p *Plugin) traits() string {
 		holds bool
 		text  string
 	}{
-		{p.Selects != nil && *p.Selects, "selects the token"}, {p.OnDemand, "loads candidates on demand"}, {p.HasState, "has state"},
-		{p.Rewind > 0, fmt.Sprintf("takes back up to %d tokens", p.Rewind)}, {p.Signed, "has a signature, which `plugin verify` checks"},
+		{p.Selects != nil && *p.Selects, "selects the token"},
+		{p.OnDemand, "loads candidates on demand"},
+		{p.HasState, "has state"},
+		{p.Rewind > 0, fmt.Sprintf("takes back up to %d tokens", p.Rewind)},
+		{p.Signed, "has a signature, which `plugin verify` checks"},
 	} {
 		if trait.holds {
 			traits = append(traits, trait.text)
@@ -67,18 +82,25 @@ func (p *Plugin) traits() string {
 	return strings.Join(traits, "; ")
 }
 
-// WriteText writes it for a terminal.
+// labelled returns a label and a wrapped value in two columns, or "" if there is no value.
+func labelled(label, value string) string {
+	if value == "" {
+		return ""
+	}
+	const labelWidth = 13
+	indent := strings.Repeat(" ", labelWidth)
+	return fmt.Sprintf("%-*s%s", labelWidth, label, strings.TrimPrefix(indented(value, indent), indent))
+}
+
+// WriteText writes the description for a terminal.
 func (p *Plugin) WriteText(w io.Writer) error {
 	var text strings.Builder
-	for _, line := range [][2]string{
-		{"name", p.Name}, {"version", p.Version}, {"description", p.Description},
-		{"sha256", p.SHA256}, {"size", humanize.IBytes(uint64(p.Size))}, {"kind", p.traits()},
-	} {
-		if line[1] != "" {
-			const label = "             "
-			text.WriteString(line[0] + indented(line[1], label)[len(line[0]):])
-		}
-	}
+	text.WriteString(labelled("name", p.Name))
+	text.WriteString(labelled("version", p.Version))
+	text.WriteString(labelled("description", p.Description))
+	text.WriteString(labelled("sha256", p.SHA256))
+	text.WriteString(labelled("size", humanize.IBytes(uint64(p.Size))))
+	text.WriteString(labelled("kind", p.traits()))
 	if p.Params != nil {
 		schema, err := readSchema(p.Params)
 		if err != nil {

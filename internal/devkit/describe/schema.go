@@ -45,7 +45,7 @@ func WriteManifestSchema(ctx context.Context, w io.Writer) error {
 	return encoder.Encode(schema)
 }
 
-// rule applies a stage's own schema where a manifest names it.
+// rule returns the if-then schema that applies a stage's own schema wherever a manifest names the stage.
 func (s Stage) rule() (object, error) {
 	var params object
 	if err := json.Unmarshal(s.Params, &params); err != nil {
@@ -58,16 +58,19 @@ func (s Stage) rule() (object, error) {
 		then["required"] = []string{"params"}
 		params["type"] = "object"
 	}
-	names := func(key string) object {
+	isNamedBy := func(key string) object {
 		return object{"required": []string{key}, "properties": object{key: object{"const": s.Name}}}
 	}
-	if !s.Native {
-		return object{"if": names("wasm"), "then": then}, nil
+	var condition object
+	switch {
+	case s.Native && s.Bundled:
+		condition = object{"anyOf": []object{isNamedBy("native"), isNamedBy("wasm")}}
+	case s.Native:
+		condition = isNamedBy("native")
+	default:
+		condition = isNamedBy("wasm")
 	}
-	if s.Bundled {
-		return object{"if": object{"anyOf": []object{names("native"), names("wasm")}}, "then": then}, nil
-	}
-	return object{"if": names("native"), "then": then}, nil
+	return object{"if": condition, "then": then}, nil
 }
 
 func descend(o object, keys ...string) object {

@@ -56,7 +56,8 @@ func TestTheSchemaAgreesWithTheLoader(t *testing.T) {
 		require.NoError(t, yaml.Unmarshal([]byte(content), &instance))
 		assert.Equal(t, want, resolved.Validate(instance) == nil, "the schema, on %s", content)
 		recipe, err := manifest.Parse(t.Context(), "m.yaml", []byte(content), options)
-		if assert.Equal(t, want, err == nil, "the loader, on %s", content) && want {
+		assert.Equal(t, want, err == nil, "the loader, on %s", content)
+		if err == nil {
 			require.NoError(t, recipe.Close())
 		}
 	}

@@ -1,4 +1,4 @@
-// Package describe presents stages and plugins, as they declare themselves, to people and editors.
+// Package describe presents the declarations of stages and plugins as text, Markdown and JSON Schema.
 package describe
 
 import (
@@ -40,7 +40,9 @@ type Stage struct {
 
 // Names lists the stages in alphabetical order.
 func Names() []string {
-	return slices.Compact(slices.Sorted(slices.Values(append(native.Names(), bundled.Names()...))))
+	names := append(native.Names(), bundled.Names()...)
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // Stages looks up the named stages, or all if there are no names.
@@ -90,27 +92,30 @@ func (s *Stage) describeBundled(ctx context.Context) error {
 	}
 	defer module.Close()
 	description := module.Describe()
-	s.Selects = *description.Selects // the SDKs always say
+	s.Selects = *description.Selects // the SDKs always declare it
 	s.Rewinds = description.Rewind > 0
 	s.Params = description.Params
 	s.schema, err = readSchema(s.Params)
-	if err == nil {
-		s.schema.Description = description.Summary
+	if err != nil {
+		return err
 	}
-	return err
+	s.schema.Description = description.Summary
+	return nil
 }
 
-// readSchema also recovers the order of the parameters, which encoding/json forgets.
+// readSchema parses a JSON Schema, and recovers the order of its properties, which encoding/json drops.
 func readSchema(text []byte) (*jsonschema.Schema, error) {
 	schema := new(jsonschema.Schema)
 	if err := json.Unmarshal(text, schema); err != nil {
 		return nil, err
 	}
 	var ordered struct{ Properties yaml.Node }
-	if yaml.Unmarshal(text, &ordered) == nil { // YAML lacks some of JSON's escapes
-		for pair := range slices.Chunk(ordered.Properties.Content, 2) {
-			if schema.Properties[pair[0].Value] != nil {
-				schema.PropertyOrder = append(schema.PropertyOrder, pair[0].Value)
+	err := yaml.Unmarshal(text, &ordered) // can fail, since YAML lacks some of JSON's escapes
+	if err == nil {
+		for keyAndValue := range slices.Chunk(ordered.Properties.Content, 2) {
+			name := keyAndValue[0].Value
+			if schema.Properties[name] != nil {
+				schema.PropertyOrder = append(schema.PropertyOrder, name)
 			}
 		}
 	}
@@ -122,11 +127,11 @@ func readSchema(text []byte) (*jsonschema.Schema, error) {
 
 func (s Stage) summary(code func(string) string) string {
 	text := s.schema.Description
-	if one := params.Alternatives(s.schema); one != nil {
-		for i := range one {
-			one[i] = code(one[i])
+	if names := params.Alternatives(s.schema); names != nil {
+		for i, name := range names {
+			names[i] = code(name)
 		}
-		text += " It needs at least one of " + strings.Join(one, ", ") + "."
+		text += " It needs at least one of " + strings.Join(names, ", ") + "."
 	}
 	if s.Masks {
 		text += " Put it before any cut."
@@ -160,7 +165,8 @@ func (s Stage) parameters(code func(string) string) (list []parameter) {
 		if slices.Contains(s.schema.Required, name) {
 			p.fallback = "required"
 		} else if len(property.Default) > 0 {
-			p.fallback = code(strings.NewReplacer(`\u003c`, "<", `\u003e`, ">").Replace(string(property.Default)))
+			unescape := strings.NewReplacer(`\u003c`, "<", `\u003e`, ">")
+			p.fallback = code(unescape.Replace(string(property.Default)))
 		}
 		list = append(list, p)
 	}
