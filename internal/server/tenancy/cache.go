@@ -85,7 +85,7 @@ func (c *recipeCache) add(key recipeKey, recipe *cachedRecipe) {
 	recipe.lastUsed = time.Now()
 	c.entries[key] = recipe
 
-	var bytes int64
+	var keptBytes int64
 	sameOrigin := 0 // how many of the recipes so far have the new one's tenant and origin
 	for _, other := range c.newestFirst() {
 		if c.entries[other] == nil { // it was evicted with its base
@@ -95,9 +95,11 @@ func (c *recipeCache) add(key recipeKey, recipe *cachedRecipe) {
 		if isSameOrigin {
 			sameOrigin++
 		}
-		bytes += c.entries[other].bytes
-		if bytes > c.maxBytes || isSameOrigin && sameOrigin > recipesPerOrigin {
+		size := c.entries[other].bytes
+		if keptBytes+size > c.maxBytes || isSameOrigin && sameOrigin > recipesPerOrigin {
 			c.evict(other)
+		} else {
+			keptBytes += size
 		}
 	}
 }

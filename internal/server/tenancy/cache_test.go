@@ -82,6 +82,16 @@ func TestARequestKeepsARecipeThatIsEvicted(t *testing.T) {
 	assert.Empty(t, acme.recipes.entries)
 }
 
+func TestARecipeThatIsLargerThanTheCacheEvictsNoOther(t *testing.T) {
+	f := newFixture(t)
+	f.recipes.maxBytes = 1 << 20
+	acme, other := f.newTenant("acme", store.Quotas{}), f.newTenant("other", store.Quotas{})
+	acme.store("story", "{native: greedy}")
+	other.mustSample(InlineChain([]byte("stages: [{native: grammar, params: {regex: a}}, {native: greedy}]")))
+	assert.Len(t, f.recipes.recipesOf(acme.caller().Tenant.ID), 1)
+	assert.Empty(t, f.recipes.recipesOf(other.caller().Tenant.ID))
+}
+
 func TestEvictingAChainEvictsWhatWasComposedOnIt(t *testing.T) {
 	acme := newFixture(t).newTenant("acme", store.Quotas{})
 	acme.store("story", "{native: greedy}")
