@@ -47,7 +47,7 @@ func (f *chainFlags) add(cmd *cobra.Command) {
 	flags.VarP(nameFlag{&f.manifest}, "manifest", "f",
 		"`FILE` that lists the stages, or another program's preset (default: llama.cpp's chain)")
 	flags.VarP(&f.seed, "seed", "s", "seed from which each stage gets its random stream; -1 is random "+
-		"(default: that of a recorded run, or the manifest's, or else random)")
+		"(default: a recorded run's seed, or else the manifest's, or else random)")
 	flags.BoolVar(&f.watch, "watch", false,
 		"when the manifest or a plugin changes, move to the new one between two tokens")
 	f.sandbox.add(cmd)
@@ -55,7 +55,7 @@ func (f *chainFlags) add(cmd *cobra.Command) {
 	sampling := samplingFlags(&f.sampling)
 	cmd.SetUsageTemplate(cmd.UsageTemplate() + "\nSampling flags, which change the chain " +
 		"(the defaults apply only without --manifest):\n" + sampling.FlagUsages())
-	sampling.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true }) // they are listed apart
+	sampling.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true }) // the template above lists them
 	flags.AddFlagSet(sampling)
 	flags.SetNormalizeFunc(normalizeChainFlag())
 }
@@ -70,8 +70,8 @@ func normalizeChainFlag() func(*pflag.FlagSet, string) pflag.NormalizedName {
 	}
 	return func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		name = strings.ReplaceAll(name, "_", "-")
-		if own, isAlias := aliases[name]; isAlias {
-			name = own
+		if canonical, isAlias := aliases[name]; isAlias {
+			name = canonical
 		}
 		return pflag.NormalizedName(name)
 	}
@@ -89,7 +89,7 @@ func samplingFlags(sampling *preset.Sampling) *pflag.FlagSet {
 	return flags
 }
 
-// checkUsage finds the mistakes that need no file to be read.
+// checkUsage finds the mistakes that can be found without reading a file.
 func (f *chainFlags) checkUsage() error {
 	if f.watch && f.manifest == "" {
 		return errors.New("--watch needs --manifest")
@@ -100,11 +100,14 @@ func (f *chainFlags) checkUsage() error {
 	return f.sampling.Check()
 }
 
-// readFiles reads the grammar and the manifest, and finds their mistakes that need no model. Call
+// readFiles reads the grammar and the manifest, and checks them as far as is possible without a model. Call
 // closeFiles afterwards.
 func (f *chainFlags) readFiles(cmd *cobra.Command, options manifest.Options) (err error) {
-	if err := f.grammar.read(cmd); err != nil || f.manifest == "" {
+	if err := f.grammar.read(cmd); err != nil {
 		return err
+	}
+	if f.manifest == "" {
+		return nil
 	}
 	f.file, err = readChainFile(cmd, f.manifest)
 	if err != nil {
@@ -124,7 +127,7 @@ type chainInputs struct {
 	required []manifest.StageSpec
 }
 
-// modelDefaults lets a model whose settings are not valid run without them.
+// modelDefaults reads a model's recommended settings. If they are not valid, it warns and returns none.
 func (f *chainFlags) modelDefaults(cmd *cobra.Command, path string) preset.Defaults {
 	if f.manifest != "" {
 		return nil
@@ -140,7 +143,6 @@ func (f *chainFlags) modelDefaults(cmd *cobra.Command, path string) preset.Defau
 func (f *chainFlags) plan(cmd *cobra.Command, inputs chainInputs) (*chainFile, manifest.Changes, error) {
 	var plan preset.Plan
 	var err error
-	var notes []string
 	base := f.file
 	if base != nil {
 		plan, err = f.sampling.OverChain()
@@ -151,16 +153,23 @@ func (f *chainFlags) plan(cmd *cobra.Command, inputs chainInputs) (*chainFile, m
 	if err != nil {
 		return nil, manifest.Changes{}, err
 	}
-	if f.file == nil && len(inputs.defaults) > 0 {
-		notes = append(notes, "the model's recommended settings are the defaults; manifest import shows them")
-	}
-	if f.file != nil && (cmd.Flags().Changed("samplers") || cmd.Flags().Changed("sampler-seq")) {
-		notes = append(notes, "the manifest keeps its stages and their order; the list of samplers only says which flags apply")
-	}
-	printRemarks(cmd, notes, plan.Warnings)
+	printRemarks(cmd, f.planNotes(cmd, inputs), plan.Warnings)
 	plan.Changes.Required = inputs.required
 	plan.Changes.Added = append(plan.Changes.Added, f.grammar.stages()...)
 	return base, plan.Changes, nil
+}
+
+func (f *chainFlags) planNotes(cmd *cobra.Command, inputs chainInputs) []string {
+	listsSamplers := cmd.Flags().Changed("samplers") || cmd.Flags().Changed("sampler-seq")
+	switch {
+	case f.file == nil && len(inputs.defaults) > 0:
+		return []string{"the model's recommended settings are the defaults; manifest import shows them"}
+	case f.file != nil && listsSamplers:
+		return []string{
+			"the manifest keeps its stages and their order; the list of samplers only says which flags apply",
+		}
+	}
+	return nil
 }
 
 func (f *chainFlags) newSequence(cmd *cobra.Command, inputs chainInputs) (*sequence, error) {
@@ -176,7 +185,7 @@ func (f *chainFlags) newSequence(cmd *cobra.Command, inputs chainInputs) (*seque
 	if err != nil {
 		return nil, err
 	}
-	defer unchanged.Close() // what is made from it keeps what it needs
+	defer unchanged.Close() // the composed recipe and the chain keep what they need
 	recipe, err := unchanged.Compose(cmd.Context(), changes)
 	if err != nil {
 		return nil, err

@@ -19,7 +19,7 @@ var manifestExtensions = []string{"yaml", "yml", "json"}
 // A chainFile is a manifest or a preset. It is read only once, since it may be a pipe.
 type chainFile struct {
 	spec *manifest.Spec
-	// checked keeps its plugins compiled from checkEarly until close, or is nil.
+	// checked is the recipe that checkEarly built, or nil. It keeps the plugins compiled until close.
 	checked *manifest.Recipe
 }
 
@@ -37,7 +37,7 @@ func readChainFile(cmd *cobra.Command, path string) (*chainFile, error) {
 	return &chainFile{spec: p.Spec}, nil
 }
 
-// readPreset also takes a model's name, as --model does.
+// readPreset imports a preset. The path may also be a model's name, as for --model.
 func readPreset(cmd *cobra.Command, path, from string) (p *preset.Preset, content []byte, err error) {
 	if strings.HasPrefix(path, "hf:") || strings.HasSuffix(path, ".gguf") {
 		path, err = resolve.Model(cmd.Context(), path, cmd.ErrOrStderr())
@@ -58,7 +58,7 @@ func printRemarks(cmd *cobra.Command, notes, warnings []string) {
 	}
 }
 
-// build refuses a chain that selects nothing.
+// build compiles the chain, and refuses one that selects no token.
 func (f *chainFile) build(cmd *cobra.Command, options manifest.Options) (*manifest.Recipe, error) {
 	options.Reuse = []*manifest.Recipe{f.checked}
 	recipe, err := manifest.Build(cmd.Context(), f.spec, options)
@@ -71,10 +71,10 @@ func (f *chainFile) build(cmd *cobra.Command, options manifest.Options) (*manife
 	return recipe, nil
 }
 
-// checkEarly finds the mistakes that need no model, so that they are reported before one is downloaded.
+// checkEarly checks the chain without a model, so that a mistake is reported before a model is downloaded.
 func (f *chainFile) checkEarly(cmd *cobra.Command, options manifest.Options) (err error) {
 	options.CanRewind = true
-	options.Logger = slog.New(slog.DiscardHandler) // its warnings come again with the chain
+	options.Logger = slog.New(slog.DiscardHandler) // the same warnings come when the chain is built to run
 	f.checked, err = f.build(cmd, options)
 	if lacksOnlyAVocab(err) {
 		return nil

@@ -40,7 +40,8 @@ func TestFlagsChangeAManifest(t *testing.T) {
 func TestFlagsAndRequestFieldsChangeAManifestAlike(t *testing.T) {
 	manifest := testenv.File(t, "m.json", letters)
 	s := serve(t, filepath.Join(t.TempDir(), "server.db"), "", "--manifest", manifest)
-	run := []string{"run", "--model", testenv.TinyModel(t, nil), "-f", manifest, "--prompt", "hello", "--raw", "-s", "5"}
+	model := testenv.TinyModel(t, nil)
+	run := []string{"run", "--model", model, "-f", manifest, "--prompt", "hello", "--raw", "-s", "5"}
 	want := succeed(t, "", append(run, "--min-p", "0.6", "--temp", "0.3", "--presence-penalty", "1")...).stdout
 	assert.NotEqual(t, want, succeed(t, "", run...).stdout)
 	answer := s.ok(t, "POST /v1/completions",
@@ -59,7 +60,8 @@ func TestANewStageIsOneFile(t *testing.T) {
 	}
 	here, err := os.Getwd()
 	require.NoError(t, err)
-	replace := map[string]any{filepath.Join(here, "../../host/native/keep_one.go"): filepath.Join(here, "testdata/keep_one.go")}
+	inPackage := filepath.Join(here, "../../host/native/keep_one.go")
+	replace := map[string]any{inPackage: filepath.Join(here, "testdata/keep_one.go")}
 	overlay := testenv.File(t, "overlay.json", params.JSON(map[string]any{"Replace": replace}))
 	again := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-count=1", "-v",
 		"-run", "^"+t.Name()+"$")
@@ -92,7 +94,7 @@ func checkNewStage(t *testing.T) {
 	assert.Equal(t, strings.Repeat(text[:1], 9), text)
 	assert.True(t, s.ok(t, "GET /openapi.json", "").Get("components.schemas.Generation.properties.only_token").Exists())
 
-	// All that the playground makes a stage's controls, first value and place from.
+	// The playground builds a stage's controls, first values and position from this alone.
 	listed := s.ok(t, "GET /v1/stages", "").Get(`data.#(name=="keep_one")`)
 	assert.Equal(t, `[true,[7]]`, gjson.Get(listed.Raw, "[cuts,params.properties.token.examples]").Raw)
 }

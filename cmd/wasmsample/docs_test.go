@@ -24,9 +24,10 @@ const generatedMark = "<!-- The rest is written by `make docs`. -->\n"
 func TestGeneratedDocsAreCurrent(t *testing.T) {
 	stages, err := describe.Stages(t.Context(), nil)
 	require.NoError(t, err)
+	flags := commandSections(rootCommand()) + "\n## Sampling flags\n" + flagTable(samplingFlags(nil))
 	for name, want := range map[string]string{
 		"stages.md":            describe.Markdown(stages),
-		"flags.md":             commandSections(rootCommand()) + "\n## Sampling flags\n" + flagTable(samplingFlags(nil)),
+		"flags.md":             flags,
 		"manifest.schema.json": succeed(t, "", "manifest", "schema").stdout,
 	} {
 		path := "../../docs/" + name
@@ -46,7 +47,8 @@ func TestGeneratedDocsAreCurrent(t *testing.T) {
 func commandSections(cmd *cobra.Command) string {
 	var text string
 	if cmd.HasAvailableLocalFlags() || !cmd.HasSubCommands() {
-		text = fmt.Sprintf("\n## %s\n\n%s.\n%s", strings.TrimSuffix(cmd.UseLine(), " [flags]"), cmd.Short, flagTable(cmd.LocalFlags()))
+		usage := strings.TrimSuffix(cmd.UseLine(), " [flags]")
+		text = fmt.Sprintf("\n## %s\n\n%s.\n%s", usage, cmd.Short, flagTable(cmd.LocalFlags()))
 	}
 	for _, child := range cmd.Commands() {
 		text += commandSections(child)

@@ -12,9 +12,12 @@ import (
 )
 
 func TestGrammarCheck(t *testing.T) {
-	gbnf, schema := testenv.File(t, "g.gbnf", `root ::= "a" [0-9]`), testenv.File(t, "s.json", `{"items": {"maximum": 9}}`)
+	gbnf := testenv.File(t, "g.gbnf", `root ::= "a" [0-9]`)
+	schema := testenv.File(t, "s.json", `{"items": {"maximum": 9}}`)
 	assert.Equal(t, gbnf+": ok\n", succeed(t, "", "grammar", "check", gbnf).stdout)
-	assert.Equal(t, outcome{0, "stdin: ok\n", "note: it passes only without its last newline\n"}, succeed(t, "a1\n", "grammar", "check", gbnf, "-"))
+	withNewline := succeed(t, "a1\n", "grammar", "check", gbnf, "-")
+	assert.Equal(t, "stdin: ok\n", withNewline.stdout)
+	assert.Equal(t, "note: it passes only without its last newline\n", withNewline.stderr)
 	succeed(t, "\ufeff[1,\r\n 2]\r\n", "grammar", "check", schema, "-")
 	fail(t, `t.txt:1:2: expected [0-9], but found "b"`, "", "grammar", "check", gbnf, testenv.File(t, "t.txt", "ab"))
 	fail(t, "stdin:2:3: expected ", "[1,\n 10]", "grammar", "check", schema, "-")
@@ -30,7 +33,8 @@ func TestGrammarCheck(t *testing.T) {
 
 func TestRunFollowsAGrammar(t *testing.T) {
 	fail(t, "--grammar:1:14: expected )", "", "run", "--model", "absent.gguf", "--grammar", `root ::= ("x"`)
-	fail(t, `s.json:1:2: "contains"`, "", "run", "--model", "absent.gguf", "--json-schema", testenv.File(t, "s.json", `{"contains": {}}`))
+	unsupported := testenv.File(t, "s.json", `{"contains": {}}`)
+	fail(t, `s.json:1:2: "contains"`, "", "run", "--model", "absent.gguf", "--json-schema", unsupported)
 	model := testenv.TinyModel(t, nil)
 	run := func(flags ...string) outcome {
 		return succeed(t, "", append([]string{"run", "--model", model, "--seed", "1", "--threads", "1"}, flags...)...)
@@ -38,14 +42,23 @@ func TestRunFollowsAGrammar(t *testing.T) {
 	assert.Equal(t, "é!\n", run("--grammar-file", testenv.File(t, "g.gbnf", `root ::= "é!"`)).stdout)
 	assert.Regexp(t, `^\d{4}\n$`, run("--regex", `\d{4}`, "--top-k", "1").stdout)
 	assert.Regexp(t, "^(a,b|c)\n$", run("--choice", "a,b", "--choice", "c").stdout)
-	assert.Regexp(t, "^[^a]*aXYZ\n$", run("--regex", "XYZ", "--grammar-trigger", "a", "-l", "97+6", "-l", "256-inf").stdout)
+	triggered := run("--regex", "XYZ", "--grammar-trigger", "a", "-l", "97+6", "-l", "256-inf")
+	assert.Regexp(t, "^[^a]*aXYZ\n$", triggered.stdout)
 	assert.Contains(t, run("--regex", "x{9}", "-n", "3").stderr, "warning: the text is cut short (token limit)")
 }
 
 func TestARealModelWritesJSON(t *testing.T) {
-	const schema = `{"type": "object", "properties": {"name": {"type": "string", "maxLength": 20}, "born": {"type": "integer", "minimum": 1700, "maximum": 1900}},
-		"required": ["name", "born"], "additionalProperties": false}`
-	o := succeed(t, "", "run", "--model", testenv.Model(t, resolve.DefaultModel), "--json-schema", schema, "--prompt", "Describe Ada Lovelace in JSON.", "--seed", "1")
+	const schema = `{
+		"type": "object",
+		"properties": {
+			"name": {"type": "string", "maxLength": 20},
+			"born": {"type": "integer", "minimum": 1700, "maximum": 1900}
+		},
+		"required": ["name", "born"],
+		"additionalProperties": false
+	}`
+	o := succeed(t, "", "run", "--model", testenv.Model(t, resolve.DefaultModel), "--json-schema", schema,
+		"--prompt", "Describe Ada Lovelace in JSON.", "--seed", "1")
 	var person struct {
 		Name string
 		Born int

@@ -10,7 +10,7 @@ import (
 
 const defaultGuidanceScale = 1.5
 
-// guidanceScale is that of the stage which a negative prompt adds to a chain that has none.
+// guidanceScale returns the scale of the stage that a negative prompt adds to a chain without guidance.
 func (f *chainFlags) guidanceScale() float64 {
 	if scale, isGiven := f.sampling.Number("guidance_scale"); isGiven {
 		return scale
@@ -25,7 +25,7 @@ func guidanceStage(scale float64) []manifest.StageSpec {
 // needsNegative reports whether a stage reads the logits of a negative prompt.
 func needsNegative(chain *host.Chain) bool {
 	return slices.ContainsFunc(chain.Timings(), func(stage host.Timing) bool {
-		description, _ := native.Describe(stage.Name) // no plugin does
+		description, _ := native.Describe(stage.Name) // the zero value for a plugin, which never reads them
 		return description.NeedsNegative
 	})
 }

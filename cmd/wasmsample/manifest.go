@@ -11,14 +11,18 @@ import (
 
 func manifestCommand() *cobra.Command {
 	return commandGroup("manifest", "Work with manifests",
-		checkCommand(), lockCommand(), importCommand(), &cobra.Command{
-			Use:   "schema",
-			Short: "Print the JSON Schema of a manifest, for editors",
-			Args:  cobra.NoArgs,
-			RunE: commandBody(func(cmd *cobra.Command, _ []string) error {
-				return describe.WriteManifestSchema(cmd.Context(), cmd.OutOrStdout())
-			}),
-		})
+		checkCommand(), lockCommand(), importCommand(), manifestSchemaCommand())
+}
+
+func manifestSchemaCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "schema",
+		Short: "Print the JSON Schema of a manifest, for editors",
+		Args:  cobra.NoArgs,
+		RunE: commandBody(func(cmd *cobra.Command, _ []string) error {
+			return describe.WriteManifestSchema(cmd.Context(), cmd.OutOrStdout())
+		}),
+	}
 }
 
 func importCommand() *cobra.Command {
@@ -26,9 +30,10 @@ func importCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import PRESET",
 		Short: "Print another program's settings as a manifest",
-		Long: "Print another program's settings as a manifest, and warn of each that is not carried over.\n\n" +
+		Long: "Print another program's settings as a manifest, and warn of each setting that is not carried over.\n\n" +
 			"PRESET is a Hugging Face generation_config.json, a preset of SillyTavern, text-generation-webui or\n" +
-			"KoboldCpp, an Ollama Modelfile or a GGUF model; - is standard input. Its kind is told from its content.",
+			"KoboldCpp, an Ollama Modelfile or a GGUF model; - is standard input. The format is detected from the\n" +
+			"content.",
 		Example: "  wasmsample manifest import generation_config.json > chain.yaml",
 		Args: cobra.MatchAll(exactArgs("a preset"), func(*cobra.Command, []string) error {
 			if from == "" {
@@ -46,8 +51,11 @@ func importCommand() *cobra.Command {
 			return err
 		}),
 	}
-	cmd.Flags().Var(nameFlag{&from}, "from", "`PROGRAM` whose order and defaults apply, or a SillyTavern preset's back end: "+strings.Join(preset.Sources(), ", "))
-	_ = cmd.RegisterFlagCompletionFunc("from", cobra.FixedCompletions(preset.Sources(), cobra.ShellCompDirectiveNoFileComp)) // fails only for an unknown flag
+	programs := preset.Sources()
+	cmd.Flags().Var(nameFlag{&from}, "from",
+		"`PROGRAM` whose order and defaults apply, or a SillyTavern preset's back end: "+strings.Join(programs, ", "))
+	completion := cobra.FixedCompletions(programs, cobra.ShellCompDirectiveNoFileComp)
+	_ = cmd.RegisterFlagCompletionFunc("from", completion) // fails only for an unknown flag
 	return cmd
 }
 
@@ -55,9 +63,10 @@ func checkCommand() *cobra.Command {
 	var model string
 	var sandbox sandboxFlags
 	cmd := &cobra.Command{
-		Use:               "check FILE",
-		Short:             "Validate a manifest",
-		Long:              "Validate a manifest or a preset: its stages and parameters, that its plugins start, and that it selects a token.",
+		Use:   "check FILE",
+		Short: "Validate a manifest",
+		Long: "Validate a manifest or a preset: its stages and parameters, that its plugins start, and that it\n" +
+			"selects a token.",
 		Args:              exactArgs("a manifest"),
 		ValidArgsFunction: cobra.FixedCompletions(manifestExtensions, cobra.ShellCompDirectiveFilterFileExt),
 		RunE: commandBody(func(cmd *cobra.Command, args []string) error {
@@ -77,7 +86,8 @@ func checkCommand() *cobra.Command {
 				cmd.PrintErrf("%v; give one with --model to finish the check\n", err)
 				cmd.Printf("%s: ok, as far as can be told without a model\n", args[0])
 				return nil
-			} else if err != nil {
+			}
+			if err != nil {
 				return err
 			}
 			cmd.Printf("%s: ok\n", args[0])
@@ -85,6 +95,6 @@ func checkCommand() *cobra.Command {
 		}),
 	}
 	sandbox.add(cmd)
-	addModelFlag(cmd, &model, "", "that lends its vocabulary")
+	addModelFlag(cmd, &model, "", "whose vocabulary to use")
 	return cmd
 }

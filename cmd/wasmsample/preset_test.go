@@ -2,7 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -22,7 +21,8 @@ func TestAPresetSamplesAsItsImportDoes(t *testing.T) {
 	assert.Equal(t, "warning: stdin:3: num_beams is not carried over\n", imported.stderr)
 
 	sample := func(name, content string) outcome {
-		return succeed(t, strings.Repeat(row, 50), "sample", "--logits", "-", "--seed", "1", "--manifest", testenv.File(t, name, content))
+		return succeed(t, strings.Repeat(row, 50),
+			"sample", "--logits", "-", "--seed", "1", "--manifest", testenv.File(t, name, content))
 	}
 	direct := sample("preset.yaml", settings)
 	assert.Equal(t, sample("m.yaml", imported.stdout).stdout, direct.stdout)
@@ -49,10 +49,15 @@ func TestNoFlagsMeanTheDefaultManifest(t *testing.T) {
 	assert.NotEqual(t, want, succeed(t, "", append(sample, "--temp", "0.9")...).stdout)
 }
 
-func TestAFlagBeatsTheModelsOwnSettings(t *testing.T) {
-	model := testenv.TinyModel(t, gguf.Metadata{"general.sampling.sequence": "temperature;top_k", "general.sampling.top_k": uint32(7), "general.sampling.temp": float32(3)})
+func TestAFlagOverridesTheModelsOwnSettings(t *testing.T) {
+	model := testenv.TinyModel(t, gguf.Metadata{
+		"general.sampling.sequence": "temperature;top_k",
+		"general.sampling.top_k":    uint32(7),
+		"general.sampling.temp":     float32(3),
+	})
 	run := func(more ...string) outcome {
-		return succeed(t, "", append([]string{"run", "--model", model, "--seed", "1", "-n", "30", "--threads", "1"}, more...)...)
+		args := []string{"run", "--model", model, "--seed", "1", "-n", "30", "--threads", "1"}
+		return succeed(t, "", append(args, more...)...)
 	}
 	own := run()
 	assert.Contains(t, own.stderr, "recommended settings")
@@ -70,6 +75,8 @@ func TestAManifestCanBeAPipe(t *testing.T) {
 	require.NoError(t, err)
 	defer r.Close()
 	_, err = w.WriteString("stages: [{native: greedy}]")
-	require.NoError(t, errors.Join(err, w.Close()))
-	assert.Equal(t, "1\n", succeed(t, row, "sample", "--logits", "-", "--manifest", fmt.Sprint("/dev/fd/", r.Fd())).stdout)
+	require.NoError(t, err)
+	require.NoError(t, w.Close())
+	pipe := fmt.Sprint("/dev/fd/", r.Fd())
+	assert.Equal(t, "1\n", succeed(t, row, "sample", "--logits", "-", "--manifest", pipe).stdout)
 }

@@ -27,10 +27,11 @@ type sequence struct {
 }
 
 func (s *sequence) Close() error {
-	if s.watcher != nil {
-		return errors.Join(s.watcher.Close(), s.Chain.Close())
+	if s.watcher == nil {
+		return s.Chain.Close()
 	}
-	return s.Chain.Close()
+	err := s.watcher.Close()
+	return errors.Join(err, s.Chain.Close())
 }
 
 func (f *chainFlags) watchedSequence(
@@ -62,20 +63,22 @@ func (f *chainFlags) watchedSequence(
 		return nil, errors.Join(err, watcher.Close())
 	}
 	follow := func(ctx context.Context, prompt, generated []host.Token) {
-		if _, err := running.Update(ctx, prompt, generated); err != nil && ctx.Err() == nil {
+		_, err := running.Update(ctx, prompt, generated)
+		if err != nil && ctx.Err() == nil {
 			cmd.PrintErrln("warning: the new chain failed on the text so far, and the old one stays:", err)
 		}
 	}
 	return &sequence{Chain: running.Chain, randomSeed: seed == host.RandomSeed, follow: follow, watcher: watcher}, nil
 }
 
-// newChainParser reads a manifest or a preset. It says nothing of the first version, which has been read before.
+// newChainParser returns a parser of manifests and presets. It prints a preset's notes and warnings, except for
+// the first version, for which readChainFile has printed them.
 func newChainParser(cmd *cobra.Command) func(string, []byte) (*manifest.Spec, error) {
 	isFirst := true
 	return func(path string, text []byte) (*manifest.Spec, error) {
 		defer func() { isFirst = false }()
 		var content io.Reader = bytes.NewReader(text)
-		if len(text) > yamldoc.MaxBytes { // it is cut short, and may be a model whose settings come later
+		if len(text) > yamldoc.MaxBytes { // the text is cut short, and may be a model whose settings come later
 			file, err := os.Open(path)
 			if err != nil {
 				return nil, err
@@ -97,7 +100,7 @@ func newChainParser(cmd *cobra.Command) func(string, []byte) (*manifest.Spec, er
 	}
 }
 
-// A lockedWriter is shared with the watcher's goroutine.
+// A lockedWriter lets the watcher's goroutine share a writer.
 type lockedWriter struct {
 	mu sync.Mutex
 	w  io.Writer

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/engine/schedule"
+	"github.com/wasmsample/wasmsample/internal/inspect/recording"
+	"github.com/wasmsample/wasmsample/internal/preset"
+	"github.com/wasmsample/wasmsample/internal/server"
+	"github.com/wasmsample/wasmsample/llama"
+)
+
+const (
+	defaultServedContext = 4096
+	maxEmbeddingTokens   = 2048
+)
+
+// loadModel puts the model in the server's options, or the built-in recording if there is to be no model.
+func (f *serveFlags) loadModel(cmd *cobra.Command, o *server.Options) (release func(), err error) {
+	isNamed := cmd.Flags().Changed("model")
+	if f.noModel || !llama.Available && !isNamed {
+		f.useRecording(o)
+		return func() {}, nil
+	}
+	model, path, err := f.loadSilently(cmd)
+	if err != nil && !isNamed {
+		return nil, fmt.Errorf("%w; with --no-model the playground works without one", err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	o.Logger.Info("decoding", "device", model.Device())
+	contextSize := cmp.Or(f.contextSize, min(defaultServedContext, model.ContextSize()))
+	batcher, err := model.NewBatcher(f.slots, llama.SessionOptions{ContextSize: contextSize, Threads: f.threads})
+	if err != nil {
+		return nil, errors.Join(err, model.Close())
+	}
+	o.Defaults, err = preset.ReadDefaults(path)
+	if err != nil {
+		o.Logger.Warn("the model's recommended settings are not used", "error", err.Error())
+	}
+	o.Model = model
+	o.ModelName = f.modelName()
+	o.Decoder = batcher
+	o.Schedule = schedule.Options{Slots: f.slots, ContextSize: contextSize, VocabSize: model.Size(), Queue: f.queue}
+	o.Tenancy.Manifests.Vocab = model
+	o.Tenancy.Manifests.ContextSize = contextSize
+	o.Tenancy.Manifests.CanRewind = true
+
+	o.EmbeddingTokens = min(contextSize, maxEmbeddingTokens)
+	embedder := &lazyEmbedder{
+		model:   model,
+		options: llama.SessionOptions{ContextSize: o.EmbeddingTokens, Threads: f.threads},
+	}
+	o.Embed = embedder.embed
+	return func() {
+		batcher.Close()
+		embedder.close()
+		model.Close()
+	}, nil
+}
+
+func (f *serveFlags) useRecording(o *server.Options) {
+	o.Logger.Warn("there is no model, so only the playground works, on a built-in recording")
+	r := recording.BuiltIn()
+	o.Recording = r
+	o.Schedule = schedule.Options{Slots: f.slots, ContextSize: len(r.Rows), VocabSize: r.Size(), Queue: f.queue}
+	o.Tenancy.Manifests.Vocab = r
+	o.Tenancy.Manifests.CanRewind = true
+}
+
+// modelName returns the model's name in the API. It has no colon, since what follows one names a chain.
+func (f *serveFlags) modelName() string {
+	name := cmp.Or(f.alias, strings.TrimSuffix(filepath.Base(f.model), ".gguf"))
+	return strings.ReplaceAll(name, ":", "-")
+}
+
+// A lazyEmbedder makes its embedder on first use, since most servers never need that memory. It is not safe
+// for concurrent use.
+type lazyEmbedder struct {
+	model    *llama.Model
+	options  llama.SessionOptions
+	embedder *llama.Embedder
+}
+
+func (e *lazyEmbedder) embed(ctx context.Context, tokens []host.Token) ([]float32, error) {
+	if e.embedder == nil {
+		embedder, err := e.model.NewEmbedder(e.options)
+		if err != nil {
+			return nil, err
+		}
+		e.embedder = embedder
+	}
+	return e.embedder.Embed(ctx, tokens)
+}
+
+func (e *lazyEmbedder) close() {
+	if e.embedder != nil {
+		e.embedder.Close()
+	}
+}
