@@ -1,6 +1,7 @@
 package wasmsample_test
 
 import (
+	"maps"
 	"os"
 	"os/exec"
 	"regexp"
@@ -22,15 +23,20 @@ func goList(t *testing.T, args ...string) string {
 	return string(output)
 }
 
-// diagramRows gives each folder in the diagram its row, counting from the top.
+var (
+	diagramRow  = regexp.MustCompile(`(?s)│.*?\n *[├└]`) // the lines of a box, as far as the rule below them
+	diagramLine = regexp.MustCompile(`(?m)^ *│(.*?)│`)
+)
+
+// diagramRows maps each folder in the diagram to its row, counting from the top.
 func diagramRows(t *testing.T) map[string]int {
 	t.Helper()
 	page, err := os.ReadFile("docs/architecture.md")
 	require.NoError(t, err)
 	rows := map[string]int{}
-	for i, row := range regexp.MustCompile(`(?s)│.*?\n *[├└]`).FindAllString(string(page), -1) {
-		for _, cell := range regexp.MustCompile(`(?m)^ *│(.*?)│`).FindAllStringSubmatch(row, -1) {
-			for folder := range strings.FieldsSeq(cell[1]) {
+	for i, row := range diagramRow.FindAllString(string(page), -1) {
+		for _, line := range diagramLine.FindAllStringSubmatch(row, -1) {
+			for folder := range strings.FieldsSeq(line[1]) {
 				rows[folder] = i
 			}
 		}
@@ -39,11 +45,13 @@ func diagramRows(t *testing.T) map[string]int {
 }
 
 func TestTheDiagramMatchesTheImports(t *testing.T) {
-	rows, unused := diagramRows(t), diagramRows(t)
+	rows := diagramRows(t)
+	unused := maps.Clone(rows)
 	// A package belongs to the deepest folder that the diagram names.
 	rowOf := func(importPath string) int {
 		name := strings.TrimPrefix(strings.TrimPrefix(importPath, module+"/"), "internal/")
-		for folder := name; ; {
+		folder := name
+		for {
 			if row, ok := rows[folder]; ok {
 				delete(unused, folder)
 				return row
@@ -55,14 +63,14 @@ func TestTheDiagramMatchesTheImports(t *testing.T) {
 	}
 	format := `{{if or .GoFiles .CgoFiles}}{{.ImportPath}} {{join .Imports " "}}{{end}}`
 	for line := range strings.Lines(goList(t, "-tags", "llama", "-f", format, "./...")) {
-		paths := strings.Fields(line)
-		if paths[0] == module { // it only embeds the SDKs' sources
+		importer, imports, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if importer == module { // the root package only embeds the SDKs' sources
 			continue
 		}
-		row := rowOf(paths[0])
-		for _, imported := range paths[1:] {
+		row := rowOf(importer)
+		for imported := range strings.FieldsSeq(imports) {
 			if strings.HasPrefix(imported, module+"/") {
-				assert.LessOrEqual(t, row, rowOf(imported), "%s imports %s", paths[0], imported)
+				assert.LessOrEqual(t, row, rowOf(imported), "%s imports %s", importer, imported)
 			}
 		}
 	}

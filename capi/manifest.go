@@ -25,40 +25,49 @@ import (
 type opened struct {
 	*manifest.Recipe
 	env host.Env
-	// rows holds whole rows in which every token is banned.
+	// rows pools buffers of one whole row, in which every token is banned.
 	rows sync.Pool
 }
 
 //export wasmsample_manifest_open
 func wasmsample_manifest_open(path *C.const_char, given *C.const_options) (handle C.wasmsample_manifest) {
-	report(func() (err error) {
-		o := new(C.wasmsample_options)
-		if given != nil {
-			if uintptr(given.struct_size) != unsafe.Sizeof(*o) {
-				return fmt.Errorf("the options' struct_size is %d, "+
-					"but must be sizeof(wasmsample_options), which is %d in this library",
-					given.struct_size, unsafe.Sizeof(*o))
-			}
-			o = given
-		}
-		if path == nil {
-			return errors.New("the path is NULL")
-		}
-		options, err := optionsOf(o)
+	report(func() error {
+		m, err := openManifest(path, given)
 		if err != nil {
 			return err
 		}
-		m := &opened{env: host.Env{Vocab: options.Vocab, VocabSize: options.VocabSize}}
-		m.Recipe, err = load(C.GoString(path), o.text, options)
-		if err == nil {
-			handle = newHandle(m)
-		}
-		return err
+		handle = newHandle(m)
+		return nil
 	})
 	return handle
 }
 
-// load refuses what no chain of this library could run.
+func openManifest(path *C.const_char, given *C.const_options) (*opened, error) {
+	o := new(C.wasmsample_options)
+	if given != nil {
+		if uintptr(given.struct_size) != unsafe.Sizeof(*o) {
+			return nil, fmt.Errorf("the options' struct_size is %d, "+
+				"but must be sizeof(wasmsample_options), which is %d in this library",
+				given.struct_size, unsafe.Sizeof(*o))
+		}
+		o = given
+	}
+	if path == nil {
+		return nil, errors.New("the path is NULL")
+	}
+	options, err := optionsOf(o)
+	if err != nil {
+		return nil, err
+	}
+	recipe, err := load(C.GoString(path), o.text, options)
+	if err != nil {
+		return nil, err
+	}
+	return &opened{Recipe: recipe, env: host.Env{Vocab: options.Vocab, VocabSize: options.VocabSize}}, nil
+}
+
+// load reads the manifest from text, or from the path if text is NULL. It refuses a chain that this library
+// cannot run.
 func load(path string, text *C.char, options manifest.Options) (recipe *manifest.Recipe, err error) {
 	if text != nil {
 		recipe, err = manifest.Parse(background, path, []byte(C.GoString(text)), options)
@@ -76,7 +85,8 @@ func load(path string, text *C.char, options manifest.Options) (recipe *manifest
 	}
 	for _, stage := range recipe.Stages() {
 		if stage.Native != "" && stage.NeedsNegative {
-			err := fmt.Errorf("%s: %s needs a second sequence's logits, which this library cannot take", path, stage.Kind)
+			err := fmt.Errorf("%s: %s needs a second sequence's logits, which this library cannot take",
+				path, stage.Kind)
 			return nil, errors.Join(err, recipe.Close())
 		}
 	}
@@ -84,7 +94,7 @@ func load(path string, text *C.char, options manifest.Options) (recipe *manifest
 }
 
 func isPreset(path string) bool {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() { // a pipe has been read
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() { // a pipe cannot be read twice
 		return false
 	}
 	file, err := os.Open(path)
@@ -96,16 +106,20 @@ func isPreset(path string) bool {
 	return err == nil
 }
 
-// optionsOf reaches all that the command does: its caches, registries and Extism.
+// optionsOf converts the caller's options. The library uses the same caches, registries and Extism as the command.
 func optionsOf(o *C.wasmsample_options) (options manifest.Options, err error) {
 	if o.vocab_size < 0 || o.context_size < 0 {
 		return options, errors.New("vocab_size and context_size cannot be negative")
 	}
 	registry := new(oci.Client)
-	registry.CacheDir, _ = cachedir.Path("oci") // it can do without
+	registry.CacheDir, _ = cachedir.Path("oci") // the client also works without a cache
 	options = manifest.Options{
-		VocabSize: int(o.vocab_size), ContextSize: int(o.context_size), Logger: slog.Default(),
-		CacheDir: cachedir.Compiled(), Pull: registry.Pull, Extism: extism.Compile,
+		VocabSize:   int(o.vocab_size),
+		ContextSize: int(o.context_size),
+		Logger:      slog.Default(),
+		CacheDir:    cachedir.Compiled(),
+		Pull:        registry.Pull,
+		Extism:      extism.Compile,
 	}
 	for ceiling := range strings.FieldsSeq(C.GoString(o.ceilings)) {
 		name, value, _ := strings.Cut(ceiling, "=")
@@ -113,19 +127,10 @@ func optionsOf(o *C.wasmsample_options) (options manifest.Options, err error) {
 			return options, fmt.Errorf("ceilings: %w", err)
 		}
 	}
-	if o.trusted_keys != nil { // even if it is empty, so that a slip lets no plugin in
-		var keys signing.Keyring
-		for line := range strings.Lines(C.GoString(o.trusted_keys)) {
-			line = strings.TrimSpace(line)
-			if line == "" || strings.HasPrefix(line, "untrusted comment:") {
-				continue
-			}
-			if err := keys.Add([]byte(line)); err != nil {
-				return options, fmt.Errorf("trusted_keys: %w", err)
-			}
-		}
-		if len(keys) == 0 {
-			return options, errors.New("trusted_keys has no key")
+	if o.trusted_keys != nil {
+		keys, err := parseKeyring(C.GoString(o.trusted_keys))
+		if err != nil {
+			return options, err
 		}
 		options.Verify = keys.Verify
 		registry.Verify = keys.Verify
@@ -134,14 +139,35 @@ func optionsOf(o *C.wasmsample_options) (options manifest.Options, err error) {
 	return options, err
 }
 
+// parseKeyring refuses a text with no key, so that an empty one cannot switch verification off by mistake.
+func parseKeyring(text string) (signing.Keyring, error) {
+	var keys signing.Keyring
+	for line := range strings.Lines(text) {
+		line = strings.TrimSpace(line)
+		if line == "" || strings.HasPrefix(line, "untrusted comment:") {
+			continue
+		}
+		if err := keys.Add([]byte(line)); err != nil {
+			return nil, fmt.Errorf("trusted_keys: %w", err)
+		}
+	}
+	if len(keys) == 0 {
+		return nil, errors.New("trusted_keys has no key")
+	}
+	return keys, nil
+}
+
 //export wasmsample_manifest_selects
 func wasmsample_manifest_selects(handle C.wasmsample_manifest) (selects C.int) {
 	report(func() error {
 		m, err := lookUp[opened]("manifest", handle)
-		if err == nil && m.CheckSelects() == nil {
+		if err != nil {
+			return err
+		}
+		if m.CheckSelects() == nil {
 			selects = 1
 		}
-		return err
+		return nil
 	})
 	return selects
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/wasmsample/wasmsample/manifest"
 )
 
-// textOf is a long and repeatable text of a stored chain, with some more fields.
+// textOf generates a long text from a stored chain, with a fixed seed and any further request fields.
 func (c client) textOf(chain, fields string) string {
 	c.Helper()
 	return c.says(fmt.Sprintf(`"sampler": %q, "seed": 1, "max_tokens": 60%s`, chain, fields))
@@ -60,7 +60,8 @@ func TestTheServersOwnManifestTakesFieldsAsAStoredChainDoes(t *testing.T) {
 func TestALockedChainIgnoresEveryFieldButBiasesAndGrammars(t *testing.T) {
 	c := start(t)
 	c.ok("POST /v1/chains/fixed/revisions", "locked: true\nstages: [{native: top_k, params: {k: 5}}, {native: dist}]")
-	everything := `, "temperature": 0.1, "top_k": 0, "top_p": 0.2, "repeat_penalty": 2, "mirostat": 2, "ignore_eos": false`
+	const everything = `, "temperature": 0.1, "top_k": 0, "top_p": 0.2, "repeat_penalty": 2, "mirostat": 2,
+		"ignore_eos": false`
 	assert.Equal(t, c.textOf("fixed", ""), c.textOf("fixed", everything))
 	assert.NotContains(t, c.textOf("fixed", everything+`, "logit_bias": {"2": false}`), "a")
 	assert.Equal(t, "xy", c.textOf("fixed", everything+`, "grammar": "root ::= \"xy\""`))
@@ -72,7 +73,7 @@ func TestBiasesAddToAChainsOwn(t *testing.T) {
 	assert.Equal(t, strings.Repeat("c", 60), c.textOf("no-a", `, "logit_bias": {"2": 100, "3": false}`))
 }
 
-func TestAFieldGoesBeforeTheSelectionThatAPluginWatches(t *testing.T) {
+func TestAFieldsStageGoesBeforeASelectionThatAPluginFollows(t *testing.T) {
 	c := start(t)
 	const banning = "{native: dist}, {wasm: ban_phrases, params: {phrases: [ab]}}"
 	c.storeChains(map[string]string{

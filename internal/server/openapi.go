@@ -18,7 +18,7 @@ type fieldSchema struct {
 	Items       *struct{} `json:"items,omitempty"`
 }
 
-// describeRoutes adds to openapi.yaml the sampling fields, which the stages declare.
+// describeRoutes returns openapi.yaml with the sampling fields added, which the stages declare.
 func describeRoutes(*exchange) (any, error) {
 	var document map[string]any
 	if err := yaml.Unmarshal(openAPI, &document); err != nil {

@@ -6,23 +6,32 @@ info:
 security: [{key: []}]
 paths:
   /healthz:
-    get: {summary: Whether the process answers, security: [], responses: &ok {"200": {description: Done}, default: &error {$ref: "#/components/responses/Error"}}}
+    get:
+      summary: Check that the process is running
+      security: []
+      responses: &ok {"200": {description: Done}, default: &error {$ref: "#/components/responses/Error"}}
   /:
     get: {summary: The playground, security: [], responses: *ok}
   /playground/{file}:
     parameters: [{name: file, in: path, required: true, schema: {type: string}}]
-    get: {summary: "Its files, whose names may change", security: [], responses: *ok}
+    get: {summary: "A file of the playground; the names may change", security: [], responses: *ok}
   /readyz:
-    get: {summary: "Whether it should get requests: its database answers, and it is not draining", security: [], responses: *ok}
+    get:
+      summary: Check that the server should get requests, because its database answers and it is not draining
+      security: []
+      responses: *ok
   /openapi.json:
     get: {summary: This document, security: [], responses: *ok}
   /metrics:
     get: {summary: Metrics for Prometheus, security: [{key: [metrics]}], responses: *ok}
   /v1/models:
-    get: {summary: "The model, and model:chain for each active chain", security: &inference [{key: [inference]}], responses: *ok}
+    get:
+      summary: List the model, and model:chain for each active chain
+      security: &inference [{key: [inference]}]
+      responses: *ok
   /v1/models/{model}:
     parameters: [{name: model, in: path, required: true, schema: {type: string}}]
-    get: {summary: One of those, security: *inference, responses: *ok}
+    get: {summary: Get one entry of the list of models, security: *inference, responses: *ok}
   /v1/chat/completions:
     post:
       summary: Answer messages
@@ -30,23 +39,35 @@ paths:
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/ChatRequest"}}}}
       responses: &completion
         "200":
-          description: OpenAI's answer, or with stream its chunks and then [DONE]. An error within a stream is its last event.
-          content: {application/json: {schema: {$ref: "#/components/schemas/Answer"}}, text/event-stream: {schema: {type: string}}}
+          description: >-
+            An answer in OpenAI's format or, with stream, its chunks and then [DONE]. An error within a stream is
+            its last event.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Answer"}}
+            text/event-stream: {schema: {type: string}}
         default: *error
   /v1/completions:
     post:
       summary: Continue prompts
       security: *inference
-      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/CompletionRequest"}}}}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/CompletionRequest"}}}
       responses: *completion
   /v1/embeddings:
     post:
-      summary: A vector of length 1 for each input
+      summary: Embed each input as a unit vector
       security: *inference
-      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/EmbeddingRequest"}}}}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/EmbeddingRequest"}}}
       responses: *ok
   /v1/stages:
-    get: {summary: "Each native and bundled stage with its parameters' schema; also the model or the recording, and the key's tenant and scopes", security: *inference, responses: *ok}
+    get:
+      summary: List the native and bundled stages, with the schemas of their parameters
+      description: The answer also names the model or the recording, and the key's tenant and scopes.
+      security: *inference
+      responses: *ok
   /v1/trace:
     post:
       summary: Generate, and say what each stage did to each token
@@ -54,110 +75,147 @@ paths:
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/TraceRequest"}}}}
       responses:
         "200":
-          description: An event for each token, as `wasmsample trace --json` prints it, with its output. Then one with stop and sampler, and [DONE].
+          description: >-
+            An event for each token, as `wasmsample trace --json` prints it, with the token's output. Then come an
+            event with stop and sampler, and [DONE].
           content: {text/event-stream: {schema: {type: string}}}
         default: *error
   /v1/plugins:
-    get: {summary: Each version of each upload, security: &manage [{key: [manage]}], responses: *ok}
+    get: {summary: List each version of each upload, security: &manage [{key: [manage]}], responses: *ok}
   /v1/plugins/{name}:
-    parameters: &name [&nameParameter {name: name, in: path, required: true, schema: {type: string, pattern: "^[a-z0-9][a-z0-9_.-]{0,62}$"}}]
+    parameters: &name
+      - &nameParameter
+        name: name
+        in: path
+        required: true
+        schema: {type: string, pattern: "^[a-z0-9][a-z0-9_.-]{0,62}$"}
     put:
       summary: Check, compile and store a module, which a manifest names as upload:NAME
       security: *manage
       requestBody: {required: true, content: {application/wasm: {}}}
       responses: &created {"201": {description: Stored}, default: *error}
-    get: {summary: "Its versions, with the latest first", security: *manage, responses: *ok}
+    get: {summary: "List an upload's versions, with the latest first", security: *manage, responses: *ok}
     delete:
-      summary: Delete its versions, or one, unless a revision pins it
+      summary: Delete all of an upload's versions, or one, unless a revision pins it
       security: *manage
       parameters: [{name: sha256, in: query, schema: {type: string}}]
       responses: *ok
   /v1/plugins/{name}/release:
     parameters: *name
-    post: {summary: Lift its quarantine, security: *manage, responses: *ok}
+    post: {summary: Release an upload from quarantine, security: *manage, responses: *ok}
   /v1/chains:
-    get: {summary: Each chain with its traffic, security: *manage, responses: *ok}
+    get: {summary: List the chains with their traffic, security: *manage, responses: *ok}
   /v1/chains/{name}:
     parameters: *name
-    get: {summary: Its traffic and its revisions, security: *manage, responses: *ok}
-    delete: {summary: Delete it with its revisions, security: *manage, responses: *ok}
+    get: {summary: Get a chain's traffic and revisions, security: *manage, responses: *ok}
+    delete: {summary: Delete a chain with its revisions, security: *manage, responses: *ok}
   /v1/chains/{name}/revisions:
     parameters: *name
     post:
-      summary: Store a manifest, or a revision as it was fetched, as its next revision
+      summary: Store a manifest, or a fetched revision, as the chain's next revision
       security: *manage
-      parameters: [{name: activate, in: query, description: Whether it gets all the traffic, schema: {type: boolean, default: true}}]
+      parameters:
+        - name: activate
+          in: query
+          description: Whether the new revision gets all the traffic
+          schema: {type: boolean, default: true}
       requestBody: {required: true, content: {application/yaml: {}, application/json: {}}}
       responses: *created
   /v1/chains/{name}/revisions/{number}:
     parameters: [*nameParameter, {name: number, in: path, required: true, schema: {type: integer}}]
-    get: {summary: "Its manifest, without the parameters that are writeOnly", security: *manage, responses: *ok}
-    delete: {summary: "Delete one that has no traffic. Its number is not used again, and a rollback passes over it", security: *manage, responses: *ok}
+    get: {summary: "Get a revision's manifest, without its writeOnly parameters", security: *manage, responses: *ok}
+    delete:
+      summary: Delete a revision that has no traffic
+      description: Its number is not used again, and a rollback skips it.
+      security: *manage
+      responses: *ok
   /v1/chains/{name}/traffic:
     parameters: *name
     put:
-      summary: Switch to a revision, or split the traffic between some
+      summary: Switch to a revision, or split the traffic between several
       security: *manage
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Traffic"}}}}
       responses: *ok
   /v1/chains/{name}/rollback:
     parameters: *name
-    post: {summary: Undo the last change to its traffic, security: *manage, responses: *ok}
+    post: {summary: Undo the last change to a chain's traffic, security: *manage, responses: *ok}
   /v1/usage:
-    get: {summary: "The tenant's quotas, and what it has used", security: *manage, responses: *ok}
+    get: {summary: "Get the tenant's quotas, and what it has used", security: *manage, responses: *ok}
   /v1/audit:
     get:
-      summary: The tenant's last hundred changes
+      summary: List the tenant's last hundred changes
       security: *manage
       parameters: &before [{name: before, in: query, schema: {type: string, format: date-time}}]
       responses: *ok
   /admin/tenants:
-    get: {summary: Each tenant, security: &admin [{key: [admin]}], responses: *ok}
+    get: {summary: List the tenants, security: &admin [{key: [admin]}], responses: *ok}
     post:
-      summary: Make a tenant and its first key, which is shown only here
+      summary: Create a tenant and its first key, which is shown only here
       security: *admin
-      requestBody: {required: true, content: {application/json: {schema: {type: object, required: [name], properties: {name: {type: string}, quotas: &quotas {$ref: "#/components/schemas/Quotas"}}}}}}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [name]
+              properties: {name: {type: string}, quotas: &quotas {$ref: "#/components/schemas/Quotas"}}
       responses: *created
   /admin/tenants/{name}:
     parameters: *name
-    get: {summary: "Its quotas, usage and keys", security: *admin, responses: *ok}
+    get: {summary: "Get a tenant's quotas, usage and keys", security: *admin, responses: *ok}
     patch:
-      summary: Change some of its quotas
+      summary: Change some of a tenant's quotas
       security: *admin
-      requestBody: {required: true, content: {application/json: {schema: {type: object, properties: {quotas: *quotas}}}}}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, properties: {quotas: *quotas}}}}
       responses: *ok
-    delete: {summary: Delete it and all that it has but its usage and audit trail, security: *admin, responses: *ok}
+    delete:
+      summary: Delete a tenant and all its data, except its usage and audit trail
+      security: *admin
+      responses: *ok
   /admin/tenants/{name}/adopt:
     parameters: *name
-    post: {summary: Give it the plugins and chains that were stored before there were keys, security: *admin, responses: *ok}
+    post:
+      summary: Give a tenant the plugins and chains that were stored before there were keys
+      security: *admin
+      responses: *ok
   /admin/tenants/{name}/keys:
     parameters: *name
     post:
-      summary: Make a key, which is shown only here
+      summary: Create a key for a tenant, which is shown only here
       security: *admin
-      requestBody: {content: {application/json: {schema: {type: object, properties: {scopes: {type: array, items: {enum: [inference, manage]}}}}}}}
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, properties: {scopes: {type: array, items: {enum: [inference, manage]}}}}
       responses: *created
   /admin/tenants/{name}/keys/{id}:
     parameters: [*nameParameter, {name: id, in: path, required: true, schema: {type: string}}]
-    delete: {summary: Revoke a key, security: *admin, responses: *ok}
+    delete: {summary: Revoke a tenant's key, security: *admin, responses: *ok}
   /admin/keys:
-    get: {summary: "The operator's own keys, without their secrets", security: *admin, responses: *ok}
+    get: {summary: "List the operator's own keys, without their secrets", security: *admin, responses: *ok}
     post:
-      summary: Make one, which is shown only here
+      summary: Create a key for the operator, which is shown only here
       security: *admin
-      requestBody: {content: {application/json: {schema: {type: object, properties: {scopes: {type: array, items: {enum: [admin, metrics]}}}}}}}
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, properties: {scopes: {type: array, items: {enum: [admin, metrics]}}}}
       responses: *created
   /admin/keys/{id}:
     parameters: [{name: id, in: path, required: true, schema: {type: string}}]
-    delete: {summary: Revoke one, security: *admin, responses: *ok}
+    delete: {summary: Revoke one of the operator's keys, security: *admin, responses: *ok}
   /admin/usage:
     get:
-      summary: Each tenant's tokens on each day of a month, deleted tenants included
+      summary: List each tenant's tokens on each day of a month, deleted tenants included
       security: *admin
-      parameters: [{name: month, in: query, description: "As in 2026-01; by default this one", schema: {type: string}}]
+      parameters:
+        - {name: month, in: query, description: "As in 2026-01; by default the current month", schema: {type: string}}
       responses: *ok
   /admin/audit:
-    get: {summary: The last hundred changes of all, security: *admin, parameters: *before, responses: *ok}
+    get: {summary: List the server's last hundred changes, security: *admin, parameters: *before, responses: *ok}
 components:
   securitySchemes:
     key: {type: http, scheme: bearer, description: A server that has never had a key needs none.}
@@ -169,7 +227,13 @@ components:
           schema:
             type: object
             properties:
-              error: {type: object, properties: {message: {type: string}, type: {type: string}, param: {type: [string, "null"]}, code: {type: [string, "null"]}}}
+              error:
+                type: object
+                properties:
+                  message: {type: string}
+                  type: {type: string}
+                  param: {type: [string, "null"]}
+                  code: {type: [string, "null"]}
   schemas:
     Generation:
       type: object
@@ -177,7 +241,7 @@ components:
         model: {type: string, description: "Any name. What follows a colon is a stored chain"}
         sampler: {type: string, description: "A stored chain, or chain@revision"}
         manifest: {type: [object, string], description: "A manifest, or its text"}
-        user: {type: string, description: Keeps a user on one side of a split}
+        user: {type: string, description: "When a chain's traffic is split, one user always gets the same revision"}
         seed: {type: integer}
         n: {type: integer, minimum: 1, maximum: 16}
         max_tokens: &length {type: integer, minimum: -1}
@@ -186,7 +250,9 @@ components:
         stream: &flag {type: boolean}
         stream_options: {type: object, properties: {include_usage: *flag}}
         cache_prompt: *flag
-        response_format: {type: object, properties: {type: {enum: [text, json_object, json_schema]}, json_schema: {type: object}}}
+        response_format:
+          type: object
+          properties: {type: {enum: [text, json_object, json_schema]}, json_schema: {type: object}}
         grammar: {type: string}
         json_schema: {type: object}
         # The server adds the sampling fields, which the stages declare.
@@ -196,7 +262,13 @@ components:
       properties:
         messages:
           type: array
-          items: {type: object, required: [role, content], properties: {role: {enum: [system, developer, user, assistant]}, content: {type: [string, array]}, name: {type: string}}}
+          items:
+            type: object
+            required: [role, content]
+            properties:
+              role: {enum: [system, developer, user, assistant]}
+              content: {type: [string, array]}
+              name: {type: string}
         max_completion_tokens: *length
         logprobs: *flag
         top_logprobs: &top {type: integer, minimum: 0, maximum: 20}
@@ -213,25 +285,42 @@ components:
     TraceRequest:
       type: object
       properties:
-        prompt: {type: string, description: A user's message. A server with no model has its recording's instead}
+        prompt: {type: string, description: A user's message. A server with no model uses its recording's prompt}
         raw: {type: boolean, description: Leaves out the chat template}
         sampler: {type: string}
         manifest: {type: [object, string]}
         seed: {type: integer}
-        tokens: {type: array, items: {type: integer}, description: "These come first, whatever the chain picks, and are not reported"}
+        tokens:
+          type: array
+          items: {type: integer}
+          description: The output starts with these, whatever the chain picks, and they get no events
         max_tokens: {type: integer, minimum: 1, maximum: 256, default: 64}
         leaders: {type: integer, minimum: 0, maximum: 100, default: 8}
     Answer:
       type: object
       properties:
-        choices: {type: array, items: {type: object, properties: {skipped: {type: string, description: The fault of each stage that stepped aside}}}}
+        choices:
+          type: array
+          items:
+            type: object
+            properties: {skipped: {type: string, description: The fault of each stage that was skipped}}
         usage: {type: object}
-        sampler: {type: object, required: [seed], properties: {chain: {type: string}, revision: {type: integer}, seed: {type: integer}}}
+        sampler:
+          type: object
+          required: [seed]
+          properties: {chain: {type: string}, revision: {type: integer}, seed: {type: integer}}
     Traffic:
       type: object
       required: [traffic]
       properties:
-        traffic: {type: array, minItems: 1, maxItems: 16, items: {type: object, required: [revision, weight], properties: {revision: {type: integer}, weight: {type: number}}}}
+        traffic:
+          type: array
+          minItems: 1
+          maxItems: 16
+          items:
+            type: object
+            required: [revision, weight]
+            properties: {revision: {type: integer}, weight: {type: number}}
     Quotas:
       type: object
       properties:

@@ -95,7 +95,7 @@ export interface Kind {
   group: string;
   selects: boolean;
   masks?: boolean;
-  about: string;
+  description: string;
   schema?: Schema;
   // Only for an upload: the digest of its latest version, and its file's name if it was uploaded from this page.
   sha256?: string;

@@ -16,7 +16,7 @@ export const examples = {
 };
 
 /**
- * The same for a stage whether or not it is pinned.
+ * Identifies a stage's kind. The key is the same whether or not the stage is pinned.
  * @param {Stage} stage
  */
 export function keyOf(stage) {
@@ -36,7 +36,7 @@ export class Catalogue {
     this.canManage = session.scopes.includes("manage");
     for (const { name, selects, masks, needs_negative, native, bundled, params: schema } of session.data) {
       if (needs_negative) continue; // a server decodes no second sequence
-      const common = { name, selects, masks, schema, about: schema.description ?? "" };
+      const common = { name, selects, masks, schema, description: schema.description ?? "" };
       if (native) this.add({ ...common, stage: { native: name }, group: "Native" });
       if (bundled) this.add({ ...common, stage: { wasm: name }, group: "Bundled Wasm" });
     }
@@ -53,13 +53,14 @@ export class Catalogue {
     const { selects = false, description = "", params: schema } = about;
     const stage = { wasm: `upload:${name}` };
     const file = this.kinds.get(keyOf(stage))?.file;
-    return this.add({ stage, name, group: "Uploaded", selects, about: description, schema, sha256, file });
+    return this.add({ stage, name, group: "Uploaded", selects, description, schema, sha256, file });
   }
 
   async refresh() {
     if (!this.canManage) return;
     const [plugins, chains] = await Promise.all([call("plugins"), call("chains")]);
-    for (const upload of (plugins.data ?? []).reverse()) this.addUpload(upload); // so the latest stays
+    const oldestFirst = (plugins.data ?? []).reverse(); // so that each upload's latest version replaces the others
+    for (const upload of oldestFirst) this.addUpload(upload);
     this.chains = chains.data ?? [];
     this.onChange();
   }
@@ -68,8 +69,8 @@ export class Catalogue {
   async upload(file) {
     if (!this.canManage) throw new Error("Uploading a plugin needs a key with the scope manage.");
     if (file.size > 16 << 20) throw new Error("It is over the limit of 16 MiB.");
-    const plain = file.name.toLowerCase().replace(/\.wasm$/, "");
-    const name = plain.replace(/[^a-z0-9_.-]+/g, "-").replace(/^[_.-]+/, "") || "plugin";
+    const baseName = file.name.toLowerCase().replace(/\.wasm$/, "");
+    const name = baseName.replace(/[^a-z0-9_.-]+/g, "-").replace(/^[_.-]+/, "") || "plugin";
     const kind = this.addUpload(await call(`plugins/${name.slice(0, 63)}`, "PUT", file));
     kind.file = file.name;
     this.onChange();
@@ -78,7 +79,7 @@ export class Catalogue {
 
   /**
    * @param {string} name
-   * @returns {Promise<Manifest>} that of its latest revision
+   * @returns {Promise<Manifest>} the manifest of a stored chain's latest revision
    */
   async stored(name) {
     /** @type {{revisions: {revision: number}[]}} */
@@ -92,11 +93,12 @@ export class Catalogue {
    * @returns {Kind}
    */
   kindOf(stage) {
-    return this.kinds.get(keyOf(stage)) ?? { stage, name: keyOf(stage), group: "", selects: false, about: "" };
+    const key = keyOf(stage);
+    return this.kinds.get(key) ?? { stage, name: key, group: "", selects: false, description: "" };
   }
 
   /**
-   * A new stage starts with the examples in its schema, with which it does something.
+   * Makes a stage whose parameters are the examples in its schema, so that it has an effect at once.
    * @param {Kind} kind
    * @returns {Entry}
    */

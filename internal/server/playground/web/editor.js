@@ -10,15 +10,15 @@ export class Editor {
   entries = [];
   /** @type {Entry | undefined} */
   dragged;
-  /** @type {number | undefined} that of a stored chain, which is kept with it */
+  /** @type {number | undefined} the seed of a stored chain that was loaded, which is exported with it */
   seed;
   /** @type {boolean | undefined} */
   locked;
-  fading = 0;
+  statusTimer = 0;
   list = el("ol", { className: "stages" });
   status = el("p", { className: "toast", role: "status" });
-  adder = el("select", { className: "add", ariaLabel: "Stage to add" });
-  loader = el("select", { className: "load", ariaLabel: "Chain to start from" });
+  stageSelect = el("select", { className: "add", ariaLabel: "Stage to add" });
+  chainSelect = el("select", { className: "load", ariaLabel: "Chain to start from" });
 
   /**
    * @param {Catalogue} catalogue
@@ -34,9 +34,9 @@ export class Editor {
       picker.value = "";
     };
     const add = () => {
-      const kind = catalogue.kinds.get(this.adder.value);
+      const kind = catalogue.kinds.get(this.stageSelect.value);
       if (kind) this.add(kind);
-      else this.say("Choose a stage to add first.");
+      else this.showStatus("Choose a stage to add first.");
     };
     this.element = el(
       "section",
@@ -45,11 +45,11 @@ export class Editor {
       el(
         "div",
         { className: "row" },
-        this.loader,
+        this.chainSelect,
         button("Load", () => this.load(), { className: "load" }),
       ),
       this.list,
-      el("div", { className: "row" }, this.adder, button("Add", add, { className: "add" })),
+      el("div", { className: "row" }, this.stageSelect, button("Add", add, { className: "add" })),
       button("Drop a .wasm plugin here, or choose one", () => picker.click(), { className: "drop" }),
       picker,
       this.status,
@@ -57,7 +57,7 @@ export class Editor {
     this.listChoices();
   }
 
-  /** @returns {Stage[]} a copy of those that are on */
+  /** @returns {Stage[]} a copy of the stages that are switched on */
   stages() {
     const on = structuredClone(this.entries.filter((entry) => !entry.off).map((entry) => entry.stage));
     for (const stage of on) if (Object.keys(stage.params ?? {}).length === 0) delete stage.params;
@@ -73,13 +73,13 @@ export class Editor {
   listChoices() {
     const groups = Map.groupBy(this.catalogue.kinds.values(), (kind) => kind.group);
     const option = (/** @type {Kind} */ kind) =>
-      el("option", { value: keyOf(kind.stage), title: kind.about }, kind.name);
+      el("option", { value: keyOf(kind.stage), title: kind.description }, kind.name);
     const stored = this.catalogue.chains.map(({ name }) => el("option", { value: name }, name));
-    this.adder.replaceChildren(
+    this.stageSelect.replaceChildren(
       el("option", { value: "" }, "Add a stage…"),
       ...[...groups].map(([label, kinds]) => el("optgroup", { label }, ...kinds.map(option))),
     );
-    this.loader.replaceChildren(
+    this.chainSelect.replaceChildren(
       el("option", { value: "" }, "Start from…"),
       el("optgroup", { label: "Examples" }, ...Object.keys(examples).map((name) => el("option", {}, name))),
       ...(stored.length > 0 ? [el("optgroup", { label: "Stored, at their latest revision" }, ...stored)] : []),
@@ -87,19 +87,21 @@ export class Editor {
   }
 
   /**
+   * Shows a message for some seconds. One that ends in "…" stays until the next.
    * @param {string} text
    * @param {boolean} failed
    */
-  say(text, failed = false) {
-    Object.assign(this.status, { textContent: text, className: failed ? "toast error" : "toast" });
-    clearTimeout(this.fading);
-    if (text && !text.endsWith("…")) this.fading = setTimeout(() => this.say(""), failed ? 20000 : 4000);
+  showStatus(text, failed = false) {
+    this.status.textContent = text;
+    this.status.className = failed ? "toast error" : "toast";
+    clearTimeout(this.statusTimer);
+    if (text && !text.endsWith("…")) this.statusTimer = setTimeout(() => this.showStatus(""), failed ? 20000 : 4000);
   }
 
   async load() {
-    const name = this.loader.value;
-    if (!name) return this.say("Choose a chain to load first.");
-    this.loader.value = "";
+    const name = this.chainSelect.value;
+    if (!name) return this.showStatus("Choose a chain to load first.");
+    this.chainSelect.value = "";
     try {
       const { stages, seed, locked, hidden } = Object.hasOwn(examples, name)
         ? { stages: examples[name] }
@@ -108,44 +110,48 @@ export class Editor {
       this.locked = locked;
       this.replace(stages.map((stage) => ({ stage })));
       const secrets = hidden?.map((path) => path.split(".").pop()).join(", ");
-      this.say(
-        secrets ? `Loaded ${name} without its secrets. Enter them again: ${secrets}.` : `Loaded ${name}.`,
-        !!secrets,
-      );
+      if (secrets) this.showStatus(`Loaded ${name} without its secrets. Enter them again: ${secrets}.`, true);
+      else this.showStatus(`Loaded ${name}.`);
     } catch (error) {
-      this.say(messageOf(error), true);
+      this.showStatus(messageOf(error), true);
     }
   }
 
   /** @param {File[]} files */
   async upload(files) {
     for (const file of files) {
-      this.say(`Checking and compiling ${file.name}…`);
+      this.showStatus(`Checking and compiling ${file.name}…`);
       try {
         const kind = await this.catalogue.upload(file);
         const uses = this.entries.filter(({ stage }) => keyOf(stage) === keyOf(kind.stage));
-        for (const { stage } of uses) Object.assign(stage, kind.stage, { sha256: undefined }); // a pin would keep the old build
+        // A pin would keep the old build.
+        for (const { stage } of uses) Object.assign(stage, kind.stage, { sha256: undefined });
         if (uses.length > 0) this.redraw();
         else this.add(kind);
-        this.say(`${file.name} is now the stage ${kind.name}.`);
+        this.showStatus(`${file.name} is now the stage ${kind.name}.`);
       } catch (error) {
-        return this.say(`${file.name}: ${messageOf(error)}`, true);
+        return this.showStatus(`${file.name}: ${messageOf(error)}`, true);
       }
     }
   }
 
   /**
-   * A chain must end with its one selecting stage, so a new one switches the old off, and any other goes before.
+   * Adds a stage. A chain must end with its one selecting stage, so a new selecting stage switches the old one
+   * off, and any other stage goes before it.
    * @param {Kind} kind
    */
   add(kind) {
     const entry = this.catalogue.newEntry(kind);
     const selectors = this.entries.filter(({ stage }) => this.catalogue.kindOf(stage).selects);
     if (kind.selects) for (const old of selectors) old.off = true;
-    const place = kind.selects || selectors.length === 0 ? this.entries.length : this.entries.indexOf(selectors[0]);
-    const at = kind.masks ? 0 : place; // after a cut it may have nothing to allow
-    this.entries.splice(at, 0, entry);
-    this.redraw(at, "input");
+    let place = this.entries.length;
+    if (kind.masks) {
+      place = 0; // after a cut, a mask may have no token left to allow
+    } else if (!kind.selects && selectors.length > 0) {
+      place = this.entries.indexOf(selectors[0]);
+    }
+    this.entries.splice(place, 0, entry);
+    this.redraw(place, "input");
   }
 
   /**
@@ -155,21 +161,22 @@ export class Editor {
    */
   move(entry, place, focus) {
     if (place < 0 || place >= this.entries.length) return;
-    this.entries.splice(place, 0, ...this.entries.splice(this.entries.indexOf(entry), 1));
+    this.entries.splice(this.entries.indexOf(entry), 1);
+    this.entries.splice(place, 0, entry);
     this.redraw(place, focus);
-    this.say(`${this.catalogue.kindOf(entry.stage).name} is now stage ${place + 1} of ${this.entries.length}.`);
+    this.showStatus(`${this.catalogue.kindOf(entry.stage).name} is now stage ${place + 1} of ${this.entries.length}.`);
   }
 
   /**
-   * @param {number} place of the stage that gets the focus
-   * @param {string} [selector] of the control in it
+   * @param {number} place the index of the stage that gets the focus
+   * @param {string} [selector] the CSS selector of the control to focus in that stage
    */
   redraw(place = 0, selector = undefined) {
     this.list.replaceChildren(...this.entries.map((entry, i) => this.card(entry, i)));
     if (this.entries.length === 0) this.list.append(el("li", { className: "empty" }, "No stages. Add one below."));
-    const control = selector && (this.list.children[place]?.querySelector(selector) ?? this.adder);
+    const control = selector && (this.list.children[place]?.querySelector(selector) ?? this.stageSelect);
     if (control instanceof HTMLElement) control.focus();
-    this.say("");
+    this.showStatus("");
     this.changed();
   }
 
@@ -178,16 +185,16 @@ export class Editor {
    * @param {number} place
    */
   card(entry, place) {
-    const { name, about, schema } = this.catalogue.kindOf(entry.stage);
+    const { name, description, schema } = this.catalogue.kindOf(entry.stage);
     const on = el("input", { type: "checkbox", checked: !entry.off, ariaLabel: `Use ${name}` });
     on.onchange = () => {
       entry.off = !on.checked;
       this.changed();
     };
-    const mover = (/** @type {string} */ sign, /** @type {string} */ way, /** @type {number} */ to) =>
-      button(sign, () => this.move(entry, to, `.${way}`), {
-        className: `icon ${way}`,
-        ariaLabel: `Move ${name} ${way}`,
+    const moveButton = (/** @type {string} */ arrow, /** @type {string} */ direction, /** @type {number} */ to) =>
+      button(arrow, () => this.move(entry, to, `.${direction}`), {
+        className: `icon ${direction}`,
+        ariaLabel: `Move ${name} ${direction}`,
         ariaDisabled: String(to < 0 || to >= this.entries.length),
       });
     const remove = () => {
@@ -198,10 +205,10 @@ export class Editor {
       "div",
       { className: "head", draggable: true },
       on,
-      el("h3", { title: about }, name),
+      el("h3", { title: description }, name),
       entry.stage.wasm !== undefined && el("span", { className: "badge" }, "wasm"),
-      mover("↑", "up", place - 1),
-      mover("↓", "down", place + 1),
+      moveButton("↑", "up", place - 1),
+      moveButton("↓", "down", place + 1),
       button("×", remove, { className: "icon remove", ariaLabel: `Remove ${name}` }),
     );
     head.ondragstart = (event) => {
@@ -212,15 +219,16 @@ export class Editor {
       this.dragged = undefined;
     };
     entry.stage.params ??= {};
-    const body = schema ? controls(name, schema, entry.stage.params, this.changed) : [this.undeclared(entry.stage)];
-    const card = el("li", {}, head, about !== "" && el("p", { className: "hint about" }, about), ...body);
+    const body = schema ? controls(name, schema, entry.stage.params, this.changed) : [this.jsonControl(entry.stage)];
+    const hint = description !== "" && el("p", { className: "hint about" }, description);
+    const card = el("li", {}, head, hint, ...body);
     card.ondragover = (event) => this.dragged && event.preventDefault();
     card.ondrop = () => this.dragged && this.move(this.dragged, place);
     return card;
   }
 
-  /** @param {Stage} stage one that declares no parameters, and so takes any */
-  undeclared(stage) {
+  /** @param {Stage} stage a stage that declares no parameters, and so takes any, as JSON */
+  jsonControl(stage) {
     const inputs = jsonInput(stage.params, (value) => {
       stage.params = /** @type {Record<string, unknown>} */ (value);
       this.changed();

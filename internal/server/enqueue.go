@@ -1,0 +1,30 @@
+package server
+
+import (
+	"time"
+
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/engine/schedule"
+	"github.com/wasmsample/wasmsample/internal/server/problem"
+	"github.com/wasmsample/wasmsample/internal/server/tenancy"
+)
+
+// enqueue queues a sequence for each prompt. A tenant may run as many at once as its quota allows, and
+// may fill a quarter of the queue.
+func (s *Server) enqueue(c *tenancy.Caller, prompts ...[]host.Token) ([]*schedule.Sequence, error) {
+	owner := schedule.Owner{ID: c.Tenant.ID, Running: s.Schedule.Slots, Waiting: s.Schedule.Queue}
+	if !c.IsLocal() {
+		if quota := c.Tenant.Quotas.Concurrency; quota != 0 && quota < int64(owner.Running) {
+			owner.Running = int(quota)
+		}
+		owner.Waiting = (owner.Waiting + 3) / 4
+	}
+	if most := owner.Running + owner.Waiting; len(prompts) > most {
+		return nil, problem.Field("n", "asks for more than the %d sequences that can be under way", most)
+	}
+	sequences, err := s.scheduler.Enqueue(owner, prompts...)
+	if err != nil {
+		return nil, problem.Busy("queue_full", time.Second, "too many requests are waiting")
+	}
+	return sequences, nil
+}

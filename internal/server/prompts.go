@@ -1,0 +1,79 @@
+package server
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+
+	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/server/openai"
+	"github.com/wasmsample/wasmsample/internal/server/problem"
+	"github.com/wasmsample/wasmsample/llama"
+)
+
+// bytesPerToken is more than any real text averages. A text that is far too long is refused by its size,
+// before the work of tokenizing it.
+const bytesPerToken = 32
+
+func tooLong(field string, limit int) error {
+	p := problem.Field(field, "is longer than the limit of %d tokens", limit)
+	p.Code = "context_length_exceeded"
+	return p
+}
+
+// tokenize returns the tokens of each input, which may have at most limit. field names the inputs in errors.
+func (s *Server) tokenize(field string, inputs []openai.Input, limit int) (lists [][]host.Token, err error) {
+	for _, input := range inputs {
+		if len(input.Text) > limit*bytesPerToken {
+			return nil, tooLong(field, limit)
+		}
+		tokens := input.Tokens
+		if tokens == nil {
+			tokens, err = s.Model.RawPrompt(input.Text)
+			if err != nil {
+				return nil, problem.Field(field, "cannot be used: %v", err)
+			}
+		}
+		if err := s.checkTokens(field, tokens, limit); err != nil {
+			return nil, err
+		}
+		lists = append(lists, tokens)
+	}
+	return lists, nil
+}
+
+func (s *Server) checkTokens(field string, tokens []host.Token, limit int) error {
+	if len(tokens) > limit {
+		return tooLong(field, limit)
+	}
+	if len(tokens) == 0 || slices.Min(tokens) < 0 || int(slices.Max(tokens)) >= s.Model.Size() {
+		return problem.Field(field, "must have a token, and only those from 0 to %d", s.Model.Size()-1)
+	}
+	return nil
+}
+
+// prompts returns the tokens of a request's prompts, or of its messages in the chat template.
+func (s *Server) prompts(r *openai.Request) ([][]host.Token, error) {
+	limit := s.Schedule.ContextSize
+	if r.Messages == nil {
+		return s.tokenize("prompt", r.Prompts, limit)
+	}
+	size := 0
+	for _, m := range r.Messages {
+		size += len(m.Content) + len(m.Name)
+	}
+	if size > limit*bytesPerToken {
+		return nil, tooLong("messages", limit)
+	}
+	tokens, err := s.Model.Chat(r.Messages)
+	if errors.Is(err, llama.ErrNoChatTemplate) {
+		return nil, problem.New(http.StatusBadRequest, "no_chat_template", "%v; use /v1/completions", err)
+	}
+	if err != nil {
+		return nil, problem.Field("messages", "cannot be used: %v", err)
+	}
+	if err := s.checkTokens("messages", tokens, limit); err != nil {
+		return nil, err
+	}
+	return [][]host.Token{tokens}, nil
+}
