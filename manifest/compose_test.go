@@ -266,7 +266,7 @@ func TestASpecMadeInCodeIsCheckedAndCopied(t *testing.T) {
 	defer recipe.Close()
 	given["k"] = 3
 	assert.Equal(t, "top_k k=2, dist", outline(recipe))
-	assert.EqualValues(t, host.RandomSeed, recipe.Seed())
+	assert.Equal(t, host.RandomSeed, recipe.Seed())
 }
 
 func TestARecipesSpecIsAManifestThatDoesTheSame(t *testing.T) {

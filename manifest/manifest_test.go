@@ -290,12 +290,12 @@ func FuzzParse(f *testing.F) {
 
 func TestReuseSharesMachineCodeWithOpenRecipes(t *testing.T) {
 	compiles := 0
-	countCompile := func(context.Context, []byte, wasm.Options) error {
+	options := manifest.Options{Precompile: func(context.Context, []byte, wasm.Options) error {
 		compiles++
 		return nil
-	}
+	}}
 	build := func(stage string, reuse ...*manifest.Recipe) *manifest.Recipe {
-		options := manifest.Options{Reuse: reuse, Precompile: countCompile}
+		options.Reuse = reuse
 		return parse(t, "stages: ["+stage+", {native: greedy}]", options)
 	}
 	first := build("{wasm: min_p}")

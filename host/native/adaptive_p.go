@@ -16,7 +16,7 @@ func init() {
 		Traits: host.Traits{Selects: true},
 		Order:  300,
 		Settings: []Setting{
-			{Field: "adaptive_target", Param: "target", Off: offAtOrBelow(0)},
+			{Field: "adaptive_target", Param: "target", Off: offUnlessPositive()},
 			{Field: "adaptive_decay", Param: "decay"},
 		},
 	})

@@ -56,9 +56,9 @@ type Off struct {
 	OrLess bool
 }
 
-func offAt(value float64) *Off        { return &Off{Value: value} }
-func offAtOrBelow(value float64) *Off { return &Off{Value: value, OrLess: true} }
-func offIfFalse() *Off                { return &Off{Value: false} }
+func offAt(value float64) *Off { return &Off{Value: value} }
+func offUnlessPositive() *Off  { return &Off{Value: 0.0, OrLess: true} }
+func offIfFalse() *Off         { return &Off{Value: false} }
 
 // IsOn reports whether a value of the setting asks for its stage.
 func (s Setting) IsOn(value any) bool {

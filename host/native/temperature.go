@@ -14,7 +14,7 @@ func init() {
 		Order: 200,
 		Settings: []Setting{
 			{Field: "temperature", Param: "t", Flag: "temp", Off: offAt(1)},
-			{Field: "dynatemp_range", Param: "range", Off: offAtOrBelow(0)},
+			{Field: "dynatemp_range", Param: "range", Off: offUnlessPositive()},
 			{Field: "dynatemp_exponent", Param: "exponent", Flag: "dynatemp-exp"},
 		},
 	})

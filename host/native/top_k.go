@@ -8,7 +8,7 @@ func init() {
 		Summary:  "Sorts the candidates, and keeps the k best.",
 		Traits:   host.Traits{Cuts: true},
 		Order:    110,
-		Settings: []Setting{{Field: "top_k", Param: "k", Off: offAtOrBelow(0)}},
+		Settings: []Setting{{Field: "top_k", Param: "k", Off: offUnlessPositive()}},
 	})
 }
 

@@ -9,7 +9,7 @@ func init() {
 		Summary:  "Bans the candidates that are more than n standard deviations of the logits below the best.",
 		Traits:   host.Traits{Cuts: true},
 		Order:    100,
-		Settings: []Setting{{Field: "top_n_sigma", Param: "n", Flag: "top-nsigma", Off: offAtOrBelow(0)}},
+		Settings: []Setting{{Field: "top_n_sigma", Param: "n", Flag: "top-nsigma", Off: offUnlessPositive()}},
 	})
 }
 

@@ -7,7 +7,7 @@ func init() {
 		Name:     "keep_one",
 		Summary:  "Keeps one token.",
 		Traits:   host.Traits{Cuts: true},
-		Settings: []Setting{{Field: "only_token", Param: "token", Off: offAtOrBelow(-1)}},
+		Settings: []Setting{{Field: "only_token", Param: "token", Off: &Off{Value: -1.0, OrLess: true}}},
 	})
 }
 

@@ -70,7 +70,7 @@ func TestTenantsShareNoRecipe(t *testing.T) {
 	inline := InlineChain([]byte("stages: [{wasm: 'upload:mine'}, {native: greedy}]"))
 	acme.mustSample(inline)
 	_, err := other.sample(inline)
-	assert.Contains(t, requireProblem(t, err, 400, "invalid_manifest").Message, `no plugin "mine"`)
+	assert.Contains(t, problemIn(t, err, 400, "invalid_manifest").Message, `no plugin "mine"`)
 }
 
 func TestARequestKeepsARecipeThatIsEvicted(t *testing.T) {

@@ -49,7 +49,7 @@ func newFixture(t *testing.T) *fixture {
 		Logger:     slog.New(slog.DiscardHandler),
 	})
 	t.Cleanup(func() {
-		f.Service.Close()
+		f.Close()
 		database.Close()
 	})
 	return f
@@ -152,7 +152,13 @@ func favouring(t *testing.T, amount string, isSecret bool) []byte {
 	}.Code(t)
 }
 
-func requireProblem(t *testing.T, err error, status int, code string) *problem.Problem {
+func requireProblem(t *testing.T, err error, status int, code string) {
+	t.Helper()
+	_ = problemIn(t, err, status, code)
+}
+
+// problemIn requires that an error is a problem with a status and a code, and returns that problem.
+func problemIn(t *testing.T, err error, status int, code string) *problem.Problem {
 	t.Helper()
 	var p *problem.Problem
 	require.ErrorAs(t, err, &p)

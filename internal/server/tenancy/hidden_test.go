@@ -12,10 +12,10 @@ import (
 	"github.com/wasmsample/wasmsample/manifest"
 )
 
-// edited returns the manifest of a revision as it is shown, after an edit.
-func (t tenant) edited(chain string, number int64, edit func(*manifest.Spec)) string {
+// edited returns the manifest of a chain's first revision as it is shown, after an edit.
+func (t tenant) edited(chain string, edit func(*manifest.Spec)) string {
 	t.Helper()
-	revision, err := t.ShowRevision(t.Context(), t.caller(), chain, number)
+	revision, err := t.ShowRevision(t.Context(), t.caller(), chain, 1)
 	require.NoError(t, err)
 	spec, err := manifest.ParseSpec("shown", revision.Shown)
 	require.NoError(t, err)
@@ -52,7 +52,7 @@ func TestHiddenValuesSurviveAnEdit(t *testing.T) {
 		}, 1},
 		"or is no longer listed": {func(spec *manifest.Spec) { spec.Hidden = nil }, 3},
 	} {
-		revision, err := acme.post("copy", acme.edited("story", 1, test.edit))
+		revision, err := acme.post("copy", acme.edited("story", test.edit))
 		require.NoError(t, err, name)
 		assert.NotContains(t, string(revision.Shown), `"token"`, name)
 		assert.Equal(t, test.want, acme.mustSample(acme.stored("copy")), name)
@@ -71,20 +71,20 @@ func TestHiddenValuesThatCannotBeKeptAreNamed(t *testing.T) {
 	refuse := func(poster tenant, text, reason string) {
 		t.Helper()
 		_, err := poster.post("copy", text)
-		p := requireProblem(t, err, 400, "hidden_values_missing")
+		p := problemIn(t, err, 400, "hidden_values_missing")
 		assert.Contains(t, p.Message, "stages.0.params.token")
 		assert.Contains(t, p.Message, reason)
 	}
-	unchanged := acme.edited("story", 1, func(*manifest.Spec) {})
+	unchanged := acme.edited("story", func(*manifest.Spec) {})
 	refuse(other, unchanged, `no revision "story@1"`)
-	refuse(acme, acme.edited("story", 1, useLatest("reader")), "module is not the one in story@1")
-	refuse(acme, acme.edited("story", 1, func(spec *manifest.Spec) { spec.HiddenIn = "" }), "hidden_in must name")
-	refuse(acme, acme.edited("twice", 1, func(spec *manifest.Spec) { spec.Stages = spec.Stages[1:] }), "from another")
+	refuse(acme, acme.edited("story", useLatest("reader")), "module is not the one in story@1")
+	refuse(acme, acme.edited("story", func(spec *manifest.Spec) { spec.HiddenIn = "" }), "hidden_in must name")
+	refuse(acme, acme.edited("twice", func(spec *manifest.Spec) { spec.Stages = spec.Stages[1:] }), "from another")
 	acme.upload("mine", favouring(t, "7", true))
-	refuse(acme, acme.edited("story", 1, useLatest("mine")), "module is not the one")
+	refuse(acme, acme.edited("story", useLatest("mine")), "module is not the one")
 
 	for _, path := range []string{"", "stages.9.params.token", "stages.-1.params.token", "stages.1.params.token"} {
-		_, err := acme.post("copy", acme.edited("story", 1, func(spec *manifest.Spec) { spec.Hidden = []string{path} }))
+		_, err := acme.post("copy", acme.edited("story", func(spec *manifest.Spec) { spec.Hidden = []string{path} }))
 		requireProblem(t, err, 400, "hidden_values_missing")
 	}
 }

@@ -28,7 +28,7 @@ func TestCPUTimeIsPaidForByWaiting(t *testing.T) {
 		assert.InDelta(t, 0.9, time.Since(start).Seconds(), 0.001)
 
 		share.charge(time.Second)
-		refusal := requireProblem(t, share.refuseIfUsedUp("sampling"), 429, "cpu_quota")
+		refusal := problemIn(t, share.refuseIfUsedUp("sampling"), 429, "cpu_quota")
 		assert.Equal(t, 10*time.Second, refusal.RetryAfter)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
