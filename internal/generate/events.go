@@ -70,7 +70,8 @@ type Finished struct {
 	Reason FinishReason
 	// Tokens counts those that settled, including one that ends generation or completes a stop string.
 	Tokens int
-	// TakenBack counts those that were sampled and then dropped. They are not among Tokens.
+	// TakenBack counts those that were sampled and then dropped, by a stage or because a stop string came
+	// before them. They are not among Tokens.
 	TakenBack int
 	// Elapsed is the time since the prompt and the forced tokens were decoded.
 	Elapsed time.Duration

@@ -246,7 +246,8 @@ func (g *generator) finish(err error) {
 	} else if g.finished.Reason != StopString {
 		g.emitText(g.output.releaseRest())
 	}
-	g.finished.TakenBack = g.tape.TakenBack()
+	afterStop := len(g.tape.Tokens()) - g.finished.Tokens
+	g.finished.TakenBack = g.tape.TakenBack() + afterStop
 	if !g.start.IsZero() {
 		g.finished.Elapsed = time.Since(g.start)
 	}

@@ -50,14 +50,16 @@ func TestStopStrings(t *testing.T) {
 	}
 }
 
-func TestTokensAfterAStopStringNeitherSettleNorCount(t *testing.T) {
-	for _, maxTokens := range []int{-1, 3} { // with 3, the stop string settles only because generation ends
+func TestTokensAfterAStopStringCountOnlyAsTakenBack(t *testing.T) {
+	// With a limit of 3, the stop string settles only because generation ends.
+	for maxTokens, dropped := range map[int]int{-1: 2, 3: 1} {
 		job, _ := newJob(t, letters, "a", "b", "c", "d")
 		job.Stops = []string{"b"}
 		job.MaxTokens = maxTokens
 		putFirst(t, job, newPhraseBan("d", "d", "d"))
-		events := run(t, job).events
-		assert.Equal(t, []string{"settled 1 b", "finished 2 (stop string)"}, events[len(events)-2:])
+		o := run(t, job)
+		assert.Equal(t, []string{"settled 1 b", "finished 2 (stop string)"}, o.events[len(o.events)-2:])
+		assert.Equal(t, dropped, o.finished.TakenBack)
 	}
 }
 
