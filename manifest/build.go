@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/host/native"
 	"github.com/wasmsample/wasmsample/host/wasm"
 	"github.com/wasmsample/wasmsample/internal/params"
 	"github.com/wasmsample/wasmsample/internal/suggest"
@@ -33,24 +34,22 @@ type builder struct {
 type prepared struct {
 	Resolved
 	factory host.Factory
-	// identity is equal for two stages only if they behave the same.
-	identity [sha256.Size]byte
 	// maySelect is set for a plugin that does not say whether it selects.
 	maySelect bool
 	// module is nil for a native stage.
 	module *moduleKey
-	// isCustom is set for one of [Options.Stages]. Its random stream can be chosen only through its seed.
-	isCustom bool
+	// custom is set for one of [Options.Stages]. Its random stream can be chosen only through its seed.
+	custom *Stage
 }
 
-// setParams stores a copy of the stage's parameters, and computes its identity from them.
+// setParams stores a copy of the stage's parameters, and computes its ID from them.
 func (p *prepared) setParams(given host.Params) error {
 	values, err := params.Copy(given)
 	if err != nil {
 		return err
 	}
 	p.Params = values
-	p.identity = sha256.Sum256(fmt.Appendf(nil, "%q %v %t %s",
+	p.ID = sha256.Sum256(fmt.Appendf(nil, "%q %v %t %s",
 		p.reference(), p.module, p.OnFault == OnFaultSkip, params.JSON(values)))
 	return nil
 }
@@ -59,7 +58,7 @@ func (p *prepared) setParams(given host.Params) error {
 // stages of its kind.
 func (p prepared) newStage(ctx context.Context, seed int64, occurrence int) (host.Stage, error) {
 	stream := host.Stream{Seed: seed, Name: p.Kind, Occurrence: occurrence}
-	if p.isCustom {
+	if p.custom != nil {
 		return p.factory(ctx, stream.OwnSeed())
 	}
 	stage, err := p.factory(ctx, seed)
@@ -76,7 +75,7 @@ func (b *builder) build(ctx context.Context, spec *Spec) (*Recipe, error) {
 	if err := spec.check(b.options.MaxStages); err != nil {
 		return nil, err
 	}
-	b.recipe = newRecipe(spec.Path, b.options)
+	b.recipe = newRecipe(spec.Path, b.options.env())
 	b.recipe.locked = spec.Locked
 	if spec.Seed != nil {
 		b.recipe.seed = *spec.Seed
@@ -100,11 +99,12 @@ func (b *builder) prepareAll(ctx context.Context, stages []prepared) error {
 	// A missing vocabulary is reported last, so that a manifest can be checked without a model.
 	var missingVocab error
 	for _, stage := range stages {
-		var err error
-		spec := stage.StageSpec
-		if stage.factory == nil {
-			stage, err = b.prepare(ctx, spec, stage.module)
+		if stage.factory != nil {
+			b.recipe.stages = append(b.recipe.stages, stage)
+			continue
 		}
+		spec := stage.StageSpec
+		stage, err := b.prepare(ctx, stage)
 		switch {
 		case errors.Is(err, host.ErrNoVocab):
 			missingVocab = cmp.Or[error](missingVocab, stageError(b.recipe.path, spec, err))
@@ -119,21 +119,27 @@ func (b *builder) prepareAll(ctx context.Context, stages []prepared) error {
 	if err := b.recipe.checkSelection(); err != nil {
 		return err
 	}
+	for i := range b.recipe.stages {
+		b.recipe.stages[i].forgetSource()
+	}
 	if missingVocab != nil && b.recipe.noSelection != nil {
 		return fmt.Errorf("%w; also, %w", missingVocab, b.recipe.noSelection)
 	}
 	return missingVocab
 }
 
-// prepare validates one stage and makes its factory. module is nil, except for a plugin that is already
-// compiled and only has new parameters. With [host.ErrNoVocab] it still returns the stage, less its factory.
-func (b *builder) prepare(ctx context.Context, spec StageSpec, module *moduleKey) (prepared, error) {
+// prepare makes the factory of a new stage, or of one whose parameters have changed. With [host.ErrNoVocab]
+// it still returns the stage, less its factory.
+func (b *builder) prepare(ctx context.Context, stage prepared) (prepared, error) {
+	spec := stage.StageSpec
 	spec.Limits = maps.Clone(spec.Limits)
-	spec.Locked.Params = slices.Clone(spec.Locked.Params)
+	spec.Locked.Params = slices.Clone(slices.Compact(slices.Sorted(slices.Values(spec.Locked.Params))))
 	custom, isCustom := b.options.Stages[spec.Native]
 	switch {
-	case module != nil:
-		return b.prepareModule(ctx, spec, *module, nil)
+	case stage.module != nil:
+		return b.prepareModule(ctx, spec, *stage.module, nil)
+	case stage.custom != nil:
+		return b.prepareCustom(ctx, spec, *stage.custom)
 	case spec.Wasm != "":
 		return b.preparePlugin(ctx, spec)
 	case isCustom:
@@ -141,21 +147,36 @@ func (b *builder) prepare(ctx context.Context, spec StageSpec, module *moduleKey
 	case spec.Native == grammarStage:
 		return b.prepareGrammar(ctx, spec)
 	}
-	return b.prepareBuiltIn(spec)
+	return b.prepareBuiltIn(ctx, spec)
+}
+
+func (b *builder) runPreparer(ctx context.Context, stage Resolved, prepare Preparer) (host.Factory, error) {
+	if b.options.Prepare == nil {
+		return prepare()
+	}
+	return b.options.Prepare(ctx, stage, prepare)
 }
 
 // errUnknownLock marks an error in a stage's `locked` key, and is the start of its message.
 var errUnknownLock = errors.New("locked")
 
 func (p prepared) checkLocks() error {
-	if len(p.Locked.Params) == 0 || p.Schema == nil {
+	if len(p.Locked.Params) == 0 {
 		return nil
 	}
 	known := p.paramNames()
 	for _, name := range p.Locked.Params {
-		if !slices.Contains(known, name) {
-			return fmt.Errorf("%w: %s", errUnknownLock, suggest.Unknown("parameter", name, known))
+		if slices.Contains(known, name) {
+			continue
 		}
+		twin, _ := native.Describe(p.Kind) // the zero value if there is no such stage
+		for _, setting := range twin.Settings {
+			if setting.Field == name {
+				return fmt.Errorf("%w: %s is a request field; lock its parameter, %q",
+					errUnknownLock, name, setting.Param)
+			}
+		}
+		return fmt.Errorf("%w: %s", errUnknownLock, suggest.Unknown("parameter", name, known))
 	}
 	return nil
 }
@@ -167,16 +188,18 @@ func (p prepared) paramNames() []string {
 	return slices.Sorted(maps.Keys(schema.Properties))
 }
 
-func newRecipe(path string, options Options) *Recipe {
-	r := &Recipe{path: path, seed: host.RandomSeed, options: options, modules: map[moduleKey]wasm.Plugin{}}
-	r.options.Reuse = nil // otherwise each recipe would keep all earlier ones in memory
-	r.env = host.Env{
-		Vocab:       options.Vocab,
-		VocabSize:   options.VocabSize,
-		ContextSize: options.ContextSize,
-		Logger:      options.Logger,
-		CanRewind:   options.CanRewind,
-	}
+func newRecipe(path string, env host.Env) *Recipe {
+	r := &Recipe{path: path, seed: host.RandomSeed, env: env, modules: map[moduleKey]wasm.Plugin{}}
 	r.users.Store(1)
 	return r
+}
+
+func (o Options) env() host.Env {
+	return host.Env{
+		Vocab:       o.Vocab,
+		VocabSize:   o.VocabSize,
+		ContextSize: o.ContextSize,
+		Logger:      o.Logger,
+		CanRewind:   o.CanRewind,
+	}
 }

@@ -14,16 +14,13 @@ import (
 
 // Changes are what a request or a command line asks of a chain.
 type Changes struct {
-	// Required stages are added first, each unless the chain has a stage of its kind.
+	// Required stages are added first, each unless the chain has the same native stage or plugin.
 	Required []StageSpec
 	// Overrides set parameters.
 	Overrides []Override
 	// Added stages are always added, as a grammar or a bias is.
 	Added []StageSpec
 }
-
-// IsZero reports whether there are no changes.
-func (c Changes) IsZero() bool { return len(c.Required)+len(c.Overrides)+len(c.Added) == 0 }
 
 // Check validates the native stages that the changes would add to an empty chain, as far as that is
 // possible without a vocabulary.
@@ -45,21 +42,24 @@ func (c Changes) Check() error {
 //
 // If there is no such stage, the native one is added, unless the value would leave it off. A stage
 // that bans tokens is always added and never changed, so that no override lifts a ban. No override
-// switches the stage that selects the token on or off.
+// switches the stage that selects the token on or off. If the changes set every switch of a stage to off,
+// the values that they give its other settings are ignored.
 type Override struct {
 	Stage, Param string
 	Value        any
 	// Field names the request field or flag that asks for it, in errors and in [Recipe.Ignored].
 	Field string
+	// NeverAdds makes the override do nothing if the chain has no stage for it.
+	NeverAdds bool
 }
 
 // Compose returns a new recipe with the changes applied, and leaves r as it is. Close each of the two
 // separately. They share every stage that has not changed, and none of r's plugins is compiled again.
-// The new recipe also shares stages with the recipes in reuse, as with [Options.Reuse].
+// The options serve the stages that are added or changed, but the model and the logger stay those of r.
 //
 // An added stage that masks or biases tokens goes before the chain's own stages, but after guidance. Any
 // other goes just before the stage that selects, so that a grammar or a watermark sees all its candidates.
-func (r *Recipe) Compose(ctx context.Context, changes Changes, reuse ...*Recipe) (*Recipe, error) {
+func (r *Recipe) Compose(ctx context.Context, changes Changes, options Options) (*Recipe, error) {
 	c := composition{stages: slices.Clone(r.stages), locked: r.locked}
 	if err := c.apply(changes); err != nil {
 		return nil, err
@@ -67,8 +67,8 @@ func (r *Recipe) Compose(ctx context.Context, changes Changes, reuse ...*Recipe)
 	if !r.retain() {
 		return nil, errors.New("the recipe is closed")
 	}
-	b := builder{options: r.options, recipe: newRecipe(r.path, r.options)}
-	b.options.Reuse = append([]*Recipe{r}, reuse...)
+	b := builder{options: options, recipe: newRecipe(r.path, r.env)}
+	b.options.Reuse = append([]*Recipe{r}, options.Reuse...)
 	b.recipe.base = r
 	b.recipe.seed = r.seed
 	b.recipe.locked = r.locked
@@ -90,7 +90,8 @@ type composition struct {
 
 func (c *composition) apply(changes Changes) error {
 	for _, stage := range changes.Required {
-		if hasKind(c.stages, stage.reference()) {
+		isSame := func(p prepared) bool { return p.Native == stage.Native && p.Wasm == stage.Wasm }
+		if slices.ContainsFunc(c.stages, isSame) {
 			continue
 		}
 		if err := c.add(stage); err != nil {
@@ -99,13 +100,13 @@ func (c *composition) apply(changes Changes) error {
 	}
 	// A ban always gets a new stage, even if the other overrides of its kind change an existing one.
 	var bans, unapplied []Override
-	for _, override := range changes.Overrides {
+	for _, override := range withoutIdleTuning(changes.Overrides) {
 		if isBan(override) {
 			bans = append(bans, override)
 			continue
 		}
 		isHandled := c.override(override)
-		if !isHandled {
+		if !isHandled && !override.NeverAdds {
 			unapplied = append(unapplied, override)
 		}
 	}
@@ -115,6 +116,27 @@ func (c *composition) apply(changes Changes) error {
 		}
 	}
 	return nil
+}
+
+// withoutIdleTuning drops the overrides that only tune a stage which the others switch off. A client that sends
+// every field puts placeholders there, which may not even be valid.
+func withoutIdleTuning(overrides []Override) []Override {
+	isSetToOff := func(stage string, setting native.Setting) bool {
+		return slices.ContainsFunc(overrides, func(o Override) bool {
+			return o.Stage == stage && o.Param == setting.Param && !setting.IsOn(o.Value)
+		})
+	}
+	return slices.DeleteFunc(slices.Clone(overrides), func(o Override) bool {
+		stage, setting, isSetting := describe(o)
+		if !isSetting || setting.Off != nil {
+			return false
+		}
+		switches := slices.DeleteFunc(slices.Clone(stage.Settings), func(s native.Setting) bool {
+			return s.Off == nil || s.Bans
+		})
+		mayBeOn := func(s native.Setting) bool { return !isSetToOff(o.Stage, s) }
+		return len(switches) > 0 && !slices.ContainsFunc(switches, mayBeOn)
+	})
 }
 
 func hasKind(stages []prepared, kind string) bool {
@@ -163,7 +185,7 @@ func (c *composition) lastWith(kind, param string) *prepared {
 	for _, stages := range [][]prepared{c.stages, c.added} {
 		for i := len(stages) - 1; i >= 0; i-- {
 			stage := &stages[i]
-			isBuiltIn := stage.Native != "" && !stage.isCustom
+			isBuiltIn := stage.Native != "" && stage.custom == nil
 			if stage.Kind == kind && (isBuiltIn || slices.Contains(stage.paramNames(), param)) {
 				return stage
 			}
@@ -237,7 +259,8 @@ func (c *composition) add(spec StageSpec) error {
 	}
 	description, _ := native.Describe(spec.reference()) // a bundled twin has the same traits, and other plugins none
 	if description.Selects && selectorIndex(c.stages) < len(c.stages) {
-		err := fmt.Errorf("cannot add the stage %s to a chain that selects the token itself", spec.reference())
+		err := fmt.Errorf("cannot replace the stage that selects the chain's token; end the chain with %s instead",
+			spec.reference())
 		return &Error{Field: spec.Field, Err: err}
 	}
 	resolved := Resolved{StageSpec: spec, Kind: spec.reference(), Traits: description.Traits}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -13,7 +14,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmsample/wasmsample/host"
-	"github.com/wasmsample/wasmsample/host/wasm"
 	"github.com/wasmsample/wasmsample/internal/bundled"
 	"github.com/wasmsample/wasmsample/internal/testenv"
 	"github.com/wasmsample/wasmsample/manifest"
@@ -49,7 +49,7 @@ func setting(t *testing.T, overrides ...string) (changes manifest.Changes) {
 
 func compose(t *testing.T, base *manifest.Recipe, changes manifest.Changes) *manifest.Recipe {
 	t.Helper()
-	recipe, err := base.Compose(t.Context(), changes)
+	recipe, err := base.Compose(t.Context(), changes, manifest.Options{})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, recipe.Close()) })
 	return recipe
@@ -114,14 +114,24 @@ func TestCompose(t *testing.T) {
 			overrides: "min_tokens.n=2 penalties.ignore_eos=false",
 			want:      "min_tokens n=2, min_tokens n=9, penalties ignore_eos=true, dist",
 		},
-		"the selecting stage is tuned, but not switched off": {
+		"the selecting stage is tuned": {
 			stages:    "{native: mirostat}",
-			overrides: "mirostat.version=0 mirostat.tau=3",
-			want:      "mirostat tau=3",
+			overrides: "mirostat.version=1 mirostat.tau=3",
+			want:      "mirostat tau=3 version=1",
+		},
+		"a stage that is set to off is not tuned, and the selecting one stays": {
+			stages:    "{native: dry, params: {multiplier: 1}}, {native: mirostat}",
+			overrides: "dry.multiplier=0 dry.base=0 mirostat.version=0 mirostat.tau=0",
+			want:      "dry multiplier=0, mirostat",
+		},
+		"a stage that another switch may keep on is tuned": {
+			stages:    "{native: penalties, params: {presence: 1}}, {native: dist}",
+			overrides: "penalties.repeat=1 penalties.last_n=9",
+			want:      "penalties last_n=9 presence=1 repeat=1, dist",
 		},
 		"a locked parameter stays": {
 			stages:    "{native: xtc, params: {probability: 1}, locked: [probability]}, {native: dist}",
-			overrides: "xtc.probability=0 xtc.threshold=0.2",
+			overrides: "xtc.probability=0.5 xtc.threshold=0.2",
 			want:      "xtc probability=1 threshold=0.2, dist",
 		},
 		"a locked stage stays, and gets no second one": {
@@ -159,7 +169,7 @@ func TestAComposedRecipePicksAsItsManifestWould(t *testing.T) {
 	assert.Equal(t, picks(t, want, 3), picks(t, recipe, 3))
 
 	require.NoError(t, recipe.Close())
-	_, err := base.Compose(t.Context(), manifest.Changes{})
+	_, err := base.Compose(t.Context(), manifest.Changes{}, manifest.Options{})
 	assert.ErrorContains(t, err, "closed")
 }
 
@@ -168,55 +178,46 @@ func TestAPluginIsATwinOnlyForTheParametersThatItDeclares(t *testing.T) {
 	options := manifest.Options{Resolve: func(context.Context, string) ([]byte, error) { return code, nil }}
 	base := parse(t, "stages: [{wasm: ./p.wasm}, {native: dist}]", options)
 	assert.Equal(t, "./p.wasm k=2, dist", outline(compose(t, base, setting(t, "test.k=2"))))
-	_, err := base.Compose(t.Context(), setting(t, "test.other=2"))
+	_, err := base.Compose(t.Context(), setting(t, "test.other=2"), manifest.Options{})
 	assert.ErrorContains(t, err, `unknown stage "test"`)
 }
 
-// A countingVocab counts the pieces that are read, as preparing a stage that needs text does.
-type countingVocab struct {
-	testenv.Vocab
-	reads int
-}
-
-func (v *countingVocab) Piece(token host.Token) string {
-	v.reads++
-	return v.Vocab.Piece(token)
-}
-
-func TestChangingAParameterCompilesNothing(t *testing.T) {
+func TestChangingAParameterCompilesAndPreparesNothingElse(t *testing.T) {
 	code, err := bundled.Module("min_p")
 	require.NoError(t, err)
-	var fetches, compiles int
-	vocab := &countingVocab{Vocab: fiveTokens}
-	const text = "stages: [{native: dry, params: {multiplier: 1}}, {wasm: ./p.wasm}, {native: dist}]"
-	base := parse(t, text, manifest.Options{
-		Vocab:    vocab,
-		CacheDir: t.TempDir(),
+	var work []string
+	options := manifest.Options{
+		Vocab: fiveTokens,
 		Resolve: func(context.Context, string) ([]byte, error) {
-			fetches++
+			work = append(work, "fetch")
 			return code, nil
 		},
-		Precompile: func(context.Context, []byte, wasm.Options) error {
-			compiles++
-			return nil
+		Prepare: func(_ context.Context, stage manifest.Resolved, prepare manifest.Preparer) (host.Factory, error) {
+			work = append(work, stage.Kind)
+			return prepare()
 		},
-	})
-	changes := setting(t, "min_p.p=0.2", "temperature.t=2")
-	xtc := manifest.StageSpec{Native: "xtc", Params: host.Params{"probability": 1, "protect": []string{"a"}}}
-	changes.Added = []manifest.StageSpec{xtc}
-	first := compose(t, base, changes)
+	}
+	base := parse(t, "stages: [{native: grammar, params: {regex: a+}}, {wasm: ./p.wasm}, {native: dist}]", options)
+	assert.Equal(t, []string{"grammar", "fetch", "min_p", "dist"}, work)
 
-	vocab.reads = 0
-	changes.Overrides = setting(t, "min_p.p=0.3", "temperature.t=3").Overrides
-	second, err := base.Compose(t.Context(), changes, first)
+	work = nil
+	recipe, err := base.Compose(t.Context(), setting(t, "min_p.p=0.2", "temperature.t=2"), options)
 	require.NoError(t, err)
-	require.NoError(t, second.Close())
-	assert.Equal(t, 1, fetches)
-	assert.Equal(t, 1, compiles)
-	assert.Zero(t, vocab.reads)
+	require.NoError(t, recipe.Close())
+	assert.Equal(t, []string{"min_p", "temperature"}, work) // with no code fetched, none can be compiled
+}
 
-	compose(t, base, changes)
-	assert.Positive(t, vocab.reads, "with nothing to reuse, the added stage is prepared again")
+func TestARecipeDoesNotKeepItsManifestsText(t *testing.T) {
+	heapBytes := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	text := "stages:\n" + strings.Repeat("- {native: top_k, locked: ["+strings.Repeat("k,", 4000)+"]}\n", 30)
+	before := heapBytes()
+	parse(t, text, manifest.Options{})               // it stays open until the test ends
+	assert.Less(t, heapBytes()-before, int64(4<<20)) // its nodes take over 20 MB
 }
 
 func TestErrorsSayWhereTheMistakeIs(t *testing.T) {
@@ -226,7 +227,7 @@ func TestErrorsSayWhereTheMistakeIs(t *testing.T) {
 		"top_p.p=7":          {Field: "top_p.p", Path: "m.yaml", Stage: "top_p", Param: "p"},
 		"mirostat.version=2": {Field: "mirostat.version"},
 	} {
-		_, err := base.Compose(t.Context(), setting(t, override))
+		_, err := base.Compose(t.Context(), setting(t, override), manifest.Options{})
 		var got *manifest.Error
 		require.ErrorAs(t, err, &got)
 		want.Err = got.Err

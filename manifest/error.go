@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/params"
 )
 
@@ -23,6 +24,8 @@ type Error struct {
 
 func (e *Error) Error() string {
 	switch {
+	case e.Field != "" && errors.Is(e.Err, host.ErrNoVocab): // its value may well be valid
+		return fmt.Sprintf("%s: %s: %v", e.Field, quoteIfOdd(e.Stage), e.Err)
 	case e.Field != "" && e.Stage != "":
 		return fmt.Sprintf("%s is not valid for the stage %s: %v", e.Field, quoteIfOdd(e.Stage), e.Err)
 	case e.Field != "":

@@ -53,7 +53,7 @@ func ExampleRecipe_Compose() {
 	recipe, err := base.Compose(ctx, manifest.Changes{
 		Overrides: []manifest.Override{{Stage: "min_p", Param: "p", Value: 0.1, Field: "min_p"}},
 		Added:     []manifest.StageSpec{{Native: "logit_bias", Params: host.Params{"bias": map[int]float64{7: -5}}}},
-	})
+	}, manifest.Options{})
 	if err != nil {
 		panic(err)
 	}

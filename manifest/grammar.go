@@ -57,7 +57,7 @@ func (b *builder) prepareGrammar(ctx context.Context, spec StageSpec) (prepared,
 		delete(spec.Params, "file")
 		spec.Params[kind] = string(text)
 	}
-	stage, err := b.prepareBuiltIn(spec)
+	stage, err := b.prepareBuiltIn(ctx, spec)
 	bad, ok := errors.AsType[*grammar.Error](err)
 	switch {
 	case ok && file != "":

@@ -28,10 +28,12 @@ type Options struct {
 	CacheDir string
 	// CacheBytes is as in [wasm.Options].
 	CacheBytes int64
-	// Reuse lists open recipes to share work with: machine code where a plugin and its limits are the
-	// same, and a built-in stage where its parameters and the vocabulary are. Loading a Go plugin again
-	// takes a tenth of a second even from CacheDir.
+	// Reuse lists open recipes whose machine code is shared where a plugin and its limits are the same.
+	// Loading a Go plugin again takes a tenth of a second even from CacheDir.
 	Reuse []*Recipe
+	// Prepare, if set, is called to prepare each built-in stage and plugin, so that a host can meter that work.
+	// For a built-in stage, it may return the factory of an earlier one with the same ID and the same model.
+	Prepare func(ctx context.Context, stage Resolved, prepare Preparer) (host.Factory, error)
 	// Ceilings lower the limits that a manifest asks for, and the defaults. A field that is 0 sets no
 	// ceiling, so for manifests that you do not trust set every field, as [wasm.DefaultLimits] does.
 	Ceilings wasm.Limits
@@ -54,6 +56,9 @@ type Options struct {
 	// only for manifests that you trust, since such a plugin can hang the host.
 	Extism func(ctx context.Context, code []byte, options wasm.Options) (wasm.Plugin, error)
 }
+
+// A Preparer validates a stage's parameters, and does the work that all its sequences share.
+type Preparer func() (host.Factory, error)
 
 // A Stage is a stage that the caller defines in Go, and that a manifest can name.
 type Stage struct {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 
 	"github.com/wasmsample/wasmsample/host"
@@ -15,7 +14,7 @@ import (
 	"github.com/wasmsample/wasmsample/internal/suggest"
 )
 
-func (b *builder) prepareBuiltIn(spec StageSpec) (prepared, error) {
+func (b *builder) prepareBuiltIn(ctx context.Context, spec StageSpec) (prepared, error) {
 	description, err := native.Describe(spec.Native)
 	if err != nil {
 		return prepared{}, b.unknownNative(spec.Native)
@@ -30,10 +29,9 @@ func (b *builder) prepareBuiltIn(spec StageSpec) (prepared, error) {
 	if err := stage.setParams(spec.Params); err != nil {
 		return prepared{}, err
 	}
-	stage.factory = b.findFactory(stage)
-	if stage.factory == nil {
-		stage.factory, err = native.Prepare(spec.Native, stage.Params, b.recipe.env)
-	}
+	stage.factory, err = b.runPreparer(ctx, stage.Resolved, func() (host.Factory, error) {
+		return native.Prepare(spec.Native, stage.Params, b.recipe.env)
+	})
 	return stage, err
 }
 
@@ -43,29 +41,6 @@ func (b *builder) unknownNative(name string) error {
 	}
 	known := append(native.Names(), slices.Sorted(maps.Keys(b.options.Stages))...)
 	return unknownStageError{errors.New(suggest.Unknown("stage", name, known))}
-}
-
-// findFactory looks for the same built-in stage among the recipes to reuse, to avoid compiling a
-// grammar or scanning the vocabulary again. It returns nil if there is none.
-func (b *builder) findFactory(stage prepared) host.Factory {
-	for _, other := range b.options.Reuse {
-		if other == nil || !isSameModel(other.env, b.recipe.env) {
-			continue
-		}
-		for _, candidate := range other.stages {
-			if candidate.identity == stage.identity && !candidate.isCustom {
-				return candidate.factory
-			}
-		}
-	}
-	return nil
-}
-
-func isSameModel(a, b host.Env) bool {
-	if a.Vocab != nil && !reflect.ValueOf(a.Vocab).Comparable() {
-		return false
-	}
-	return a.Vocab == b.Vocab && a.VocabSize == b.VocabSize && a.ContextSize == b.ContextSize
 }
 
 // prepareCustom prepares one of [Options.Stages].
@@ -89,7 +64,7 @@ func (b *builder) prepareCustom(ctx context.Context, spec StageSpec, custom Stag
 	traits := host.Traits{Selects: custom.Selects, KeepsSelection: !custom.Selects}
 	stage := prepared{
 		Resolved: Resolved{StageSpec: spec, Kind: spec.Native, Traits: traits, Schema: custom.Params},
-		isCustom: true,
+		custom:   &custom,
 	}
 	if err := stage.setParams(spec.Params); err != nil {
 		return prepared{}, err

@@ -56,6 +56,13 @@ func (m *mapSource) keyLine(path ...string) int {
 	return yamldoc.Locate(m.node, path).Line
 }
 
+// forgetSource keeps only the stage's line. Its nodes take many times the memory of its text.
+func (s *StageSpec) forgetSource() {
+	if s.source != nil {
+		s.source = &mapSource{node: &yaml.Node{Line: s.line()}}
+	}
+}
+
 type parser struct{ *yamldoc.Source }
 
 func (p parser) parseSpec(text []byte) (*Spec, error) {
@@ -75,6 +82,9 @@ func (p parser) parseSpec(text []byte) (*Spec, error) {
 	spec.Seed, err = p.parseSeed(values["seed"])
 	if err != nil {
 		return nil, err
+	}
+	if node := values["locked"]; node != nil && node.Kind == yaml.SequenceNode {
+		return nil, p.ErrorAt(node, "locked must be true or false here; a list of parameters belongs in their stage")
 	}
 	spec.Locked, err = p.parseFlag(values["locked"], "locked")
 	if err != nil {

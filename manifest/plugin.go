@@ -69,12 +69,14 @@ func (b *builder) prepareModule(ctx context.Context, spec StageSpec, key moduleK
 	if stage.Selects && skips {
 		return prepared{}, errSkipsSelection
 	}
-	stage.factory, err = module.Prepare(ctx, spec.Params, b.recipe.env)
+	stage.factory, err = b.runPreparer(ctx, stage.Resolved, func() (host.Factory, error) {
+		return module.Prepare(ctx, spec.Params, b.recipe.env)
+	})
 	if err != nil {
 		return stage, err
 	}
 	if skips {
-		stage.factory = skipping(stage.factory, b.options.Logger)
+		stage.factory = skipping(stage.factory, b.recipe.env.Logger)
 	}
 	// This comes after Prepare, because its errors hide secret parameters and those of setParams do not.
 	return stage, stage.setParams(spec.Params)
@@ -87,6 +89,7 @@ func pluginTraits(description wasm.Description, isBundled bool) host.Traits {
 	traits := twin.Traits
 	traits.Selects = description.Selects != nil && *description.Selects
 	traits.Rewinds = description.Rewind > 0
+	traits.NeedsNegative = false // no import gives a plugin those logits
 	// A third party's plugin may only observe, so it is allowed to follow the selection.
 	traits.KeepsSelection = !traits.Selects && (!isBundled || traits.Rewinds)
 	return traits

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,7 +20,6 @@ type Recipe struct {
 	path    string
 	seed    int64
 	locked  bool
-	options Options
 	env     host.Env
 	stages  []prepared
 	modules map[moduleKey]wasm.Plugin
@@ -114,6 +114,8 @@ func (r *Recipe) release() error {
 // A Resolved stage has been looked up. Its plugin is pinned, and its grammar's file has been read.
 type Resolved struct {
 	StageSpec
+	// ID is equal for two stages only if they behave the same.
+	ID [sha256.Size]byte
 	// Kind is the name of a native stage, or the name that a plugin gives itself.
 	Kind string
 	host.Traits

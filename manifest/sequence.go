@@ -94,18 +94,18 @@ type move struct {
 func (s *Sequence) planMove(to *Recipe) move {
 	unmatched := map[[sha256.Size]byte][]int{} // the indices of the old stages, by identity
 	for i, stage := range s.recipe.stages {
-		unmatched[stage.identity] = append(unmatched[stage.identity], i)
+		unmatched[stage.ID] = append(unmatched[stage.ID], i)
 	}
 	kept := map[int]int{}
 	keptOccurrences := map[int]int{}
 	for i, stage := range to.stages {
-		same := unmatched[stage.identity]
+		same := unmatched[stage.ID]
 		if len(same) == 0 {
 			continue
 		}
 		kept[i] = same[0]
 		keptOccurrences[i] = s.occurrences[same[0]]
-		unmatched[stage.identity] = same[1:]
+		unmatched[stage.ID] = same[1:]
 	}
 	return move{to: to, kept: kept, occurrences: to.occurrences(keptOccurrences)}
 }

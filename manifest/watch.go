@@ -152,7 +152,7 @@ func (w *Watcher) build(ctx context.Context) (*Recipe, error) {
 		return nil, err
 	}
 	defer base.Close() // the composed recipe keeps what it needs
-	return base.Compose(ctx, w.watch.Changes, previous)
+	return base.Compose(ctx, w.watch.Changes, b.options)
 }
 
 func (r *Recipe) trialRun(ctx context.Context) error {

@@ -186,7 +186,7 @@ func (f *chainFlags) newSequence(cmd *cobra.Command, inputs chainInputs) (*seque
 		return nil, err
 	}
 	defer unchanged.Close() // the composed recipe and the chain keep what they need
-	recipe, err := unchanged.Compose(cmd.Context(), changes)
+	recipe, err := unchanged.Compose(cmd.Context(), changes, inputs.options)
 	if err != nil {
 		return nil, err
 	}

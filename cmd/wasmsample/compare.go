@@ -145,7 +145,9 @@ func (f *compareFlags) trial(model *llama.Model) (trial compare.Trial, contextSi
 	return trial, contextSize, nil
 }
 
-func (f *compareFlags) compare(cmd *cobra.Command, trial compare.Trial, files []*chainFile, options manifest.Options) error {
+func (f *compareFlags) compare(
+	cmd *cobra.Command, trial compare.Trial, files []*chainFile, options manifest.Options,
+) error {
 	var manifests []compare.Manifest
 	for _, file := range files {
 		recipe, err := file.build(cmd, options)

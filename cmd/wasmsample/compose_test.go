@@ -34,7 +34,7 @@ func TestFlagsChangeAManifest(t *testing.T) {
 	assert.Equal(t, sampleRows(t, "-f", hot).stdout, ignored.stdout)
 	assert.Equal(t, "warning: --temp is left out, since the manifest locks it\n", ignored.stderr)
 
-	fail(t, "--mirostat cannot add the stage mirostat", row, "sample", "--logits", "-", "-f", hot, "--mirostat", "2")
+	fail(t, "--mirostat cannot replace the stage", row, "sample", "--logits", "-", "-f", hot, "--mirostat", "2")
 }
 
 func TestFlagsAndRequestFieldsChangeAManifestAlike(t *testing.T) {

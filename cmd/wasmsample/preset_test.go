@@ -29,7 +29,7 @@ func TestAPresetSamplesAsItsImportDoes(t *testing.T) {
 	assert.Contains(t, direct.stderr, "num_beams is not carried over")
 	assert.Equal(t, 1, strings.Count(direct.stderr, "xtc has no vocabulary"))
 	fail(t, "it is a manifest already", imported.stdout, "manifest", "import", "-")
-	fail(t, `wasmsample: --dry-multiplier is not valid for the stage dry: parameter "breakers"`,
+	fail(t, `wasmsample: --dry-multiplier: dry: parameter "breakers"`,
 		row, "sample", "--logits", "-", "--dry-multiplier", "1")
 	fail(t, "absent.json: no such file", "", "manifest", "import", "absent.json")
 }

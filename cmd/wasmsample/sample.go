@@ -34,7 +34,7 @@ func sampleCommand() *cobra.Command {
 	}
 	f.add(cmd)
 	f.rows.add(cmd)
-	addModelFlag(cmd, &f.model, "", "that lends its vocabulary")
+	addModelFlag(cmd, &f.model, "", "whose vocabulary to use")
 	flags := cmd.Flags()
 	flags.BoolVar(&f.asJSON, "json", false, "print each token with the candidates that it was chosen among")
 	flags.BoolVar(&f.asText, "text", false, "print the tokens as text")

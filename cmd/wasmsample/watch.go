@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -42,20 +43,25 @@ func (f *chainFlags) watchedSequence(
 	}
 	cmd.SetErr(&lockedWriter{w: cmd.ErrOrStderr()})
 	options.Logger = logger(cmd)
+	var started atomic.Pointer[manifest.Watcher]
 	watcher, err := manifest.Watch(cmd.Context(), f.manifest, options, manifest.WatchOptions{
 		Parse:   newChainParser(cmd),
 		Changes: changes,
 		OnChange: func(err error) {
 			if err != nil {
 				cmd.PrintErrln("warning: a change is not used, and the old chain stays:", err)
-			} else {
-				cmd.PrintErrln("note: reloaded", f.manifest)
+				return
+			}
+			cmd.PrintErrln("note: reloaded", f.manifest)
+			if watcher := started.Load(); watcher != nil {
+				warnOfLocks(cmd, watcher.Ignored())
 			}
 		},
 	})
 	if err != nil {
 		return nil, err
 	}
+	started.Store(watcher)
 	warnOfLocks(cmd, watcher.Ignored())
 	seed := f.seed.or(watcher.Seed())
 	running, err := watcher.NewSequence(cmd.Context(), seed)

@@ -109,7 +109,7 @@ func (b *biases) amount(value any) float64 {
 // addToken biases one token. Like llama-server, it takes a text in place of an id.
 func (b *biases) addToken(token any, amount float64) {
 	_, isNumber := asNumber(token)
-	if text, isText := token.(string); isText && !isNumber && b.source.name == "llama.cpp" {
+	if text, isText := token.(string); isText && !isNumber && b.source.biasesTexts {
 		b.texts[text] += amount
 	} else {
 		b.addRun(token, amount)

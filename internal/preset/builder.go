@@ -227,11 +227,12 @@ func (b *builder) warnOfTheRest() {
 }
 
 func (b *builder) warnOfUnknown(key string) {
-	known := slices.Concat(slices.Collect(maps.Keys(fields())), slices.Collect(maps.Keys(aliases)),
-		slices.Collect(maps.Keys(foreignSwitches)))
-	known = slices.DeleteFunc(known, func(name string) bool { return keyOf(name) == key })
-	slices.Sort(known)
-	if typo := suggest.Typo(key, known); typo != "" {
+	known := slices.Concat(slices.Sorted(maps.Keys(fields())), slices.Sorted(maps.Keys(foreignSwitches)))
+	typo := suggest.Typo(key, known)
+	if typo == "" {
+		typo = suggest.Typo(key, slices.Sorted(maps.Keys(aliases)))
+	}
+	if typo != "" && !slices.Contains(known, key) {
 		b.warn(key, "is not carried over; did you mean %s?", typo)
 	} else {
 		b.warn(key, "is not carried over")

@@ -11,7 +11,8 @@ var llamaCpp = source{
 	defaults: map[string]float64{
 		"temperature": 0.8, "top_k": 40, "top_p": 0.95, "min_p": 0.05, "dry_penalty_last_n": 64,
 	},
-	arrange: arrangeLlamaCpp,
+	arrange:     arrangeLlamaCpp,
+	biasesTexts: true,
 }
 
 const llamaOrder = "penalties;dry;top_n_sigma;top_k;typ_p;top_p;min_p;xtc;temperature"
@@ -27,49 +28,6 @@ var llamaKeys = map[string][]string{
 
 const unlessListed = "unless it is in the list of samplers"
 
-// stagesOfLlamaSamplers returns the native stages that some names in llama.cpp's list stand for.
-func stagesOfLlamaSamplers(names []string) map[string]bool {
-	stages := map[string]bool{}
-	for _, name := range names {
-		stages[name] = true
-		for _, key := range llamaKeys[name] {
-			for _, stage := range fields()[key].stages {
-				stages[stage.Name] = true
-			}
-		}
-	}
-	return stages
-}
-
-// listableStages are those that llama.cpp applies only if its list has them.
-func listableStages() map[string]bool {
-	return stagesOfLlamaSamplers(append(strings.Split(llamaOrder, ";"), "adaptive_p"))
-}
-
-// isLlamaSetting reports whether llama.cpp's tools have a setting.
-func isLlamaSetting(key string) bool {
-	field, isDeclared := fields()[key]
-	if !isDeclared || key == minKeepKey {
-		return true
-	}
-	stage := field.stages[0].Name
-	return stage == "mirostat" || listableStages()[stage]
-}
-
-// unlistedLlamaSamplers returns the stages that a list of samplers leaves out, if one is given.
-func (b *builder) unlistedLlamaSamplers() map[string]bool {
-	if !b.has(orderKey) {
-		return nil
-	}
-	order := llamaSamplers(b)
-	b.translate(orderKey, order, llamaKeys) // only for its warnings
-	unlisted := listableStages()
-	for stage := range stagesOfLlamaSamplers(order) {
-		delete(unlisted, stage)
-	}
-	return unlisted
-}
-
 func offerLlamaCpp(b *builder) {
 	b.offerAll(dialect{
 		penaltyRange: b.number("repeat_last_n"),
@@ -78,10 +36,13 @@ func offerLlamaCpp(b *builder) {
 	})
 }
 
-func arrangeLlamaCpp(b *builder) {
+func arrangeLlamaCpp(b *builder) { arrangeByList(b, llamaKeys) }
+
+// arrangeByList takes the samplers in llama.cpp's list. keysOf has the names that the list may hold.
+func arrangeByList(b *builder, keysOf map[string][]string) {
 	offerLlamaCpp(b)
 	order := llamaSamplers(b)
-	keys := b.translate(orderKey, order, llamaKeys)
+	keys := b.translate(orderKey, order, keysOf)
 	b.takeBans()
 	if _, isOn := b.offered["mirostat"]; isOn {
 		b.offerFixedTemperature()

@@ -33,6 +33,8 @@ type source struct {
 	name, title string
 	defaults    map[string]float64
 	arrange     func(b *builder)
+	// biasesTexts is set if it takes a text in place of a token's id.
+	biasesTexts bool
 }
 
 var sources = []*source{&huggingFace, &webUI, &koboldCpp, &ollama, &llamaCpp}

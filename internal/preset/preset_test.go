@@ -347,6 +347,17 @@ func TestFlags(t *testing.T) {
 		{"samplers=temp;top-k;temp top-k=5", "temperature {t: 0.8}; top_k {k: 5}; temperature {t: 0.8}; dist"},
 		{"sampler-seq=am adaptive-target=0", "min_p {p: 0.05}; adaptive_p {target: 0, decay: 0.9}"},
 		{"sampler-seq=ai", "infill; dist"},
+		// A stage that llama.cpp lacks goes by its own order, unless the list places it.
+		{
+			"sampler-seq=kt top-a=0.5 min-keep=2 no-repeat-ngram-size=3 smoothing-factor=1",
+			"no_repeat_ngram {n: 3}; top_k {k: 40}; top_a {a: 0.5, min_keep: 2}; temperature {t: 0.8}; " +
+				"quadratic {factor: 1, curve: 1}; dist",
+		},
+		{
+			"samplers=temp;top_a;tfs_z top-a=0.5 tfs-z=0.9",
+			"temperature {t: 0.8}; top_a {a: 0.5}; tail_free {z: 0.9}; dist",
+		},
+		{"mirostat=2 top-a=0.5", "top_a {a: 0.5}; temperature {t: 0.8}; mirostat {version: 2, tau: 5, eta: 0.1}"},
 		{
 			"sampler-seq=e logit-bias=3+1 logit-bias=3+0.5 logit-bias=4-inf ignore-eos=true " +
 				"frequency-penalty=1 repeat-last-n=-1",

@@ -67,37 +67,32 @@ type Plan struct {
 
 // OverChain returns the changes that the settings make to a chain of the caller's.
 func (s *Sampling) OverChain() (Plan, error) {
-	b := newBuilder(s.copyOf(func(string) bool { return true }), &llamaCpp)
+	b := s.newBuilder(nil)
 	changes := b.changes()
 	return Plan{Changes: changes, Warnings: b.warnings}, s.firstError(b)
 }
 
-// OverDefaults returns the chain that llama.cpp's tools would build: each setting overrides the model's,
-// and the model's override llama.cpp's defaults. The settings of stages that llama.cpp lacks become changes
-// to that chain.
+// OverDefaults returns the chain that llama.cpp's tools would build, with any stages that they lack. Each setting
+// overrides the model's, and the model's override llama.cpp's defaults.
 func (s *Sampling) OverDefaults(model Defaults) (Plan, error) {
-	shared := new(settings)
-	for _, key := range slices.Sorted(maps.Keys(model)) {
-		shared.set(key, "the model's "+key, model[key])
-	}
-	s.copyTo(shared, isLlamaSetting)
-	chain := newBuilder(shared, &llamaCpp)
-	p, err := chain.arrange()
+	b := s.newBuilder(model)
+	p, err := b.arrange()
 	if err != nil {
 		return Plan{}, err
 	}
-	if err := s.firstError(chain); err != nil {
-		return Plan{}, err
-	}
 	p.Spec.Path = "the default chain"
+	return Plan{Spec: p.Spec, Warnings: p.Warnings}, s.firstError(b)
+}
 
-	isExtra := func(key string) bool { return !isLlamaSetting(key) || key == minKeepKey } // every cut takes min_keep
-	extras := newBuilder(s.copyOf(isExtra), &llamaCpp)
-	changes := extras.changes()
-	if err := s.firstError(extras); err != nil {
-		return Plan{}, err
+func (s *Sampling) newBuilder(model Defaults) *builder {
+	merged := new(settings)
+	for _, key := range slices.Sorted(maps.Keys(model)) {
+		merged.set(key, "the model's "+key, model[key])
 	}
-	return Plan{Spec: p.Spec, Changes: changes, Warnings: append(p.Warnings, extras.warnings...)}, nil
+	for _, key := range s.given.order {
+		merged.set(key, s.given.byKey[key].place, s.given.byKey[key].value)
+	}
+	return newBuilder(merged, &llamaCppWithExtras)
 }
 
 // Check finds the mistakes that need neither a model nor a chain.
@@ -122,41 +117,38 @@ func (s *Sampling) firstError(b *builder) error {
 	return nil
 }
 
-func (s *Sampling) copyOf(isWanted func(key string) bool) *settings {
-	copied := new(settings)
-	s.copyTo(copied, isWanted)
-	return copied
-}
-
-func (s *Sampling) copyTo(other *settings, isWanted func(key string) bool) {
-	for _, key := range s.given.order {
-		if setting := s.given.byKey[key]; isWanted(key) {
-			other.set(key, setting.place, setting.value)
-		}
-	}
-}
-
 // changes returns an override for each setting that a stage declares, and a stage for the biases.
 func (b *builder) changes() (changes manifest.Changes) {
 	b.offerBiases()
 	if stage, isOffered := b.offered[biasKey]; isOffered {
 		changes.Added = append(changes.Added, stage)
 	}
-	isUnlisted := b.unlistedLlamaSamplers()
+	unlisted := b.unlistedStages()
 	for _, field := range fieldList() {
 		if !b.has(field.Field) {
 			continue
 		}
 		value := b.value(field.Field)
 		for _, stage := range field.stages {
-			switch {
-			case !isUnlisted[stage.Name] || field.Bans:
-				changes.Overrides = append(changes.Overrides,
-					manifest.Override{Stage: stage.Name, Param: field.Param, Value: value, Field: b.place(field.Field)})
-			case field.IsOn(value):
-				b.warn(field.Field, "is left out: %s does not apply it %s", b.source.title, unlessListed)
+			isUnlisted := unlisted[stage.Name] && !field.Bans
+			if isUnlisted && b.has(orderKey) {
+				b.warnIfOn(field, value)
+				continue
 			}
+			changes.Overrides = append(changes.Overrides, manifest.Override{
+				Stage:     stage.Name,
+				Param:     field.Param,
+				Value:     value,
+				Field:     b.place(field.Field),
+				NeverAdds: isUnlisted, // llama.cpp's default list lacks it
+			})
 		}
 	}
 	return changes
+}
+
+func (b *builder) warnIfOn(unlisted declaredField, value any) {
+	if unlisted.IsOn(value) {
+		b.warn(unlisted.Field, "is left out: %s does not apply it %s", b.source.title, unlessListed)
+	}
 }

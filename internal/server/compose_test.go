@@ -67,6 +67,15 @@ func TestALockedChainIgnoresEveryFieldButBiasesAndGrammars(t *testing.T) {
 	assert.Equal(t, "xy", c.textOf("fixed", everything+`, "grammar": "root ::= \"xy\""`))
 }
 
+func TestFieldsForOtherSelectingStagesLeaveAChainAlone(t *testing.T) {
+	c := start(t)
+	c.storeChains(map[string]string{"plain": "{native: dist}", "steered": "{native: mirostat, params: {tau: 3}}"})
+	const unused = `, "mirostat": 0, "mirostat_tau": 0, "mirostat_eta": 0, "adaptive_target": 0.5, "dry_multiplier": 0`
+	for _, chain := range []string{"plain", "steered"} {
+		assert.Equal(t, c.textOf(chain, ""), c.textOf(chain, unused), chain)
+	}
+}
+
 func TestBiasesAddToAChainsOwn(t *testing.T) {
 	c := start(t)
 	c.storeChains(map[string]string{"no-a": "{native: logit_bias, params: {bias: {2: false}}}, {native: greedy}"})

@@ -89,7 +89,7 @@ func TestARefusalNamesTheField(t *testing.T) {
 	c := start(t)
 	c.ok("POST /v1/chains/best/revisions", "stages: [{native: greedy}]")
 	for fields, want := range map[string]string{
-		`"logit_bias": {"38": 5}`:                      "logit_bias is not valid for the stage logit_bias: parameter \"bias.38\"",
+		`"logit_bias": {"38": 5}`:                      "logit_bias is not valid for the stage logit_bias",
 		`"logit_bias": {"-1": 5}`:                      "-1",
 		`"grammar": "root ::= (\"x\""`:                 "grammar cannot be used: line 1, column 14",
 		`"json_schema": {"uniqueItems": true}`:         "uniqueItems",
@@ -100,7 +100,7 @@ func TestARefusalNamesTheField(t *testing.T) {
 		`"top_p": 7`:                                   "top_p is not valid",
 		`"n": 17`:                                      "n must be a whole number from 1 to 16",
 		`"max_tokens": 1e30`:                           "max_tokens must be",
-		`"sampler": "best", "mirostat": 2`:             "mirostat cannot add the stage",
+		`"sampler": "best", "mirostat": 2`:             "mirostat cannot replace the stage",
 		`"sampler": "best", "model": "m:other"`:        "sampler can be chosen only once",
 		`"manifest": "stages: [{native: top_k}]"`:      "selects no token",
 		`"manifest": "stages:\n- native: dits"`:        `manifest:2: unknown stage "dits"`,

@@ -133,6 +133,9 @@ func (s Stage) summary(code func(string) string) string {
 		}
 		text += " It needs at least one of " + strings.Join(names, ", ") + "."
 	}
+	if s.Cuts {
+		text += " It is a cut."
+	}
 	if s.Masks {
 		text += " Put it before any cut."
 	}

@@ -47,6 +47,7 @@ export interface ListedStage {
   name: string;
   selects: boolean;
   masks?: boolean;
+  biases?: boolean;
   needs_negative?: boolean;
   native: boolean;
   bundled: boolean;
@@ -94,7 +95,7 @@ export interface Kind {
   name: string;
   group: string;
   selects: boolean;
-  masks?: boolean;
+  runsBeforeCuts?: boolean;
   description: string;
   schema?: Schema;
   // Only for an upload: the digest of its latest version, and its file's name if it was uploaded from this page.

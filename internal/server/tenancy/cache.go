@@ -1,162 +1,227 @@
 package tenancy
 
 import (
+	"container/list"
 	"crypto/sha256"
-	"maps"
-	"slices"
 	"sync"
-	"time"
 
+	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/wasm"
 	"github.com/wasmsample/wasmsample/manifest"
 )
 
-// An origin says where a recipe came from. A tenant has room for recipesPerOrigin of each, so that
-// requests with ever new settings cannot evict its stored chains.
-type origin int
+// An entryKind says what the cache holds. A tenant has room for entriesPerKind of each, so that requests with
+// ever new settings evict neither its stored chains nor its grammars.
+type entryKind int
 
 const (
-	fromStore    origin = iota // a revision, or the server's own manifest
-	fromManifest               // a manifest that came with a request
-	fromFields                 // a request's sampling fields
+	storedChain   entryKind = iota // a revision, or the server's own manifest
+	inlineChain                    // a manifest that came with a request
+	compiledStage                  // a request's grammar
+	scannedStage                   // a request's stage that has read the vocabulary
+	kindCount
 )
 
-const recipesPerOrigin = 32
+const entriesPerKind = 32
 
-type recipeKey struct {
+type cacheKey struct {
 	tenant   string
-	origin   origin
+	kind     entryKind
 	digest   [sha256.Size]byte
 	ceilings wasm.Limits
-	// base is the recipe that a request's fields were composed on, or nil.
-	base *cachedRecipe
 }
 
-// A cachedRecipe is closed once it is out of the cache and has no users.
-type cachedRecipe struct {
-	*manifest.Recipe
+// A cacheEntry is a chain's recipe or a stage's factory. A recipe is closed once it is out of the cache and
+// has no users.
+type cacheEntry struct {
+	recipe  *manifest.Recipe
+	factory host.Factory
 	// unpinned maps each upload that the manifest names without a digest to the digest that it had then.
 	unpinned map[string]string
-	// bytes estimates the recipe's memory.
+	// bytes estimates the entry's memory.
 	bytes int64
 
-	// The cache's lock guards these. The cache itself counts as a user.
-	users     int
-	lastUsed  time.Time
-	isEvicted bool
+	// The cache's lock guards the rest. The cache itself counts as a user.
+	key              cacheKey
+	users            int
+	inPool, inTenant *list.Element
 }
 
-type recipeCache struct {
+// A pool lists entries, with the most recently used first.
+type pool struct {
+	entries list.List
+	bytes   int64
+}
+
+type cache struct {
 	maxBytes int64
-	mu       sync.Mutex
-	entries  map[recipeKey]*cachedRecipe
+
+	mu      sync.Mutex
+	entries map[cacheKey]*cacheEntry
+	// stored has the stored chains of all tenants, and requested everything else.
+	stored, requested pool
+	// byTenant lists each tenant's entries by kind, with the most recently used first.
+	byTenant map[string]*[kindCount]list.List
 }
 
-// acquire returns a recipe that the caller must release. It returns nil if the recipe is not there,
+func newCache(maxBytes int64) *cache {
+	return &cache{
+		maxBytes: maxBytes,
+		entries:  map[cacheKey]*cacheEntry{},
+		byTenant: map[string]*[kindCount]list.List{},
+	}
+}
+
+func (c *cache) poolOf(kind entryKind) *pool {
+	if kind == storedChain {
+		return &c.stored
+	}
+	return &c.requested
+}
+
+// acquire returns an entry that the caller must release. It returns nil if the entry is not there,
 // or names an upload that has changed.
-func (c *recipeCache) acquire(key recipeKey, uploads map[string]string) *cachedRecipe {
+func (c *cache) acquire(key cacheKey, uploads map[string]string) *cacheEntry {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	recipe := c.entries[key]
-	if recipe == nil {
+	entry := c.entries[key]
+	if entry == nil {
 		return nil
 	}
-	for name, digest := range recipe.unpinned {
+	for name, digest := range entry.unpinned {
 		if uploads[name] != digest {
-			c.evict(key)
+			c.evict(entry)
 			return nil
 		}
 	}
-	recipe.users++
-	recipe.lastUsed = time.Now()
-	return recipe
+	entry.users++
+	c.poolOf(key.kind).entries.MoveToFront(entry.inPool)
+	c.byTenant[key.tenant][key.kind].MoveToFront(entry.inTenant)
+	return entry
 }
 
-// add caches a recipe, and evicts the oldest ones that are over a limit. The caller must release the recipe.
-func (c *recipeCache) add(key recipeKey, recipe *cachedRecipe) {
+// add caches an entry, and evicts the oldest ones that are over a limit. The caller must release the entry.
+func (c *cache) add(key cacheKey, entry *cacheEntry) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	recipe.users = 1
-	if key.base != nil && key.base.isEvicted { // no later request could find it
+	entry.users = 1
+	if entry.bytes > c.maxBytes {
 		return
 	}
-	c.evict(key)
-	recipe.users++
-	recipe.lastUsed = time.Now()
-	c.entries[key] = recipe
+	if earlier := c.entries[key]; earlier != nil {
+		c.evict(earlier)
+	}
+	if c.byTenant[key.tenant] == nil {
+		c.byTenant[key.tenant] = new([kindCount]list.List)
+	}
+	pool, alike := c.poolOf(key.kind), &c.byTenant[key.tenant][key.kind]
+	entry.key = key
+	entry.users++
+	entry.inPool = pool.entries.PushFront(entry)
+	entry.inTenant = alike.PushFront(entry)
+	pool.bytes += entry.bytes
+	c.entries[key] = entry
 
-	var keptBytes int64
-	sameOrigin := 0 // how many of the recipes so far have the new one's tenant and origin
-	for _, other := range c.newestFirst() {
-		if c.entries[other] == nil { // it was evicted with its base
-			continue
-		}
-		isSameOrigin := other.tenant == key.tenant && other.origin == key.origin
-		if isSameOrigin {
-			sameOrigin++
-		}
-		size := c.entries[other].bytes
-		if keptBytes+size > c.maxBytes || isSameOrigin && sameOrigin > recipesPerOrigin {
-			c.evict(other)
-		} else {
-			keptBytes += size
-		}
+	if alike.Len() > entriesPerKind {
+		c.evict(oldestOf(alike))
+	}
+	for c.stored.bytes+c.requested.bytes > c.maxBytes {
+		c.evict(oldestOf(&c.poolToShrink().entries))
 	}
 }
 
-func (c *recipeCache) newestFirst() []recipeKey {
-	return slices.SortedFunc(maps.Keys(c.entries), func(a, b recipeKey) int {
-		return c.entries[b].lastUsed.Compare(c.entries[a].lastUsed)
-	})
+// poolToShrink keeps three quarters of a full cache for stored chains, and a quarter for what requests bring.
+func (c *cache) poolToShrink() *pool {
+	if c.requested.bytes > c.maxBytes/4 {
+		return &c.requested
+	}
+	return &c.stored
 }
 
-// recipesOf lists a tenant's recipes, so that a new one can reuse their work.
-func (c *recipeCache) recipesOf(tenant string) (recipes []*manifest.Recipe) {
+func oldestOf(entries *list.List) *cacheEntry { return entries.Back().Value.(*cacheEntry) }
+
+// recipesOf lists a tenant's recipes, so that a new one can share their machine code.
+func (c *cache) recipesOf(tenant string) (recipes []*manifest.Recipe) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for key, recipe := range c.entries {
-		if key.tenant == tenant {
-			recipes = append(recipes, recipe.Recipe)
+	for _, entry := range c.entriesOf(tenant) {
+		if entry.recipe != nil {
+			recipes = append(recipes, entry.recipe)
 		}
 	}
 	return recipes
 }
 
-func (c *recipeCache) evictIf(test func(recipeKey) bool) {
+func (c *cache) entriesOf(tenant string) (entries []*cacheEntry) {
+	lists := c.byTenant[tenant]
+	for kind := 0; lists != nil && kind < len(lists); kind++ {
+		for element := lists[kind].Front(); element != nil; element = element.Next() {
+			entries = append(entries, element.Value.(*cacheEntry))
+		}
+	}
+	return entries
+}
+
+func (c *cache) evictTenant(tenant string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for key := range c.entries {
-		if test(key) {
-			c.evict(key)
-		}
+	for _, entry := range c.entriesOf(tenant) {
+		c.evict(entry)
+	}
+	delete(c.byTenant, tenant)
+}
+
+func (c *cache) evictAll() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, entry := range c.entries {
+		c.evict(entry)
 	}
 }
 
-// evict removes a recipe and those that were composed on it, which would keep its plugins in memory.
-func (c *recipeCache) evict(key recipeKey) {
-	recipe := c.entries[key]
-	if recipe == nil {
-		return
-	}
+func (c *cache) evict(entry *cacheEntry) {
+	key := entry.key
+	pool := c.poolOf(key.kind)
+	pool.entries.Remove(entry.inPool)
+	pool.bytes -= entry.bytes
+	c.byTenant[key.tenant][key.kind].Remove(entry.inTenant)
 	delete(c.entries, key)
-	recipe.isEvicted = true
-	recipe.dropUser()
-	for other := range c.entries {
-		if other.base == recipe {
-			c.evict(other)
-		}
-	}
+	entry.dropUser()
 }
 
-func (c *recipeCache) release(recipe *cachedRecipe) {
+func (c *cache) release(entry *cacheEntry) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	recipe.dropUser()
+	entry.dropUser()
 }
 
-func (r *cachedRecipe) dropUser() {
-	r.users--
-	if r.users == 0 {
-		_ = r.Close() // a recipe has no files to flush, and its chains keep what they need
+func (e *cacheEntry) dropUser() {
+	e.users--
+	if e.users == 0 && e.recipe != nil {
+		_ = e.recipe.Close() // a recipe has no files to flush, and what was made from it keeps what it needs
 	}
+}
+
+// getOrBuild returns an entry that the caller must release. If it is not there, getOrBuild has run call a function
+// that builds it. run may wait its turn first, and may charge for the call.
+func (c *cache) getOrBuild(
+	key cacheKey, uploads map[string]string, run func(work func() error) error, build func() (*cacheEntry, error),
+) (*cacheEntry, error) {
+	entry := c.acquire(key, uploads)
+	if entry != nil {
+		return entry, nil
+	}
+	err := run(func() (err error) {
+		entry = c.acquire(key, uploads) // an earlier request may have built it meanwhile
+		if entry != nil {
+			return nil
+		}
+		entry, err = build()
+		if err != nil {
+			return err
+		}
+		c.add(key, entry)
+		return nil
+	})
+	return entry, err
 }

@@ -85,6 +85,19 @@ func (s *cpuShare) runCompile(work func() error) error {
 	return err
 }
 
+// run waits for the share, does some work, and charges whatever time that takes beyond free.
+func (s *cpuShare) run(ctx context.Context, free time.Duration, work func() error) error {
+	if err := s.wait(ctx); err != nil {
+		return err
+	}
+	start := time.Now()
+	err := work()
+	if used := time.Since(start) - free; used > 0 {
+		s.charge(used)
+	}
+	return err
+}
+
 // A workQueue runs as many functions at once as it has capacity.
 type workQueue chan struct{}
 

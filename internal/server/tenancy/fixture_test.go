@@ -31,7 +31,6 @@ func (noObserver) ForgetName(string)               {}
 type fixture struct {
 	*testing.T
 	*Service
-	compiles atomic.Int64
 	// onCompile, if set, runs at the start of each compilation.
 	onCompile atomic.Pointer[func()]
 }
@@ -56,7 +55,6 @@ func newFixture(t *testing.T) *fixture {
 }
 
 func (f *fixture) precompile(context.Context, []byte, wasm.Options) error {
-	f.compiles.Add(1)
 	if hook := f.onCompile.Load(); hook != nil {
 		(*hook)()
 	}

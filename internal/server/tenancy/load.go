@@ -4,11 +4,10 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
-	"fmt"
-	"log/slog"
 	"net/http"
 	"time"
 
+	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/wasm"
 	"github.com/wasmsample/wasmsample/internal/bundled"
 	"github.com/wasmsample/wasmsample/internal/grammar"
@@ -21,10 +20,10 @@ import (
 // have adopted that from the local user.
 const maxStages = 32
 
-// A recipe's memory is estimated as recipeBytes, plus expansion times the size of its modules and parameters.
+// A cache entry's memory is estimated as entryBytes, plus expansion times the size of its modules and parameters.
 const (
-	recipeBytes = 64 << 10
-	expansion   = 8
+	entryBytes = 64 << 10
+	expansion  = 8
 )
 
 // manifestName stands for the path in errors.
@@ -32,36 +31,39 @@ const manifestName = "manifest"
 
 // A Base is the chain that a request starts from. A manifest is parsed only if its recipe is not cached.
 type Base struct {
-	origin origin
+	kind   entryKind
 	digest [sha256.Size]byte
 	spec   func() (*manifest.Spec, error)
+	// isDefault is set for llama-server's chain, which is cheap to build and is not cached.
+	isDefault bool
 	// reuse is a recipe with the same plugins that is not in the cache, or nil.
 	reuse *manifest.Recipe
 }
 
 // InlineChain is a manifest that came with a request.
-func InlineChain(text []byte) Base { return parsedChain(fromManifest, text) }
+func InlineChain(text []byte) Base { return parsedChain(inlineChain, text) }
 
-// ServerChain is the server's own manifest.
+// ServerChain is the server's own manifest. A service has at most one, so it needs no digest.
 func ServerChain(spec manifest.Spec) Base {
 	spec.Path = manifestName // errors must not show a tenant the server's paths
-	return builtChain(fromStore, &spec)
+	return builtChain(storedChain, &spec)
 }
 
 // DefaultChain is llama-server's chain, as the fields of a request make it.
-func DefaultChain(spec *manifest.Spec) Base { return builtChain(fromFields, spec) }
+func DefaultChain(spec *manifest.Spec) Base {
+	base := builtChain(inlineChain, spec)
+	base.isDefault = true
+	return base
+}
 
-func parsedChain(from origin, text []byte) Base {
+func parsedChain(kind entryKind, text []byte) Base {
 	parse := func() (*manifest.Spec, error) { return manifest.ParseSpec(manifestName, text) }
-	return Base{origin: from, digest: sha256.Sum256(text), spec: parse}
+	return Base{kind: kind, digest: sha256.Sum256(text), spec: parse}
 }
 
-func builtChain(from origin, spec *manifest.Spec) Base {
-	return Base{origin: from, digest: digestOfValue(spec), spec: func() (*manifest.Spec, error) { return spec, nil }}
+func builtChain(kind entryKind, spec *manifest.Spec) Base {
+	return Base{kind: kind, spec: func() (*manifest.Spec, error) { return spec, nil }}
 }
-
-// digestOfValue hashes a value in Go's syntax, which quotes each text and sorts each map.
-func digestOfValue(value any) [sha256.Size]byte { return sha256.Sum256(fmt.Appendf(nil, "%#v", value)) }
 
 // ceilings returns the lowest of the server's limits for any tenant, the tenant's quotas and the operator's.
 func (s *Service) ceilings(c *Caller) wasm.Limits {
@@ -79,106 +81,74 @@ func (s *Service) ceilings(c *Caller) wasm.Limits {
 	return limits
 }
 
-// load returns the recipe of a base chain. The caller must release it.
-func (s *Service) load(ctx context.Context, c *Caller, base Base) (*cachedRecipe, error) {
-	key := recipeKey{tenant: c.Tenant.ID, origin: base.origin, digest: base.digest, ceilings: s.ceilings(c)}
-	queue := c.account.loadQueue
-	if base.origin == fromFields { // it has no plugin to compile
-		queue = c.account.composeQueue
-	}
-	return s.cached(ctx, c, key, queue, func() (*cachedRecipe, error) { return s.build(ctx, c, base) })
-}
-
-// compose returns a base recipe with a request's changes. The caller must release it.
-func (s *Service) compose(
-	ctx context.Context, c *Caller, base *cachedRecipe, changes manifest.Changes,
-) (*cachedRecipe, error) {
-	key := recipeKey{tenant: c.Tenant.ID, origin: fromFields, digest: digestOfValue(changes), base: base}
-	return s.cached(ctx, c, key, c.account.composeQueue, func() (*cachedRecipe, error) {
-		recipe, err := base.Compose(ctx, changes, s.recipes.recipesOf(c.Tenant.ID)...)
+// load returns the recipe of a base chain, which stays open until release is called.
+func (s *Service) load(ctx context.Context, c *Caller, base Base) (recipe *manifest.Recipe, release func(), err error) {
+	if base.isDefault {
+		spec, _ := base.spec() // it needs no parsing
+		recipe, err = manifest.Build(ctx, spec, s.requestOptions(c))
 		if err != nil {
-			return nil, asProblem(ctx, err)
+			return nil, nil, asProblem(ctx, err)
 		}
-		composed := &cachedRecipe{Recipe: recipe, bytes: recipeBytes}
-		for _, stage := range recipe.Stages() {
-			if stage.Field != "" { // the base has counted the others
-				composed.bytes += stageBytes(stage)
-			}
-		}
-		return composed, nil
-	})
+		return recipe, func() { recipe.Close() }, nil
+	}
+	key := cacheKey{tenant: c.Tenant.ID, kind: base.kind, digest: base.digest, ceilings: s.ceilings(c)}
+	run := func(work func() error) error { return c.account.runLoad(ctx, work) }
+	entry, err := s.cache.getOrBuild(key, c.uploads, run, func() (*cacheEntry, error) { return s.build(ctx, c, base) })
+	if err != nil {
+		return nil, nil, err
+	}
+	return entry.recipe, func() { s.cache.release(entry) }, nil
 }
 
-// cached returns a recipe from the cache. If it is not there, cached waits its turn in the queue, calls
-// build, and charges the time to the tenant.
-func (s *Service) cached(
-	ctx context.Context, c *Caller, key recipeKey, queue workQueue, build func() (*cachedRecipe, error),
-) (*cachedRecipe, error) {
-	recipe := s.recipes.acquire(key, c.uploads)
-	if recipe != nil {
-		return recipe, nil
-	}
-	buildAndAdd := func() (err error) {
-		recipe, err = build()
-		if err != nil {
-			return err
-		}
-		s.recipes.add(key, recipe)
-		return nil
-	}
-	err := queue.run(ctx, func() error {
-		recipe = s.recipes.acquire(key, c.uploads) // an earlier request may have built it meanwhile
-		if recipe != nil {
-			return nil
-		}
-		return c.account.loading.runCompile(buildAndAdd)
-	})
-	return recipe, err
+// runLoad runs the loading of a chain in its turn, and charges it as compiling.
+func (a *account) runLoad(ctx context.Context, work func() error) error {
+	return a.loadQueue.run(ctx, func() error { return a.loading.runCompile(work) })
 }
 
-func (s *Service) build(ctx context.Context, c *Caller, base Base) (*cachedRecipe, error) {
+// build must be called within [account.runLoad].
+func (s *Service) build(ctx context.Context, c *Caller, base Base) (*cacheEntry, error) {
 	spec, err := base.spec()
 	if err != nil {
 		return nil, asProblem(ctx, err)
 	}
-	built := &cachedRecipe{unpinned: map[string]string{}, bytes: recipeBytes}
-	server := s.options.Manifests
-	options := manifest.Options{
-		Vocab:       server.Vocab,
-		ContextSize: server.ContextSize,
-		CanRewind:   server.CanRewind,
-		CacheDir:    server.CacheDir,
-		CacheBytes:  server.CacheBytes,
-		Precompile:  server.Precompile,
-		Reuse:       append(s.recipes.recipesOf(c.Tenant.ID), base.reuse),
-		Ceilings:    s.ceilings(c),
-		Logger:      slog.New(slog.DiscardHandler), // a plugin could write a prompt there
-		Resolve: func(ctx context.Context, reference string) ([]byte, error) {
-			return s.resolve(ctx, c, built, reference)
-		},
+	entry := &cacheEntry{unpinned: map[string]string{}, bytes: entryBytes}
+	options := s.baseOptions(c)
+	options.Reuse = append(s.cache.recipesOf(c.Tenant.ID), base.reuse)
+	options.Resolve = func(ctx context.Context, reference string) ([]byte, error) {
+		return s.resolve(ctx, c, entry, reference)
 	}
-	if base.origin == fromManifest && !c.IsLocal() {
+	if base.kind == inlineChain {
+		// A client that edits one parameter of its manifest keeps its compiled grammar.
+		options.Prepare = func(_ context.Context, stage manifest.Resolved, p manifest.Preparer) (host.Factory, error) {
+			return s.prepareStage(c, stage, func(work func() error) error { return work() }, p)
+		}
+	}
+	if base.kind == inlineChain && !c.IsLocal() {
 		options.MaxStages = maxStages
 	}
-	built.Recipe, err = manifest.Build(ctx, spec, options)
+	entry.recipe, err = manifest.Build(ctx, spec, options)
 	if err != nil {
 		return nil, asProblem(ctx, err)
 	}
-	for _, stage := range built.Stages() {
+	for _, stage := range entry.recipe.Stages() {
 		code, _ := bundled.Module(stage.Wasm) // nil for any other module, which resolve has counted
-		built.bytes += stageBytes(stage) + expansion*int64(len(code))
+		entry.bytes += stageBytes(stage) + expansion*int64(len(code))
 	}
-	return built, nil
+	return entry, nil
 }
 
 func stageBytes(stage manifest.Resolved) int64 {
 	return stage.CacheBytes + expansion*int64(len(params.JSON(map[string]any(stage.Params))))
 }
 
-// asProblem turns an error into a bad request, unless the store failed or the request was cancelled.
+// asProblem turns an error into a bad request, unless the store failed, a quota was reached or the request
+// was cancelled.
 func asProblem(ctx context.Context, err error) error {
 	if _, isOurs := errors.AsType[storeFailure](err); isOurs || ctx.Err() != nil {
 		return err
+	}
+	if p, ok := errors.AsType[*problem.Problem](err); ok && p.Status == http.StatusTooManyRequests {
+		return p
 	}
 	return ChainProblem(err)
 }

@@ -125,17 +125,20 @@ func (r pluginReference) currentDigest(c *Caller) string {
 	return digestOf(code)
 }
 
+var errUnreachable = errors.New("a manifest here can name only a bundled plugin, or an upload as upload:NAME, " +
+	"and no file or URL")
+
 // A storeFailure is an error of the database, and so not a mistake in the manifest.
 type storeFailure struct{ error }
 
 // resolve returns an upload or a bundled plugin, which are all that a tenant's manifest can reach. It records
-// in the recipe what it has read.
-func (s *Service) resolve(ctx context.Context, c *Caller, recipe *cachedRecipe, text string) (code []byte, err error) {
+// in the entry what it has read.
+func (s *Service) resolve(ctx context.Context, c *Caller, entry *cacheEntry, text string) (code []byte, err error) {
 	r := parseReference(text)
 	switch {
 	case r.isUpload() && store.CheckName(r.name) == nil && !r.isPinned:
 		digest := r.currentDigest(c)
-		recipe.unpinned[r.name] = digest
+		entry.unpinned[r.name] = digest
 		if digest == "" {
 			return nil, problem.NotFound("plugin", r.name)
 		}
@@ -148,13 +151,12 @@ func (s *Service) resolve(ctx context.Context, c *Caller, recipe *cachedRecipe, 
 			code, err = s.BundledCode(ctx, r.digest)
 		}
 	default:
-		return nil, errors.New("a manifest here can name only a bundled plugin, or an upload as upload:NAME, " +
-			"and no file or URL")
+		return nil, errUnreachable
 	}
 	if _, isNotFound := errors.AsType[*problem.Problem](err); err != nil && !isNotFound {
 		return nil, storeFailure{err}
 	}
-	recipe.bytes += expansion * int64(len(code))
+	entry.bytes += expansion * int64(len(code))
 	return code, err
 }
 

@@ -48,12 +48,12 @@ func (s quarantinedStage) Skipped() error { return s.reason }
 func (s quarantinedStage) Clone(context.Context) (host.Stage, error) { return s, nil }
 
 // noteFault reports a fault to the observer, and counts it towards the plugin's quarantine.
-func (s *Sampler) noteFault(stage manifest.Resolved, fault *wasm.Fault) {
+func (s *Sampler) noteFault(stage manifest.Resolved, fault *wasm.Fault, isChanged bool) {
 	c, service := s.caller, s.service
 	cause := cmp.Or(fault.Limit, string(fault.Cause))
 	service.options.Observer.Fault(c.Tenant.Name, c.account.metricLabel(stage), cause)
-	// A busy machine can make a correct plugin time out, and a request's own parameters can make it fail.
-	isOwnFault := !strings.HasSuffix(fault.Limit, "timeout") && stage.Field == ""
+	// A busy machine can make a correct plugin time out, and a request's changes can give it input that fails.
+	isOwnFault := !strings.HasSuffix(fault.Limit, "timeout") && !isChanged
 	if !isOwnFault || !parseReference(stage.Wasm).isUpload() {
 		return
 	}

@@ -18,7 +18,7 @@ type account struct {
 	// Loading has a share of its own, so that uploads cannot stop a tenant's inference.
 	sampling, uploading, loading cpuShare
 	// Each kind of slow work runs one at a time, and does not wait for another kind.
-	uploadQueue, loadQueue, composeQueue workQueue
+	uploadQueue, loadQueue, grammarQueue, prepareQueue workQueue
 	// These count the tokens since the process started, and how many of them are in the store.
 	usedTokens, savedTokens atomic.Int64
 	requestsUnderWay        int // guarded by the service's lock
@@ -36,7 +36,8 @@ func newAccount() *account {
 		loading:      cpuShare{burst: compilingBurst},
 		uploadQueue:  make(workQueue, 1),
 		loadQueue:    make(workQueue, 1),
-		composeQueue: make(workQueue, 1),
+		grammarQueue: make(workQueue, 1),
+		prepareQueue: make(workQueue, 1),
 		requests:     rate.NewLimiter(rate.Inf, 0),
 		faults:       map[string][]time.Time{},
 	}

@@ -83,7 +83,12 @@ func TestOnlyAStoredChainsOwnFaultsQuarantineAPlugin(t *testing.T) {
 		"apply":  `(if (i32.eqz (global.get $primed)) (then unreachable))`,
 	}}.Code(t))
 	acme.store("fragile", "{wasm: 'upload:fragile'}, {native: greedy}")
-	for range faultLimit {
+	earlierStage := manifest.Override{Stage: "penalties", Param: "presence", Value: 1.0, Field: "presence"}
+	for range 2 * faultLimit {
+		_, err := acme.sample(acme.stored("fragile"), earlierStage)
+		require.ErrorContains(t, err, "unreachable")
+	}
+	for range faultLimit { // a temperature comes after the plugin, so it is no excuse
 		_, err := acme.sample(acme.stored("fragile"), temperature(2))
 		require.ErrorContains(t, err, "unreachable")
 	}

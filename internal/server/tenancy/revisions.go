@@ -33,7 +33,7 @@ func (s *Service) AddRevision(
 	}
 	draft.Chain = chain
 	draft.Activate = activate
-	base := parsedChain(fromStore, draft.Manifest)
+	base := parsedChain(storedChain, draft.Manifest)
 	base.reuse = posted
 	if err := s.trialRun(ctx, c, base); err != nil {
 		return store.Revision{}, err
@@ -48,24 +48,21 @@ func (s *Service) AddRevision(
 // buildPosted builds a posted manifest. It keeps the recipe out of the cache, where a request could find it
 // with its secrets filled in.
 func (s *Service) buildPosted(ctx context.Context, c *Caller, text []byte) (*manifest.Recipe, error) {
-	var built *cachedRecipe
-	build := func() error {
+	var built *cacheEntry
+	err := c.account.runLoad(ctx, func() error {
 		spec, err := s.parsePosted(ctx, c, text)
 		if err != nil {
 			return err
 		}
-		base := Base{origin: fromManifest, spec: func() (*manifest.Spec, error) { return spec, nil }}
-		built, err = s.build(ctx, c, base)
+		built, err = s.build(ctx, c, builtChain(inlineChain, spec))
 		return err
-	}
-	err := c.account.loadQueue.run(ctx, func() error { return c.account.loading.runCompile(build) })
+	})
 	if err != nil {
 		return nil, err
 	}
-	return built.Recipe, nil
+	return built.recipe, nil
 }
 
-// draftOf returns a recipe in the form that is stored, with each plugin's reference pinned.
 func draftOf(recipe *manifest.Recipe) (draft store.Draft, err error) {
 	spec, err := recipe.Spec()
 	if err != nil {
@@ -160,7 +157,7 @@ func (s *Service) Pick(ctx context.Context, c *Caller, reference, user string) (
 	if err != nil {
 		return Pick{}, err
 	}
-	return Pick{Base: parsedChain(fromStore, []byte(text)), Chain: chain, Revision: revision}, nil
+	return Pick{Base: parsedChain(storedChain, []byte(text)), Chain: chain, Revision: revision}, nil
 }
 
 func drawRevision(split store.Split, chain, user string) int64 {

@@ -14,7 +14,7 @@ import (
 type Sampler struct {
 	service *Service
 	caller  *Caller
-	recipe  *cachedRecipe
+	recipe  *manifest.Recipe
 	// mayQuarantine is set for a stored chain, until a fault of this request has been counted. The faults of any
 	// other chain quarantine nothing, since any client could put a correct plugin in a chain where it fails.
 	mayQuarantine atomic.Bool
@@ -22,23 +22,20 @@ type Sampler struct {
 
 // Sampler composes a request's changes on a chain, which must select the token.
 func (s *Service) Sampler(ctx context.Context, c *Caller, base Base, changes manifest.Changes) (*Sampler, error) {
-	recipe, err := s.load(ctx, c, base)
+	unchanged, release, err := s.load(ctx, c, base)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkUsable(c, recipe.Recipe); err != nil {
-		s.recipes.release(recipe)
+	defer release() // the composed recipe keeps what it needs
+	if err := checkUsable(c, unchanged); err != nil {
 		return nil, err
 	}
-	if !changes.IsZero() {
-		defer s.recipes.release(recipe) // the composed one keeps what it needs
-		recipe, err = s.compose(ctx, c, recipe, changes)
-		if err != nil {
-			return nil, err
-		}
+	recipe, err := unchanged.Compose(ctx, changes, s.requestOptions(c))
+	if err != nil {
+		return nil, asProblem(ctx, err)
 	}
 	sampler := &Sampler{service: s, caller: c, recipe: recipe}
-	sampler.mayQuarantine.Store(base.origin == fromStore && !c.IsLocal())
+	sampler.mayQuarantine.Store(base.kind == storedChain && !c.IsLocal())
 	return sampler, nil
 }
 
@@ -58,7 +55,7 @@ func checkUsable(c *Caller, recipe *manifest.Recipe) error {
 func (s *Sampler) Seed() int64 { return s.recipe.Seed() }
 
 // Close releases the recipe. The chains that the sampler made stay open.
-func (s *Sampler) Close() { s.service.recipes.release(s.recipe) }
+func (s *Sampler) Close() { s.recipe.Close() }
 
 // NewChain returns a chain whose stages are charged to the tenant's share of the CPU.
 func (s *Sampler) NewChain(ctx context.Context, seed int64) (chain *host.Chain, err error) {
@@ -70,21 +67,26 @@ func (s *Sampler) NewChain(ctx context.Context, seed int64) (chain *host.Chain, 
 		return nil, err
 	}
 	// Each stage is removed from the front and added, wrapped, at the end, which keeps their order.
+	isChanged := false
 	for _, resolved := range s.recipe.Stages() {
+		isChanged = isChanged || resolved.Field != ""
 		stage, _ := chain.Remove(0) // cannot fail: the chain has as many stages as the recipe
-		if err := chain.Add(s.wrap(stage, resolved)); err != nil {
+		if err := chain.Add(s.wrap(stage, resolved, isChanged)); err != nil {
 			return nil, errors.Join(err, chain.Close())
 		}
 	}
 	return chain, nil
 }
 
-func (s *Sampler) wrap(stage host.Stage, resolved manifest.Resolved) host.Stage {
+// wrap is told whether the request changed or added this stage or an earlier one.
+func (s *Sampler) wrap(stage host.Stage, resolved manifest.Resolved, isChanged bool) host.Stage {
 	if reason := s.caller.checkQuarantine(resolved); reason != nil {
 		_ = stage.Close() // it never ran
 		return newQuarantinedStage(resolved, reason)
 	}
-	return s.meter(stage, resolved)
+	metered := s.meter(stage, resolved)
+	metered.isChanged = isChanged
+	return metered
 }
 
 // freeNativeTime is how long a call of the server's own code runs before it is charged for.
@@ -98,16 +100,6 @@ func (s *Sampler) Charge(ctx context.Context, work func()) error {
 	})
 }
 
-// metered waits for the tenant's share, makes a call, and charges whatever time it takes beyond free.
 func (s *Sampler) metered(ctx context.Context, free time.Duration, call func() error) error {
-	share := &s.caller.account.sampling
-	if err := share.wait(ctx); err != nil {
-		return err
-	}
-	start := time.Now()
-	err := call()
-	if used := time.Since(start) - free; used > 0 {
-		share.charge(used)
-	}
-	return err
+	return s.caller.account.sampling.run(ctx, free, call)
 }

@@ -21,6 +21,8 @@ type meteredStage struct {
 	observe  func(seconds float64)
 	free     time.Duration
 	faulted  bool
+	// isChanged is set if the request changed or added this stage or an earlier one.
+	isChanged bool
 }
 
 func (s *Sampler) meter(stage host.Stage, resolved manifest.Resolved) *meteredStage {
@@ -48,7 +50,7 @@ func (m *meteredStage) call(ctx context.Context, call func() error) error {
 	}
 	if fault, ok := errors.AsType[*wasm.Fault](cause); ok && !m.faulted {
 		m.faulted = true
-		m.sampler.noteFault(m.resolved, fault)
+		m.sampler.noteFault(m.resolved, fault, m.isChanged)
 	}
 	return err
 }
@@ -97,11 +99,15 @@ func (m *meteredStage) RestoreState(ctx context.Context, state any) error {
 }
 
 func (m *meteredStage) Clone(ctx context.Context) (host.Stage, error) {
-	stage, err := m.Stage.Clone(ctx)
+	clone := *m
+	err := m.call(ctx, func() (err error) {
+		clone.Stage, err = m.Stage.Clone(ctx)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	return m.sampler.meter(stage, m.resolved), nil
+	return &clone, nil
 }
 
 func (m *meteredStage) RewindDepth() int { return callOptional(m.Stage, host.Rewinder.RewindDepth) }

@@ -51,7 +51,7 @@ type Observer interface {
 type Service struct {
 	*store.Store
 	options     Options
-	recipes     recipeCache
+	cache       *cache
 	uploadQueue workQueue // for all tenants
 	stop        func()
 
@@ -70,7 +70,7 @@ func New(s *store.Store, options Options) *Service {
 	service := &Service{
 		Store:       s,
 		options:     options,
-		recipes:     recipeCache{maxBytes: options.CacheBytes, entries: map[recipeKey]*cachedRecipe{}},
+		cache:       newCache(options.CacheBytes),
 		uploadQueue: make(workQueue, 2),
 		callers:     map[string]cachedCaller{},
 		accounts:    map[string]*account{},
@@ -88,7 +88,7 @@ func New(s *store.Store, options Options) *Service {
 // Close saves the counts of tokens, and frees the compiled chains.
 func (s *Service) Close() {
 	s.stop()
-	s.recipes.evictIf(func(recipeKey) bool { return true })
+	s.cache.evictAll()
 }
 
 // A Caller is the holder of a key. An operator has no tenant.

@@ -56,7 +56,7 @@ func (s *Service) ForgetDeleted(ctx context.Context) {
 		}
 		delete(s.accounts, id)
 		s.callers = map[string]cachedCaller{}
-		s.recipes.evictIf(func(key recipeKey) bool { return key.tenant == id })
+		s.cache.evictTenant(id)
 		s.options.Observer.ForgetTenant(id)
 		if name := *a.name.Load(); !s.hasAccountNamed(name) {
 			s.options.Observer.ForgetName(name)

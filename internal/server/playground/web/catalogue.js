@@ -34,9 +34,9 @@ export class Catalogue {
   /** @param {Session} session */
   constructor(session) {
     this.canManage = session.scopes.includes("manage");
-    for (const { name, selects, masks, needs_negative, native, bundled, params: schema } of session.data) {
+    for (const { name, selects, masks, biases, needs_negative, native, bundled, params: schema } of session.data) {
       if (needs_negative) continue; // a server decodes no second sequence
-      const common = { name, selects, masks, schema, description: schema.description ?? "" };
+      const common = { name, selects, runsBeforeCuts: masks || biases, schema, description: schema.description ?? "" };
       if (native) this.add({ ...common, stage: { native: name }, group: "Native" });
       if (bundled) this.add({ ...common, stage: { wasm: name }, group: "Bundled Wasm" });
     }

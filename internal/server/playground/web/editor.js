@@ -145,7 +145,7 @@ export class Editor {
     const selectors = this.entries.filter(({ stage }) => this.catalogue.kindOf(stage).selects);
     if (kind.selects) for (const old of selectors) old.off = true;
     let place = this.entries.length;
-    if (kind.masks) {
+    if (kind.runsBeforeCuts) {
       place = 0; // after a cut, a mask may have no token left to allow
     } else if (!kind.selects && selectors.length > 0) {
       place = this.entries.indexOf(selectors[0]);
