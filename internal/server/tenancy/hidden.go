@@ -2,15 +2,16 @@ package tenancy
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
 
-	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/params"
 	"github.com/wasmsample/wasmsample/internal/server/problem"
 	"github.com/wasmsample/wasmsample/internal/server/store"
@@ -50,27 +51,38 @@ func withHiddenIn(revision store.Revision) (store.Revision, error) {
 
 // parsePosted reads a manifest, or a whole revision as it was shown, and restores its hidden values.
 func (s *Service) parsePosted(ctx context.Context, c *Caller, text []byte) (*manifest.Spec, error) {
-	var revision struct {
-		Chain    string
-		Revision int64
-		Manifest json.RawMessage
-	}
-	err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &revision)
-	isRevision := err == nil && revision.Chain != "" && revision.Manifest != nil
-	if isRevision {
-		text = revision.Manifest
+	text, reference, err := unwrapRevision(text)
+	if err != nil {
+		return nil, err
 	}
 	spec, err := manifest.ParseSpec(manifestName, text)
 	if err != nil {
 		return nil, ChainProblem(err)
 	}
-	if isRevision && spec.HiddenIn == "" {
-		spec.HiddenIn = fmt.Sprint(revision.Chain, "@", revision.Revision)
-	}
+	spec.HiddenIn = cmp.Or(spec.HiddenIn, reference)
 	if len(spec.Hidden) == 0 {
 		return spec, nil
 	}
 	return spec, s.restoreHidden(ctx, c, spec)
+}
+
+// unwrapRevision returns the manifest within a revision, and that revision's name. It returns any other text as it is.
+func unwrapRevision(text []byte) (inner []byte, reference string, err error) {
+	var members map[string]json.RawMessage
+	if json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &members) != nil || members["manifest"] == nil {
+		return text, "", nil
+	}
+	for _, key := range slices.Sorted(maps.Keys(members)) {
+		if !slices.Contains([]string{"chain", "revision", "created", "manifest"}, key) {
+			err := fmt.Errorf("a revision has no key %.60q; a manifest's keys go inside `manifest`", key)
+			return nil, "", ChainProblem(err)
+		}
+	}
+	var chain string
+	if json.Unmarshal(members["chain"], &chain) == nil && members["revision"] != nil {
+		reference = chain + "@" + string(members["revision"])
+	}
+	return members["manifest"], reference, nil
 }
 
 // restoreHidden copies each hidden value from the revision that has it. A secret goes only to the module
@@ -80,15 +92,8 @@ func (s *Service) restoreHidden(ctx context.Context, c *Caller, spec *manifest.S
 	if err != nil {
 		return err
 	}
-	restorer := newRestorer(c, source, spec)
-	var lost []string
-	for _, path := range spec.Hidden {
-		isRestored := restorer.restore(path)
-		if !isRestored {
-			lost = append(lost, path)
-		}
-	}
-	if lost != nil {
+	lost := restore(c, source, spec)
+	if len(lost) > 0 {
 		p := problem.New(http.StatusBadRequest, "hidden_values_missing",
 			"the hidden values %.300q cannot be kept: %s; give each its value, or remove it from hidden",
 			strings.Join(lost, ", "), reason)
@@ -115,73 +120,6 @@ func (s *Service) sourceOfHidden(
 		return nil, "", err
 	}
 	source, err = pick.spec()
-	reason = "the stage's module is not the one in " + reference + ", or that stage cannot be told from another"
+	reason = "no stage has the module that had them in " + reference + ", or several cannot be told apart"
 	return source, reason, err
-}
-
-// A restorer copies hidden values from a stored revision to a posted copy of it, which may have been edited.
-type restorer struct {
-	source, posted *manifest.Spec
-	// These map each module's digest to the indices of its stages.
-	sourceStages, postedStages map[string][]int
-}
-
-func newRestorer(c *Caller, source, posted *manifest.Spec) restorer {
-	stagesByModule := func(spec *manifest.Spec) map[string][]int {
-		stages := map[string][]int{}
-		for i, stage := range spec.Stages {
-			if stage.Wasm != "" {
-				digest := parseReference(stage.Wasm).currentDigest(c)
-				stages[digest] = append(stages[digest], i)
-			}
-		}
-		return stages
-	}
-	return restorer{
-		source:       source,
-		posted:       posted,
-		sourceStages: stagesByModule(source),
-		postedStages: stagesByModule(posted),
-	}
-}
-
-// restore copies one hidden value, unless the posted spec gives its own. It reports whether the posted spec
-// then has the value.
-func (r restorer) restore(path string) bool {
-	index, param, ok := params.ParseHiddenPath(path)
-	if !ok {
-		return false
-	}
-	target, isSameModule := r.counterpart(index)
-	if !isSameModule {
-		return index < len(r.posted.Stages) && r.posted.Stages[index].Params[param] != nil
-	}
-	stage := &r.posted.Stages[target]
-	if _, isGiven := stage.Params[param]; isGiven {
-		return true
-	}
-	value, ok := r.source.Stages[index].Params[param]
-	if !ok {
-		return false
-	}
-	if stage.Params == nil {
-		stage.Params = host.Params{}
-	}
-	stage.Params[param] = value
-	return true
-}
-
-// counterpart finds the posted stage that corresponds to a stage of the source. If a module has only one
-// stage, that may have moved. If it has several, they must be where they were, or they could get each
-// other's values.
-func (r restorer) counterpart(index int) (target int, ok bool) {
-	if index >= len(r.source.Stages) || r.source.Stages[index].Wasm == "" {
-		return 0, false
-	}
-	digest := r.source.Stages[index].SHA256
-	before, after := r.sourceStages[digest], r.postedStages[digest]
-	if len(before) == 1 && len(after) == 1 {
-		return after[0], true
-	}
-	return index, slices.Equal(before, after)
 }

@@ -77,14 +77,54 @@ func TestHiddenValuesThatCannotBeKeptAreNamed(t *testing.T) {
 	}
 	unchanged := acme.edited("story", func(*manifest.Spec) {})
 	refuse(other, unchanged, `no revision "story@1"`)
-	refuse(acme, acme.edited("story", useLatest("reader")), "module is not the one in story@1")
+	refuse(acme, acme.edited("story", useLatest("reader")), "no stage has the module that had them in story@1")
 	refuse(acme, acme.edited("story", func(spec *manifest.Spec) { spec.HiddenIn = "" }), "hidden_in must name")
-	refuse(acme, acme.edited("twice", func(spec *manifest.Spec) { spec.Stages = spec.Stages[1:] }), "from another")
+	dropFirst := func(spec *manifest.Spec) { spec.Stages = spec.Stages[1:] }
+	refuse(acme, acme.edited("twice", dropFirst), "cannot be told apart")
 	acme.upload("mine", favouring(t, "7", true))
-	refuse(acme, acme.edited("story", useLatest("mine")), "module is not the one")
+	refuse(acme, acme.edited("story", useLatest("mine")), "no stage has the module")
 
 	for _, path := range []string{"", "stages.9.params.token", "stages.-1.params.token", "stages.1.params.token"} {
 		_, err := acme.post("copy", acme.edited("story", func(spec *manifest.Spec) { spec.Hidden = []string{path} }))
 		requireProblem(t, err, 400, "hidden_values_missing")
 	}
+}
+
+func TestEachStageOfOneModuleKeepsItsOwnHiddenValue(t *testing.T) {
+	marked := func(delta float64, key any) manifest.StageSpec {
+		stage := manifest.StageSpec{Wasm: "bundled:mark@d", SHA256: "d", Params: host.Params{"delta": delta}}
+		if key != nil {
+			stage.Params["key"] = key
+		}
+		return stage
+	}
+	type stages = []manifest.StageSpec
+	source := &manifest.Spec{Stages: stages{marked(1, "a"), marked(2, "b")}}
+	for name, test := range map[string]struct {
+		posted stages
+		want   []any // nil if it is refused
+	}{
+		"unchanged":               {stages{marked(1, nil), marked(2, nil)}, []any{"a", "b"}},
+		"swapped":                 {stages{marked(2, nil), marked(1, nil)}, []any{"b", "a"}},
+		"swapped, and one edited": {stages{marked(7, nil), marked(1, nil)}, []any{"b", "a"}},
+		"a third with its own":    {stages{marked(1, "c"), marked(1, nil), marked(2, nil)}, []any{"c", "a", "b"}},
+		"one given anew":          {stages{marked(1, nil), marked(2, "c")}, []any{"a", "c"}},
+		"both edited":             {stages{marked(7, nil), marked(8, nil)}, nil},
+	} {
+		posted := &manifest.Spec{Stages: test.posted, Hidden: []string{"stages.0.params.key", "stages.1.params.key"}}
+		var keys []any
+		if lost := restore(new(Caller), source, posted); len(lost) == 0 {
+			for _, stage := range posted.Stages {
+				keys = append(keys, stage.Params["key"])
+			}
+		}
+		assert.Equal(t, test.want, keys, name)
+	}
+}
+
+func TestAKeyBesideARevisionsManifestIsRefused(t *testing.T) {
+	acme := newFixture(t).newTenant("acme", store.Quotas{})
+	_, err := acme.post("copy",
+		`{"chain": "a", "revision": 1, "locked": true, "manifest": {"stages": [{"native": "dist"}]}}`)
+	assert.Contains(t, problemIn(t, err, 400, "invalid_manifest").Message, `no key "locked"`)
 }
