@@ -61,6 +61,14 @@ func (h *history) repeats(shortest int) iter.Seq2[host.Token, int] {
 }
 
 func lastIndex(tokens []host.Token, token host.Token) int {
+	// Most of DRY's time goes here. One token a step is slower, by an amount that varies with the loop's alignment.
+	for len(tokens) >= 4 {
+		last := tokens[len(tokens)-4:]
+		if last[3] == token || last[2] == token || last[1] == token || last[0] == token {
+			break
+		}
+		tokens = tokens[:len(tokens)-4]
+	}
 	for i := len(tokens) - 1; i >= 0; i-- {
 		if tokens[i] == token {
 			return i
