@@ -49,7 +49,7 @@ func (s *Server) answer(x *exchange, parse func([]byte) (*openai.Request, error)
 	if err != nil {
 		return nil, err
 	}
-	prompts, err := s.prompts(request)
+	prompts, err := s.prompts(x, request)
 	if err != nil {
 		return nil, err
 	}

@@ -13,7 +13,7 @@ func (s *Server) embed(x *exchange) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	inputs, err := s.tokenize("input", r.Inputs, s.EmbeddingTokens)
+	inputs, err := s.tokenize(x, "input", r.Inputs, s.EmbeddingTokens)
 	if err != nil {
 		return nil, err
 	}

@@ -22,8 +22,13 @@ func tooLong(field string, limit int) error {
 }
 
 // tokenize returns the tokens of each input, which may have at most limit. field names the inputs in errors.
-func (s *Server) tokenize(field string, inputs []openai.Input, limit int) (lists [][]host.Token, err error) {
+func (s *Server) tokenize(x *exchange, field string, inputs []openai.Input, limit int) ([][]host.Token, error) {
+	var lists [][]host.Token
 	for _, input := range inputs {
+		err := x.Context().Err()
+		if err != nil {
+			return nil, err
+		}
 		if len(input.Text) > limit*bytesPerToken {
 			return nil, tooLong(field, limit)
 		}
@@ -53,10 +58,10 @@ func (s *Server) checkTokens(field string, tokens []host.Token, limit int) error
 }
 
 // prompts returns the tokens of a request's prompts, or of its messages in the chat template.
-func (s *Server) prompts(r *openai.Request) ([][]host.Token, error) {
+func (s *Server) prompts(x *exchange, r *openai.Request) ([][]host.Token, error) {
 	limit := s.Schedule.ContextSize
 	if r.Messages == nil {
-		return s.tokenize("prompt", r.Prompts, limit)
+		return s.tokenize(x, "prompt", r.Prompts, limit)
 	}
 	size := 0
 	for _, m := range r.Messages {

@@ -56,7 +56,7 @@ func parseTrace(body []byte) (*traceRequest, error) {
 }
 
 // tracedPrompt tokenizes the prompt as `wasmsample run` does.
-func (s *Server) tracedPrompt(r *traceRequest) ([]host.Token, error) {
+func (s *Server) tracedPrompt(x *exchange, r *traceRequest) ([]host.Token, error) {
 	if s.Recording != nil {
 		return recording.Prompt(), nil
 	}
@@ -69,7 +69,7 @@ func (s *Server) tracedPrompt(r *traceRequest) ([]host.Token, error) {
 		}
 		input.Tokens = tokens
 	}
-	lists, err := s.tokenize("prompt", []openai.Input{input}, limit)
+	lists, err := s.tokenize(x, "prompt", []openai.Input{input}, limit)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +100,7 @@ func (s *Server) trace(x *exchange) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	prompt, err := s.tracedPrompt(r)
+	prompt, err := s.tracedPrompt(x, r)
 	if err != nil {
 		return nil, err
 	}
