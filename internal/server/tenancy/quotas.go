@@ -1,7 +1,6 @@
 package tenancy
 
 import (
-	"context"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -92,28 +91,3 @@ func (c *Caller) CheckTokens() error {
 
 // CountTokens adds to the tokens that the tenant has used today.
 func (c *Caller) CountTokens(count int) { c.account.usedTokens.Add(int64(count)) }
-
-func (s *Service) saveTokens() {
-	counts := map[string]int64{}
-	accounts := map[string]*account{}
-	s.mu.Lock()
-	for id, a := range s.accounts {
-		if count := a.usedTokens.Load() - a.savedTokens.Load(); count > 0 {
-			counts[id] = count
-			accounts[id] = a
-		}
-	}
-	s.mu.Unlock()
-	if len(counts) == 0 {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
-	defer cancel()
-	if err := s.AddTokens(ctx, counts); err != nil {
-		s.options.Logger.Warn("the counts of tokens are not saved yet", "error", err.Error())
-		return
-	}
-	for id, count := range counts {
-		accounts[id].savedTokens.Add(count)
-	}
-}
