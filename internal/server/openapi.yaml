@@ -221,7 +221,7 @@ components:
     key: {type: http, scheme: bearer, description: A server that has never had a key needs none.}
   responses:
     Error:
-      description: A refusal or a failure. A 429 has Retry-After.
+      description: A refusal or a failure. A 429 has Retry-After, and so does a 503 for a locked database.
       content:
         application/json:
           schema:

@@ -19,7 +19,7 @@ func (b Belongings) IsEmpty() bool { return len(b.Plugins)+len(b.Chains) == 0 }
 // LocalBelongings lists what was stored while the server had no API keys. No key gives access to these
 // plugins and chains until [Store.Adopt] moves them to a tenant.
 func (s *Store) LocalBelongings(ctx context.Context) (Belongings, error) {
-	return localBelongings(ctx, s.db)
+	return localBelongings(ctx, s.reader)
 }
 
 func localBelongings(ctx context.Context, q querier) (b Belongings, err error) {

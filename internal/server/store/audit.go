@@ -37,11 +37,33 @@ func (s *Store) Audit(ctx context.Context, tenant string, before time.Time) ([]E
 		query += ` AND tenant = $2`
 		args = append(args, tenant)
 	}
-	return queryAll(ctx, s.db, eventColumns, query+` ORDER BY at DESC LIMIT 100`, args...)
+	return queryAll(ctx, s.reader, eventColumns, query+` ORDER BY at DESC LIMIT 100`, args...)
 }
 
-// PruneAudit deletes the events before a time.
+// Pruning deletes pruneBatch events at a time, so that a long trail does not lock out other writes. It pauses
+// between batches, because another process can only poll for SQLite's lock.
+const (
+	pruneBatch = 5000
+	prunePause = 50 * time.Millisecond
+)
+
+// PruneAudit deletes the events before a time, oldest first.
 func (s *Store) PruneAudit(ctx context.Context, before time.Time) error {
-	_, err := s.db.ExecContext(ctx, `DELETE FROM audit WHERE at < $1`, before.UnixNano())
-	return err
+	const findBatch = `SELECT MAX(at) FROM (SELECT at FROM audit WHERE at < $1 ORDER BY at LIMIT $2) AS oldest`
+	for {
+		last, err := queryOne(ctx, s.reader, oneColumn[sql.NullInt64], findBatch, before.UnixNano(), pruneBatch)
+		if err != nil || !last.Valid {
+			return err
+		}
+		err = s.write(ctx, "(pruning)", func(tx *sql.Tx) error {
+			_, err := tx.ExecContext(ctx, `DELETE FROM audit WHERE at <= $1`, last.Int64)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		if err := sleep(ctx, prunePause); err != nil {
+			return err
+		}
+	}
 }

@@ -53,7 +53,7 @@ func (s *Store) copyTo(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	_, err = s.db.ExecContext(ctx, `VACUUM INTO $1`, absolute)
+	_, err = s.writer.ExecContext(ctx, `VACUUM INTO $1`, absolute)
 	return err
 }
 
@@ -76,7 +76,7 @@ func (s *Store) checkDestination(destination string) error {
 
 func (s *Store) describeBackup(ctx context.Context, givenKey string) (b Backup, err error) {
 	const anyClearSecrets = `SELECT COUNT(*) > 0 FROM revisions WHERE ` + hasClearSecrets
-	b.HasClearSecrets, err = queryOne(ctx, s.db, oneColumn[bool], anyClearSecrets)
+	b.HasClearSecrets, err = queryOne(ctx, s.reader, oneColumn[bool], anyClearSecrets)
 	if err != nil {
 		return b, err
 	}

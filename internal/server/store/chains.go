@@ -60,7 +60,7 @@ func (c Chain) currentSplit() Split {
 // Chains lists a tenant's chains by name.
 func (s *Store) Chains(ctx context.Context, tenant string) ([]Chain, error) {
 	const query = `SELECT name, history FROM chains WHERE tenant = $1 ORDER BY name`
-	chains, err := queryAll(ctx, s.db, chainColumns, query, tenant)
+	chains, err := queryAll(ctx, s.reader, chainColumns, query, tenant)
 	for i, chain := range chains {
 		chains[i].Traffic = chain.currentSplit()
 	}
@@ -69,7 +69,7 @@ func (s *Store) Chains(ctx context.Context, tenant string) ([]Chain, error) {
 
 // Chain finds a tenant's chain. The name must have passed [CheckName].
 func (s *Store) Chain(ctx context.Context, tenant, name string) (Chain, error) {
-	return findChain(ctx, s.db, tenant, name)
+	return findChain(ctx, s.reader, tenant, name)
 }
 
 func findChain(ctx context.Context, q querier, tenant, name string) (Chain, error) {

@@ -15,10 +15,15 @@ type Change struct {
 // A changeFunc makes a change within a transaction, and returns the subject of its audit event.
 type changeFunc func(tx *sql.Tx) (subject string, err error)
 
-// change runs apply and records an audit event, in one transaction. It locks the tenant's row first, so
-// that a tenant's changes happen one at a time.
+// change runs apply and records an audit event, in one transaction. As with [Store.write], apply may run again.
 func (s *Store) change(ctx context.Context, c Change, action string, apply changeFunc) error {
-	return s.inTransaction(ctx, func(tx *sql.Tx) error {
+	return s.write(ctx, c.Tenant.ID, audited(ctx, c, action, apply))
+}
+
+// audited returns the body of a change's transaction. It locks the tenant's row first, so that a tenant's
+// changes happen one at a time across replicas.
+func audited(ctx context.Context, c Change, action string, apply changeFunc) func(tx *sql.Tx) error {
+	return func(tx *sql.Tx) error {
 		if err := lockTenant(ctx, tx, c.Tenant.ID); err != nil {
 			return err
 		}
@@ -27,20 +32,7 @@ func (s *Store) change(ctx context.Context, c Change, action string, apply chang
 			return err
 		}
 		return recordEvent(ctx, tx, c, action, subject)
-	})
-}
-
-// inTransaction commits what body does, or rolls it back if body fails.
-func (s *Store) inTransaction(ctx context.Context, body func(tx *sql.Tx) error) error {
-	tx, err := s.db.BeginTx(ctx, nil)
-	if err != nil {
-		return err
 	}
-	defer tx.Rollback() //nolint:errcheck // it fails after a commit
-	if err := body(tx); err != nil {
-		return err
-	}
-	return tx.Commit()
 }
 
 // lockTenant makes other changes to a tenant wait until the transaction ends.

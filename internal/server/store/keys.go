@@ -81,7 +81,7 @@ func (s *Store) CreateKey(ctx context.Context, c Change, scopes []string) (k Key
 
 // Keys lists a tenant's keys. An empty tenant ID selects the operator's keys.
 func (s *Store) Keys(ctx context.Context, tenant string) ([]Key, error) {
-	return queryAll(ctx, s.db, keyColumns, selectKeys+`COALESCE(tenant, '') = $1 ORDER BY created`, tenant)
+	return queryAll(ctx, s.reader, keyColumns, selectKeys+`COALESCE(tenant, '') = $1 ORDER BY created`, tenant)
 }
 
 // RevokeKey deletes a key of the change's tenant, or of the operator if there is no tenant.
@@ -107,13 +107,13 @@ func (s *Store) OwnerOfKey(ctx context.Context, id string) (Tenant, error) {
 }
 
 func (s *Store) findKeyBy(ctx context.Context, column, value string) (Key, Tenant, error) {
-	key, err := queryOne(ctx, s.db, keyColumns, selectKeys+column+` = $1`, value)
+	key, err := queryOne(ctx, s.reader, keyColumns, selectKeys+column+` = $1`, value)
 	if err != nil {
 		return Key{}, Tenant{}, orNotFound(err, "key", value)
 	}
 	if !key.tenant.Valid {
 		return key, Tenant{}, nil
 	}
-	tenant, err := queryOne(ctx, s.db, tenantColumns, selectTenants+`id = $1`, key.tenant.String)
+	tenant, err := queryOne(ctx, s.reader, tenantColumns, selectTenants+`id = $1`, key.tenant.String)
 	return key, tenant, orNotFound(err, "key", value)
 }

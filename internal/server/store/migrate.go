@@ -41,14 +41,14 @@ func (s *Store) migrationProvider() (*goose.Provider, error) {
 		return nil, err
 	}
 	if s.isSQLite() {
-		return goose.NewProvider(goose.DialectSQLite3, s.db, files)
+		return goose.NewProvider(goose.DialectSQLite3, s.writer, files)
 	}
 	// Replicas that start together migrate one at a time. Each tries the lock every second, for two minutes.
 	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 120))
 	if err != nil {
 		return nil, err
 	}
-	return goose.NewProvider(goose.DialectPostgres, s.db, files, goose.WithSessionLocker(locker))
+	return goose.NewProvider(goose.DialectPostgres, s.writer, files, goose.WithSessionLocker(locker))
 }
 
 func (s *Store) hasTable(ctx context.Context, name string) (bool, error) {
@@ -56,5 +56,5 @@ func (s *Store) hasTable(ctx context.Context, name string) (bool, error) {
 	if s.isSQLite() {
 		query = `SELECT COUNT(*) > 0 FROM sqlite_schema WHERE name = $1`
 	}
-	return queryOne(ctx, s.db, oneColumn[bool], query, name)
+	return queryOne(ctx, s.reader, oneColumn[bool], query, name)
 }

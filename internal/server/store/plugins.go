@@ -30,7 +30,7 @@ func (s *Store) Plugins(ctx context.Context, tenant, name string) ([]Plugin, err
 	fields := func(p *Plugin) []any {
 		return []any{&p.Name, &p.SHA256, &p.Size, &p.Quarantined, &p.Created, jsonColumn{&p.About}}
 	}
-	return queryAll(ctx, s.db, fields, query, tenant, name)
+	return queryAll(ctx, s.reader, fields, query, tenant, name)
 }
 
 // Latest returns the digest of the latest version of each of a tenant's plugins, by name, and which digests
@@ -40,7 +40,7 @@ func (s *Store) Latest(
 ) (digests map[string]string, quarantined map[string]bool, err error) {
 	const query = `SELECT name, digest, quarantined FROM plugins WHERE tenant = $1 ORDER BY place`
 	fields := func(p *Plugin) []any { return []any{&p.Name, &p.SHA256, &p.Quarantined} }
-	versions, err := queryAll(ctx, s.db, fields, query, tenant)
+	versions, err := queryAll(ctx, s.reader, fields, query, tenant)
 	digests = map[string]string{}
 	quarantined = map[string]bool{}
 	for _, p := range versions {
@@ -52,13 +52,13 @@ func (s *Store) Latest(
 
 // Code returns the module of one version of an uploaded plugin.
 func (s *Store) Code(ctx context.Context, tenant, name, digest string) ([]byte, error) {
-	code, err := queryOne(ctx, s.db, oneColumn[[]byte], `SELECT code`+fromPlugin, tenant, name, digest)
+	code, err := queryOne(ctx, s.reader, oneColumn[[]byte], `SELECT code`+fromPlugin, tenant, name, digest)
 	return code, orNotFound(err, "plugin", name+"@"+digest)
 }
 
 // BundledCode returns the module of a bundled plugin that a revision has pinned.
 func (s *Store) BundledCode(ctx context.Context, digest string) ([]byte, error) {
-	code, err := queryOne(ctx, s.db, oneColumn[[]byte], `SELECT code FROM bundled WHERE digest = $1`, digest)
+	code, err := queryOne(ctx, s.reader, oneColumn[[]byte], `SELECT code FROM bundled WHERE digest = $1`, digest)
 	return code, orNotFound(err, "plugin", digest)
 }
 
@@ -108,13 +108,15 @@ func checkNotPinned(ctx context.Context, tx *sql.Tx, tenant, name, digest string
 	return nil
 }
 
-// Quarantine stops one tenant from running a module, under whichever names the tenant uploaded it.
+// Quarantine stops one tenant from running a module, under whichever names the tenant uploaded it. It waits
+// for a lock until ctx ends, and so stays ahead of the tenant's later changes, such as a [Store.Release].
 func (s *Store) Quarantine(ctx context.Context, c Change, digest string) error {
 	const update = `UPDATE plugins SET quarantined = 1 WHERE tenant = $1 AND digest = $2`
-	return s.change(ctx, c, "plugin.quarantine", func(tx *sql.Tx) (string, error) {
+	body := audited(ctx, c, "plugin.quarantine", func(tx *sql.Tx) (string, error) {
 		err := changeRows(ctx, tx, update, c.Tenant.ID, digest)
 		return digest, orNotFound(err, "plugin", digest)
 	})
+	return s.writeUntil(ctx, ctx, c.Tenant.ID, body)
 }
 
 // Release lifts the quarantine of every version of a plugin.

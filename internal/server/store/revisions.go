@@ -30,14 +30,14 @@ func revisionName(chain string, number int64) string { return fmt.Sprintf("%s@%d
 func (s *Store) Revisions(ctx context.Context, tenant, chain string) ([]Revision, error) {
 	const query = `SELECT chain, number, created FROM revisions WHERE tenant = $1 AND chain = $2 ORDER BY number`
 	fields := func(r *Revision) []any { return []any{&r.Chain, &r.Number, &r.Created} }
-	return queryAll(ctx, s.db, fields, query, tenant, chain)
+	return queryAll(ctx, s.reader, fields, query, tenant, chain)
 }
 
 // Revision returns a revision without its secrets. [Store.Manifest] returns the manifest with them.
 func (s *Store) Revision(ctx context.Context, tenant, chain string, number int64) (Revision, error) {
 	const query = `SELECT chain, number, created, shown` + fromRevision
 	fields := func(r *Revision) []any { return []any{&r.Chain, &r.Number, &r.Created, jsonColumn{&r.Shown}} }
-	revision, err := queryOne(ctx, s.db, fields, query, tenant, chain, number)
+	revision, err := queryOne(ctx, s.reader, fields, query, tenant, chain, number)
 	return revision, orNotFound(err, "revision", revisionName(chain, number))
 }
 

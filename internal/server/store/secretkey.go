@@ -121,7 +121,7 @@ func (s *Store) readProof(ctx context.Context) (string, error) {
 	if err != nil || !exists {
 		return "", err
 	}
-	proof, err := queryOne(ctx, s.db, oneColumn[string], `SELECT proof FROM secret_key`)
+	proof, err := queryOne(ctx, s.reader, oneColumn[string], `SELECT proof FROM secret_key`)
 	if errors.Is(err, sql.ErrNoRows) {
 		return "", nil
 	}

@@ -29,7 +29,7 @@ func (s *Store) storedManifest(d Draft) (string, error) {
 // Manifest returns a revision's manifest, including its secrets.
 func (s *Store) Manifest(ctx context.Context, tenant, chain string, number int64) (string, error) {
 	name := revisionName(chain, number)
-	stored, err := queryOne(ctx, s.db, oneColumn[string], `SELECT manifest`+fromRevision, tenant, chain, number)
+	stored, err := queryOne(ctx, s.reader, oneColumn[string], `SELECT manifest`+fromRevision, tenant, chain, number)
 	if err != nil {
 		return "", orNotFound(err, "revision", name)
 	}
@@ -52,7 +52,7 @@ func (s *Store) sealStored(ctx context.Context) error {
 	// at a time, and the database keeps the first one's key.
 	const insertProof = `INSERT INTO secret_key VALUES (1, $1, 0)
 		ON CONFLICT (one) DO UPDATE SET one = 1 RETURNING proof, scrubbed`
-	return s.inTransaction(ctx, func(tx *sql.Tx) error {
+	return inTransaction(ctx, s.writer, func(tx *sql.Tx) error {
 		var proof string
 		var scrubbed int64
 		if err := tx.QueryRowContext(ctx, insertProof, s.key.seal("")).Scan(&proof, &scrubbed); err != nil {
@@ -95,28 +95,29 @@ func (s *Store) sealRevisions(ctx context.Context, tx *sql.Tx) error {
 // scrub rewrites the database's files, because their free space can still hold secrets in clear, even those
 // of deleted revisions. If a scrub is interrupted, the next start repeats it.
 func (s *Store) scrub(ctx context.Context) error {
-	isDue, err := queryOne(ctx, s.db, oneColumn[bool], `SELECT COUNT(*) > 0 FROM secret_key WHERE scrubbed = 0`)
+	isDue, err := queryOne(ctx, s.reader, oneColumn[bool], `SELECT COUNT(*) > 0 FROM secret_key WHERE scrubbed = 0`)
 	if err != nil || !isDue {
 		return err
 	}
 	if s.isSQLite() {
 		err = s.rewriteSQLite(ctx)
 	} else {
-		_, err = s.db.ExecContext(ctx, `VACUUM FULL revisions`)
+		_, err = s.writer.ExecContext(ctx, `VACUUM FULL revisions`)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot clear old secrets from its free space: %w", err)
 	}
-	_, err = s.db.ExecContext(ctx, `UPDATE secret_key SET scrubbed = 1`)
+	_, err = s.writer.ExecContext(ctx, `UPDATE secret_key SET scrubbed = 1`)
 	return err
 }
 
 func (s *Store) rewriteSQLite(ctx context.Context) error {
-	if _, err := s.db.ExecContext(ctx, `VACUUM`); err != nil {
+	if _, err := s.writer.ExecContext(ctx, `VACUUM`); err != nil {
 		return err
 	}
 	var busy, logged, moved int64
-	if err := s.db.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, &logged, &moved); err != nil {
+	checkpoint := s.writer.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`)
+	if err := checkpoint.Scan(&busy, &logged, &moved); err != nil {
 		return err
 	}
 	if busy != 0 {

@@ -29,7 +29,7 @@ func writeVersion1(t *testing.T, database string) *Store {
 	t.Cleanup(func() { s.Close() })
 	files, err := fs.Sub(migrations, "migrations")
 	require.NoError(t, err)
-	provider, err := goose.NewProvider(dialect, s.db, files)
+	provider, err := goose.NewProvider(dialect, s.writer, files)
 	require.NoError(t, err)
 	_, err = provider.UpTo(t.Context(), 1)
 	require.NoError(t, err)
@@ -41,7 +41,7 @@ func writeVersion1(t *testing.T, database string) *Store {
 		`DELETE FROM revisions WHERE number = 3`,
 		`INSERT INTO daily_tokens VALUES ('local', '` + Day(time.Now()) + `', 7)`,
 	} {
-		_, err := s.db.Exec(statement)
+		_, err := s.writer.Exec(statement)
 		require.NoError(t, err)
 	}
 	return s
@@ -69,10 +69,10 @@ func TestTheFirstReleasesSecretsAreEncrypted(t *testing.T) {
 		t.Helper()
 		earlier := writeVersion1(t, database)
 		const missed = `{"version":1,"stages":[{"sha256":"d1","params":{"open":1,"late":"sesame"}}]}`
-		_, err := earlier.db.Exec(`INSERT INTO plugins VALUES ('local', 'p', 'd1', 1, $1, 0, 1, 1, $2)`,
+		_, err := earlier.writer.Exec(`INSERT INTO plugins VALUES ('local', 'p', 'd1', 1, $1, 0, 1, 1, $2)`,
 			`{"params": {"allOf": [{"properties": {"late": {"writeOnly": true}}}]}}`, []byte{0})
 		require.NoError(t, err)
-		_, err = earlier.db.Exec(`INSERT INTO revisions VALUES ('local', 'c', 4, $1, $1, 1, 1)`, missed)
+		_, err = earlier.writer.Exec(`INSERT INTO revisions VALUES ('local', 'c', 4, $1, $1, 1, 1)`, missed)
 		require.NoError(t, err)
 
 		s := openForTest(t, database)
@@ -93,7 +93,7 @@ func TestTheFirstReleasesSecretsAreEncrypted(t *testing.T) {
 		draft := Draft{Chain: "new", Manifest: []byte(secretManifest), Shown: []byte("{}")}
 		_, err = s.AddRevision(t.Context(), Change{Actor: "test", Tenant: Tenant{ID: LocalID}}, draft)
 		require.NoError(t, err)
-		stored, err := queryAll(t.Context(), s.db, oneColumn[string], `SELECT manifest FROM revisions`)
+		stored, err := queryAll(t.Context(), s.reader, oneColumn[string], `SELECT manifest FROM revisions`)
 		require.NoError(t, err)
 		assert.NotContains(t, strings.Join(stored, ""), "sesame")
 		if !isPostgres(database) {

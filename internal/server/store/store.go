@@ -3,6 +3,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -16,11 +17,13 @@ import (
 
 	"github.com/gofrs/flock"
 	_ "github.com/jackc/pgx/v5/stdlib" // the driver
-	_ "modernc.org/sqlite"             // the driver
 )
 
 const (
-	maxConnections = 8
+	readConnections = 8
+	// postgresWriteConnections is how many writes run at once. SQLite allows only one.
+	postgresWriteConnections = 4
+	// The busy timeout here is for reads and for [Open]. [Store.attempt] sets a shorter one.
 	sqliteSettings = "_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)" +
 		"&_pragma=synchronous(FULL)&_pragma=foreign_keys(ON)"
 )
@@ -30,12 +33,18 @@ type Store struct {
 	// WasUpgraded is set if [Open] migrated an earlier release's schema. That release cannot open the result.
 	WasUpgraded bool
 
-	db   *sql.DB
+	// Reads have a pool of their own, so that they go on however many writes wait.
+	reader, writer *sql.DB
+	// A write waits first in its owner's queue, and then in the queue for the writer's connections.
+	ownerQueues     ownerQueues
+	connectionQueue queue
+	writeWait       time.Duration
+
 	path string     // of a SQLite file, or empty for PostgreSQL
 	key  *secretKey // nil with [Options.NoSecrets]
 }
 
-// Options say how secret parameters are encrypted.
+// Options say how secret parameters are encrypted, and how long a write waits.
 type Options struct {
 	// SecretKey is the value of [KeyVariable]. If it is empty, a SQLite database uses its [KeyFile],
 	// which is created on first use.
@@ -43,6 +52,8 @@ type Options struct {
 	// NoSecrets is for a caller that neither reads nor stores manifests, and so needs no key. Nothing
 	// is encrypted then, so a server of an earlier release can keep using the database.
 	NoSecrets bool
+	// WriteWait sets [Store.WriteWait]. The default is ten seconds.
+	WriteWait time.Duration
 }
 
 func isPostgres(database string) bool {
@@ -56,7 +67,11 @@ func Open(ctx context.Context, database string, options Options) (*Store, error)
 	if err != nil {
 		return nil, err
 	}
+	s.writeWait = cmp.Or(options.WriteWait, defaultWriteWait)
 	if err := s.prepare(ctx, options); err != nil {
+		if isLockError(err) {
+			err = fmt.Errorf("it is locked by another writer; try again later: %w", err)
+		}
 		if !s.isSQLite() {
 			database = "the database" // its URL may hold a password
 		}
@@ -65,35 +80,49 @@ func Open(ctx context.Context, database string, options Options) (*Store, error)
 	return s, nil
 }
 
-// connect sets up the connection pool. It neither opens nor creates a file.
-func connect(database string) (*Store, error) {
-	s := new(Store)
-	driver, address := "pgx", database
+// connect sets up the connection pools. It neither opens nor creates a file.
+func connect(database string) (s *Store, err error) {
+	s = &Store{ownerQueues: ownerQueues{queues: map[string]*ownerQueue{}}}
+	driver, readAddress, writeAddress := "pgx", database, database
+	writeConnections := postgresWriteConnections
 	if !isPostgres(database) {
 		if strings.Contains(database, "://") {
 			return nil, errors.New("the database must be the path of a SQLite file, or a postgres:// URL")
 		}
-		path, err := filepath.Abs(database)
+		s.path, err = filepath.Abs(database)
 		if err != nil {
 			return nil, err
 		}
-		s.path = path
-		fileURL := url.URL{Scheme: "file", Path: filepath.ToSlash(path), RawQuery: sqliteSettings}
-		driver, address = "sqlite", fileURL.String()
+		fileURL := url.URL{Scheme: "file", Path: filepath.ToSlash(s.path), RawQuery: sqliteSettings}
+		driver, readAddress, writeAddress = "sqlite", fileURL.String()+"&_query_only=1", fileURL.String()
+		writeConnections = 1
 	}
-	db, err := sql.Open(driver, address)
+	s.connectionQueue = make(queue, writeConnections)
+	s.reader, err = openPool(driver, readAddress, readConnections)
+	if err != nil {
+		return nil, err
+	}
+	s.writer, err = openPool(driver, writeAddress, writeConnections)
+	if err != nil {
+		return nil, errors.Join(err, s.reader.Close())
+	}
+	return s, nil
+}
+
+func openPool(driver, address string, connections int) (*sql.DB, error) {
+	pool, err := sql.Open(driver, address)
 	if err != nil {
 		return nil, fmt.Errorf("the database: %w", err)
 	}
-	db.SetMaxOpenConns(maxConnections)
-	db.SetMaxIdleConns(maxConnections)
-	s.db = db
-	return s, nil
+	pool.SetMaxOpenConns(connections)
+	pool.SetMaxIdleConns(connections)
+	return pool, nil
 }
 
 func (s *Store) isSQLite() bool { return s.path != "" }
 
-// prepare migrates the schema, and encrypts the secrets that an earlier release stored in clear.
+// prepare migrates the schema, and encrypts the secrets that an earlier release stored in clear. Its steps
+// do not go through [Store.write], since they must wait for another replica's, however long those take.
 func (s *Store) prepare(ctx context.Context, options Options) error {
 	if s.isSQLite() {
 		fileLock, err := createAndLock(ctx, s.path)
@@ -137,7 +166,10 @@ func createAndLock(ctx context.Context, path string) (*flock.Flock, error) {
 }
 
 // Ping reports whether the database answers.
-func (s *Store) Ping(ctx context.Context) error { return s.db.PingContext(ctx) }
+func (s *Store) Ping(ctx context.Context) error { return s.reader.PingContext(ctx) }
 
 // Close closes the connections.
-func (s *Store) Close() error { return s.db.Close() }
+func (s *Store) Close() error {
+	err := s.reader.Close()
+	return errors.Join(err, s.writer.Close())
+}

@@ -72,7 +72,7 @@ func TestALaterReleasesDatabaseIsRefused(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, database string) {
 		t.Helper()
 		const laterMigration = `INSERT INTO goose_db_version (version_id, is_applied) VALUES (999, true)`
-		_, err := openForTest(t, database).db.Exec(laterMigration)
+		_, err := openForTest(t, database).writer.Exec(laterMigration)
 		require.NoError(t, err)
 		_, err = Open(t.Context(), database, withKey)
 		assert.ErrorContains(t, err, "a later release has brought it to version 999")

@@ -43,7 +43,7 @@ func CheckName(name string) error {
 
 // Tenants lists the tenants by name, without the local one.
 func (s *Store) Tenants(ctx context.Context) ([]Tenant, error) {
-	return queryAll(ctx, s.db, tenantColumns, selectTenants+`id <> $1 ORDER BY name`, LocalID)
+	return queryAll(ctx, s.reader, tenantColumns, selectTenants+`id <> $1 ORDER BY name`, LocalID)
 }
 
 // Tenant finds a tenant by its name.
@@ -51,13 +51,13 @@ func (s *Store) Tenant(ctx context.Context, name string) (Tenant, error) {
 	if CheckName(name) != nil {
 		return Tenant{}, problem.NotFound("tenant", name)
 	}
-	tenant, err := queryOne(ctx, s.db, tenantColumns, selectTenants+`name = $1`, name)
+	tenant, err := queryOne(ctx, s.reader, tenantColumns, selectTenants+`name = $1`, name)
 	return tenant, orNotFound(err, "tenant", name)
 }
 
 // IsUnclaimed reports whether no API key has ever been created.
 func (s *Store) IsUnclaimed(ctx context.Context) (bool, error) {
-	return queryOne(ctx, s.db, oneColumn[bool], `SELECT COUNT(*) = 0 FROM claimed`)
+	return queryOne(ctx, s.reader, oneColumn[bool], `SELECT COUNT(*) = 0 FROM claimed`)
 }
 
 // CreateTenant creates a tenant and its first key, which has both of a tenant's scopes.
@@ -122,7 +122,7 @@ func (s *Store) DeleteTenant(ctx context.Context, c Change) error {
 
 // DeletedTenants lists the IDs of the tenants that have been deleted.
 func (s *Store) DeletedTenants(ctx context.Context) ([]string, error) {
-	return queryAll(ctx, s.db, oneColumn[string], `SELECT id FROM deleted_tenants`)
+	return queryAll(ctx, s.reader, oneColumn[string], `SELECT id FROM deleted_tenants`)
 }
 
 // A Report is all that an operator sees of a tenant.

@@ -26,14 +26,14 @@ func (s *Store) Usage(ctx context.Context, tenant string) (u Usage, err error) {
 	if err != nil {
 		return u, err
 	}
-	u.StorageBytes, err = storageUsed(ctx, s.db, tenant)
+	u.StorageBytes, err = storageUsed(ctx, s.reader, tenant)
 	return u, err
 }
 
 // TokensToday returns how many tokens a tenant has used today. It is cheaper than [Store.Usage].
 func (s *Store) TokensToday(ctx context.Context, tenant string) (int64, error) {
 	const query = `SELECT tokens FROM daily_tokens WHERE tenant = $1 AND day = $2`
-	tokens, err := queryOne(ctx, s.db, oneColumn[int64], query, tenant, Day(time.Now()))
+	tokens, err := queryOne(ctx, s.reader, oneColumn[int64], query, tenant, Day(time.Now()))
 	if errors.Is(err, sql.ErrNoRows) {
 		return 0, nil
 	}
@@ -44,7 +44,7 @@ func (s *Store) TokensToday(ctx context.Context, tenant string) (int64, error) {
 func (s *Store) AddTokens(ctx context.Context, counts map[string]int64) error {
 	const upsert = `INSERT INTO daily_tokens VALUES ($1, $2, $3)
 		ON CONFLICT (tenant, day) DO UPDATE SET tokens = daily_tokens.tokens + excluded.tokens`
-	return s.inTransaction(ctx, func(tx *sql.Tx) error {
+	return s.write(ctx, "(tokens)", func(tx *sql.Tx) error {
 		// The rows are locked in sorted order, so that two replicas cannot deadlock.
 		for _, tenant := range slices.Sorted(maps.Keys(counts)) {
 			if _, err := tx.ExecContext(ctx, upsert, tenant, Day(time.Now()), counts[tenant]); err != nil {
@@ -81,5 +81,5 @@ func (s *Store) MonthlyTokens(ctx context.Context, month string) ([]DailyTokens,
 		) AS everyone ON id = tenant
 		WHERE day >= $1 AND day < $2 ORDER BY name, day, deleted`
 	fields := func(d *DailyTokens) []any { return []any{&d.Tenant, &d.Day, &d.Tokens, &d.Deleted} }
-	return queryAll(ctx, s.db, fields, query, Day(start), Day(start.AddDate(0, 1, 0)))
+	return queryAll(ctx, s.reader, fields, query, Day(start), Day(start.AddDate(0, 1, 0)))
 }
