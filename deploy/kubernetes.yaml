@@ -19,8 +19,8 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
-      # This must exceed --drain-delay and --drain-timeout together.
-      terminationGracePeriodSeconds: 75
+      # This must exceed --drain-delay and --drain-timeout together, and 10 s to wait for a locked database.
+      terminationGracePeriodSeconds: 90
       securityContext:
         runAsNonRoot: true
         fsGroup: 65532

@@ -11,7 +11,6 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/wasm"
 	"github.com/wasmsample/wasmsample/internal/server/problem"
-	"github.com/wasmsample/wasmsample/internal/server/store"
 	"github.com/wasmsample/wasmsample/manifest"
 )
 
@@ -65,12 +64,9 @@ func (s *Sampler) noteFault(stage manifest.Resolved, fault *wasm.Fault, isChange
 	if !reachedLimit {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
-	defer cancel()
-	err := service.Quarantine(ctx, store.Change{Actor: "server", Tenant: c.Tenant}, stage.SHA256)
-	service.Changed()
 	service.options.Logger.Warn("a plugin kept faulting",
-		"tenant", c.Tenant.Name, "plugin", labelOf(stage), "quarantined", err == nil)
+		"tenant", c.Tenant.Name, "plugin", labelOf(stage), "quarantined", true)
+	service.quarantine(c.Tenant, stage.SHA256)
 }
 
 func (a *account) countFault(digest string) (reachedLimit bool) {

@@ -53,6 +53,7 @@ type Service struct {
 	options     Options
 	cache       *cache
 	uploadQueue workQueue // for all tenants
+	quarantines *pendingQuarantines
 	stop        func()
 
 	mu       sync.Mutex
@@ -72,6 +73,7 @@ func New(s *store.Store, options Options) *Service {
 		options:     options,
 		cache:       newCache(options.CacheBytes),
 		uploadQueue: make(workQueue, 2),
+		quarantines: newPendingQuarantines(),
 		callers:     map[string]cachedCaller{},
 		accounts:    map[string]*account{},
 	}
@@ -207,7 +209,7 @@ func (s *Service) readTenant(ctx context.Context, c *Caller) error {
 		return err
 	}
 	c.tokensToday = stored - saved
-	c.uploads, c.quarantined, err = s.Latest(ctx, c.Tenant.ID)
+	c.uploads, c.quarantined, err = s.readUploads(ctx, c.Tenant.ID)
 	return err
 }
 

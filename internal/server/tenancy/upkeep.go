@@ -2,28 +2,42 @@ package tenancy
 
 import (
 	"context"
+	"sync"
 	"time"
 )
 
-// sweepInterval is how often a replica looks for deleted tenants, and prunes the audit trail.
-const sweepInterval = time.Minute
+const (
+	// sweepInterval is how often a replica looks for deleted tenants, and prunes the audit trail.
+	sweepInterval = time.Minute
+	// saveTimeout ends a write in the background whose connection has stopped answering, so that it is tried again.
+	saveTimeout = 30 * time.Second
+)
 
-// runUpkeep does the periodic work until ctx ends.
+// runUpkeep does the periodic work until ctx ends, and then saves what is left. Each kind of work has its own
+// goroutine, so that a lock on one table does not delay the others.
 func (s *Service) runUpkeep(ctx context.Context) {
-	saving, sweeping := time.NewTicker(callerTTL/2), time.NewTicker(sweepInterval)
-	defer saving.Stop()
-	defer sweeping.Stop()
-	s.pruneAudit(ctx)
-	for {
+	var running sync.WaitGroup
+	running.Go(func() { repeat(ctx, callerTTL/2, s.saveTokens) })
+	running.Go(func() { repeat(ctx, sweepInterval, s.pruneAudit) })
+	running.Go(func() { repeat(ctx, sweepInterval, s.ForgetDeleted) })
+	running.Wait()
+
+	stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.WriteWait())
+	defer cancel()
+	s.saveTokens(stopping)
+	s.logLostTokens()
+	s.quarantines.close(stopping)
+}
+
+// repeat calls work at once, and then at each interval until ctx ends.
+func repeat(ctx context.Context, interval time.Duration, work func(context.Context)) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for ctx.Err() == nil {
+		work(ctx)
 		select {
 		case <-ctx.Done():
-			s.saveTokens()
-			return
-		case <-saving.C:
-			s.saveTokens()
-		case <-sweeping.C:
-			s.ForgetDeleted(ctx)
-			s.pruneAudit(ctx)
+		case <-ticker.C:
 		}
 	}
 }
