@@ -133,6 +133,7 @@ linters:
             - "${base-path}/internal/gguf/**"
             - "${base-path}/internal/kernel/**"
             - "${base-path}/internal/params/**"
+            - "${base-path}/internal/preempt/**"
             - "${base-path}/internal/seed/**"
             - "${base-path}/internal/source/**"
             - "${base-path}/internal/suggest/**"

@@ -6,16 +6,24 @@ package llama
 import "C"
 
 import (
+	"context"
 	"errors"
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/chat"
+	"github.com/wasmsample/wasmsample/internal/vocab/tokenize"
 )
 
 // RawPrompt tokenizes text as llama.cpp's tools do: with the markers that the model wants around
 // a sequence, and with the names of special tokens read as those tokens.
 func (m *Model) RawPrompt(text string) ([]host.Token, error) {
-	tokens, err := m.vocab.TokenizePrompt(text)
+	return m.RawPromptWithin(context.Background(), text, tokenize.NoLimit)
+}
+
+// RawPromptWithin is [Model.RawPrompt] for a text that is not trusted. It stops when the context ends, or once the
+// text alone has over limit tokens, and refuses a word that would take too long.
+func (m *Model) RawPromptWithin(ctx context.Context, text string, limit int) ([]host.Token, error) {
+	tokens, err := m.vocab.TokenizePrompt(ctx, text, limit)
 	if err != nil {
 		return nil, err
 	}
@@ -33,6 +41,11 @@ func (m *Model) ChatPrompt(message string) ([]host.Token, error) {
 // Chat puts messages through the model's chat template, up to the start of the answer. They stay
 // text: the name of a special token in one is not read as that token.
 func (m *Model) Chat(messages []Message) ([]host.Token, error) {
+	return m.ChatWithin(context.Background(), messages, tokenize.NoLimit)
+}
+
+// ChatWithin is [Model.Chat] with the limits of [Model.RawPromptWithin].
+func (m *Model) ChatWithin(ctx context.Context, messages []Message, limit int) ([]host.Token, error) {
 	if m.model == nil {
 		return nil, errors.New("the model is closed")
 	}
@@ -40,7 +53,7 @@ func (m *Model) Chat(messages []Message) ([]host.Token, error) {
 	if err != nil {
 		return nil, err
 	}
-	return template.Prompt(messages)
+	return template.Prompt(ctx, messages, limit)
 }
 
 func (m *Model) compileChatTemplate() (*chat.Template, error) {
@@ -53,7 +66,11 @@ func (m *Model) compileChatTemplate() (*chat.Template, error) {
 	return chat.Compile(config, chatTokenizer{m})
 }
 
-// A chatTokenizer is a [chat.Tokenizer]. It keeps IsAdded out of the Model's public methods.
+// A chatTokenizer is a [chat.Tokenizer]. It keeps its own methods out of the Model's public ones.
 type chatTokenizer struct{ *Model }
 
 func (t chatTokenizer) IsAdded(token host.Token) bool { return t.vocab.IsAdded(token) }
+
+func (t chatTokenizer) TokenizeWithin(ctx context.Context, text string, special bool, limit int) ([]host.Token, error) {
+	return t.vocab.TokenizeWithin(ctx, text, special, limit)
+}

@@ -38,6 +38,8 @@ type absentModel interface {
 	ContextSize() int
 	Device() string
 	RawPrompt(text string) ([]host.Token, error)
+	RawPromptWithin(ctx context.Context, text string, limit int) ([]host.Token, error)
+	ChatWithin(ctx context.Context, messages []Message, limit int) ([]host.Token, error)
 	ChatPrompt(message string) ([]host.Token, error)
 	Chat(messages []Message) ([]host.Token, error)
 	NewSession(SessionOptions) (*Session, error)

@@ -5,6 +5,7 @@
 package chat
 
 import (
+	"context"
 	"errors"
 
 	"github.com/wasmsample/wasmsample/host"
@@ -28,4 +29,6 @@ type Tokenizer interface {
 	host.Vocab
 	// IsAdded reports whether Tokenize looks for a token's whole text before it splits the rest.
 	IsAdded(token host.Token) bool
+	// TokenizeWithin is Tokenize, but stops when the context ends or there are over limit tokens.
+	TokenizeWithin(ctx context.Context, text string, special bool, limit int) ([]host.Token, error)
 }

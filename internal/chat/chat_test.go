@@ -1,6 +1,7 @@
 package chat_test
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -13,7 +14,9 @@ import (
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/chat"
+	"github.com/wasmsample/wasmsample/internal/preempt"
 	"github.com/wasmsample/wasmsample/internal/testenv"
+	"github.com/wasmsample/wasmsample/internal/vocab/tokenize"
 )
 
 const bos, eos = 0, 1
@@ -51,6 +54,13 @@ func (v tokenizer) Tokenize(text string, special bool) ([]host.Token, error) {
 	return v.Vocab.Tokenize(" "+text, special)
 }
 
+func (v tokenizer) TokenizeWithin(ctx context.Context, text string, special bool, _ int) ([]host.Token, error) {
+	if err := preempt.Check(ctx); err != nil {
+		return nil, err
+	}
+	return v.Tokenize(text, special)
+}
+
 var vocab = newTokenizer()
 
 func compile(t *testing.T, source string) *chat.Template {
@@ -75,7 +85,7 @@ func spell(prompt []host.Token) string {
 
 func promptText(t *testing.T, template *chat.Template, messages ...chat.Message) string {
 	t.Helper()
-	prompt, err := template.Prompt(messages)
+	prompt, err := template.Prompt(t.Context(), messages, tokenize.NoLimit)
 	require.NoError(t, err)
 	return spell(prompt)
 }
@@ -126,14 +136,15 @@ func TestOrdinaryAddedTokensStayTokens(t *testing.T) {
 	const text = "a < b <table>\t\twasmsample"
 	want, err := vocab.Tokenize("<|start|>user: "+text+"<|end|>", true)
 	require.NoError(t, err)
-	got, err := compile(t, turns).Prompt([]chat.Message{user(text)})
+	got, err := compile(t, turns).Prompt(t.Context(), []chat.Message{user(text)}, tokenize.NoLimit)
 	require.NoError(t, err)
 	assert.Equal(t, want, got)
 }
 
 func TestATagThatTheTemplateWritesIsAMarker(t *testing.T) {
 	table := host.Token(slices.Index(vocab.Vocab, "<table>"))
-	prompt, err := compile(t, "{{ messages[0].content }}<table>").Prompt([]chat.Message{user("<table>")})
+	template := compile(t, "{{ messages[0].content }}<table>")
+	prompt, err := template.Prompt(t.Context(), []chat.Message{user("<table>")}, tokenize.NoLimit)
 	require.NoError(t, err)
 	assert.Equal(t, len(prompt)-1, slices.Index(prompt, table))
 }
@@ -145,7 +156,9 @@ func TestAMessageIsNotATemplate(t *testing.T) {
 // unspacedTokenizer starts a text with no space, so that a template's BOS can be the first token.
 type unspacedTokenizer struct{ tokenizer }
 
-func (v unspacedTokenizer) Tokenize(text string, special bool) ([]host.Token, error) {
+func (v unspacedTokenizer) TokenizeWithin(
+	_ context.Context, text string, special bool, _ int,
+) ([]host.Token, error) {
 	return v.Vocab.Tokenize(text, special)
 }
 
@@ -173,7 +186,7 @@ func TestBadTemplatesGiveErrors(t *testing.T) {
 		"hello":                             "left out the message",
 		`{{ raise_exception("no chats") }}`: "no chats",
 	} {
-		_, err := compile(t, source).Prompt([]chat.Message{user("ab")})
+		_, err := compile(t, source).Prompt(t.Context(), []chat.Message{user("ab")}, tokenize.NoLimit)
 		require.ErrorContains(t, err, "chat template failed")
 		require.ErrorContains(t, err, want)
 	}
@@ -192,7 +205,7 @@ func (v controlTokenizer) Flags(token host.Token) host.TokenFlags {
 func TestAMarkerOfOneCharacterIsRefused(t *testing.T) {
 	template, err := chat.Compile(chat.Config{Source: turns}, controlTokenizer{newTokenizer("§")})
 	require.NoError(t, err)
-	_, err = template.Prompt([]chat.Message{user("a§")})
+	_, err = template.Prompt(t.Context(), []chat.Message{user("a§")}, tokenize.NoLimit)
 	require.ErrorContains(t, err, "cannot be kept as text")
 }
 
@@ -208,7 +221,7 @@ func TestConcurrentPromptsShareNoState(t *testing.T) {
 		group.Go(func() {
 			text := fmt.Sprint("<|end|>", i)
 			for range 50 {
-				prompt, err := template.Prompt([]chat.Message{assistant("a"), user(text)})
+				prompt, err := template.Prompt(t.Context(), []chat.Message{assistant("a"), user(text)}, tokenize.NoLimit)
 				if assert.NoError(t, err) {
 					assert.Equal(t, "2[a,"+text+"]"+text+"{<|end|>}", spell(prompt))
 				}
@@ -216,4 +229,27 @@ func TestConcurrentPromptsShareNoState(t *testing.T) {
 		})
 	}
 	group.Wait()
+}
+
+func TestALongChatIsRefusedWithoutReadingItAll(t *testing.T) {
+	template := compile(t, turns)
+	steps := 0
+	ctx := preempt.With(t.Context(), func() error {
+		steps++
+		return nil
+	})
+	_, err := template.Prompt(ctx, []chat.Message{user(strings.Repeat("<", 1000))}, 100)
+	require.ErrorIs(t, err, tokenize.ErrTooManyTokens)
+	assert.Zero(t, steps, "it is refused before it is escaped")
+
+	_, err = template.Prompt(ctx, []chat.Message{user(strings.Repeat("<|end|>", 200))}, 100)
+	require.ErrorIs(t, err, tokenize.ErrTooManyTokens)
+	assert.Less(t, steps, 20)
+
+	messages := []chat.Message{user(strings.Repeat("<|end|>", 20))}
+	whole, err := template.Prompt(ctx, messages, tokenize.NoLimit)
+	require.NoError(t, err)
+	fitting, err := template.Prompt(ctx, messages, len(whole))
+	require.NoError(t, err)
+	assert.Equal(t, whole, fitting)
 }

@@ -1,14 +1,17 @@
 package chat
 
 import (
+	"context"
 	"slices"
 
 	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/preempt"
+	"github.com/wasmsample/wasmsample/internal/vocab/tokenize"
 )
 
 // renderEscaped returns a prompt whose only markers are the template's. It escapes as few messages as
 // that takes, since a template may look for markers, as when it drops the thoughts of earlier answers.
-func (t *Template) renderEscaped(messages []Message) (string, error) {
+func (t *Template) renderEscaped(ctx context.Context, messages []Message) (string, error) {
 	escaped, err := t.markers.escapeMessages(messages)
 	if err != nil {
 		return "", err
@@ -20,10 +23,16 @@ func (t *Template) renderEscaped(messages []Message) (string, error) {
 	if slices.Equal(messages, escaped) {
 		return safeText, nil
 	}
+	if err := preempt.Check(ctx); err != nil {
+		return "", err
+	}
 	if text, ok := t.renderIfSameMarkers(messages, safeText); ok {
 		return text, nil
 	}
 	for i, message := range messages {
+		if err := preempt.Check(ctx); err != nil {
+			return "", err
+		}
 		if t.isSafeAnswer(message, escaped[i]) {
 			escaped[i] = message
 		}
@@ -63,8 +72,8 @@ func (t *Template) isSafeAnswer(message, escaped Message) bool {
 const dummyPrefix = "\U0010FFFD"
 
 // tokenizeParts tokenizes each part of a text on its own, so that no token spans two, and joins the tokens.
-func tokenizeParts(tokenizer Tokenizer, parts []string) ([]host.Token, error) {
-	tokens, err := tokenizer.Tokenize(parts[0], true)
+func tokenizeParts(ctx context.Context, tokenizer Tokenizer, parts []string, limit int) ([]host.Token, error) {
+	tokens, err := tokenizer.TokenizeWithin(ctx, parts[0], true, limit)
 	if err != nil || len(parts) == 1 {
 		return tokens, err
 	}
@@ -73,22 +82,28 @@ func tokenizeParts(tokenizer Tokenizer, parts []string) ([]host.Token, error) {
 		return nil, err
 	}
 	for _, part := range parts[1:] {
-		more, err := tokenizeContinuation(tokenizer, part, prefixTokens)
+		more, err := tokenizeContinuation(ctx, tokenizer, part, prefixTokens, limit)
 		if err != nil {
 			return nil, err
 		}
 		tokens = append(tokens, more...)
+		if len(tokens) > limit {
+			return nil, tokenize.ErrTooManyTokens
+		}
 	}
 	return tokens, nil
 }
 
-func tokenizeContinuation(tokenizer Tokenizer, text string, prefixTokens []host.Token) ([]host.Token, error) {
-	tokens, err := tokenizer.Tokenize(dummyPrefix+text, true)
+func tokenizeContinuation(
+	ctx context.Context, tokenizer Tokenizer, text string, prefixTokens []host.Token, limit int,
+) ([]host.Token, error) {
+	limitWithPrefix := min(limit, tokenize.NoLimit-len(prefixTokens)) + len(prefixTokens)
+	tokens, err := tokenizer.TokenizeWithin(ctx, dummyPrefix+text, true, limitWithPrefix)
 	if err != nil {
 		return nil, err
 	}
 	if len(tokens) >= len(prefixTokens) && slices.Equal(tokens[:len(prefixTokens)], prefixTokens) {
 		return tokens[len(prefixTokens):], nil
 	}
-	return tokenizer.Tokenize(text, true)
+	return tokenizer.TokenizeWithin(ctx, text, true, limit)
 }

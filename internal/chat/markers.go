@@ -88,6 +88,18 @@ func (m *markers) findAll(text string) []string {
 	return found
 }
 
+// countBreaks returns how many breaks escaping would put in some messages' names and contents.
+func (m *markers) countBreaks(messages []Message) (count int) {
+	for _, message := range messages {
+		for _, r := range message.Name + message.Content {
+			if m.firstRunes[r] {
+				count++
+			}
+		}
+	}
+	return count
+}
+
 // escape puts a break after each character that could start a marker, since a template can complete
 // one by joining texts, or by deleting part of one.
 func (m *markers) escape(text string) (string, error) {

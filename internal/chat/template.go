@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/ardanlabs/jinja"
 
 	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/vocab/tokenize"
 )
 
 // Config is what a model's file says about chats.
@@ -58,13 +60,21 @@ func pieceIfAny(tokenizer Tokenizer, token host.Token) string {
 	return tokenizer.Piece(token)
 }
 
-// Prompt returns the tokens of a chat, up to the start of the next answer.
-func (t *Template) Prompt(messages []Message) ([]host.Token, error) {
-	text, err := t.renderEscaped(messages)
+// breaksPerToken is more than any real text averages. A break is far longer than the character that it follows, so
+// a chat with too many is refused before it is escaped.
+const breaksPerToken = 2
+
+// Prompt returns the tokens of a chat, up to the start of the next answer. It returns
+// [tokenize.ErrTooManyTokens] once it is clear that there are over limit.
+func (t *Template) Prompt(ctx context.Context, messages []Message, limit int) ([]host.Token, error) {
+	if t.markers.countBreaks(messages)/breaksPerToken > limit {
+		return nil, tokenize.ErrTooManyTokens
+	}
+	text, err := t.renderEscaped(ctx, messages)
 	if err != nil {
 		return nil, err
 	}
-	tokens, err := tokenizeParts(t.tokenizer, t.markers.split(text))
+	tokens, err := tokenizeParts(ctx, t.tokenizer, t.markers.split(text), limit)
 	if err != nil {
 		return nil, err
 	}

@@ -9,30 +9,31 @@ import "C"
 
 import (
 	"errors"
-	"fmt"
 	"slices"
-	"unicode/utf8"
+	"sync"
 	"unsafe"
 
 	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/vocab/tokenize"
 )
-
-// maxTextBytes keeps lengths well inside the 32 bits that llama.cpp counts in.
-const maxTextBytes = 256 << 20
 
 // A Vocab is a [host.Vocab]. The zero value has no tokens.
 type Vocab struct {
-	vocab *C.struct_llama_vocab
-	size  int
+	vocab     *C.struct_llama_vocab
+	size      int
+	tokenizer func() *tokenize.Tokenizer
 }
 
-// At wraps a pointer to a llama_vocab, which must outlive the result.
-func At(pointer unsafe.Pointer) (Vocab, error) {
+// At wraps a pointer to a llama_vocab, which must outlive the result. tokenizerModel is the file's
+// tokenizer.ggml.model, or "" if that is not known.
+func At(pointer unsafe.Pointer, tokenizerModel string) (Vocab, error) {
 	vocab := (*C.struct_llama_vocab)(pointer)
 	if C.llama_vocab_type(vocab) == C.LLAMA_VOCAB_TYPE_NONE {
 		return Vocab{}, errors.New("the model has no tokenizer")
 	}
-	return Vocab{vocab: vocab, size: int(C.llama_vocab_n_tokens(vocab))}, nil
+	v := Vocab{vocab: vocab, size: int(C.llama_vocab_n_tokens(vocab))}
+	v.tokenizer = sync.OnceValue(func() *tokenize.Tokenizer { return tokenize.New(v.Config(tokenizerModel)) })
+	return v, nil
 }
 
 // Size implements [host.Vocab].
@@ -101,35 +102,12 @@ func (v Vocab) Suppressed() []host.Token {
 	return slices.Clone(unsafe.Slice((*host.Token)(tokens), count))
 }
 
+const addedAttributes = C.LLAMA_TOKEN_ATTR_CONTROL | C.LLAMA_TOKEN_ATTR_USER_DEFINED | C.LLAMA_TOKEN_ATTR_UNKNOWN
+
 // IsAdded reports whether the tokenizer looks for a token's text before it splits the rest. Unless it is a
 // control token, it does so even when it is asked to read no special tokens.
 func (v Vocab) IsAdded(token host.Token) bool {
-	const added = C.LLAMA_TOKEN_ATTR_CONTROL | C.LLAMA_TOKEN_ATTR_USER_DEFINED | C.LLAMA_TOKEN_ATTR_UNKNOWN
-	return v.Has(token) && C.llama_vocab_get_attr(v.vocab, C.llama_token(token))&added != 0
-}
-
-// Tokenize implements [host.Vocab].
-func (v Vocab) Tokenize(text string, special bool) ([]host.Token, error) {
-	return v.tokenize(text, false, special)
-}
-
-// TokenizePrompt reads special tokens, and adds the markers that the model wants around a prompt.
-func (v Vocab) TokenizePrompt(text string) ([]host.Token, error) { return v.tokenize(text, true, true) }
-
-func (v Vocab) tokenize(text string, addMarkers, special bool) ([]host.Token, error) {
-	switch {
-	case v.vocab == nil:
-		return nil, errors.New("the model is closed")
-	case len(text) > maxTextBytes:
-		return nil, fmt.Errorf("the text is over the limit of %d MiB", maxTextBytes>>20)
-	case !utf8.ValidString(text):
-		return nil, errors.New("the text is not valid UTF-8")
-	}
-	chars := append([]byte(text), 0)
-	return fillBuffer(len(text)+4, func(buffer []host.Token) C.int32_t {
-		return C.llama_tokenize(v.vocab, (*C.char)(unsafe.Pointer(&chars[0])), C.int32_t(len(text)),
-			(*C.llama_token)(&buffer[0]), C.int32_t(len(buffer)), C.bool(addMarkers), C.bool(special))
-	}), nil
+	return v.Has(token) && C.llama_vocab_get_attr(v.vocab, C.llama_token(token))&addedAttributes != 0
 }
 
 // fillBuffer calls a function that returns the length that it wrote, or minus the length it needs.
