@@ -30,7 +30,7 @@ func (b *builder) prepareBuiltIn(ctx context.Context, spec StageSpec) (prepared,
 		return prepared{}, err
 	}
 	stage.factory, err = b.runPreparer(ctx, stage.Resolved, func() (host.Factory, error) {
-		return native.Prepare(spec.Native, stage.Params, b.recipe.env)
+		return native.PrepareContext(ctx, spec.Native, stage.Params, b.recipe.env)
 	})
 	return stage, err
 }

@@ -89,12 +89,12 @@ func (c *grammarConfig) source() (grammar.Source, error) {
 	return source, nil
 }
 
-func (c *grammarConfig) prepare(env host.Env) error {
+func (c *grammarConfig) prepareContext(ctx context.Context, env host.Env) error {
 	source, err := c.source()
 	if err != nil {
 		return err
 	}
-	c.Grammar, err = grammar.Compile(source, env.Vocab)
+	c.Grammar, err = grammar.CompileContext(ctx, source, env.Vocab)
 	if err != nil {
 		return params.Errorf([]string{string(source.Kind)}, "cannot be used: %w", err)
 	}

@@ -26,6 +26,11 @@ type preparer interface {
 	prepare(env host.Env) error
 }
 
+// A slowPreparer is a preparer whose work can be stopped.
+type slowPreparer interface {
+	prepareContext(ctx context.Context, env host.Env) error
+}
+
 // New builds one stage. The seed matters only to stages that draw.
 func New(name string, given host.Params, env host.Env, seed int64) (host.Stage, error) {
 	factory, err := Prepare(name, given, env)
@@ -37,6 +42,11 @@ func New(name string, given host.Params, env host.Env, seed int64) (host.Stage, 
 
 // Prepare validates a stage's parameters once, for building it in many sequences.
 func Prepare(name string, given host.Params, env host.Env) (host.Factory, error) {
+	return PrepareContext(context.Background(), name, given, env)
+}
+
+// PrepareContext is [Prepare], and stops slow work, such as compiling a grammar, when the context ends.
+func PrepareContext(ctx context.Context, name string, given host.Params, env host.Env) (host.Factory, error) {
 	definition, err := lookUp(name)
 	if err != nil {
 		return nil, err
@@ -49,10 +59,14 @@ func Prepare(name string, given host.Params, env host.Env) (host.Factory, error)
 	if err := params.Decode(values, parameters); err != nil {
 		return nil, err
 	}
-	if preparer, ok := parameters.(preparer); ok {
-		if err := preparer.prepare(env); err != nil {
-			return nil, err
-		}
+	switch p := parameters.(type) {
+	case preparer:
+		err = p.prepare(env)
+	case slowPreparer:
+		err = p.prepareContext(ctx, env)
+	}
+	if err != nil {
+		return nil, err
 	}
 	return func(_ context.Context, seed int64) (host.Stage, error) {
 		if formula, ok := parameters.(formula); ok {

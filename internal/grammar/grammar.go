@@ -4,6 +4,7 @@ package grammar
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -18,6 +19,7 @@ import (
 	"github.com/wasmsample/wasmsample/internal/grammar/gbnf"
 	"github.com/wasmsample/wasmsample/internal/grammar/regex"
 	"github.com/wasmsample/wasmsample/internal/grammar/schema"
+	"github.com/wasmsample/wasmsample/internal/preempt"
 )
 
 // MaxBytes bounds a grammar's source.
@@ -70,6 +72,11 @@ type Grammar struct {
 // Compile compiles a grammar, or returns an [*Error]. The vocabulary may be nil if only
 // [Grammar.Check] will be used.
 func Compile(source Source, vocab host.Vocab) (*Grammar, error) {
+	return CompileContext(context.Background(), source, vocab)
+}
+
+// CompileContext is [Compile], and calls [preempt.Check] as it goes.
+func CompileContext(ctx context.Context, source Source, vocab host.Vocab) (*Grammar, error) {
 	if size := len(source.Text) + len(strings.Join(source.Choices, " ")); size > MaxBytes {
 		return nil, &Error{Err: fmt.Errorf("it is over the limit of %d MiB", MaxBytes>>20)}
 	}
@@ -77,7 +84,7 @@ func Compile(source Source, vocab host.Vocab) (*Grammar, error) {
 		source.Text = strings.ReplaceAll(withoutMark(source.Text), "\r\n", "\n")
 	}
 	g := &Grammar{kind: source.Kind, vocab: vocab, cache: cache{limit: cacheBytes}}
-	err := g.compile(source)
+	err := g.compile(ctx, source)
 	if bad, ok := errors.AsType[*expr.Error](err); ok {
 		return nil, errorAt(source.Text, bad.Offset, bad.Err)
 	}
@@ -93,7 +100,7 @@ func withoutMark(text string) string {
 	return text
 }
 
-func (g *Grammar) compile(source Source) (err error) {
+func (g *Grammar) compile(ctx context.Context, source Source) (err error) {
 	defer expr.Catch(&err)
 	for offset, r := range source.Text {
 		if r == utf8.RuneError && !strings.HasPrefix(source.Text[offset:], "\ufffd") {
@@ -101,6 +108,7 @@ func (g *Grammar) compile(source Source) (err error) {
 		}
 	}
 	b := new(expr.Builder)
+	b.Check = func() error { return preempt.Check(ctx) }
 	switch source.Kind {
 	case GBNF:
 		g.root, g.named = gbnf.Parse(b, source.Text, cmp.Or(source.Root, "root"), g.vocab)
@@ -126,6 +134,7 @@ func (g *Grammar) compile(source Source) (err error) {
 	g.machine.BeginStep()
 	g.machine.Edges(g.root) // so that a first step that is over the limit fails here
 	g.addTriggers(b, source.Triggers)
+	g.machine.Check = nil // the grammar outlives the context
 	return nil
 }
 

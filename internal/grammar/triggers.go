@@ -2,6 +2,8 @@ package grammar
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/grammar/expr"
@@ -49,15 +51,34 @@ func (g *Grammar) addTriggers(b *expr.Builder, list []any) {
 	}
 	g.addNamedTokenTriggers(afterText)
 
-	// Each byte leads to the longest trigger that the text now ends in, or else to the longest prefix of one.
-	used := expr.Bytes(allTexts)
-	for prefix, state := range afterPrefix {
+	g.connectTriggers(b, expr.Bytes(allTexts), afterPrefix, afterText)
+}
+
+// A triggerMatch has the states for the longest trigger that a text ends in, and for the longest prefix of one.
+type triggerMatch struct{ trigger, prefix *expr.Node }
+
+// connectTriggers gives each prefix its edges. A byte leads to the longest trigger that the text then ends in, or
+// else to the longest prefix of one. As in Aho and Corasick's automaton, what a prefix and the byte do not match
+// whole is looked up in the row of the prefix's longest suffix, which comes earlier.
+func (g *Grammar) connectTriggers(b *expr.Builder, used expr.Set, afterPrefix, afterText map[string]*expr.Node) {
+	rows := map[*expr.Node]*[256]triggerMatch{}
+	byLength := func(x, y string) int { return len(x) - len(y) }
+	for _, prefix := range slices.SortedFunc(maps.Keys(afterPrefix), byLength) {
+		state := afterPrefix[prefix]
 		g.triggers.isWaiting[state] = true
 		b.Connect(state, expr.Span(0, 255).Minus(used), g.triggers.start)
+		row := new([256]triggerMatch)
+		if prefix != "" {
+			*row = *rows[longestSuffix(prefix[1:], afterPrefix)]
+		}
+		rows[state] = row
 		for symbol := range used.All {
 			text := prefix + string([]byte{byte(symbol)})
-			next := cmp.Or(longestSuffix(text, afterText), longestSuffix(text, afterPrefix))
-			b.Connect(state, expr.One(symbol), next)
+			match := &row[symbol]
+			match.trigger = cmp.Or(afterText[text], match.trigger)
+			match.prefix = cmp.Or(afterPrefix[text], match.prefix, g.triggers.start)
+			b.Connect(state, expr.One(symbol), cmp.Or(match.trigger, match.prefix))
+			b.Poll(1)
 		}
 	}
 }

@@ -7,6 +7,8 @@ const (
 	maxNodes = 500_000
 	// maxBuildWork bounds the time to compile one, at a fraction of a second.
 	maxBuildWork = 20_000_000
+	// workPerNode is about what making a node costs.
+	workPerNode = 4
 )
 
 // A Builder makes the nodes of one grammar. The zero value is ready.
@@ -16,6 +18,7 @@ type Builder struct {
 	tables     map[string]*Node
 	characters map[string]*Node
 	work       int
+	Interrupt
 }
 
 type ruleName struct {
@@ -26,6 +29,7 @@ type ruleName struct {
 // CountWork records work that makes no node, and calls [Fail] once there has been too much.
 func (b *Builder) CountWork(work int) {
 	b.work += work
+	b.Poll(work)
 	if b.work > maxBuildWork {
 		Fail(NoOffset, "it is too large: it has too many patterns, or classes of characters")
 	}
@@ -35,6 +39,7 @@ func (b *Builder) add(n Node) *Node {
 	if len(b.nodes) == maxNodes {
 		Fail(NoOffset, "it is too large: it expands to over %d parts", maxNodes)
 	}
+	b.Poll(workPerNode)
 	n.id = Empty.id + 1 + uint64(len(b.nodes))
 	b.nodes = append(b.nodes, &n)
 	return &n

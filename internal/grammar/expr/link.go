@@ -6,6 +6,7 @@ import "slices"
 // cuts each part that can match no text, so that reading never leads into a dead end.
 func (b *Builder) Link() *Machine {
 	m := newMachine()
+	m.Interrupt = b.Interrupt
 	b.findEnds()
 	b.findLiveness(m)
 	return m

@@ -25,6 +25,7 @@ type Machine struct {
 
 	work, depth, bytes int
 	key                []byte // a buffer for the keys of unions
+	Interrupt
 }
 
 func newMachine() *Machine {
@@ -53,6 +54,7 @@ func (m *Machine) ClearCache() {
 // CountWork records work, and calls [Fail] once there has been too much for one step.
 func (m *Machine) CountWork(work int) {
 	m.work += work
+	m.Poll(work)
 	if m.work > maxWork || m.depth > maxDepth {
 		Fail(NoOffset, "it is too ambiguous or too deeply nested: one step is over the limit of work")
 	}

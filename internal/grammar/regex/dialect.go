@@ -37,6 +37,9 @@ var lexeme = regexp.MustCompile(`(?s)` + strings.Join([]string{
 var (
 	dotMatchesAll = regexp.MustCompile(`^\(\?[a-z]*s[a-z]*\)`)
 	ignoresCase   = regexp.MustCompile(`\(\?[a-zU]*i`)
+	// wideRangeEnd matches, in Go's syntax, the end of a range that goes as far as U+4000.
+	wideRangeEnd = regexp.MustCompile(
+		`-(\\x\{0*([4-9a-fA-F][[:xdigit:]]{3}|[1-9a-fA-F][[:xdigit:]]{4,})\}|[\x{4000}-\x{10ffff}])`)
 )
 
 // These have Go's spelling of a lexeme, by where it stands.

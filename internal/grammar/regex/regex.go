@@ -51,13 +51,18 @@ func (c Compiler) newTranslation() *translation {
 }
 
 func (c Compiler) parse(pattern string) (*syntax.Regexp, error) {
-	// Ignoring case costs much more, since folding one wide class takes the parser a millisecond.
-	const workPerByte, workPerFoldedByte = 200, 4000
+	// Go's parser cannot be stopped, so its work is counted beforehand. It copies and sorts the table of each
+	// Unicode property. To ignore case, it visits every character of a range.
+	const workPerByte, workPerProperty, workPerFoldedByte, workPerFoldedWideRange = 200, 10_000, 4000, 100_000
 	c.CountWork(workPerByte * len(pattern))
+	c.CountWork(workPerProperty * (strings.Count(pattern, `\p`) + strings.Count(pattern, `\P`)))
+	rewritten := inGoSyntax(pattern)
 	if ignoresCase.MatchString(pattern) {
 		c.CountWork(workPerFoldedByte * len(pattern))
+		withoutSpaces := strings.ReplaceAll(rewritten, rangesOf(spaces), "") // whose ranges are all narrow
+		c.CountWork(workPerFoldedWideRange * len(wideRangeEnd.FindAllStringIndex(withoutSpaces, -1)))
 	}
-	re, err := syntax.Parse(inGoSyntax(pattern), syntax.Perl)
+	re, err := syntax.Parse(rewritten, syntax.Perl)
 	if bad, ok := errors.AsType[*syntax.Error](err); ok {
 		return nil, explain(bad, pattern)
 	}

@@ -25,6 +25,7 @@ func (c *compiler) array(b branch) *expr.Node {
 	if fixed == 0 {
 		return c.enclose("[", "]", expr.Nothing, count.least == 0)
 	}
+	c.countCombinations(fixed * (len(b.parts) / 16)) // each part is asked for each item
 	laterItem := c.Sequence(c.comma, c.value(b.item(fixed)))
 	rest := c.Repeat(laterItem, max(0, count.least-fixed), count.mostAfter(fixed))
 	for i := fixed - 1; i > 0; i-- {

@@ -22,8 +22,7 @@ func (c *compiler) branches(b branch, all []*schema, choices []choice, yield fun
 	}
 	if len(choices) == 0 {
 		for _, part := range b.parts {
-			listedSize := len(part.allowed.texts) + 8*len(part.allowed.numbers)
-			c.countCombinations((listedSize + len(part.required) + len(part.names)) / 2)
+			c.countCombinations(part.size())
 		}
 		yield(b)
 		return
@@ -32,6 +31,21 @@ func (c *compiler) branches(b branch, all []*schema, choices []choice, yield fun
 		c.branches(b, c.pick(b, choices[0], i), choices[1:], yield)
 	}
 }
+
+// size estimates the work of applying a schema's own keywords to one branch.
+func (s *schema) size() int {
+	size := (len(s.allowed.texts)+len(s.required)+len(s.names))/2 + len(s.refusals)
+	for _, x := range s.allowed.numbers {
+		size += 4 * numberSize(x)
+	}
+	for _, b := range s.bounds {
+		size += numberSize(b.Rat)
+	}
+	return size
+}
+
+// numberSize is 1 for any ordinary number, and grows with the digits of a long one.
+func numberSize(x *big.Rat) int { return 1 + (x.Num().BitLen()+x.Denom().BitLen())/128 }
 
 // extend adds some schemas to a branch, with all that they require in turn, and appends their choices.
 // It stops once no type is left.

@@ -31,8 +31,8 @@ type compiler struct {
 // Compile returns the root node for a schema, whose text must be valid UTF-8. It calls [expr.Fail] on a
 // mistake, or on a keyword that it cannot enforce.
 func Compile(b *expr.Builder, text string) *expr.Node {
-	document := decode(text)
-	r := newReader(document)
+	document := decode(b, text)
+	r := newReader(b, document)
 	root := r.read(document)
 	byOffset := func(x, y *schema) int { return x.source.offset - y.source.offset }
 	for _, s := range slices.SortedFunc(maps.Values(r.schemas), byOffset) {
@@ -60,6 +60,7 @@ func quoted(text string) string { return fmt.Sprintf("%.200q", text) }
 // countCombinations records work on combining options, and fails once there has been too much.
 func (c *compiler) countCombinations(work int) {
 	c.work += work
+	c.Poll(work)
 	if c.work > maxWork {
 		const why = "its allOf, anyOf, oneOf and counts of properties combine in too many ways"
 		expr.Fail(expr.NoOffset, "it is too large: %s", why)

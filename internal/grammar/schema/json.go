@@ -13,8 +13,12 @@ import (
 
 const (
 	maxNesting = 1000
+	// maxValues bounds the time and memory to read a schema. No larger one is likely to fit in a grammar.
+	maxValues = 100_000
 	// maxDigits bounds the work of exact arithmetic. It is beyond the range of a float64.
 	maxDigits = 400
+	// workPerValue is about what it costs to decode or read one.
+	workPerValue = 20
 )
 
 // A value is JSON that remembers the order of its members and where it was written.
@@ -33,9 +37,9 @@ var (
 	anArray  = json.Delim('[')
 )
 
-func decode(text string) *value {
+func decode(b *expr.Builder, text string) *value {
 	checkSyntax(text)
-	d := decoder{json.NewDecoder(strings.NewReader(text)), text}
+	d := &decoder{Decoder: json.NewDecoder(strings.NewReader(text)), builder: b, text: text}
 	d.UseNumber()
 	root := &value{offset: d.nextOffset()}
 	d.fill(root, 0)
@@ -60,20 +64,27 @@ func checkSyntax(text string) {
 // A decoder reads a text that is known to be valid.
 type decoder struct {
 	*json.Decoder
-	text string
+	builder *expr.Builder
+	text    string
+	values  int
 }
 
 // nextOffset returns where the next key or value starts.
-func (d decoder) nextOffset() int {
+func (d *decoder) nextOffset() int {
 	return len(d.text) - len(strings.TrimLeft(d.text[d.InputOffset():], " \t\r\n,"))
 }
 
-func (d decoder) token() json.Token {
+func (d *decoder) token() json.Token {
 	token, _ := d.Token()
 	return token
 }
 
-func (d decoder) fill(v *value, depth int) {
+func (d *decoder) fill(v *value, depth int) {
+	d.builder.Poll(workPerValue)
+	d.values++
+	if d.values > maxValues {
+		expr.Fail(expr.NoOffset, "it is too large: it has over %d values", maxValues)
+	}
 	v.scalar = d.token()
 	if v.scalar != anObject && v.scalar != anArray {
 		return

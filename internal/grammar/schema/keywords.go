@@ -84,6 +84,7 @@ func (r *reader) read(v *value) *schema {
 	if s := r.schemas[v]; s != nil {
 		return s
 	}
+	r.builder.Poll(workPerValue)
 	s := &schema{source: v}
 	r.schemas[v] = s
 	switch v.scalar {

@@ -78,7 +78,8 @@ func (c *compiler) number(b branch) *expr.Node {
 	}
 	var options []*expr.Node
 	for _, x := range listed.numbers {
-		c.countCombinations(len(n.forbidden))
+		const workPerDivision = 20
+		c.countCombinations(numberSize(x)*len(n.forbidden) + workPerDivision*len(n.multiples))
 		if n.admits(x) {
 			places, _ := x.FloatPrec()
 			options = append(options, c.Text(x.FloatString(places)))

@@ -123,6 +123,7 @@ func (c *compiler) object(b branch) *expr.Node {
 		highest = min(count.most(), len(names))
 	}
 	c.countCombinations((highest + 1) * (len(names) + 1))
+	c.countCombinations((len(names) << len(rules.patterns)) * (len(b.parts) / 16)) // each part is asked for each name
 
 	// The object is built from its last name to its first. rest[written] matches one or more members,
 	// from the present name on, for an object that has that many members before them.

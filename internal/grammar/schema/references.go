@@ -4,10 +4,16 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/wasmsample/wasmsample/internal/grammar/expr"
 )
+
+// maxAddressBytes bounds a base address, which every anchor and reference below it repeats.
+const maxAddressBytes = 2048
 
 // A reader turns the values of one document into schemas.
 type reader struct {
+	builder *expr.Builder
 	schemas map[*value]*schema
 	// named has the value at the address of each $id and anchor.
 	named map[string]*value
@@ -16,9 +22,10 @@ type reader struct {
 	isOld bool // its draft is 7 or earlier
 }
 
-func newReader(root *value) *reader {
+func newReader(b *expr.Builder, root *value) *reader {
 	base := &url.URL{Scheme: "schema", Host: "local", Path: "/"}
 	r := &reader{
+		builder: b,
 		schemas: map[*value]*schema{},
 		named:   map[string]*value{base.String(): root},
 		bases:   map[*value]*url.URL{root: base},
@@ -38,8 +45,12 @@ var (
 
 // index records each $id and anchor in a schema. If byName is set, v is a map of schemas.
 func (r *reader) index(v *value, base *url.URL, byName bool) {
+	r.builder.Poll(workPerValue)
 	if id := v.members["$id"]; id != nil && !byName {
 		base = address(id, base, id.text())
+		if len(base.String()) > maxAddressBytes {
+			id.fail("makes an address of over %d bytes", maxAddressBytes)
+		}
 		r.named[base.String()] = v
 		r.bases[v] = base
 	}
