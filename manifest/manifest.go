@@ -39,6 +39,8 @@ type Options struct {
 	Ceilings wasm.Limits
 	// MaxStages, if not 0, lowers the limit on the number of stages.
 	MaxStages int
+	// Compile, if set, is called in place of [wasm.Compile].
+	Compile func(ctx context.Context, code []byte, options wasm.Options) (*wasm.Module, error)
 	// Precompile is as in [wasm.Options].
 	Precompile func(ctx context.Context, code []byte, options wasm.Options) error
 	// Stages adds the caller's own stages to those that `native:` can name, or replaces them.

@@ -153,6 +153,9 @@ func (b *builder) compile(ctx context.Context, limits wasm.Limits, code []byte) 
 	if int64(len(code)) <= limits.ModuleSize && contract.IsExtism(code) {
 		return b.options.Extism(ctx, code, options)
 	}
+	if b.options.Compile != nil {
+		return b.options.Compile(ctx, code, options)
+	}
 	return wasm.Compile(ctx, code, options)
 }
 

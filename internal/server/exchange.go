@@ -100,5 +100,8 @@ func (s *Server) report(x *exchange, r route) {
 		"key_id", x.caller.Actor,
 		"ms", time.Since(x.start).Milliseconds(),
 	}
+	if x.caller.PreparingTime > 0 {
+		fields = append(fields, "prepare_ms", x.caller.PreparingTime.Milliseconds())
+	}
 	s.Logger.Log(x.Context(), level, "request", append(fields, x.logFields...)...)
 }

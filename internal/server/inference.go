@@ -13,20 +13,25 @@ import (
 
 // This file has what the routes that use the model share.
 
-// readInference parses a request's body, and checks that the caller's quotas allow it to use the model.
+// prepare runs work that a request's body causes, as [tenancy.Caller.Prepare] does.
+func prepare[T any](x *exchange, work func(ctx context.Context) (T, error)) (result T, err error) {
+	err = x.caller.Prepare(x.Context(), func(ctx context.Context) (err error) {
+		result, err = work(ctx)
+		return err
+	})
+	return result, err
+}
+
+// readInference parses a request's body, if the caller's quotas allow it to use the model.
 func readInference[T any](x *exchange, parse func(body []byte) (*T, error)) (*T, error) {
 	body, err := x.body(maxBodyBytes)
-	if err != nil {
-		return nil, err
-	}
-	request, err := parse(body)
 	if err != nil {
 		return nil, err
 	}
 	if err := x.caller.AdmitInference(); err != nil {
 		return nil, err
 	}
-	return request, nil
+	return prepare(x, func(context.Context) (*T, error) { return parse(body) })
 }
 
 // resolveSeed returns the request's seed, or else the manifest's. If that asks for a random seed, it draws one.

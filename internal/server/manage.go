@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 	"strconv"
 	"strings"
@@ -138,13 +139,18 @@ func (s *Server) deleteRevision(x *exchange) (any, error) {
 }
 
 func (s *Server) setTraffic(x *exchange) (any, error) {
-	var body struct {
-		Traffic store.Split `json:"traffic"`
-	}
-	if err := x.decode(&body); err != nil {
+	body, err := x.body(maxBodyBytes)
+	if err != nil {
 		return nil, err
 	}
-	return s.Store.SetTraffic(x.Context(), x.caller.Change, x.name(), body.Traffic)
+	var request struct {
+		Traffic store.Split `json:"traffic"`
+	}
+	decode := func(context.Context) error { return decodeStrictly(body, &request) }
+	if err := x.caller.Prepare(x.Context(), decode); err != nil {
+		return nil, err
+	}
+	return s.Store.SetTraffic(x.Context(), x.caller.Change, x.name(), request.Traffic)
 }
 
 func (s *Server) rollBack(x *exchange) (any, error) {

@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"strings"
 
@@ -20,7 +21,18 @@ func chainOf(model string) string {
 
 // sampler composes a request's sampling fields and grammar on the chain that it names or gives.
 func (s *Server) sampler(x *exchange, r *openai.Request) (*tenancy.Sampler, openai.Provenance, error) {
-	chosen, err := s.chosenChain(x, r)
+	var provenance openai.Provenance
+	sampler, err := prepare(x, func(ctx context.Context) (sampler *tenancy.Sampler, err error) {
+		sampler, provenance, err = s.compose(ctx, &x.caller, r)
+		return sampler, err
+	})
+	return sampler, provenance, err
+}
+
+func (s *Server) compose(
+	ctx context.Context, c *tenancy.Caller, r *openai.Request,
+) (*tenancy.Sampler, openai.Provenance, error) {
+	chosen, err := s.chosenChain(ctx, c, r)
 	if err != nil {
 		return nil, openai.Provenance{}, err
 	}
@@ -38,12 +50,12 @@ func (s *Server) sampler(x *exchange, r *openai.Request) (*tenancy.Sampler, open
 	if r.Grammar != nil {
 		plan.Changes.Added = append(plan.Changes.Added, *r.Grammar)
 	}
-	sampler, err := s.tenants.Sampler(x.Context(), &x.caller, chosen.Base, plan.Changes)
+	sampler, err := s.tenants.Sampler(ctx, c, chosen.Base, plan.Changes)
 	return sampler, openai.Provenance{Chain: chosen.Chain, Revision: chosen.Revision}, err
 }
 
 // chosenChain returns the chain that the request names or gives, or else the operator's, or else nil.
-func (s *Server) chosenChain(x *exchange, r *openai.Request) (*tenancy.Pick, error) {
+func (s *Server) chosenChain(ctx context.Context, c *tenancy.Caller, r *openai.Request) (*tenancy.Pick, error) {
 	inModel := chainOf(r.Model)
 	reference := cmp.Or(r.Sampler, inModel)
 	switch {
@@ -55,7 +67,7 @@ func (s *Server) chosenChain(x *exchange, r *openai.Request) (*tenancy.Pick, err
 	case reference == "":
 		return s.ownChain, nil
 	}
-	pick, err := s.tenants.Pick(x.Context(), &x.caller, reference, r.User)
+	pick, err := s.tenants.Pick(ctx, c, reference, r.User)
 	if p, ok := errors.AsType[*problem.Problem](err); ok && r.Sampler == "" {
 		p.Param = "model"
 		p.Message += "; what follows a colon in the model's name chooses a stored chain"

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/server/openai"
 	"github.com/wasmsample/wasmsample/internal/server/problem"
+	"github.com/wasmsample/wasmsample/internal/vocab/tokenize"
 	"github.com/wasmsample/wasmsample/llama"
 )
 
@@ -23,28 +25,60 @@ func tooLong(field string, limit int) error {
 
 // tokenize returns the tokens of each input, which may have at most limit. field names the inputs in errors.
 func (s *Server) tokenize(x *exchange, field string, inputs []openai.Input, limit int) ([][]host.Token, error) {
-	var lists [][]host.Token
-	for _, input := range inputs {
-		err := x.Context().Err()
-		if err != nil {
-			return nil, err
-		}
-		if len(input.Text) > limit*bytesPerToken {
-			return nil, tooLong(field, limit)
-		}
-		tokens := input.Tokens
-		if tokens == nil {
-			tokens, err = s.Model.RawPrompt(input.Text)
+	return prepare(x, func(ctx context.Context) ([][]host.Token, error) {
+		var lists [][]host.Token
+		for _, input := range inputs {
+			tokens, err := s.inputTokens(ctx, field, input, limit)
 			if err != nil {
-				return nil, problem.Field(field, "cannot be used: %v", err)
+				return nil, err
 			}
+			lists = append(lists, tokens)
 		}
-		if err := s.checkTokens(field, tokens, limit); err != nil {
-			return nil, err
-		}
-		lists = append(lists, tokens)
+		return lists, nil
+	})
+}
+
+func (s *Server) inputTokens(ctx context.Context, field string, input openai.Input, limit int) ([]host.Token, error) {
+	if input.Tokens != nil {
+		return input.Tokens, s.checkTokens(field, input.Tokens, limit)
 	}
-	return lists, nil
+	if len(input.Text) > limit*bytesPerToken {
+		return nil, tooLong(field, limit)
+	}
+	tokens, err := s.Model.RawPromptWithin(ctx, input.Text, limit)
+	if err != nil {
+		return nil, textProblem(ctx, field, limit, err)
+	}
+	return tokens, s.checkTokens(field, tokens, limit)
+}
+
+// chatTokens returns [llama.ErrNoChatTemplate] as it is, and any other mistake as a problem.
+func (s *Server) chatTokens(x *exchange, field string, messages []llama.Message) ([]host.Token, error) {
+	limit := s.Schedule.ContextSize
+	size := 0
+	for _, m := range messages {
+		size += len(m.Content) + len(m.Name)
+	}
+	if size > limit*bytesPerToken {
+		return nil, tooLong(field, limit)
+	}
+	return prepare(x, func(ctx context.Context) ([]host.Token, error) {
+		tokens, err := s.Model.ChatWithin(ctx, messages, limit)
+		if err != nil {
+			return nil, textProblem(ctx, field, limit, err)
+		}
+		return tokens, s.checkTokens(field, tokens, limit)
+	})
+}
+
+func textProblem(ctx context.Context, field string, limit int, err error) error {
+	switch {
+	case ctx.Err() != nil, errors.Is(err, llama.ErrNoChatTemplate):
+		return err
+	case errors.Is(err, tokenize.ErrTooManyTokens):
+		return tooLong(field, limit)
+	}
+	return problem.Field(field, "cannot be used: %v", err)
 }
 
 func (s *Server) checkTokens(field string, tokens []host.Token, limit int) error {
@@ -59,25 +93,14 @@ func (s *Server) checkTokens(field string, tokens []host.Token, limit int) error
 
 // prompts returns the tokens of a request's prompts, or of its messages in the chat template.
 func (s *Server) prompts(x *exchange, r *openai.Request) ([][]host.Token, error) {
-	limit := s.Schedule.ContextSize
 	if r.Messages == nil {
-		return s.tokenize(x, "prompt", r.Prompts, limit)
+		return s.tokenize(x, "prompt", r.Prompts, s.Schedule.ContextSize)
 	}
-	size := 0
-	for _, m := range r.Messages {
-		size += len(m.Content) + len(m.Name)
-	}
-	if size > limit*bytesPerToken {
-		return nil, tooLong("messages", limit)
-	}
-	tokens, err := s.Model.Chat(r.Messages)
+	tokens, err := s.chatTokens(x, "messages", r.Messages)
 	if errors.Is(err, llama.ErrNoChatTemplate) {
 		return nil, problem.New(http.StatusBadRequest, "no_chat_template", "%v; use /v1/completions", err)
 	}
 	if err != nil {
-		return nil, problem.Field("messages", "cannot be used: %v", err)
-	}
-	if err := s.checkTokens("messages", tokens, limit); err != nil {
 		return nil, err
 	}
 	return [][]host.Token{tokens}, nil

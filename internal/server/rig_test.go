@@ -50,10 +50,12 @@ type parrot struct {
 	decoded sync.Map // the first piece of each text that it has decoded
 }
 
-func (p *parrot) RawPrompt(text string) ([]host.Token, error) { return p.Tokenize(text, true) }
+func (p *parrot) RawPromptWithin(_ context.Context, text string, _ int) ([]host.Token, error) {
+	return p.Tokenize(text, true)
+}
 
-func (p *parrot) Chat(messages []llama.Message) ([]host.Token, error) {
-	return p.RawPrompt(messages[len(messages)-1].Content)
+func (p *parrot) ChatWithin(_ context.Context, messages []llama.Message, _ int) ([]host.Token, error) {
+	return p.Tokenize(messages[len(messages)-1].Content, true)
 }
 
 type parrotDecoder struct{ *parrot }

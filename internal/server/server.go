@@ -25,8 +25,8 @@ import (
 // A Model is the part of a [llama.Model] that turns requests into tokens.
 type Model interface {
 	host.Vocab
-	RawPrompt(text string) ([]host.Token, error)
-	Chat(messages []llama.Message) ([]host.Token, error)
+	RawPromptWithin(ctx context.Context, text string, limit int) ([]host.Token, error)
+	ChatWithin(ctx context.Context, messages []llama.Message, limit int) ([]host.Token, error)
 }
 
 // Options are all required, except Manifest and Recording.

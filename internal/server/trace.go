@@ -60,16 +60,13 @@ func (s *Server) tracedPrompt(x *exchange, r *traceRequest) ([]host.Token, error
 	if s.Recording != nil {
 		return recording.Prompt(), nil
 	}
-	input := openai.Input{Text: r.Prompt}
-	limit := s.Schedule.ContextSize
-	if !r.Raw && len(r.Prompt) <= limit*bytesPerToken {
-		tokens, err := s.Model.Chat([]llama.Message{{Role: "user", Content: r.Prompt}})
-		if err != nil && !errors.Is(err, llama.ErrNoChatTemplate) {
-			return nil, problem.Field("prompt", "cannot be used: %v", err)
+	if !r.Raw {
+		tokens, err := s.chatTokens(x, "prompt", []llama.Message{{Role: "user", Content: r.Prompt}})
+		if !errors.Is(err, llama.ErrNoChatTemplate) {
+			return tokens, err
 		}
-		input.Tokens = tokens
 	}
-	lists, err := s.tokenize(x, "prompt", []openai.Input{input}, limit)
+	lists, err := s.tokenize(x, "prompt", []openai.Input{{Text: r.Prompt}}, s.Schedule.ContextSize)
 	if err != nil {
 		return nil, err
 	}

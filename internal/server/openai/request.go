@@ -123,6 +123,7 @@ func readContent(f *fields) string {
 		kind := part.text("type")
 		if kind != "text" {
 			part.fail("type", "must be text")
+			break
 		}
 		texts = append(texts, part.text("text"))
 	}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -75,17 +74,6 @@ func TestRequestsLeaveMostOfAFullCacheToStoredChains(t *testing.T) {
 	}
 	assert.Len(t, f.cache.recipesOf(acme.caller().Tenant.ID), 5)
 	assert.Len(t, f.entriesOfKind(compiledStage), 1)
-}
-
-func TestOnlyANewGrammarIsRefusedWhenCompilingHasUsedUpTheCPU(t *testing.T) {
-	acme := newFixture(t).newTenant("acme", store.Quotas{CPUShare: 0.5})
-	acme.store("story", "{native: greedy}")
-	story := acme.stored("story")
-	require.NoError(t, acme.compose(story, withRegex("a+")))
-	acme.caller().account.loading.charge(time.Hour)
-	penalty := manifest.Override{Stage: "penalties", Param: "presence", Value: 1.0, Field: "presence"}
-	require.NoError(t, acme.compose(story, withRegex("a+", temperature(3), penalty)))
-	requireProblem(t, acme.compose(story, withRegex("b+")), 429, "cpu_quota")
 }
 
 func TestAnUploadStallsNoRequestOfItsTenant(t *testing.T) {

@@ -11,10 +11,18 @@ import (
 // A tenant may use this much CPU time beyond its share before it has to wait.
 const (
 	samplingBurst  = 100 * time.Millisecond
-	compilingBurst = 15 * time.Second
+	preparingBurst = 2 * time.Second  // the largest body of ordinary text takes nearly that
+	compilingBurst = 15 * time.Second // of plugins, which take over a second each in Go
 )
 
-// longestWait is the debt above which a new request is refused, and not just delayed.
+// refundPerToken is taken off a tenant's preparing time for each token that it is billed for. That is more than
+// parsing and tokenizing ordinary text costs, so only what never reaches the model uses up the share.
+const refundPerToken = 5 * time.Microsecond
+
+// patience is how long a request waits to begin preparing or uploading, before it is refused.
+const patience = 30 * time.Second
+
+// longestWait is the debt for sampling above which a new request is refused, and not just delayed.
 const longestWait = 2 * time.Second
 
 // A cpuShare limits a tenant to a fraction of one core. The length of a call is known only afterwards, so
@@ -47,6 +55,15 @@ func (s *cpuShare) charge(used time.Duration) {
 	}
 }
 
+// refund takes back time that was charged. It never adds to the burst.
+func (s *cpuShare) refund(used time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if owed := time.Until(s.paidAt); s.fraction > 0 && owed > 0 {
+		s.paidAt = s.paidAt.Add(-time.Duration(min(float64(owed), float64(used)/s.fraction)))
+	}
+}
+
 // debt is how long the tenant must wait to be within its burst again.
 func (s *cpuShare) debt() time.Duration {
 	s.mu.Lock()
@@ -69,27 +86,28 @@ func (s *cpuShare) wait(ctx context.Context) error {
 
 func (s *cpuShare) refuseIfUsedUp(activity string) error {
 	if debt := s.debt(); debt > longestWait {
-		return problem.Busy("cpu_quota", debt, "%s has used up this tenant's share of the CPU", activity)
+		return usedUp(activity, debt)
 	}
 	return nil
 }
 
-// runCompile runs work and charges its time, unless the share is used up.
-func (s *cpuShare) runCompile(work func() error) error {
-	if err := s.refuseIfUsedUp("compiling"); err != nil {
-		return err
+// waitOrRefuse calls wait, and refuses the request if that takes longer than patience.
+func waitOrRefuse(ctx context.Context, activity string, wait func(context.Context) error) error {
+	limited, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err := wait(limited)
+	if err != nil && ctx.Err() == nil {
+		return usedUp(activity, patience)
 	}
-	start := time.Now()
-	err := work()
-	s.charge(time.Since(start))
 	return err
 }
 
-// run waits for the share, does some work, and charges whatever time that takes beyond free.
-func (s *cpuShare) run(ctx context.Context, free time.Duration, work func() error) error {
-	if err := s.wait(ctx); err != nil {
-		return err
-	}
+func usedUp(activity string, retryAfter time.Duration) error {
+	return problem.Busy("cpu_quota", retryAfter, "%s has used up this tenant's share of the CPU", activity)
+}
+
+// timed runs work, and charges whatever time that takes beyond free.
+func (s *cpuShare) timed(free time.Duration, work func() error) error {
 	start := time.Now()
 	err := work()
 	if used := time.Since(start) - free; used > 0 {
@@ -98,15 +116,10 @@ func (s *cpuShare) run(ctx context.Context, free time.Duration, work func() erro
 	return err
 }
 
-// A workQueue runs as many functions at once as it has capacity.
-type workQueue chan struct{}
-
-func (q workQueue) run(ctx context.Context, work func() error) error {
-	select {
-	case q <- struct{}{}:
-		defer func() { <-q }()
-		return work()
-	case <-ctx.Done():
-		return ctx.Err()
+// run waits for the share, and then is [cpuShare.timed].
+func (s *cpuShare) run(ctx context.Context, free time.Duration, work func() error) error {
+	if err := s.wait(ctx); err != nil {
+		return err
 	}
+	return s.timed(free, work)
 }

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/host/wasm"
 	"github.com/wasmsample/wasmsample/internal/bundled"
 	"github.com/wasmsample/wasmsample/internal/grammar"
@@ -92,7 +91,8 @@ func (s *Service) load(ctx context.Context, c *Caller, base Base) (recipe *manif
 		return recipe, func() { recipe.Close() }, nil
 	}
 	key := cacheKey{tenant: c.Tenant.ID, kind: base.kind, digest: base.digest, ceilings: s.ceilings(c)}
-	run := func(work func() error) error { return c.account.runLoad(ctx, work) }
+	// Requests for one chain wait for the first to build it.
+	run := func(work func() error) error { return c.account.builds.run(ctx, key, releaseToWait(ctx, work)) }
 	entry, err := s.cache.getOrBuild(key, c.uploads, run, func() (*cacheEntry, error) { return s.build(ctx, c, base) })
 	if err != nil {
 		return nil, nil, err
@@ -100,12 +100,6 @@ func (s *Service) load(ctx context.Context, c *Caller, base Base) (recipe *manif
 	return entry.recipe, func() { s.cache.release(entry) }, nil
 }
 
-// runLoad runs the loading of a chain in its turn, and charges it as compiling.
-func (a *account) runLoad(ctx context.Context, work func() error) error {
-	return a.loadQueue.run(ctx, func() error { return a.loading.runCompile(work) })
-}
-
-// build must be called within [account.runLoad].
 func (s *Service) build(ctx context.Context, c *Caller, base Base) (*cacheEntry, error) {
 	spec, err := base.spec()
 	if err != nil {
@@ -119,9 +113,7 @@ func (s *Service) build(ctx context.Context, c *Caller, base Base) (*cacheEntry,
 	}
 	if base.kind == inlineChain {
 		// A client that edits one parameter of its manifest keeps its compiled grammar.
-		options.Prepare = func(_ context.Context, stage manifest.Resolved, p manifest.Preparer) (host.Factory, error) {
-			return s.prepareStage(c, stage, func(work func() error) error { return work() }, p)
-		}
+		options.Prepare = s.requestOptions(c).Prepare
 	}
 	if base.kind == inlineChain && !c.IsLocal() {
 		options.MaxStages = maxStages
@@ -141,14 +133,10 @@ func stageBytes(stage manifest.Resolved) int64 {
 	return stage.CacheBytes + expansion*int64(len(params.JSON(map[string]any(stage.Params))))
 }
 
-// asProblem turns an error into a bad request, unless the store failed, a quota was reached or the request
-// was cancelled.
+// asProblem turns an error into a bad request, unless the store failed or the request was cancelled.
 func asProblem(ctx context.Context, err error) error {
 	if _, isOurs := errors.AsType[storeFailure](err); isOurs || ctx.Err() != nil {
 		return err
-	}
-	if p, ok := errors.AsType[*problem.Problem](err); ok && p.Status == http.StatusTooManyRequests {
-		return p
 	}
 	return ChainProblem(err)
 }

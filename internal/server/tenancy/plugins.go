@@ -23,8 +23,9 @@ const MaxUploadBytes = 16 << 20
 
 // Upload compiles a module, and stores it if it is a plugin within the tenant's limits.
 func (s *Service) Upload(ctx context.Context, c *Caller, name string, code []byte) (store.Plugin, error) {
-	plugin := describe.NewPlugin(code, nil)
+	var plugin *describe.Plugin
 	compile := func() error {
+		plugin = describe.NewPlugin(code, nil)
 		description, err := s.describeUpload(ctx, c, code)
 		if err != nil {
 			return err
@@ -32,9 +33,13 @@ func (s *Service) Upload(ctx context.Context, c *Caller, name string, code []byt
 		plugin.Learn(description)
 		return nil
 	}
-	// The tenant's own queue comes first, so that it holds only one place in the server's.
-	err := c.account.uploadQueue.run(ctx, func() error {
-		return s.uploadQueue.run(ctx, func() error { return c.account.uploading.runCompile(compile) })
+	// The tenant's own queue and share come first, so that it holds one place in the server's, and only to compile.
+	a := c.account
+	err := a.uploadQueue.run(ctx, func() error {
+		if err := waitOrRefuse(ctx, "uploading", a.uploading.wait); err != nil {
+			return err
+		}
+		return s.uploadQueue.run(ctx, func() error { return a.uploading.timed(0, compile) })
 	})
 	if err != nil {
 		return store.Plugin{}, err

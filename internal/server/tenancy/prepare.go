@@ -2,9 +2,12 @@ package tenancy
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 
 	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/host/wasm"
+	"github.com/wasmsample/wasmsample/internal/preempt"
 	"github.com/wasmsample/wasmsample/manifest"
 )
 
@@ -18,49 +21,35 @@ func (s *Service) baseOptions(c *Caller) manifest.Options {
 		CacheDir:    server.CacheDir,
 		CacheBytes:  server.CacheBytes,
 		Precompile:  server.Precompile,
+		Compile:     c.account.compilePlugin,
+		Prepare:     c.account.prepareAfresh,
 		Ceilings:    s.ceilings(c),
 		Logger:      slog.New(slog.DiscardHandler), // a plugin could write a prompt there
 		Resolve:     func(context.Context, string) ([]byte, error) { return nil, errUnreachable },
 	}
 }
 
-// requestOptions are for the stages that a request's fields add or change. Only a grammar is charged as compiling.
-// Any other stage is charged as sampling, so a new value waits for no compile and is never refused for one.
+// requestOptions are for the stages that a request brings, in its fields or in a manifest.
 func (s *Service) requestOptions(c *Caller) manifest.Options {
 	options := s.baseOptions(c)
-	options.Prepare = func(
-		ctx context.Context, stage manifest.Resolved, prepare manifest.Preparer,
-	) (host.Factory, error) {
-		a := c.account
-		if stage.Wasm == "" && !stage.NeedsText { // it takes microseconds
-			return prepare()
+	options.Prepare = func(ctx context.Context, stage manifest.Resolved, p manifest.Preparer) (host.Factory, error) {
+		if stage.Wasm == "" && stage.NeedsText {
+			return s.prepareCached(ctx, c, stage, p)
 		}
-		run := func(work func() error) error {
-			if stage.CacheBytes > 0 {
-				return a.grammarQueue.run(ctx, func() error { return a.loading.runCompile(work) })
-			}
-			return a.prepareQueue.run(ctx, func() error { return a.sampling.run(ctx, freeNativeTime, work) })
-		}
-		return s.prepareStage(c, stage, run, prepare)
+		return c.account.prepareAfresh(ctx, stage, p)
 	}
 	return options
 }
 
-// prepareStage caches a native stage that has read the vocabulary. It has run call any work that is needed.
-func (s *Service) prepareStage(
-	c *Caller, stage manifest.Resolved, run func(work func() error) error, prepare manifest.Preparer,
-) (factory host.Factory, err error) {
-	if stage.Wasm != "" || !stage.NeedsText {
-		err = run(func() (err error) {
-			factory, err = prepare()
-			return err
-		})
-		return factory, err
-	}
+// prepareCached is for a native stage that reads the vocabulary.
+func (s *Service) prepareCached(
+	ctx context.Context, c *Caller, stage manifest.Resolved, prepare manifest.Preparer,
+) (host.Factory, error) {
 	key := cacheKey{tenant: c.Tenant.ID, kind: scannedStage, digest: stage.ID}
 	if stage.CacheBytes > 0 {
 		key.kind = compiledStage
 	}
+	run := func(work func() error) error { return c.account.runStageWork(ctx, stage, work) }
 	entry, err := s.cache.getOrBuild(key, nil, run, func() (*cacheEntry, error) {
 		factory, err := prepare()
 		return &cacheEntry{factory: factory, bytes: entryBytes + stageBytes(stage)}, err
@@ -70,4 +59,44 @@ func (s *Service) prepareStage(
 	}
 	defer s.cache.release(entry)
 	return entry.factory, nil
+}
+
+func (a *account) prepareAfresh(
+	ctx context.Context, stage manifest.Resolved, prepare manifest.Preparer,
+) (factory host.Factory, err error) {
+	err = a.runStageWork(ctx, stage, func() (err error) {
+		factory, err = prepare()
+		return err
+	})
+	return factory, err
+}
+
+// runStageWork runs the preparing of a stage. Grammars go one at a time, since each may take 100 MB meanwhile.
+func (a *account) runStageWork(ctx context.Context, stage manifest.Resolved, work func() error) error {
+	if stage.CacheBytes > 0 {
+		return a.grammarQueue.run(ctx, releaseToWait(ctx, work))
+	}
+	if err := preempt.Check(ctx); err != nil {
+		return err
+	}
+	return work()
+}
+
+// compilePlugin is charged to loading, and not to the request's turn. It is timed by the wall clock, since most of
+// its work is in a child process.
+func (a *account) compilePlugin(ctx context.Context, code []byte, options wasm.Options) (*wasm.Module, error) {
+	var module *wasm.Module
+	compile := func() (err error) {
+		module, err = wasm.Compile(ctx, code, options)
+		return err
+	}
+	t := turnOf(ctx)
+	t.release()
+	if err := a.loadQueue.run(ctx, func() error { return a.loading.run(ctx, 0, compile) }); err != nil {
+		return nil, err
+	}
+	if err := t.take(ctx); err != nil {
+		return nil, errors.Join(err, module.Close())
+	}
+	return module, nil
 }

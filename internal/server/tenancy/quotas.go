@@ -14,10 +14,13 @@ import (
 // An account is what one replica has counted for a tenant.
 type account struct {
 	name atomic.Pointer[string]
-	// Loading has a share of its own, so that uploads cannot stop a tenant's inference.
-	sampling, uploading, loading cpuShare
+	// loading is for compiling a chain's plugins. It is apart from uploading, so that uploads cannot stop inference.
+	sampling, preparing, uploading, loading cpuShare
 	// Each kind of slow work runs one at a time, and does not wait for another kind.
-	uploadQueue, loadQueue, grammarQueue, prepareQueue workQueue
+	uploadQueue, loadQueue, grammarQueue workQueue
+	// turns has the one request that is preparing, and builds has the chains that are being built.
+	turns  workQueue
+	builds keyedQueue
 	// These count the tokens since the process started, and how many of them are in the store.
 	usedTokens, savedTokens atomic.Int64
 	requestsUnderWay        int // guarded by the service's lock
@@ -31,12 +34,13 @@ type account struct {
 func newAccount() *account {
 	return &account{
 		sampling:     cpuShare{burst: samplingBurst},
+		preparing:    cpuShare{burst: preparingBurst},
 		uploading:    cpuShare{burst: compilingBurst},
 		loading:      cpuShare{burst: compilingBurst},
 		uploadQueue:  make(workQueue, 1),
 		loadQueue:    make(workQueue, 1),
 		grammarQueue: make(workQueue, 1),
-		prepareQueue: make(workQueue, 1),
+		turns:        make(workQueue, 1),
 		requests:     rate.NewLimiter(rate.Inf, 0),
 		faults:       map[string][]time.Time{},
 	}
@@ -45,6 +49,7 @@ func newAccount() *account {
 func (a *account) update(t store.Tenant) {
 	a.name.Store(&t.Name)
 	a.sampling.setFraction(t.Quotas.CPUShare)
+	a.preparing.setFraction(t.Quotas.CPUShare)
 	a.uploading.setFraction(t.Quotas.CPUShare)
 	a.loading.setFraction(t.Quotas.CPUShare)
 }
@@ -90,4 +95,7 @@ func (c *Caller) CheckTokens() error {
 }
 
 // CountTokens adds to the tokens that the tenant has used today.
-func (c *Caller) CountTokens(count int) { c.account.usedTokens.Add(int64(count)) }
+func (c *Caller) CountTokens(count int) {
+	c.account.usedTokens.Add(int64(count))
+	c.account.preparing.refund(time.Duration(count) * refundPerToken)
+}

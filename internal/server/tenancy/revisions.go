@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"math/rand/v2"
 	"net/http"
 	"strconv"
@@ -22,15 +23,11 @@ import (
 func (s *Service) AddRevision(
 	ctx context.Context, c *Caller, chain string, text []byte, activate bool,
 ) (store.Revision, error) {
-	posted, err := s.buildPosted(ctx, c, text)
+	posted, draft, err := s.buildPosted(ctx, c, text)
 	if err != nil {
 		return store.Revision{}, err
 	}
 	defer posted.Close()
-	draft, err := draftOf(posted)
-	if err != nil {
-		return store.Revision{}, err
-	}
 	draft.Chain = chain
 	draft.Activate = activate
 	base := parsedChain(storedChain, draft.Manifest)
@@ -47,20 +44,26 @@ func (s *Service) AddRevision(
 
 // buildPosted builds a posted manifest. It keeps the recipe out of the cache, where a request could find it
 // with its secrets filled in.
-func (s *Service) buildPosted(ctx context.Context, c *Caller, text []byte) (*manifest.Recipe, error) {
-	var built *cacheEntry
-	err := c.account.runLoad(ctx, func() error {
+func (s *Service) buildPosted(
+	ctx context.Context, c *Caller, text []byte,
+) (recipe *manifest.Recipe, draft store.Draft, err error) {
+	err = c.Prepare(ctx, func(ctx context.Context) error {
 		spec, err := s.parsePosted(ctx, c, text)
 		if err != nil {
 			return err
 		}
-		built, err = s.build(ctx, c, builtChain(inlineChain, spec))
-		return err
+		built, err := s.build(ctx, c, builtChain(inlineChain, spec))
+		if err != nil {
+			return err
+		}
+		recipe = built.recipe
+		draft, err = draftOf(recipe)
+		if err != nil {
+			return errors.Join(err, recipe.Close())
+		}
+		return nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	return built.recipe, nil
+	return recipe, draft, err
 }
 
 func draftOf(recipe *manifest.Recipe) (draft store.Draft, err error) {
@@ -98,7 +101,11 @@ func draftOf(recipe *manifest.Recipe) (draft store.Draft, err error) {
 // trialRun samples from a draft. It loads the draft as a stored revision, so that the revision's first request
 // finds it in the cache.
 func (s *Service) trialRun(ctx context.Context, c *Caller, draft Base) error {
-	sampler, err := s.Sampler(ctx, c, draft, manifest.Changes{})
+	var sampler *Sampler
+	err := c.Prepare(ctx, func(ctx context.Context) (err error) {
+		sampler, err = s.Sampler(ctx, c, draft, manifest.Changes{})
+		return err
+	})
 	if err != nil {
 		return err
 	}

@@ -97,6 +97,8 @@ func (s *Service) Close() {
 type Caller struct {
 	store.Change
 	Scopes []string
+	// PreparingTime is the CPU time that [Caller.Prepare] has measured for this request.
+	PreparingTime time.Duration
 
 	account     *account
 	tokensToday int64             // the store's count, less this replica's savedTokens at the time
