@@ -63,6 +63,7 @@ func Rewrite(code []byte, limits Limits) (result Module, err error) {
 	err = catchRefusal(func() {
 		m := module{limits: limits}
 		m.parse(&reader{data: code})
+		m.joinData()
 		result = Module{Code: m.encode(), MemoryPages: m.memoryPages, HostBytes: m.hostBytes()}
 	})
 	return result, err

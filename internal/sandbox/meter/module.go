@@ -65,6 +65,7 @@ type module struct {
 	mutableGlobals   int
 	elements         uint64
 	dataSegments     int
+	namesData        bool // whether an instruction has the index of a data segment
 
 	sections [tagSection]section
 	// resultTypes are the types added for blocks that give several results, by those results.

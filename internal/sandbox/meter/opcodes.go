@@ -219,6 +219,7 @@ func (f *function) copyMisc() (takes, gives int) {
 	f.out.indexed(opMisc, opcode)
 	switch opcode {
 	case memoryInit, dataDrop:
+		f.namesData = true
 		f.out.u32(f.in.index("data segment", f.dataSegments))
 		if opcode == dataDrop {
 			return 0, 0
