@@ -12,10 +12,13 @@ import (
 // breakers are the tokens, and runs of tokens, that end a repeat.
 type breakers struct {
 	whole []host.Token // the tokens that contain a whole breaker, sorted
-	// tails maps a token that ends with the start of a breaker to the runs of tokens that complete it.
-	tails  map[host.Token][][]host.Token
+	// tails maps a token that ends with the start of a breaker to the runs of tokens that complete it. The
+	// runs come in a list for each such start, which all the tokens that end with it share.
+	tails  map[host.Token][]runs
 	starts []uint64 // a filter: bit i%filterBits is set if token i is in whole or tails
 }
+
+type runs [][]host.Token
 
 // These limits are llama.cpp's.
 const (
@@ -44,7 +47,7 @@ func findBreakers(items []any, env host.Env) (breakers, error) {
 		return breakers{}, err
 	}
 
-	b := breakers{whole: whole, tails: map[host.Token][][]host.Token{}, starts: make([]uint64, filterBits/64)}
+	b := breakers{whole: whole, tails: map[host.Token][]runs{}, starts: make([]uint64, filterBits/64)}
 	for _, token := range whole {
 		b.mark(token)
 	}
@@ -55,7 +58,7 @@ func findBreakers(items []any, env host.Env) (breakers, error) {
 		piece := env.Vocab.Piece(token)
 		for start := range len(piece) {
 			if tails := tailsOf[piece[start:]]; tails != nil {
-				b.tails[token] = append(b.tails[token], tails...)
+				b.tails[token] = append(b.tails[token], tails)
 				b.mark(token)
 			}
 		}
@@ -64,8 +67,8 @@ func findBreakers(items []any, env host.Env) (breakers, error) {
 }
 
 // tailsByPrefix maps each proper prefix of each text to the tokens of the rest of that text.
-func tailsByPrefix(texts []string, env host.Env) (map[string][][]host.Token, error) {
-	tails := map[string][][]host.Token{}
+func tailsByPrefix(texts []string, env host.Env) (map[string]runs, error) {
+	tails := map[string]runs{}
 	for _, text := range texts {
 		for cut := 1; cut < len(text); cut++ {
 			prefix, suffix := text[:cut], text[cut:]
@@ -106,9 +109,11 @@ func (b *breakers) tokensSinceLast(tokens []host.Token) int {
 		if contains(b.whole, token) {
 			longest = 0
 		}
-		for _, tail := range b.tails[token] {
-			if len(tail) > longest && len(tail) <= len(after) && slices.Equal(tail, after[:len(tail)]) {
-				longest = len(tail)
+		for _, tails := range b.tails[token] {
+			for _, tail := range tails {
+				if len(tail) > longest && len(tail) <= len(after) && slices.Equal(tail, after[:len(tail)]) {
+					longest = len(tail)
+				}
 			}
 		}
 		if longest >= 0 {
