@@ -49,8 +49,8 @@ func (p *prepared) setParams(given host.Params) error {
 		return err
 	}
 	p.Params = values
-	p.ID = sha256.Sum256(fmt.Appendf(nil, "%q %v %t %s",
-		p.reference(), p.module, p.OnFault == OnFaultSkip, params.JSON(values)))
+	p.ID = sha256.Sum256(fmt.Appendf(nil, "%q %v %t %x",
+		p.reference(), p.module, p.OnFault == OnFaultSkip, params.Digest(values)))
 	return nil
 }
 

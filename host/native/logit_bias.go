@@ -3,7 +3,6 @@ package native
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -52,12 +51,17 @@ func (s *logitBias) prepare(env host.Env) error {
 	if err := s.addIDs(env); err != nil {
 		return err
 	}
-	return s.addTexts(env)
+	if err := s.addTexts(env); err != nil {
+		return err
+	}
+	s.Bias, s.Text = nil, nil // they take ten times the memory of the biases, and a server caches the stage
+	return nil
 }
 
 func (s *logitBias) addIDs(env host.Env) error {
 	size := env.Tokens()
-	for _, key := range slices.Sorted(maps.Keys(s.Bias)) {
+	s.biases = make([]bias, 0, len(s.Bias))
+	for _, key := range params.SortedKeys(s.Bias) {
 		path := []string{"bias", key}
 		id, err := strconv.ParseInt(key, 10, 32)
 		switch {
@@ -80,7 +84,7 @@ func (s *logitBias) addIDs(env host.Env) error {
 }
 
 func (s *logitBias) addTexts(env host.Env) error {
-	for _, text := range slices.Sorted(maps.Keys(s.Text)) {
+	for _, text := range params.SortedKeys(s.Text) {
 		path := []string{"text", text}
 		delta, err := parseDelta(path, s.Text[text])
 		if err != nil {

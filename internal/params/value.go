@@ -3,8 +3,10 @@ package params
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -28,6 +30,17 @@ func normalize(value any, path []string) (any, error) {
 	if len(path) > MaxDepth {
 		return nil, Errorf(path[:1], "is nested more than %d deep", MaxDepth)
 	}
+	// JSON's own types need no reflection, and a scalar no copy.
+	switch v := value.(type) {
+	case string, bool:
+		return value, nil
+	case float64:
+		if !math.IsNaN(v) {
+			return value, nil
+		}
+	case map[string]any:
+		return normalizeObject(v, path)
+	}
 	if number, isNumber := Number(value); isNumber {
 		if math.IsNaN(number) {
 			return nil, Errorf(path, "is NaN")
@@ -44,6 +57,7 @@ func normalize(value any, path []string) (any, error) {
 		return v.String(), nil
 	case v.Kind() == reflect.Slice:
 		list := make([]any, v.Len())
+		path = slices.Grow(path, 1)
 		for i := range list {
 			item, err := normalize(v.Index(i).Interface(), append(path, strconv.Itoa(i)))
 			if err != nil {
@@ -55,16 +69,24 @@ func normalize(value any, path []string) (any, error) {
 	case v.Kind() == reflect.Map:
 		object := make(map[string]any, v.Len())
 		for k, element := range v.Seq2() {
-			key := fmt.Sprint(k.Interface())
-			item, err := normalize(element.Interface(), append(path, key))
-			if err != nil {
-				return nil, err
-			}
-			object[key] = item
+			object[fmt.Sprint(k.Interface())] = element.Interface()
 		}
-		return object, nil
+		return normalizeObject(object, path)
 	}
 	return nil, Errorf(path, "has the unsupported type %T", value)
+}
+
+func normalizeObject(given map[string]any, path []string) (map[string]any, error) {
+	object := make(map[string]any, len(given))
+	path = slices.Grow(path, 1) // so that the members share one path
+	for key, member := range given {
+		item, err := normalize(member, append(path, key))
+		if err != nil {
+			return nil, err
+		}
+		object[key] = item
+	}
+	return object, nil
 }
 
 // Number converts a value of any of Go's numeric types.
@@ -81,8 +103,30 @@ func Number(value any) (number float64, ok bool) {
 	return 0, false
 }
 
-// finite copies a normalized value, with each infinity replaced by the nearest finite number.
-func finite(value any) any { return replaceInfinities(value, false) }
+// finite returns a normalized value with each infinity replaced by the nearest finite number. It copies only a
+// value that has one.
+func finite(value any) any {
+	if !hasInfinity(value) {
+		return value
+	}
+	return replaceInfinities(value, false)
+}
+
+func hasInfinity(value any) bool {
+	switch v := value.(type) {
+	case float64:
+		return math.IsInf(v, 0)
+	case []any:
+		return slices.ContainsFunc(v, hasInfinity)
+	case map[string]any:
+		for _, item := range v {
+			if hasInfinity(item) {
+				return true
+			}
+		}
+	}
+	return false
+}
 
 // ForJSON copies validated parameters without the infinities that JSON lacks. Each becomes the
 // nearest finite number, except that -inf becomes false if hasBans is set.
@@ -93,7 +137,10 @@ func ForJSON(values map[string]any, hasBans bool) map[string]any {
 func replaceInfinities(value any, hasBans bool) any {
 	switch v := value.(type) {
 	case float64:
-		if hasBans && math.IsInf(v, -1) {
+		if !math.IsInf(v, 0) {
+			return value
+		}
+		if hasBans && v < 0 {
 			return false
 		}
 		return max(-math.MaxFloat64, min(v, math.MaxFloat64))
@@ -156,4 +203,11 @@ func Lookup(value any, name string) (found any, ok bool) {
 		return Lookup(found, rest)
 	}
 	return found, ok
+}
+
+// SortedKeys lists the keys of an object in one allocation, which matters for a large one.
+func SortedKeys(object map[string]any) []string {
+	keys := slices.AppendSeq(make([]string, 0, len(object)), maps.Keys(object))
+	slices.Sort(keys)
+	return keys
 }

@@ -2,11 +2,11 @@ package preset
 
 import (
 	"encoding/json"
-	"maps"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/wasmsample/wasmsample/internal/params"
 )
 
 // biasKey is the key under which all biases and bans are offered, as one stage.
@@ -20,12 +20,13 @@ var biasKeys = []string{
 type biases struct {
 	*builder
 	key          string // the setting being read
-	ids, texts   map[string]float64
+	ids          map[int32]float64
+	texts        map[string]float64
 	hasSequences bool // whether that setting has a phrase or a run of tokens, which logit_bias cannot hold
 }
 
 func (b *builder) offerBiases() {
-	all := biases{builder: b, ids: map[string]float64{}, texts: map[string]float64{}}
+	all := biases{builder: b, ids: map[int32]float64{}, texts: map[string]float64{}}
 	for _, key := range biasKeys {
 		value := b.get(key)
 		all.key = key
@@ -43,26 +44,29 @@ func (b *builder) offerBiases() {
 			b.warnOfMistake(key, "has phrases, or runs of several tokens, which are not carried over")
 		}
 	}
-	var params []param
+	var given []param
 	if len(all.ids) > 0 {
-		params = append(params, param{name: "bias", key: biasKey, value: biasParam(all.ids)})
+		given = append(given, param{name: "bias", key: biasKey, value: biasParam(all.ids, formatID)})
 	}
 	if len(all.texts) > 0 {
-		params = append(params, param{name: "text", key: biasKey, value: biasParam(all.texts)})
+		given = append(given, param{name: "text", key: biasKey, value: biasParam(all.texts, strings.Clone)})
 	}
-	if params != nil {
-		b.offered[biasKey] = b.stage("logit_bias", params...)
+	if given != nil {
+		b.offered[biasKey] = b.stage("logit_bias", given...)
 	}
 }
 
+func formatID(id int32) string { return strconv.Itoa(int(id)) }
+
 // biasParam writes a ban as false, which JSON can hold.
-func biasParam(amounts map[string]float64) map[string]any {
-	object := map[string]any{}
+func biasParam[K comparable](amounts map[K]float64, format func(K) string) map[string]any {
+	object := make(map[string]any, len(amounts))
 	for key, amount := range amounts {
-		object[key] = amount
-		if math.IsInf(amount, -1) {
-			object[key] = false
+		var value any = false
+		if !math.IsInf(amount, -1) {
+			value = amount
 		}
+		object[format(key)] = value
 	}
 	return object
 }
@@ -70,7 +74,7 @@ func biasParam(amounts map[string]float64) map[string]any {
 // readAmounts reads a map from ids to biases, a list of pairs, or SillyTavern's list of texts and values.
 func (b *biases) readAmounts(value any) {
 	if object, ok := value.(map[string]any); ok {
-		for _, id := range slices.Sorted(maps.Keys(object)) {
+		for _, id := range params.SortedKeys(object) {
 			b.addToken(id, b.amount(object[id]))
 		}
 		return
@@ -150,7 +154,7 @@ func (b *biases) addRun(run any, amount float64) {
 		b.refuse(b.key, "given by token id", run)
 		return
 	}
-	b.ids[strconv.Itoa(int(id))] += amount
+	b.ids[int32(id)] += amount
 }
 
 // readBans reads a list of ids and runs of ids, or a text with ids on each line.

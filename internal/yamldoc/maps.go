@@ -21,9 +21,9 @@ func (s *Source) Entries(node *yaml.Node, what string, depth int) ([]Entry, erro
 	if node.Kind != yaml.MappingNode {
 		return nil, s.ErrorAt(node, "%s must be a map of `key: value` pairs", what)
 	}
-	var entries []Entry
+	entries := make([]Entry, 0, len(node.Content)/2)
 	var mergedMaps []*yaml.Node
-	lineByKey := map[string]int{}
+	lineByKey := make(map[string]int, len(node.Content)/2)
 	for pair := range slices.Chunk(node.Content, 2) {
 		key, value := Follow(pair[0]), Follow(pair[1])
 		firstLine, repeated := lineByKey[key.Value]
