@@ -75,6 +75,9 @@ func (b *builder) prepareModule(ctx context.Context, spec StageSpec, key moduleK
 	if err != nil {
 		return stage, err
 	}
+	if metered, ok := module.(*wasm.Module); ok {
+		stage.InstanceBytes = metered.InstanceBytes()
+	}
 	if skips {
 		stage.factory = skipping(stage.factory, b.recipe.env.Logger)
 	}

@@ -123,6 +123,8 @@ type Resolved struct {
 	Schema json.RawMessage
 	// CacheBytes is as in native.Description.
 	CacheBytes int64
+	// InstanceBytes estimates the memory of a plugin's instance when it has just started.
+	InstanceBytes int64
 }
 
 // Stages describes the recipe's stages. Their maps and slices belong to the recipe, and must not be changed.

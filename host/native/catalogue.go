@@ -26,6 +26,8 @@ type Description struct {
 	Settings []Setting
 	// CacheBytes is the most memory that one prepared stage uses to cache its results.
 	CacheBytes int64
+	// scratchBytes is what one stage may keep for each token of the vocabulary.
+	scratchBytes int64
 	// Params is the JSON Schema of its parameters, with the summary as its description.
 	Params json.RawMessage
 	// ParamNames lists the parameters in the order that the stage declares them.
@@ -108,6 +110,9 @@ func lookUp(name string) (definition, error) {
 
 // Names lists the built-in stages in alphabetical order.
 func Names() []string { return slices.Sorted(maps.Keys(catalogue)) }
+
+// ScratchBytes is the most memory that one stage keeps for each token of the vocabulary.
+func ScratchBytes(name string) int64 { return catalogue[name].scratchBytes }
 
 // Describe looks up a built-in stage.
 func Describe(name string) (Description, error) {

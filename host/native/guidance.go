@@ -13,9 +13,10 @@ func init() {
 		Name: "guidance",
 		Summary: "Classifier-free guidance: moves each log-probability away from the one that a negative " +
 			"prompt gives.",
-		Traits:   host.Traits{NeedsNegative: true},
-		Order:    10,
-		Settings: []Setting{{Field: "guidance_scale", Param: "scale", Off: offAt(1)}},
+		Traits:       host.Traits{NeedsNegative: true},
+		Order:        10,
+		scratchBytes: 4,
+		Settings:     []Setting{{Field: "guidance_scale", Param: "scale", Off: offAt(1)}},
 	})
 }
 

@@ -16,8 +16,9 @@ func init() {
 		Summary: "For fill-in-the-middle, after top_k and top_p. It ends the text if the end is at all likely. " +
 			"Otherwise it merges tokens that share a prefix and keeps the likely ones, or ends the text if " +
 			"there is none.",
-		Traits: host.Traits{Cuts: true, NeedsText: true},
-		Order:  195,
+		Traits:       host.Traits{Cuts: true, NeedsText: true},
+		Order:        195,
+		scratchBytes: 32,
 	})
 }
 

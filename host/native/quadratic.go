@@ -11,7 +11,8 @@ func init() {
 		Name: "quadratic",
 		Summary: "Quadratic smoothing: moves a logit that is d below the best to factor · d² below the best. That " +
 			"evens out the likeliest tokens, and makes the others rarer.",
-		Order: 210,
+		Order:        210,
+		scratchBytes: 4,
 		Settings: []Setting{
 			{Field: "smoothing_factor", Param: "factor", Off: offAt(0)},
 			{Field: "smoothing_curve", Param: "curve"},

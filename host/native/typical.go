@@ -14,9 +14,10 @@ func init() {
 		Name: "typical",
 		Summary: "Orders the candidates by how near their surprise is to the entropy, and keeps the fewest " +
 			"whose probabilities add up to more than p.",
-		Traits:   host.Traits{Cuts: true},
-		Order:    130,
-		Settings: []Setting{{Field: "typical_p", Param: "p", Flag: "typical", Off: offAt(1)}, minKeepSetting},
+		Traits:       host.Traits{Cuts: true},
+		Order:        130,
+		scratchBytes: 24,
+		Settings:     []Setting{{Field: "typical_p", Param: "p", Flag: "typical", Off: offAt(1)}, minKeepSetting},
 	})
 }
 

@@ -10,9 +10,14 @@ import (
 // more the guest calls into Go, which lets the garbage collector and other goroutines run.
 const fuelSlice = 200_000
 
+// firstStackGrant is how much stack a guest starts with. It asks for more as it does for fuel, which is how the
+// host learns what its stacks hold.
+const firstStackGrant = 16 << 10
+
 // A budget meters one call, or all the calls that start an instance.
 type budget struct {
-	fuel, stack api.MutableGlobal // the guest's counters
+	fuel, stack  api.MutableGlobal // the guest's counters
+	stackGranted int64
 
 	starting bool
 	allowed  int64
@@ -51,6 +56,12 @@ func (b *budget) grant() {
 	b.fuel.Set(uint64(b.granted))
 }
 
+// grantStack raises the stack that the guest may use to a size.
+func (b *budget) grantStack(size int64) {
+	b.stack.Set(b.stack.Get() + uint64(size-b.stackGranted))
+	b.stackGranted = size
+}
+
 // settle adds the fuel used since the last grant to the totals, and checks them against the limits.
 func (in *instance) settle() error {
 	b, limits := &in.budget, &in.module.limits
@@ -77,8 +88,12 @@ func (in *instance) refuel() error {
 	if err := in.settle(); err != nil {
 		return err
 	}
-	if int64(b.stack.Get()) < 0 {
-		return limits.exceeded("its calls are nested past", "stack")
+	if left := int64(b.stack.Get()); left < 0 {
+		needed := b.stackGranted - left
+		if needed > limits.Stack {
+			return limits.exceeded("its calls are nested past", "stack")
+		}
+		b.grantStack(min(needed+needed/4, limits.Stack))
 	}
 	if err := in.context.Err(); err != nil {
 		return interruption{err}

@@ -93,7 +93,7 @@ func instantiate(ctx context.Context, s *settings) (in *instance, err error) {
 	in.clone = in.lookUp(abi.ExportClone)
 	in.budget.fuel = in.guest.ExportedGlobal(meter.ExportFuel).(api.MutableGlobal)
 	in.budget.stack = in.guest.ExportedGlobal(meter.ExportStack).(api.MutableGlobal)
-	in.budget.stack.Set(uint64(m.limits.Stack))
+	in.budget.grantStack(min(firstStackGrant, m.limits.Stack))
 	in.beginStart()
 	start := function{"start function", in.guest.ExportedFunction(meter.ExportStart)}
 	for _, f := range []function{start, in.lookUp(exportInitialize)} {
@@ -142,9 +142,12 @@ func (in *instance) lookUp(name string) function {
 }
 
 // footprint is the most bytes that the instance holds.
-func (in *instance) footprint() int64 {
+func (in *instance) footprint() int64 { return int64(len(in.memory.bytes)) + in.hostFootprint() }
+
+func (in *instance) hostFootprint() int64 {
 	const callers = 128 << 10 // wazero's state for calling the exports
-	return int64(len(in.memory.bytes)) + int64(in.module.hostBytes) + callers
+	const stacks = 8          // each export keeps its own, which wazero grows by doubling
+	return int64(in.module.hostBytes) + callers + stacks*max(0, in.budget.stackGranted-firstStackGrant)
 }
 
 func (in *instance) close() error {

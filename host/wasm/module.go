@@ -38,15 +38,18 @@ type Usage struct {
 	Fuel int64
 	// Memory is the size of the instance's memory, and State of the state that it last saved, in bytes.
 	Memory, State int64
+	// Host estimates the bytes that the host keeps for the instance besides its memory, such as its stacks.
+	Host int64
 }
 
 // A Module is a compiled plugin. It is safe for concurrent use.
 type Module struct {
 	plugin
 
-	mu      sync.Mutex
-	closed  bool
-	buckets []*bucket
+	mu            sync.Mutex
+	closed        bool
+	buckets       []*bucket
+	instanceBytes int64
 }
 
 // A plugin is machine code and its description. Modules made by Share have the same one.
@@ -155,9 +158,17 @@ func (m *Module) Prepare(ctx context.Context, given host.Params, env host.Env) (
 	if m.closed {
 		return nil, errors.Join(errModuleClosed, first.close())
 	}
+	m.instanceBytes = max(m.instanceBytes, first.footprint())
 	settings.bucket = warmPool.open(settings, first)
 	m.buckets = append(m.buckets, settings.bucket)
 	return settings.newStage, nil
+}
+
+// InstanceBytes estimates the memory of a new instance, by the largest that [Module.Prepare] has started.
+func (m *Module) InstanceBytes() int64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.instanceBytes
 }
 
 func (m *Module) settings(given host.Params, env host.Env) (*settings, error) {

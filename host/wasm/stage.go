@@ -104,7 +104,8 @@ func (s *stage) Apply(ctx context.Context, c *host.Candidates) error {
 func (s *stage) FuelUsed() int64 { return s.fuel }
 
 func (s *stage) Usage() Usage {
-	return Usage{Fuel: s.fuel, Memory: int64(len(s.instance.memory.bytes)), State: s.stateSize}
+	in := s.instance
+	return Usage{Fuel: s.fuel, Memory: int64(len(in.memory.bytes)), State: s.stateSize, Host: in.hostFootprint()}
 }
 
 func (s *stage) Accept(ctx context.Context, token host.Token) error {
