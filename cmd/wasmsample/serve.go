@@ -21,13 +21,14 @@ type serveFlags struct {
 	database                              databaseFlag
 	listen, alias, manifest               string
 	noAuth, noModel                       bool
-	slots, queue, cacheMiB                int
+	slots, queue, cacheMiB, memoryMiB     int
 	readTimeout, drainDelay, drainTimeout time.Duration
 	auditRetention                        time.Duration
 }
 
 func serveCommand() *cobra.Command {
 	f := serveFlags{slots: 8, queue: 128, cacheMiB: 4096, readTimeout: 10 * time.Second, drainTimeout: time.Minute}
+	f.memoryMiB = tenancy.DefaultMemoryBytes >> 20
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve OpenAI's API with each tenant's own samplers, and the playground",
@@ -55,6 +56,8 @@ func serveCommand() *cobra.Command {
 	flags.Var(newCountFlag(&f.queue, 0, 1<<16), "queue", "sequences that may wait; one tenant may use a quarter")
 	flags.Var(newCountFlag(&f.cacheMiB, 1, 1<<24), "chain-cache",
 		"MiB of compiled chains to keep in memory, by a high estimate, and also on disk")
+	flags.Var(newCountFlag(&f.memoryMiB, 64, 1<<24), "request-memory",
+		"MiB that the requests under way may hold, by a high estimate; one tenant may use at most half")
 	flags.Var(timeFlag{&f.readTimeout}, "read-timeout", "how long a client has to send its headers, and each 2 MiB "+
 		"of its body; it has three times as long to receive each write")
 	flags.Var(timeFlag{&f.drainDelay}, "drain-delay",
@@ -102,6 +105,7 @@ func (f *serveFlags) run(cmd *cobra.Command) error {
 	o.Tenancy = tenancy.Options{
 		Manifests:      f.sandbox.options(),
 		CacheBytes:     int64(f.cacheMiB) << 20,
+		MemoryBytes:    int64(f.memoryMiB) << 20,
 		Keyless:        keyless,
 		AuditRetention: f.auditRetention,
 	}

@@ -11,14 +11,55 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wasmsample/wasmsample/internal/server/memory"
 	"github.com/wasmsample/wasmsample/internal/server/problem"
 )
 
 // maxBodyBytes is the limit for every body but a plugin's.
 const maxBodyBytes = 2 << 20
 
-// body reads a request's body of at most limit bytes. A large upload gets more time, in proportion to its size.
+// These are high estimates of a request's memory.
+const (
+	// connectionBytes covers the headers, the buffers and the goroutines.
+	connectionBytes = 128 << 10
+	// bytesPerModuleByte is for a plugin, which is compiled in a child process.
+	bytesPerModuleByte = 8
+)
+
+// body reads a request's body of at most limit bytes, and waits for the memory to parse it. It waits only after
+// reading, since net/http cannot notice that a client has left until then.
 func (x *exchange) body(limit int64) ([]byte, error) {
+	body, err := x.receive(limit)
+	if err != nil {
+		return nil, err
+	}
+	needed := bytesPerModuleByte * int64(len(body))
+	if isModule := limit > maxBodyBytes; !isModule {
+		needed = parsingBytes(body)
+	}
+	if err := x.caller.Memory.Reserve(x.Context(), memory.Parsing, needed); err != nil {
+		return nil, err
+	}
+	return body, nil
+}
+
+// parsingBytes estimates the memory of all that is made from a body of JSON or YAML. In both languages each
+// value comes with a separator, which in a JSON string may be an escape.
+func parsingBytes(body []byte) int64 {
+	values := 0
+	for i, b := range body {
+		rest := body[i+1:]
+		isSign := b == '-' && len(rest) > 0 && '0' <= rest[0] && rest[0] <= '9'
+		isEscape := b == '\\' && bytes.HasPrefix(rest, []byte("u00"))
+		if isEscape || !isSign && strings.IndexByte(",:[{-?", b) >= 0 {
+			values++
+		}
+	}
+	return memory.ParsingBytes(int64(values), int64(len(body)))
+}
+
+// receive gives a large upload more time, in proportion to its size.
+func (x *exchange) receive(limit int64) ([]byte, error) {
 	if x.ContentLength > limit {
 		return nil, tooLarge(limit)
 	}
@@ -26,9 +67,12 @@ func (x *exchange) body(limit int64) ([]byte, error) {
 		timeouts := time.Duration(1 + x.ContentLength/maxBodyBytes)
 		x.setReadDeadline(time.Now().Add(timeouts * x.timeout))
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(x.w, x.Body, limit))
+	body, err := x.readAll(limit)
+	_, isRefused := errors.AsType[*problem.Problem](err)
 	_, isOverLimit := errors.AsType[*http.MaxBytesError](err)
 	switch {
+	case isRefused:
+		return nil, err
 	case isOverLimit:
 		return nil, tooLarge(limit)
 	case errors.Is(err, os.ErrDeadlineExceeded):
@@ -39,6 +83,37 @@ func (x *exchange) body(limit int64) ([]byte, error) {
 	// net/http goes on reading, to notice a client that leaves. A deadline there would cancel a long answer.
 	x.setReadDeadline(time.Time{})
 	return body, nil
+}
+
+// readAll counts the body's memory before it takes it.
+func (x *exchange) readAll(limit int64) ([]byte, error) {
+	if err := x.caller.Memory.Use(memory.Receiving, connectionBytes+max(0, x.ContentLength)); err != nil {
+		return nil, err
+	}
+	if x.ContentLength < 0 {
+		return io.ReadAll(countingReader{http.MaxBytesReader(x.w, x.Body, limit), x.caller.Memory})
+	}
+	body := make([]byte, x.ContentLength)
+	if _, err := io.ReadFull(x.Body, body); err != nil {
+		return nil, err
+	}
+	_, err := io.Copy(io.Discard, x.Body) // net/http watches the connection once the body has reported its end
+	return body, err
+}
+
+// A countingReader counts the memory of a body of unknown length, as it arrives.
+type countingReader struct {
+	io.Reader
+	reservation *memory.Reservation
+}
+
+func (r countingReader) Read(into []byte) (int, error) {
+	const copies = 3 // io.ReadAll reads into growing pieces, and joins them
+	count, err := r.Reader.Read(into)
+	if err := r.reservation.Use(memory.Receiving, copies*int64(count)); err != nil {
+		return 0, err
+	}
+	return count, err
 }
 
 func tooLarge(limit int64) error {

@@ -10,6 +10,7 @@ import (
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/engine/schedule"
 	"github.com/wasmsample/wasmsample/internal/generate"
+	"github.com/wasmsample/wasmsample/internal/server/memory"
 	"github.com/wasmsample/wasmsample/internal/server/openai"
 	"github.com/wasmsample/wasmsample/internal/server/tenancy"
 )
@@ -18,7 +19,7 @@ func (s *Server) chat(x *exchange) (any, error)     { return s.answer(x, openai.
 func (s *Server) complete(x *exchange) (any, error) { return s.answer(x, openai.ParseCompletion) }
 
 // A completion is a request under way. Each of its choices is generated on its own goroutine, and never waits for
-// the client: its deltas are queued until they can be sent, and the size of the context bounds them.
+// the client: its deltas are queued until they can be sent, and count towards the tenant's memory meanwhile.
 type completion struct {
 	*Server
 	request *openai.Request
@@ -58,6 +59,10 @@ func (s *Server) answer(x *exchange, parse func([]byte) (*openai.Request, error)
 		return nil, err
 	}
 	defer sampler.Close()
+	request.Sampling = nil // it can be large, and the sampler has its own copy
+	if err := sampler.Reserve(x.Context(), request.N*len(prompts), s.Schedule.Slots); err != nil {
+		return nil, err
+	}
 	provenance.Seed = resolveSeed(request.Seed, sampler)
 
 	c := &completion{
@@ -136,9 +141,12 @@ func (c *completion) run(x *exchange, choices []choice, answer *openai.Answer) (
 func (c *completion) stream(ctx context.Context, x *exchange, answer *openai.Answer, choiceCount int) error {
 	err := c.receive(ctx, choiceCount, func(deltas []openai.Delta) error {
 		chunks := make([]any, len(deltas))
+		var bytes int64
 		for i, delta := range deltas {
 			chunks[i] = answer.Chunk(delta)
+			bytes += deltaBytes(delta)
 		}
+		defer c.caller.Memory.Free(memory.Generating, bytes)
 		return x.events(chunks...)
 	})
 	if err != nil {
@@ -184,7 +192,23 @@ func (c *completion) takeDeltas() []openai.Delta {
 	return deltas
 }
 
-func (c *completion) queueDelta(delta openai.Delta) {
+// deltaBytes is a high estimate of a delta's memory, with all that is made from it to send it.
+func deltaBytes(delta openai.Delta) int64 {
+	const perDelta, perScore, perByte = 768, 320, 24
+	bytes := perDelta + perByte*len(delta.Text)
+	for _, entry := range delta.Logprobs {
+		bytes += perScore + perByte*len(entry.Piece)
+		for _, score := range entry.Top {
+			bytes += perScore + perByte*len(score.Piece)
+		}
+	}
+	return int64(bytes)
+}
+
+func (c *completion) queueDelta(delta openai.Delta) error {
+	if err := c.caller.Memory.Use(memory.Generating, deltaBytes(delta)); err != nil {
+		return err
+	}
 	c.mu.Lock()
 	c.deltas = append(c.deltas, delta)
 	c.mu.Unlock()
@@ -194,6 +218,7 @@ func (c *completion) queueDelta(delta openai.Delta) {
 		default:
 		}
 	}
+	return nil
 }
 
 // runChoice waits for the choice's turn, generates it, and bills it.
@@ -229,14 +254,17 @@ func (c *completion) runChoice(ctx context.Context, choice choice) error {
 	if skipped := chain.Skipped(); skipped != nil {
 		last.Skipped = skipped.Error()
 	}
-	c.queueDelta(last)
-	return nil
+	return c.queueDelta(last)
 }
 
 // generate queues each of a choice's deltas but the last, which it returns.
 func (c *completion) generate(
 	ctx context.Context, choice choice, chain *host.Chain,
 ) (last openai.Delta, finished generate.Finished, failure error) {
+	// Generating is stopped through the context, and not by leaving the loop, so that it reports what to bill.
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var refusal error
 	job := generate.Job{
 		Sequence:    choice.sequence,
 		Chain:       chain,
@@ -260,15 +288,18 @@ func (c *completion) generate(
 			delta := openai.Delta{Index: choice.index, Text: event.Text, Logprobs: event.Logprobs}
 			if event.Last {
 				last = delta
-			} else {
-				c.queueDelta(delta)
+			} else if refusal == nil {
+				refusal = c.queueDelta(delta)
+			}
+			if refusal != nil {
+				stop()
 			}
 		case *generate.Finished:
 			finished, failure = *event, err
 		}
 	}
 	last.Finish = finished.Reason
-	return last, finished, failure
+	return last, finished, cmp.Or(refusal, failure)
 }
 
 // bill charges the tenant for all that was decoded. The usage that the client sees counts each prompt once,

@@ -58,6 +58,9 @@ func isServerFailure(ctx context.Context, err error) bool {
 
 // samplerFailure reports the failure of a tenant's chain as a 422, since a client would retry a 5xx.
 func samplerFailure(ctx context.Context, err error) error {
+	if refusal, isRefused := errors.AsType[*problem.Problem](err); isRefused {
+		return refusal
+	}
 	if isModelFailure(err) || ctx.Err() != nil {
 		return err
 	}

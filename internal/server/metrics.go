@@ -5,6 +5,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/wasmsample/wasmsample/internal/server/memory"
 )
 
 // metrics are labelled only by names that the store has checked, never by a client's or a plugin's text.
@@ -20,6 +22,7 @@ func newMetrics(s *Server) *metrics {
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		loadCollector{s},
+		memoryCollector{s},
 	)
 	factory := promauto.With(registry)
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
@@ -97,5 +100,24 @@ func (c loadCollector) Collect(to chan<- prometheus.Metric) {
 	})
 	for l, count := range counts {
 		to <- prometheus.MustNewConstMetric(sequencesGauge, prometheus.GaugeValue, float64(count), l.tenant, l.state)
+	}
+}
+
+// A memoryCollector reads the ledger when the metrics are scraped.
+type memoryCollector struct{ *Server }
+
+var memoryGauge = prometheus.NewDesc(
+	"wasmsample_memory_bytes", "Memory that the requests under way have reserved.", []string{"tenant", "phase"}, nil)
+
+func (memoryCollector) Describe(to chan<- *prometheus.Desc) { to <- memoryGauge }
+
+func (c memoryCollector) Collect(to chan<- prometheus.Metric) {
+	type labels struct{ tenant, phase string }
+	sums := map[labels]int64{}
+	c.tenants.Ledger.Load(func(owner string, phase memory.Phase, bytes int64) {
+		sums[labels{c.tenants.NameOf(owner), phase.String()}] += bytes
+	})
+	for l, bytes := range sums {
+		to <- prometheus.MustNewConstMetric(memoryGauge, prometheus.GaugeValue, float64(bytes), l.tenant, l.phase)
 	}
 }

@@ -328,6 +328,7 @@ components:
         concurrency: *count
         tokens_per_day: *count
         storage_bytes: *count
+        memory_bytes: *count
         plugin_memory_bytes: *count
         plugin_fuel: *count
         cpu_share: {type: number}

@@ -19,6 +19,8 @@ const (
 	statusClientGone = 499
 	// busyPause slows a client that ignores Retry-After, whose refusals would take the cores from decoding.
 	busyPause = 100 * time.Millisecond
+	// fullWriteBytes bounds the events that are encoded at a time. Each repeats the model's name, which may be long.
+	fullWriteBytes = 32 << 10
 	// endOfStream is the last event of a stream that succeeded.
 	endOfStream = "[DONE]"
 )
@@ -47,21 +49,25 @@ func (x *exchange) send(answer any) {
 	_ = x.write(text) // it fails only if the client has gone
 }
 
-// events sends server-sent events in one write. A string is sent as it is, and anything else as JSON.
+// events sends server-sent events in few writes. A string is sent as it is, and anything else as JSON.
 func (x *exchange) events(events ...any) error {
+	x.w.Header().Set("Content-Type", "text/event-stream")
+	x.w.Header().Set("X-Accel-Buffering", "no")
 	var text []byte
-	for _, event := range events {
+	for i, event := range events {
 		data, err := encodeEvent(event)
 		if err != nil {
 			return err
 		}
 		text = fmt.Appendf(text, "data: %s\n\n", data)
-	}
-	x.w.Header().Set("Content-Type", "text/event-stream")
-	x.w.Header().Set("X-Accel-Buffering", "no")
-	x.streaming = true
-	if err := x.write(text); err != nil {
-		return context.Canceled // the client has gone
+		if len(text) < fullWriteBytes && i < len(events)-1 {
+			continue
+		}
+		x.streaming = true
+		if err := x.write(text); err != nil {
+			return context.Canceled // the client has gone
+		}
+		text = text[:0]
 	}
 	return nil
 }

@@ -109,6 +109,9 @@ func (s *Server) trace(x *exchange) (any, error) {
 		return nil, err
 	}
 	defer sampler.Close()
+	if err := sampler.ReserveTrace(x.Context()); err != nil {
+		return nil, err
+	}
 	provenance.Seed = resolveSeed(r.Seed, sampler)
 	sequences, err := s.enqueue(&x.caller, prompt)
 	if err != nil {

@@ -15,6 +15,7 @@ type Quotas struct {
 	Concurrency       int64   `json:"concurrency"`
 	TokensPerDay      int64   `json:"tokens_per_day"`
 	StorageBytes      int64   `json:"storage_bytes"`
+	MemoryBytes       int64   `json:"memory_bytes"`
 	PluginMemoryBytes int64   `json:"plugin_memory_bytes"`
 	PluginFuel        int64   `json:"plugin_fuel"`
 	CPUShare          float64 `json:"cpu_share"`
@@ -25,6 +26,7 @@ var DefaultQuotas = Quotas{
 	RequestsPerMinute: 600,
 	Concurrency:       8,
 	StorageBytes:      256 << 20,
+	MemoryBytes:       1 << 30,
 	PluginMemoryBytes: 32 << 20,
 	PluginFuel:        1e9,
 	CPUShare:          0.05,

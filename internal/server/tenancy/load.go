@@ -10,7 +10,6 @@ import (
 	"github.com/wasmsample/wasmsample/host/wasm"
 	"github.com/wasmsample/wasmsample/internal/bundled"
 	"github.com/wasmsample/wasmsample/internal/grammar"
-	"github.com/wasmsample/wasmsample/internal/params"
 	"github.com/wasmsample/wasmsample/internal/server/problem"
 	"github.com/wasmsample/wasmsample/manifest"
 )
@@ -19,7 +18,7 @@ import (
 // have adopted that from the local user.
 const maxStages = 32
 
-// A cache entry's memory is estimated as entryBytes, plus expansion times the size of its modules and parameters.
+// A cache entry's memory is estimated as entryBytes, plus its parameters, plus expansion times its modules.
 const (
 	entryBytes = 64 << 10
 	expansion  = 8
@@ -105,6 +104,11 @@ func (s *Service) build(ctx context.Context, c *Caller, base Base) (*cacheEntry,
 	if err != nil {
 		return nil, asProblem(ctx, err)
 	}
+	if base.kind == inlineChain {
+		if err := countSpec(c, spec); err != nil {
+			return nil, err
+		}
+	}
 	entry := &cacheEntry{unpinned: map[string]string{}, bytes: entryBytes}
 	options := s.baseOptions(c)
 	options.Reuse = append(s.cache.recipesOf(c.Tenant.ID), base.reuse)
@@ -130,7 +134,7 @@ func (s *Service) build(ctx context.Context, c *Caller, base Base) (*cacheEntry,
 }
 
 func stageBytes(stage manifest.Resolved) int64 {
-	return stage.CacheBytes + expansion*int64(len(params.JSON(map[string]any(stage.Params))))
+	return stage.CacheBytes + keptParamBytes(stage)
 }
 
 // asProblem turns an error into a bad request, unless the store failed or the request was cancelled.

@@ -57,13 +57,18 @@ func (s *Sampler) Seed() int64 { return s.recipe.Seed() }
 // Close releases the recipe. The chains that the sampler made stay open.
 func (s *Sampler) Close() { s.recipe.Close() }
 
-// NewChain returns a chain whose stages are charged to the tenant's share of the CPU.
+// NewChain returns a chain whose stages are charged to the tenant's share of the CPU, and to its memory.
 func (s *Sampler) NewChain(ctx context.Context, seed int64) (chain *host.Chain, err error) {
+	bytes := s.chainBytes()
+	if err := s.use(bytes); err != nil {
+		return nil, err
+	}
 	err = s.metered(ctx, freeNativeTime, func() (err error) {
 		chain, err = s.recipe.NewChain(ctx, seed)
 		return err
 	})
 	if err != nil {
+		s.free(bytes)
 		return nil, err
 	}
 	// Each stage is removed from the front and added, wrapped, at the end, which keeps their order.
@@ -71,7 +76,13 @@ func (s *Sampler) NewChain(ctx context.Context, seed int64) (chain *host.Chain, 
 	for _, resolved := range s.recipe.Stages() {
 		isChanged = isChanged || resolved.Field != ""
 		stage, _ := chain.Remove(0) // cannot fail: the chain has as many stages as the recipe
-		if err := chain.Add(s.wrap(stage, resolved, isChanged)); err != nil {
+		stage = s.wrap(stage, resolved, isChanged)
+		if metered, ok := stage.(*meteredStage); ok {
+			// A chain closes its stages together, so the first frees the bytes of all.
+			metered.usedBytes = bytes
+			bytes = 0
+		}
+		if err := chain.Add(stage); err != nil {
 			return nil, errors.Join(err, chain.Close())
 		}
 	}

@@ -23,11 +23,20 @@ type meteredStage struct {
 	faulted  bool
 	// isChanged is set if the request changed or added this stage or an earlier one.
 	isChanged bool
+
+	// plugin is nil for a native stage.
+	plugin wasm.Meter
+	// tokens counts those of the prompt, and those that were accepted.
+	tokens int64
+	// instanceBytes has been counted for the plugin's instance. usedBytes is what Close frees.
+	instanceBytes, usedBytes int64
 }
 
 func (s *Sampler) meter(stage host.Stage, resolved manifest.Resolved) *meteredStage {
 	observe := s.service.options.Observer.Stage(s.caller.Tenant.Name, s.caller.account.metricLabel(resolved))
 	m := &meteredStage{Stage: stage, sampler: s, resolved: resolved, observe: observe}
+	m.plugin, _ = stage.(wasm.Meter)
+	m.instanceBytes = resolved.InstanceBytes
 	if resolved.Native != "" {
 		m.free = freeNativeTime
 	}
@@ -52,7 +61,10 @@ func (m *meteredStage) call(ctx context.Context, call func() error) error {
 		m.faulted = true
 		m.sampler.noteFault(m.resolved, fault, m.isChanged)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return m.countGrowth()
 }
 
 func (m *meteredStage) Apply(ctx context.Context, c *host.Candidates) error {
@@ -64,6 +76,7 @@ func (m *meteredStage) Apply(ctx context.Context, c *host.Candidates) error {
 }
 
 func (m *meteredStage) Accept(ctx context.Context, token host.Token) error {
+	m.tokens++
 	return m.call(ctx, func() error { return m.Stage.Accept(ctx, token) })
 }
 
@@ -73,6 +86,7 @@ func (m *meteredStage) Prime(ctx context.Context, prompt []host.Token) error {
 	for i, token := range prompt {
 		var err error
 		if isPrimer {
+			m.tokens++
 			err = m.call(ctx, func() error { return primer.Prime(ctx, prompt[i:i+1]) })
 		} else {
 			err = m.Accept(ctx, token)
@@ -86,20 +100,29 @@ func (m *meteredStage) Prime(ctx context.Context, prompt []host.Token) error {
 
 // Every native stage and every plugin is a [host.Snapshotter].
 
-func (m *meteredStage) SaveState(ctx context.Context, reuse any) (state any, err error) {
-	err = m.call(ctx, func() (err error) {
-		state, err = m.Stage.(host.Snapshotter).SaveState(ctx, reuse)
+func (m *meteredStage) SaveState(ctx context.Context, reuse any) (any, error) {
+	saved, ok := reuse.(*countedState)
+	if !ok {
+		saved = new(countedState)
+	}
+	err := m.call(ctx, func() (err error) {
+		saved.state, err = m.Stage.(host.Snapshotter).SaveState(ctx, saved.state)
 		return err
 	})
-	return state, err
+	if err != nil {
+		return nil, err
+	}
+	return saved, m.countSnapshot(saved)
 }
 
 func (m *meteredStage) RestoreState(ctx context.Context, state any) error {
-	return m.call(ctx, func() error { return m.Stage.(host.Snapshotter).RestoreState(ctx, state) })
+	saved := state.(*countedState) // a chain restores only what it has saved
+	return m.call(ctx, func() error { return m.Stage.(host.Snapshotter).RestoreState(ctx, saved.state) })
 }
 
 func (m *meteredStage) Clone(ctx context.Context) (host.Stage, error) {
 	clone := *m
+	clone.usedBytes = 0 // only what the clone grows by is counted
 	err := m.call(ctx, func() (err error) {
 		clone.Stage, err = m.Stage.Clone(ctx)
 		return err
@@ -107,6 +130,7 @@ func (m *meteredStage) Clone(ctx context.Context) (host.Stage, error) {
 	if err != nil {
 		return nil, err
 	}
+	clone.plugin, _ = clone.Stage.(wasm.Meter)
 	return &clone, nil
 }
 
@@ -132,6 +156,8 @@ func (m *meteredStage) Close() error {
 		c := m.sampler.caller
 		m.sampler.service.options.Observer.Fuel(c.Tenant.Name, c.account.metricLabel(m.resolved), fuel)
 	}
+	m.sampler.free(m.usedBytes)
+	m.usedBytes = 0
 	return m.Stage.Close()
 }
 

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/wasmsample/wasmsample/internal/server/memory"
 	"github.com/wasmsample/wasmsample/internal/server/problem"
 	"github.com/wasmsample/wasmsample/internal/server/store"
 	"github.com/wasmsample/wasmsample/manifest"
@@ -20,6 +21,9 @@ import (
 // callerTTL is how long a replica caches what it has read of a key and its tenant.
 const callerTTL = time.Second
 
+// DefaultMemoryBytes is four times a tenant's default quota.
+const DefaultMemoryBytes = 4 << 30
+
 // Options are what the operator configures.
 type Options struct {
 	// Manifests give every chain its model, cache and ceilings. No file, registry or Extism plugin is
@@ -27,6 +31,8 @@ type Options struct {
 	Manifests manifest.Options
 	// CacheBytes bounds the estimated size of the chains that stay compiled.
 	CacheBytes int64
+	// MemoryBytes bounds the estimated memory of all requests under way. 0 is [DefaultMemoryBytes].
+	MemoryBytes int64
 	// Keyless lets a request with no key in, until the first key is made.
 	Keyless bool
 	// AuditRetention is how long an event stays in the audit trail. 0 is for ever.
@@ -50,6 +56,9 @@ type Observer interface {
 // A Service holds every tenant's state on one replica. It is safe for concurrent use.
 type Service struct {
 	*store.Store
+	// Ledger counts the memory of the requests under way.
+	Ledger *memory.Ledger
+
 	options     Options
 	cache       *cache
 	uploadQueue workQueue // for all tenants
@@ -70,6 +79,7 @@ type cachedCaller struct {
 func New(s *store.Store, options Options) *Service {
 	service := &Service{
 		Store:       s,
+		Ledger:      memory.NewLedger(cmp.Or(options.MemoryBytes, DefaultMemoryBytes)),
 		options:     options,
 		cache:       newCache(options.CacheBytes),
 		uploadQueue: make(workQueue, 2),
@@ -99,6 +109,8 @@ type Caller struct {
 	Scopes []string
 	// PreparingTime is the CPU time that [Caller.Prepare] has measured for this request.
 	PreparingTime time.Duration
+	// Memory is what the request holds, until [Service.Dismiss].
+	Memory *memory.Reservation
 
 	account     *account
 	tokensToday int64             // the store's count, less this replica's savedTokens at the time
@@ -117,6 +129,7 @@ func (s *Service) Authenticate(ctx context.Context, secret string, afresh bool) 
 	if err != nil {
 		return Caller{}, err
 	}
+	c.Memory = s.Ledger.Open(memory.Owner{ID: c.Tenant.ID, Quota: c.Tenant.Quotas.MemoryBytes, IsAlone: c.IsLocal()})
 	if c.account != nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -129,6 +142,9 @@ func (s *Service) Authenticate(ctx context.Context, secret string, afresh bool) 
 
 // Dismiss ends a request, whether or not it was authenticated.
 func (s *Service) Dismiss(c *Caller) {
+	if c.Memory != nil {
+		c.Memory.Close()
+	}
 	if c.account != nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
