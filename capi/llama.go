@@ -24,7 +24,7 @@ import (
 // llamaVocab returns a new pointer each time. Grammars cache by a vocabulary's identity, and
 // llama.cpp may give a later model's vocabulary the same address.
 func llamaVocab(pointer unsafe.Pointer) (host.Vocab, error) {
-	vocab, err := llamavocab.At(pointer, "")
+	vocab, err := llamavocab.At(pointer, llamavocab.Names{})
 	return &vocab, err
 }
 

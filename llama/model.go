@@ -105,7 +105,7 @@ func (m *Model) readProperties() error {
 	if m.contextSize == 0 { // as when only the vocabulary is loaded
 		m.contextSize, _ = strconv.Atoi(m.architectureMetadata("context_length"))
 	}
-	vocab, err := llamavocab.At(unsafe.Pointer(C.llama_model_get_vocab(m.model)), m.metadata("tokenizer.ggml.model"))
+	vocab, err := llamavocab.At(unsafe.Pointer(C.llama_model_get_vocab(m.model)), m.tokenizerNames())
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 func (m *Model) TokenizerConfig() tokenize.Config {
-	return m.vocab.Config(m.metadata("tokenizer.ggml.model"))
+	return m.vocab.Config(m.tokenizerNames())
 }
 
 func (m *Model) WholePrompt(text string) []host.Token { return m.vocab.TokenizeWhole(text, true, true) }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -50,7 +51,7 @@ func spellBytes(text string) string {
 
 // loadRandomVocab loads a vocabulary whose merges are random, and so cross any boundary. With no pre-tokenizer it
 // is SentencePiece.
-func loadRandomVocab(t *testing.T, pre string, more gguf.Metadata) *llama.Model {
+func loadRandomVocab(t testing.TB, pre string, more gguf.Metadata) *llama.Model {
 	t.Helper()
 	const normal, control, userDefined, oneByte = 1, 3, 4, 6
 	var texts, merges []string
@@ -99,7 +100,10 @@ func loadRandomVocab(t *testing.T, pre string, more gguf.Metadata) *llama.Model 
 		metadata["tokenizer.ggml.model"] = "llama"
 	}
 	maps.Copy(metadata, more)
-	return load(t, testenv.TinyModel(t, metadata), llama.Options{VocabOnly: true})
+	model, err := llama.Load(t.Context(), testenv.TinyModel(t, metadata), llama.Options{VocabOnly: true})
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, model.Close()) })
+	return model
 }
 
 func requireTheTokensOfWholeTexts(t *testing.T, model *llama.Model, count int) {
@@ -154,6 +158,36 @@ func TestPiecesGiveTheTokensOfTheWholeText(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			requireTheTokensOfWholeTexts(t, loadRandomVocab(t, vocab.pre, vocab.more), 1000)
 		})
+	}
+}
+
+func FuzzPieces(f *testing.F) {
+	var configs []tokenize.Config
+	for _, pre := range []string{"", "llama3", "jina-v2-code"} {
+		config := loadRandomVocab(f, pre, nil).TokenizerConfig()
+		config.PieceBytes = 1
+		configs = append(configs, config)
+	}
+	f.Add("it's 12, <t><t>a<t \n\n\n <mask>中。", true)
+	f.Fuzz(func(t *testing.T, text string, special bool) {
+		if !utf8.ValidString(text) {
+			t.Skip("the tokenizer takes only UTF-8")
+		}
+		for _, config := range configs {
+			got, err := tokenize.New(config).Tokenize(t.Context(), text, special, tokenize.NoLimit)
+			require.NoError(t, err)
+			require.Equal(t, config.Whole(text, special), got)
+		}
+	})
+}
+
+func TestARunThatTakesQuadraticTimeIsRefused(t *testing.T) {
+	for pre, character := range map[string]string{"superbpe": "7", "tekken-num3": "7", "deepseek-llm": "\v"} {
+		model := loadRandomVocab(t, pre, nil)
+		_, err := model.RawPromptWithin(t.Context(), strings.Repeat(character, 1024), 1<<20)
+		require.NoError(t, err)
+		_, err = model.RawPromptWithin(t.Context(), strings.Repeat(character, 1025), 1<<20)
+		require.ErrorContains(t, err, "in a row")
 	}
 }
 

@@ -6,7 +6,12 @@ import (
 	"slices"
 
 	"github.com/wasmsample/wasmsample/host"
+	"github.com/wasmsample/wasmsample/internal/vocab/llamavocab"
 )
+
+func (m *Model) tokenizerNames() llamavocab.Names {
+	return llamavocab.Names{Model: m.metadata("tokenizer.ggml.model"), Pre: m.metadata("tokenizer.ggml.pre")}
+}
 
 // Size implements [host.Vocab].
 func (m *Model) Size() int { return m.vocab.Size() }

@@ -221,7 +221,8 @@ func TestConcurrentPromptsShareNoState(t *testing.T) {
 		group.Go(func() {
 			text := fmt.Sprint("<|end|>", i)
 			for range 50 {
-				prompt, err := template.Prompt(t.Context(), []chat.Message{assistant("a"), user(text)}, tokenize.NoLimit)
+				messages := []chat.Message{assistant("a"), user(text)}
+				prompt, err := template.Prompt(t.Context(), messages, tokenize.NoLimit)
 				if assert.NoError(t, err) {
 					assert.Equal(t, "2[a,"+text+"]"+text+"{<|end|>}", spell(prompt))
 				}

@@ -25,7 +25,9 @@ func callerWithShare(share float64) *Caller {
 
 // spin uses the CPU, which moves the thread's clock and not that of synctest.
 func spin(length time.Duration) {
-	for start := threadCPUTime(); threadCPUTime()-start < length; {
+	start := threadCPUTime()
+	for used := time.Duration(0); used < length; {
+		used = threadCPUTime() - start
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 	"unsafe"
 
@@ -63,8 +64,8 @@ func (v Vocab) TokenizeWhole(text string, addMarkers, special bool) []host.Token
 	})
 }
 
-// Config describes the vocabulary to package tokenize. tokenizerModel is as for [At].
-func (v Vocab) Config(tokenizerModel string) tokenize.Config {
+// Config describes the vocabulary to package tokenize.
+func (v Vocab) Config(names Names) tokenize.Config {
 	config := tokenize.Config{
 		Whole: func(text string, special bool) []host.Token { return v.TokenizeWhole(text, false, special) },
 		Texts: v.texts,
@@ -72,8 +73,14 @@ func (v Vocab) Config(tokenizerModel string) tokenize.Config {
 	switch {
 	case C.llama_vocab_type(v.vocab) == C.LLAMA_VOCAB_TYPE_SPM:
 		config.Cuts = tokenize.BetweenCharacters
-	case tokenizerModel == "gpt2", tokenizerModel == "gemma4": // the other kinds of BPE have rules of their own
+	case names.Model == "gpt2", names.Model == "gemma4": // the other kinds of BPE have rules of their own
 		config.Cuts = tokenize.AfterWords
+	}
+	switch names.Pre { // these look to the end of a run from each of its characters
+	case "superbpe", "tekken-num3":
+		config.IsSlow = unicode.IsNumber
+	case "deepseek-llm":
+		config.IsSlow = unicode.IsSpace
 	}
 	for token := range host.Token(v.size) {
 		attributes := C.llama_vocab_get_attr(v.vocab, C.llama_token(token))

@@ -24,15 +24,18 @@ type Vocab struct {
 	tokenizer func() *tokenize.Tokenizer
 }
 
-// At wraps a pointer to a llama_vocab, which must outlive the result. tokenizerModel is the file's
-// tokenizer.ggml.model, or "" if that is not known.
-func At(pointer unsafe.Pointer, tokenizerModel string) (Vocab, error) {
+// Names are the tokenizer.ggml.model and tokenizer.ggml.pre of a model's file. Without them, a BPE vocabulary's
+// texts are cut only at added tokens.
+type Names struct{ Model, Pre string }
+
+// At wraps a pointer to a llama_vocab, which must outlive the result.
+func At(pointer unsafe.Pointer, names Names) (Vocab, error) {
 	vocab := (*C.struct_llama_vocab)(pointer)
 	if C.llama_vocab_type(vocab) == C.LLAMA_VOCAB_TYPE_NONE {
 		return Vocab{}, errors.New("the model has no tokenizer")
 	}
 	v := Vocab{vocab: vocab, size: int(C.llama_vocab_n_tokens(vocab))}
-	v.tokenizer = sync.OnceValue(func() *tokenize.Tokenizer { return tokenize.New(v.Config(tokenizerModel)) })
+	v.tokenizer = sync.OnceValue(func() *tokenize.Tokenizer { return tokenize.New(v.Config(names)) })
 	return v, nil
 }
 

@@ -12,6 +12,7 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 	"unicode/utf8"
 
@@ -24,6 +25,8 @@ const (
 	NoLimit = math.MaxInt32
 	// MaxPieceBytes bounds a piece of a text that has a limit, and so the time between two chances to stop.
 	MaxPieceBytes = 64 << 10
+	// maxSlowRun bounds a run of the characters of [Config.IsSlow], in a text that has a limit.
+	maxSlowRun = 1024
 	// defaultPieceBytes takes a few milliseconds, which is well above the cost of starting a call.
 	defaultPieceBytes = 8 << 10
 )
@@ -32,6 +35,7 @@ var (
 	// ErrTooManyTokens means that a text is over its limit.
 	ErrTooManyTokens = errors.New("the text has too many tokens")
 	errNoCut         = fmt.Errorf("the text goes on for over %d KiB with no end of a word", MaxPieceBytes>>10)
+	errSlowRun       = fmt.Errorf("the text has over %d digits or spaces in a row, too many for this model", maxSlowRun)
 )
 
 // Config describes a vocabulary.
@@ -44,6 +48,8 @@ type Config struct {
 	Cuts   CutRule
 	// Texts yields every text that merging can make into a token, with its spaces as spaces.
 	Texts iter.Seq[string]
+	// IsSlow, if set, tells the characters whose runs take the pre-tokenizer quadratic time.
+	IsSlow func(rune) bool
 	// PieceBytes is the size at which a piece ends at the next cut. 0 is the default.
 	PieceBytes int
 }
@@ -85,8 +91,10 @@ func (t *Tokenizer) Tokenize(ctx context.Context, text string, special bool, lim
 		if err := preempt.Check(ctx); err != nil {
 			return nil, err
 		}
-		if len(p.text) > MaxPieceBytes && limit != NoLimit && t.config.Cuts != NoCuts {
-			return nil, errNoCut
+		if limit != NoLimit {
+			if err := t.checkCost(p.text); err != nil {
+				return nil, err
+			}
 		}
 		tokens = append(tokens, t.tokensOf(p, special)...)
 		if p.then != noToken {
@@ -97,6 +105,22 @@ func (t *Tokenizer) Tokenize(ctx context.Context, text string, special bool, lim
 		}
 	}
 	return tokens, nil
+}
+
+// checkCost refuses a piece that would take too long.
+func (t *Tokenizer) checkCost(text string) error {
+	if len(text) > MaxPieceBytes && t.config.Cuts != NoCuts {
+		return errNoCut
+	}
+	if t.config.IsSlow == nil {
+		return nil
+	}
+	for run := range strings.FieldsFuncSeq(text, func(r rune) bool { return !t.config.IsSlow(r) }) {
+		if utf8.RuneCountInString(run) > maxSlowRun {
+			return errSlowRun
+		}
+	}
+	return nil
 }
 
 // A piece is a text for one call of the tokenizer, and perhaps an added token that follows it.
