@@ -1,6 +1,7 @@
 package native
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/params"
+	"github.com/wasmsample/wasmsample/internal/preempt"
+	"github.com/wasmsample/wasmsample/internal/vocab/tokenize"
 )
 
 func init() {
@@ -47,11 +50,11 @@ func outsideVocab(id int64, size int) string {
 	return fmt.Sprintf("token %d is outside the vocabulary, whose ids run from 0 to %d", id, size-1)
 }
 
-func (s *logitBias) prepare(env host.Env) error {
+func (s *logitBias) prepareContext(ctx context.Context, env host.Env) error {
 	if err := s.addIDs(env); err != nil {
 		return err
 	}
-	if err := s.addTexts(env); err != nil {
+	if err := s.addTexts(ctx, env); err != nil {
 		return err
 	}
 	s.Bias, s.Text = nil, nil // they take ten times the memory of the biases, and a server caches the stage
@@ -83,8 +86,14 @@ func (s *logitBias) addIDs(env host.Env) error {
 	return nil
 }
 
-func (s *logitBias) addTexts(env host.Env) error {
+func (s *logitBias) addTexts(ctx context.Context, env host.Env) error {
 	for _, text := range params.SortedKeys(s.Text) {
+		if err := preempt.Check(ctx); err != nil {
+			return err
+		}
+		if len(text) > tokenize.MaxPieceBytes { // tokenizing it could not be stopped
+			return params.Errorf([]string{"text"}, "has a text of over %d KiB", tokenize.MaxPieceBytes>>10)
+		}
 		path := []string{"text", text}
 		delta, err := parseDelta(path, s.Text[text])
 		if err != nil {
