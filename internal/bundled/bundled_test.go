@@ -72,8 +72,11 @@ func compiled(t *testing.T, name string) *wasm.Module {
 func TestEachPluginConforms(t *testing.T) {
 	for _, name := range bundled.Names() {
 		subject := conform.Subject{Plugin: compiled(t, name)}
-		if name == "thinking_budget" {
+		switch name { // with their schemas' examples, these would never act on the suite's text
+		case "thinking_budget":
 			subject.Params = host.Params{"tokens": 2, "open": " ", "close": "</s>"}
+		case "ban_phrases":
+			subject.Params = host.Params{"phrases": []any{"a"}}
 		}
 		if twin, err := native.Describe(name); err == nil {
 			subject.Like = name
