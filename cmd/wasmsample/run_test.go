@@ -147,7 +147,13 @@ func TestGuidanceRunsASecondSequence(t *testing.T) {
 	own := []string{"run", "--model", testenv.TinyModel(t, nil), "-n", "3", "-f", path}
 	assert.Equal(t, 1, strings.Count(succeed(t, "", append(own, "--negative-prompt", "b")...).stderr, "guidance"))
 	fail(t, "--negative-prompt", "", own...)
-	fail(t, "its own scale", "", append(own, "--negative-prompt", "b", "--guidance-scale", "2")...)
+
+	scaled := func(scale string, more ...string) string {
+		path := manifestOf(t, "{native: guidance, params: {scale: "+scale+"}}, {native: greedy}")
+		return run(append(more, "--negative-prompt", "b", "-f", path)...).stdout
+	}
+	assert.Equal(t, scaled("0"), scaled("3", "--guidance-scale", "0"), "the flag sets the manifest's own stage")
+	assert.NotEqual(t, scaled("0"), scaled("3"))
 }
 
 func TestBackendSamplingPicksTheSameTokens(t *testing.T) {
