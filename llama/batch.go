@@ -17,11 +17,13 @@ const promptTail = 8
 // A Batcher decodes several sequences at once. It is not safe for concurrent use.
 type Batcher struct {
 	decoder *decoder
-	size    int
+	order   *cellOrder // nil if no sequence can be repeatable
+	// sequences is how many the caller may use, and size is the most tokens in a batch.
+	sequences, size int
 }
 
 // NewBatcher makes room for a number of sequences, each as a session would have it. The options may
-// not have a shortlist.
+// not have a shortlist, and each part says whether it is repeatable.
 func (m *Model) NewBatcher(sequences int, options SessionOptions) (*Batcher, error) {
 	limit := int(C.llama_max_parallel_sequences())
 	if sequences < 1 || sequences > limit || options.Shortlist != 0 {
@@ -31,24 +33,54 @@ func (m *Model) NewBatcher(sequences int, options SessionOptions) (*Batcher, err
 		options.ContextSize = m.ContextSize()
 	}
 	options.ContextSize *= sequences
+	options.Repeatable = false
+	holders := 0
+	if m.canRepeat() && sequences+holderCount <= limit {
+		holders = holderCount
+	}
 	d, err := m.newDecoder(options, func(params *C.struct_llama_context_params) {
-		params.n_seq_max = C.uint32_t(sequences)
+		params.n_seq_max = C.uint32_t(sequences + holders)
+		if holders > 0 {
+			params.n_ctx += params.n_ubatch // so that a full cache need not be freed at each batch
+		}
 		// With a cache for each sequence, llama.cpp would split a batch at each one that has no part in it.
 		params.kv_unified = true
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &Batcher{decoder: d, size: int(C.llama_n_ubatch(d.context))}, nil
+	b := &Batcher{decoder: d, sequences: sequences, size: int(C.llama_n_ubatch(d.context))}
+	if holders > 0 {
+		b.order = &cellOrder{decoder: d, firstHolder: sequences, sequences: make([]orderedSequence, sequences)}
+	}
+	return b, nil
 }
 
-// Size is the most tokens that one Decode takes.
-func (b *Batcher) Size() int { return b.size }
+// Size is the most tokens that one Decode takes, which is fewer if any of its parts is repeatable.
+func (b *Batcher) Size(repeatable bool) int {
+	if repeatable && b.order != nil {
+		return min(b.size, RepeatableBatchSize)
+	}
+	return b.size
+}
 
 // Decode appends each part to its sequence, which may have only one. If llama.cpp fails, those
 // sequences are left empty. If the parts are invalid, no sequence changes.
 func (b *Batcher) Decode(parts []Part) error {
 	if err := b.check(parts); err != nil {
+		return err
+	}
+	if err := b.decode(parts); err != nil {
+		for _, part := range parts {
+			b.clear(part.Sequence)
+		}
+		return err
+	}
+	return nil
+}
+
+func (b *Batcher) decode(parts []Part) error {
+	if err := b.order.beforeDecode(parts); err != nil {
 		return err
 	}
 	for _, part := range parts {
@@ -58,13 +90,15 @@ func (b *Batcher) Decode(parts []Part) error {
 		var err error
 		rest, err = b.decodeToCheckpoints(rest)
 		if err != nil {
-			for _, part := range parts {
-				b.decoder.clear(part.Sequence)
-			}
 			return err
 		}
 	}
+	b.order.afterDecode(parts)
 	return nil
+}
+
+func (b *Batcher) clear(sequence int) {
+	b.order.remove(sequence, func() { b.decoder.clear(sequence) })
 }
 
 func (b *Batcher) check(parts []Part) error {
@@ -72,7 +106,7 @@ func (b *Batcher) check(parts []Part) error {
 	for i, part := range parts {
 		hasSameSequence := func(other Part) bool { return other.Sequence == part.Sequence }
 		isRepeated := slices.ContainsFunc(parts[:i], hasSameSequence)
-		if part.Sequence < 0 || part.Sequence >= len(b.decoder.sequences) || isRepeated {
+		if part.Sequence < 0 || part.Sequence >= b.sequences || isRepeated {
 			return fmt.Errorf("sequence %d is out of range, or has two parts", part.Sequence)
 		}
 		if err := b.decoder.check(part.Tokens, len(part.Rows), len(part.Tokens)); err != nil {
@@ -80,8 +114,9 @@ func (b *Batcher) check(parts []Part) error {
 		}
 		total += len(part.Tokens)
 	}
-	if total == 0 || total > b.size {
-		return fmt.Errorf("a batch takes from 1 to %d tokens, but got %d", b.size, total)
+	size := b.Size(slices.ContainsFunc(parts, func(part Part) bool { return part.Repeatable }))
+	if total == 0 || total > size {
+		return fmt.Errorf("this batch takes from 1 to %d tokens, but got %d", size, total)
 	}
 	return nil
 }
@@ -145,7 +180,9 @@ func (p Part) split(count int) (head, tail Part) {
 // afterwards, though they share the memory of the tokens that they have in common.
 func (b *Batcher) Copy(from, to int) {
 	if from != to && b.decoder.context != nil {
+		b.clear(to) // llama.cpp would add to what attention's cache holds
 		b.decoder.copySequence(from, to)
+		b.order.noteCopy(from, to)
 	}
 }
 
@@ -153,7 +190,12 @@ func (b *Batcher) Copy(from, to int) {
 // model keeps those up to its latest checkpoint, and one with a sliding window may keep none. The caller
 // decodes the others again.
 func (b *Batcher) Truncate(sequence, length int) int {
-	return b.decoder.truncate(sequence, max(length, 0))
+	if b.decoder.context == nil {
+		return 0
+	}
+	var kept int
+	b.order.remove(sequence, func() { kept = b.decoder.truncate(sequence, max(length, 0)) })
+	return kept
 }
 
 // Close frees the batcher.

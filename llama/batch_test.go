@@ -55,48 +55,27 @@ func TestABatcherKeepsItsSequencesApart(t *testing.T) {
 }
 
 func TestABatcherRefusesBadParts(t *testing.T) {
-	model := load(t, testenv.TinyModel(t, nil), llama.Options{})
+	model := load(t, testenv.TinyModel(t, nil), llama.Options{GPULayers: new(0)})
 	batcher := newBatcher(t, model, 3, 16)
 	for name, part := range map[string]llama.Part{
 		"no such sequence":      {Sequence: 3, Tokens: tokens{1}},
 		"no tokens":             {},
 		"no such token":         {Tokens: tokens{-1}},
-		"more than a batch":     {Tokens: make(tokens, batcher.Size()+1)},
+		"more than a batch":     {Tokens: make(tokens, batcher.Size(false)+1)},
+		"more than can repeat":  {Tokens: make(tokens, llama.RepeatableBatchSize+1), Repeatable: true},
 		"more rows than tokens": {Tokens: tokens{1}, Rows: newRows(model, 2)},
 	} {
 		assert.Error(t, batcher.Decode([]llama.Part{part}), name)
 	}
 }
 
-func TestAnEmbeddingDependsOnItsTextAlone(t *testing.T) {
-	model := load(t, testenv.TinyModel(t, nil), llama.Options{})
-	embedder, err := model.NewEmbedder(llama.SessionOptions{ContextSize: 8, Threads: 1})
-	require.NoError(t, err)
-	defer embedder.Close()
-	var vectors [][]float32
-	for _, text := range []tokens{{1, 2, 3}, {4, 5}, {1, 2, 3}} {
-		vector, err := embedder.Embed(t.Context(), text)
-		require.NoError(t, err)
-		var squares float32
-		for _, x := range vector {
-			squares += x * x
-		}
-		assert.InDelta(t, 1, squares, 1e-5)
-		vectors = append(vectors, vector)
-	}
-	assert.Equal(t, vectors[0], vectors[2])
-	assert.NotEqual(t, vectors[0], vectors[1])
-	_, err = embedder.Embed(t.Context(), make(tokens, 9))
-	assert.ErrorIs(t, err, llama.ErrContextFull)
-}
-
 func TestBatchersOfOneModelGetTheirOwnOutcomes(t *testing.T) {
-	model := load(t, testenv.TinyModel(t, nil), llama.Options{})
-	texts := map[string]tokens{"short": {1, 2, 3}, "shorter": {7, 8}, "too long to fit twice": make(tokens, 200)}
+	model := load(t, testenv.TinyModel(t, nil), llama.Options{GPULayers: new(0)})
+	texts := map[string]tokens{"short": {1, 2, 3}, "shorter": {7, 8}, "too long to fit twice": make(tokens, 500)}
 	for name, text := range texts {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			batcher := newBatcher(t, model, 1, 256)
+			batcher := newBatcher(t, model, 1, 256) // with room for one batch more
 			want := logitsAfter(t, model, text[:2])
 			for range 50 {
 				batcher.Truncate(0, 0)

@@ -57,6 +57,10 @@ func (m *Model) newDecoder(options SessionOptions, adjust func(*C.struct_llama_c
 	params.n_threads = C.int32_t(cmp.Or(options.Threads, defaultThreads()))
 	params.n_threads_batch = params.n_threads
 	params.swa_full = true // a sliding window that forgot its start could not be truncated
+	if options.Repeatable && m.canRepeat() {
+		params.n_ubatch = RepeatableBatchSize
+		params.kv_unified = true // with which llama.cpp does not split a lone token's attention among threads
+	}
 	if adjust != nil {
 		adjust(&params)
 	}

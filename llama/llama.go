@@ -21,6 +21,10 @@ var (
 	ErrNoChatTemplate = chat.ErrNoTemplate
 )
 
+// RepeatableBatchSize is the most tokens in a repeatable batch. From 64 on, llama.cpp's attention on the
+// CPU takes a faster path that rounds differently.
+const RepeatableBatchSize = 60
+
 // Options say how a model is loaded. The zero value uses a GPU if there is one.
 type Options struct {
 	// GPULayers is how many layers go to the GPU. Nil or negative means all, and 0 leaves the GPU unused.
@@ -47,6 +51,9 @@ type SessionOptions struct {
 	// little more leaves a GPU. Decode may give the others as -inf. native.Shortlist says how many a
 	// chain needs. A session gives whole rows from the first Append that asks for several.
 	Shortlist int
+	// Repeatable makes the logits depend on the tokens alone, and not on how they were divided among
+	// calls. It works for Q8_0 weights on the CPU, and makes a long prompt slower.
+	Repeatable bool
 }
 
 // A Part is what one sequence adds to a batch.
@@ -57,6 +64,8 @@ type Part struct {
 	Rows [][]float32
 	// Remaining counts the tokens of a prompt that later batches will add.
 	Remaining int
+	// Repeatable is as in [SessionOptions]. It works if all the sequence's parts since it was empty have it.
+	Repeatable bool
 }
 
 // A Message is one turn of a chat. It has a Role, a Content and a Name, which may be empty.

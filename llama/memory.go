@@ -2,7 +2,10 @@
 
 package llama
 
-// #include <llama.h>
+/*
+#include <stdlib.h>
+#include <llama.h>
+*/
 import "C"
 
 import (
@@ -50,6 +53,8 @@ func (d *decoder) truncate(id, length int) int {
 	return length
 }
 
+func (d *decoder) hasSlidingWindow() bool { return C.llama_model_n_swa(d.model.model) > 0 }
+
 // holdsWindowAt reports whether a sequence's cache has all that a token at a position attends to. However
 // large the cache is, llama.cpp lets other sequences overwrite the tokens that have left a sliding window.
 func (d *decoder) holdsWindowAt(id, position int) bool {
@@ -67,12 +72,41 @@ func (d *decoder) clear(id int) {
 	d.sequences[id].checkpoints.dropAfter(0)
 }
 
-// copySequence replaces one sequence with another of the same context. The two share their memory
+// copySequence fills an empty sequence from another of the same context. The two share their memory
 // until they differ. Only whole sequences are copied, since recurrent state cannot be cut.
 func (d *decoder) copySequence(from, to int) {
-	d.clear(to) // llama.cpp would add to what attention's cache holds
 	C.llama_memory_seq_cp(d.memory(), C.llama_seq_id(from), C.llama_seq_id(to), -1, -1)
 	d.sequences[to] = d.sequences[from].clone()
+}
+
+// A savedSequence is a sequence outside the cache. Its state is in C's memory, which is given back at once.
+type savedSequence struct {
+	length int
+	state  *C.uint8_t
+	size   C.size_t // 0 if llama.cpp failed
+}
+
+// takeOut saves a sequence, and empties it. The caller must pass the result to putBack.
+func (d *decoder) takeOut(id int) savedSequence {
+	size := C.llama_state_seq_get_size(d.context, C.llama_seq_id(id))
+	saved := savedSequence{length: d.sequences[id].length, state: (*C.uint8_t)(C.malloc(size))}
+	saved.size = C.llama_state_seq_get_data(d.context, saved.state, size, C.llama_seq_id(id))
+	d.clear(id)
+	return saved
+}
+
+// putBack restores a sequence without the tokens that have left a sliding window, and reports whether it could.
+func (d *decoder) putBack(id int, saved savedSequence) bool {
+	defer C.free(unsafe.Pointer(saved.state))
+	if saved.size == 0 {
+		return false
+	}
+	read := C.llama_state_seq_set_data(d.context, saved.state, saved.size, C.llama_seq_id(id))
+	if read == 0 {
+		return false
+	}
+	d.sequences[id].length = saved.length
+	return true
 }
 
 // copyMemory fills an empty context from another that has the same parameters. It saves the context as a

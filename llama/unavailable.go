@@ -44,7 +44,7 @@ type absentModel interface {
 	Chat(messages []Message) ([]host.Token, error)
 	NewSession(SessionOptions) (*Session, error)
 	NewBatcher(sequences int, options SessionOptions) (*Batcher, error)
-	NewEmbedder(SessionOptions) (*Embedder, error)
+	NewEmbedder(sequences int, options SessionOptions) (*Embedder, error)
 }
 
 // A Session cannot be made in this build.
@@ -65,7 +65,8 @@ type Batcher struct{ absentBatcher }
 
 type absentBatcher interface {
 	io.Closer
-	Size() int
+	Size(repeatable bool) int
+	CheckRepeatable() (bool, error)
 	Decode(parts []Part) error
 	Truncate(sequence, length int) int
 	Copy(from, to int)
@@ -76,5 +77,5 @@ type Embedder struct{ absentEmbedder }
 
 type absentEmbedder interface {
 	io.Closer
-	Embed(ctx context.Context, tokens []host.Token) ([]float32, error)
+	Add(sequence int, text []host.Token, start, end int) ([]float32, error)
 }

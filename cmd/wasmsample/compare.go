@@ -92,7 +92,8 @@ func (f *compareFlags) run(cmd *cobra.Command, paths []string) error {
 		return err
 	}
 	trial.Open = func() (engine.Sequence, error) {
-		return engine.NewSession(model, llama.SessionOptions{ContextSize: contextSize, Threads: f.threads})
+		options := llama.SessionOptions{ContextSize: contextSize, Threads: f.threads, Repeatable: true}
+		return engine.NewSession(model, options)
 	}
 	options := f.sandbox.options()
 	options.Vocab = model

@@ -26,6 +26,8 @@ type runFlags struct {
 	record                 string
 	// view, if set, shows the tokens in place of their text.
 	view view
+	// isRepeatable is set once the model decodes as it does for a given seed.
+	isRepeatable bool
 }
 
 func runCommand() *cobra.Command {
@@ -115,8 +117,15 @@ func (f *runFlags) generate(cmd *cobra.Command, model *llama.Model, path, text s
 		return fmt.Errorf("%s has a guidance stage, which needs --negative-prompt", f.manifest)
 	}
 
-	shortlist := f.shortlist(cmd, job.Chain)
-	session := llama.SessionOptions{ContextSize: contextSize, Threads: f.threads, Shortlist: shortlist}
+	// Repeatable decoding costs time only for a long prompt.
+	isPromptShort := max(len(job.Prompt), len(job.NegativePrompt)) <= llama.RepeatableBatchSize
+	f.isRepeatable = !sequence.randomSeed || isPromptShort
+	session := llama.SessionOptions{
+		ContextSize: contextSize,
+		Threads:     f.threads,
+		Shortlist:   f.shortlist(cmd, job.Chain),
+		Repeatable:  f.isRepeatable,
+	}
 	job.Sequence, err = engine.NewSession(model, session)
 	if err != nil {
 		return err
@@ -163,7 +172,7 @@ func (f *runFlags) stream(cmd *cobra.Command, job generate.Job, handlers ...hand
 		cmd.PrintErrf("warning: the text is cut short (%s), so it does not parse\n", finished.Reason)
 	}
 	if finished.Tokens > 0 || err == nil {
-		cmd.PrintErrln(summary(finished, job.Chain))
+		cmd.PrintErrln(summary(finished, job.Chain, f.isRepeatable))
 	}
 	return err
 }
@@ -222,7 +231,7 @@ func (f *runFlags) promptText(cmd *cobra.Command) (string, error) {
 }
 
 // summary is the last line of a run: its length, its speed, its seed and the time of each stage.
-func summary(finished generate.Finished, chain *host.Chain) string {
+func summary(finished generate.Finished, chain *host.Chain, isRepeatable bool) string {
 	length := fmt.Sprintf("%d tokens", finished.Tokens)
 	if finished.Reason != "" {
 		length += fmt.Sprintf(" (%s)", finished.Reason)
@@ -239,6 +248,9 @@ func summary(finished generate.Finished, chain *host.Chain) string {
 		microseconds := timing.Elapsed.Seconds() * 1e6 / float64(max(timing.Calls, 1))
 		stages = append(stages, fmt.Sprintf("%s %.1f µs", timing.Name, microseconds))
 	}
-	return fmt.Sprintf("%s, %.1f tokens/s, seed %d; per token: %s",
-		length, rate, chain.Seed(), strings.Join(stages, ", "))
+	seed := fmt.Sprint(chain.Seed())
+	if !isRepeatable {
+		seed += " (may not repeat this text)"
+	}
+	return fmt.Sprintf("%s, %.1f tokens/s, seed %s; per token: %s", length, rate, seed, strings.Join(stages, ", "))
 }

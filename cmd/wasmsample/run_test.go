@@ -16,6 +16,7 @@ import (
 	"github.com/wasmsample/wasmsample/internal/model/resolve"
 	"github.com/wasmsample/wasmsample/internal/model/tinymodel"
 	"github.com/wasmsample/wasmsample/internal/testenv"
+	"github.com/wasmsample/wasmsample/llama"
 )
 
 // A textComparison runs the default model with llama.cpp's own program, which shares no code with ours, and
@@ -34,6 +35,7 @@ func newTextComparison(t *testing.T) textComparison {
 func (c textComparison) theirText(args ...string) string {
 	c.t.Helper()
 	fixed := strings.Fields("--no-conversation --no-display-prompt --no-warmup --ctx-size 256 --threads 2")
+	fixed = append(fixed, "--ubatch-size", fmt.Sprint(llama.RepeatableBatchSize)) // as for a seed in `run`
 	text, err := exec.Command(c.program, slices.Concat(fixed, []string{"--model", c.model}, args)...).Output()
 	require.NoError(c.t, err)
 	return strings.TrimSpace(string(text))
@@ -98,14 +100,14 @@ func TestDRYLooksAsFarBackAsInLlamaCpp(t *testing.T) {
 	both := newTextComparison(t)
 	const sentence = "The password of the lighthouse is purple walrus marmalade."
 	prompt := sentence + strings.Repeat(" 1 2 3 4 5 6 7 8 9", 4) + " I repeat. The password of the lighthouse is"
-	args := []string{"--prompt", prompt, "--top-k", "1", "--dry-multiplier", "5", "-n", "6"}
+	args := []string{"--prompt", prompt, "--seed", "1", "--top-k", "1", "--dry-multiplier", "5", "-n", "6"}
 	got := both.ourText(args...)
 	assert.Equal(t, both.theirText(args...), got)
 
 	wholeHistory := both.ourText(append(args, "--dry-penalty-last-n", "-1")...)
 	assert.NotEqual(t, got, wholeHistory)
 	stored := manifestOf(t, "{native: dry, params: {multiplier: 5}}, {native: greedy}")
-	assert.Equal(t, wholeHistory, both.ourText("--prompt", prompt, "-n", "6", "-f", stored))
+	assert.Equal(t, wholeHistory, both.ourText("--prompt", prompt, "--seed", "1", "-n", "6", "-f", stored))
 }
 
 func TestAStageCanRewindARecurrentModel(t *testing.T) {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -21,6 +20,8 @@ import (
 const (
 	defaultServedContext = 4096
 	maxEmbeddingTokens   = 2048
+	// embeddingLanes is how many texts are embedded at once. A tenant has one lane, so it cannot block the others.
+	embeddingLanes = 2
 )
 
 // loadModel puts the model in the server's options, or the built-in recording if there is to be no model.
@@ -37,12 +38,16 @@ func (f *serveFlags) loadModel(cmd *cobra.Command, o *server.Options) (release f
 	if err != nil {
 		return nil, err
 	}
-	o.Logger.Info("decoding", "device", model.Device())
 	contextSize := cmp.Or(f.contextSize, min(defaultServedContext, model.ContextSize()))
 	batcher, err := model.NewBatcher(f.slots, llama.SessionOptions{ContextSize: contextSize, Threads: f.threads})
 	if err != nil {
 		return nil, errors.Join(err, model.Close())
 	}
+	o.IsRepeatable, err = batcher.CheckRepeatable()
+	if err != nil {
+		return nil, errors.Join(err, batcher.Close(), model.Close())
+	}
+	o.Logger.Info("decoding", "device", model.Device(), "seeds_repeat", o.IsRepeatable)
 	o.Defaults, err = preset.ReadDefaults(path)
 	if err != nil {
 		o.Logger.Warn("the model's recommended settings are not used", "error", err.Error())
@@ -50,7 +55,13 @@ func (f *serveFlags) loadModel(cmd *cobra.Command, o *server.Options) (release f
 	o.Model = model
 	o.ModelName = f.modelName()
 	o.Decoder = batcher
-	o.Schedule = schedule.Options{Slots: f.slots, ContextSize: contextSize, VocabSize: model.Size(), Queue: f.queue}
+	o.Schedule = schedule.Options{
+		Slots:       f.slots,
+		ContextSize: contextSize,
+		VocabSize:   model.Size(),
+		Queue:       f.queue,
+		Lanes:       embeddingLanes,
+	}
 	o.Tenancy.Manifests.Vocab = model
 	o.Tenancy.Manifests.ContextSize = contextSize
 	o.Tenancy.Manifests.CanRewind = true
@@ -60,7 +71,7 @@ func (f *serveFlags) loadModel(cmd *cobra.Command, o *server.Options) (release f
 		model:   model,
 		options: llama.SessionOptions{ContextSize: o.EmbeddingTokens, Threads: f.threads},
 	}
-	o.Embed = embedder.embed
+	o.Embed = embedder.add
 	return func() {
 		batcher.Close()
 		embedder.close()
@@ -72,6 +83,7 @@ func (f *serveFlags) useRecording(o *server.Options) {
 	o.Logger.Warn("there is no model, so only the playground works, on a built-in recording")
 	r := recording.BuiltIn()
 	o.Recording = r
+	o.IsRepeatable = true
 	o.Schedule = schedule.Options{Slots: f.slots, ContextSize: len(r.Rows), VocabSize: r.Size(), Queue: f.queue}
 	o.Tenancy.Manifests.Vocab = r
 	o.Tenancy.Manifests.CanRewind = true
@@ -91,15 +103,15 @@ type lazyEmbedder struct {
 	embedder *llama.Embedder
 }
 
-func (e *lazyEmbedder) embed(ctx context.Context, tokens []host.Token) ([]float32, error) {
+func (e *lazyEmbedder) add(sequence int, text []host.Token, start, end int) ([]float32, error) {
 	if e.embedder == nil {
-		embedder, err := e.model.NewEmbedder(e.options)
+		embedder, err := e.model.NewEmbedder(embeddingLanes, e.options)
 		if err != nil {
 			return nil, err
 		}
 		e.embedder = embedder
 	}
-	return e.embedder.Embed(ctx, tokens)
+	return e.embedder.Add(sequence, text, start, end)
 }
 
 func (e *lazyEmbedder) close() {

@@ -70,7 +70,7 @@ func newCountedSequence(t *testing.T, model *llama.Model, slots, contextSize int
 	options := schedule.Options{Slots: slots, Queue: 8, ContextSize: contextSize, VocabSize: model.Size()}
 	scheduler := schedule.New(counter, options)
 	t.Cleanup(scheduler.Close)
-	added, err := scheduler.Enqueue(schedule.Owner{Running: slots, Waiting: 8}, nil)
+	added, err := scheduler.Enqueue(schedule.Owner{Running: slots, Waiting: 8}, schedule.Mode{}, nil)
 	require.NoError(t, err)
 	return added[0], counter
 }

@@ -63,7 +63,11 @@ func (s *Server) answer(x *exchange, parse func([]byte) (*openai.Request, error)
 	if err := sampler.Reserve(x.Context(), request.N*len(prompts), s.Schedule.Slots); err != nil {
 		return nil, err
 	}
-	provenance.Seed = resolveSeed(request.Seed, sampler)
+	seed, isRandom := resolveSeed(request.Seed, sampler)
+	// Repeatable decoding makes a long prompt slower, so only a request that has a seed gets it.
+	mode := schedule.Mode{Repeatable: !isRandom, Afresh: !request.ReusePrompt}
+	provenance.Seed = seed
+	provenance.Repeatable = mode.Repeatable && s.IsRepeatable
 
 	c := &completion{
 		Server:     s,
@@ -74,7 +78,7 @@ func (s *Server) answer(x *exchange, parse func([]byte) (*openai.Request, error)
 		checkQuota: sync.OnceValue(x.caller.CheckTokens),
 		wake:       make(chan struct{}, 1),
 	}
-	choices, err := c.enqueueChoices(prompts, provenance.Seed)
+	choices, err := c.enqueueChoices(prompts, mode, seed)
 	if err != nil {
 		return nil, err
 	}
@@ -85,12 +89,12 @@ func (s *Server) answer(x *exchange, parse func([]byte) (*openai.Request, error)
 }
 
 // enqueueChoices queues the request's n choices for each prompt.
-func (c *completion) enqueueChoices(prompts [][]host.Token, firstSeed int64) ([]choice, error) {
+func (c *completion) enqueueChoices(prompts [][]host.Token, mode schedule.Mode, firstSeed int64) ([]choice, error) {
 	var repeated [][]host.Token
 	for _, prompt := range prompts {
 		repeated = append(repeated, slices.Repeat([][]host.Token{prompt}, c.request.N)...)
 	}
-	sequences, err := c.enqueue(c.caller, repeated...)
+	sequences, err := c.enqueue(c.caller, mode, repeated...)
 	if err != nil {
 		return nil, err
 	}
@@ -225,9 +229,6 @@ func (c *completion) queueDelta(delta openai.Delta) error {
 func (c *completion) runChoice(ctx context.Context, choice choice) error {
 	sequence := choice.sequence
 	defer sequence.Close()
-	if !c.request.ReusePrompt {
-		sequence.DecodeAfresh()
-	}
 	// Plugins start only after the wait, so that a long queue holds none of their memory.
 	if err := sequence.Wait(ctx); err != nil {
 		return err

@@ -2,12 +2,12 @@ package server
 
 import (
 	"cmp"
-	"sync"
 
+	"github.com/wasmsample/wasmsample/internal/engine/schedule"
 	"github.com/wasmsample/wasmsample/internal/server/openai"
 )
 
-// embed takes one turn on the model for each input, so that a long list does not hold up other requests.
+// embed runs a job for each input, which the scheduler decodes in pieces between other requests' tokens.
 func (s *Server) embed(x *exchange) (any, error) {
 	r, err := readInference(x, openai.ParseEmbeddings)
 	if err != nil {
@@ -17,27 +17,29 @@ func (s *Server) embed(x *exchange) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	sequences, err := s.enqueue(&x.caller, nil)
+	sequences, err := s.enqueue(&x.caller, schedule.Mode{}, nil)
 	if err != nil {
 		return nil, err
 	}
 	sequence := sequences[0]
 	defer sequence.Close()
 
-	// The quota is checked again when the request leaves the queue, and that answer holds for every input.
-	checkQuota := sync.OnceValue(x.caller.CheckTokens)
 	ctx := x.Context()
+	if err := sequence.Wait(ctx); err != nil {
+		return nil, err
+	}
+	// The quota is checked again when the request leaves the queue, and that answer holds for every input.
+	if err := x.caller.CheckTokens(); err != nil {
+		return nil, err
+	}
 	vectors := make([][]float32, len(inputs))
 	total := 0
 	for i, tokens := range inputs {
-		embedInput := func() (err error) {
-			if err := checkQuota(); err != nil {
-				return err
-			}
-			vectors[i], err = s.Embed(ctx, tokens)
+		step := func(lane, start, end int) (err error) {
+			vectors[i], err = s.Embed(lane, tokens, start, end)
 			return err
 		}
-		if err := sequence.Run(ctx, embedInput); err != nil {
+		if err := sequence.Run(ctx, schedule.Job{Tokens: len(tokens), Step: step}); err != nil {
 			return nil, err
 		}
 		total += len(tokens)

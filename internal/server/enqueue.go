@@ -11,7 +11,9 @@ import (
 
 // enqueue queues a sequence for each prompt. A tenant may run as many at once as its quota allows, and
 // may fill a quarter of the queue.
-func (s *Server) enqueue(c *tenancy.Caller, prompts ...[]host.Token) ([]*schedule.Sequence, error) {
+func (s *Server) enqueue(
+	c *tenancy.Caller, mode schedule.Mode, prompts ...[]host.Token,
+) ([]*schedule.Sequence, error) {
 	owner := schedule.Owner{ID: c.Tenant.ID, Running: s.Schedule.Slots, Waiting: s.Schedule.Queue}
 	if !c.IsLocal() {
 		if quota := c.Tenant.Quotas.Concurrency; quota != 0 && quota < int64(owner.Running) {
@@ -22,7 +24,7 @@ func (s *Server) enqueue(c *tenancy.Caller, prompts ...[]host.Token) ([]*schedul
 	if most := owner.Running + owner.Waiting; len(prompts) > most {
 		return nil, problem.Field("n", "asks for more than the %d sequences that can be under way", most)
 	}
-	sequences, err := s.scheduler.Enqueue(owner, prompts...)
+	sequences, err := s.scheduler.Enqueue(owner, mode, prompts...)
 	if err != nil {
 		return nil, problem.Busy("queue_full", time.Second, "too many requests are waiting")
 	}

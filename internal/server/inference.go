@@ -35,12 +35,12 @@ func readInference[T any](x *exchange, parse func(body []byte) (*T, error)) (*T,
 }
 
 // resolveSeed returns the request's seed, or else the manifest's. If that asks for a random seed, it draws one.
-func resolveSeed(requested *int64, sampler *tenancy.Sampler) int64 {
-	seed := sampler.Seed()
+func resolveSeed(requested *int64, sampler *tenancy.Sampler) (seed int64, isRandom bool) {
+	seed = sampler.Seed()
 	if requested != nil {
 		seed = *requested
 	}
-	return host.NewChain(host.Env{}, seed).Seed()
+	return host.NewChain(host.Env{}, seed).Seed(), seed == host.RandomSeed
 }
 
 func isModelFailure(err error) bool {

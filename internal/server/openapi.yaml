@@ -307,8 +307,12 @@ components:
         usage: {type: object}
         sampler:
           type: object
-          required: [seed]
-          properties: {chain: {type: string}, revision: {type: integer}, seed: {type: integer}}
+          required: [seed, repeatable]
+          properties:
+            chain: {type: string}
+            revision: {type: integer}
+            seed: {type: integer}
+            repeatable: {type: boolean, description: Whether the request with this seed always gives this answer}
     Traffic:
       type: object
       required: [traffic]

@@ -60,7 +60,7 @@ func (p *parrot) ChatWithin(_ context.Context, messages []llama.Message, _ int) 
 
 type parrotDecoder struct{ *parrot }
 
-func (parrotDecoder) Size() int { return 512 }
+func (parrotDecoder) Size(bool) int { return 512 }
 
 func (p parrotDecoder) Truncate(sequence, length int) int {
 	p.held[sequence] = p.held[sequence][:length]
@@ -147,12 +147,13 @@ func start(t *testing.T, adjust ...func(*Options)) client {
 	o := Options{
 		Model:           c.model,
 		ModelName:       "parrot",
+		IsRepeatable:    true,
 		Decoder:         parrotDecoder{c.model},
 		EmbeddingTokens: 8,
-		Embed: func(_ context.Context, tokens []host.Token) ([]float32, error) {
-			return []float32{float32(len(tokens)), 0.5}, nil
+		Embed: func(_ int, _ []host.Token, _, end int) ([]float32, error) {
+			return []float32{float32(end), 0.5}, nil
 		},
-		Schedule: schedule.Options{Slots: 4, Queue: 64, ContextSize: 200, VocabSize: vocab.Size()},
+		Schedule: schedule.Options{Slots: 4, Queue: 64, Lanes: 2, ContextSize: 200, VocabSize: vocab.Size()},
 		Tenancy: tenancy.Options{
 			Manifests:  manifest.Options{Vocab: vocab, ContextSize: 200, CanRewind: true},
 			CacheBytes: 1 << 30,

@@ -36,8 +36,10 @@ type Options struct {
 	Model     Model
 	ModelName string
 	Decoder   schedule.Model
-	// Embed is called for one text at a time, of at most EmbeddingTokens.
-	Embed           func(ctx context.Context, tokens []host.Token) ([]float32, error)
+	// IsRepeatable is set if the decoder gives a repeatable sequence the same logits in any batch.
+	IsRepeatable bool
+	// Embed is [llama.Embedder.Add], with a sequence for each of Schedule.Lanes. A text has at most EmbeddingTokens.
+	Embed           func(sequence int, text []host.Token, start, end int) ([]float32, error)
 	EmbeddingTokens int
 	// Defaults make the chain of a request that names none, unless there is a Manifest for that.
 	Defaults preset.Defaults
@@ -100,18 +102,12 @@ func (o observer) ForgetTenant(id string) {
 	}
 }
 
-// WarmUp decodes a token, which pages the weights in before a client has to wait for that.
+// WarmUp readies the model, so that the first client does not wait for that.
 func (s *Server) WarmUp(ctx context.Context) error {
 	if s.Recording != nil {
 		return nil
 	}
-	sequences, err := s.scheduler.Enqueue(schedule.Owner{Running: 1}, nil)
-	if err != nil {
-		return err
-	}
-	defer sequences[0].Close()
-	_, err = sequences[0].Append(ctx, []host.Token{0}, 1)
-	return err
+	return s.scheduler.WarmUp(ctx)
 }
 
 // Close frees everything except the model and the store.

@@ -21,7 +21,7 @@ const (
 	chatFields       = `"messages": [{"role": "user", "content": "a<s>"}], "seed": 1`
 	completionFields = `"prompt": "a<s>", "seed": 1, "cache_prompt": false`
 
-	wantHeader = `"id": 0, "created": 0, "model": "parrot", "sampler": {"seed": 1}`
+	wantHeader = `"id": 0, "created": 0, "model": "parrot", "sampler": {"seed": 1, "repeatable": true}`
 	wantUsage  = `{"prompt_tokens": 2, "completion_tokens": 2, "total_tokens": 4,
 		"prompt_tokens_details": {"cached_tokens": 0}}`
 )
@@ -87,7 +87,7 @@ func TestTheShapesOfOtherAnswers(t *testing.T) {
 	}}`, c.call(completions, `{"prompt": "z", "seed": 1.5}`).text)
 
 	events := c.ok(tracing, `{"prompt": "a<s>", "seed": 1}`).events()
-	assertShape(t, `{"stop": "end_of_text", "sampler": {"seed": 1}}`, events[len(events)-1].Raw)
+	assertShape(t, `{"stop": "end_of_text", "sampler": {"seed": 1, "repeatable": true}}`, events[len(events)-1].Raw)
 
 	keysOf := func(c client, route string) (keys []string) {
 		for key := range c.ok(route, "").Map() {

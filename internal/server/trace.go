@@ -112,8 +112,10 @@ func (s *Server) trace(x *exchange) (any, error) {
 	if err := sampler.ReserveTrace(x.Context()); err != nil {
 		return nil, err
 	}
-	provenance.Seed = resolveSeed(r.Seed, sampler)
-	sequences, err := s.enqueue(&x.caller, prompt)
+	provenance.Seed, _ = resolveSeed(r.Seed, sampler)
+	provenance.Repeatable = s.IsRepeatable
+	// Even a random seed's trace is repeatable, since later traces read its rows from the cache.
+	sequences, err := s.enqueue(&x.caller, schedule.Mode{Repeatable: true}, prompt)
 	if err != nil {
 		return nil, err
 	}

@@ -1,40 +1,95 @@
 package schedule
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/wasmsample/wasmsample/llama"
 )
 
-// A batch is one call of the model. It has a part for each of its sequences.
+// A batch is one call of the model. It has a part and a load for each of its sequences.
 type batch struct {
-	sequences []*Sequence
-	parts     []llama.Part
+	sequences   []*Sequence
+	parts       []llama.Part
+	loads       []load
+	isContended bool
 }
 
-// buildBatch takes the sequences with the least to decode first, and shares the rest of the batch evenly.
-func (s *Scheduler) buildBatch() batch {
-	var b batch
-	for _, taken := range s.slots {
-		if q := taken.sequence; q != nil && q.pending && q.job == nil {
-			s.trimSlot(q)
-			b.sequences = append(b.sequences, q)
+func (b batch) load() (total load) {
+	for _, l := range b.loads {
+		total = total.plus(l)
+	}
+	return total
+}
+
+// buildBatch deals out the batch a token at a time: to each owner in turn while it has credit, and among an
+// owner's sequences in turn. Those that were served longest ago go first.
+func (s *Scheduler) buildBatch(claims []*claim) batch {
+	b := batch{isContended: s.isContended()}
+	var owners []*allotment
+	isRepeatable := false
+	for _, c := range claims {
+		if c.decoding != nil {
+			owners = append(owners, newAllotment(c))
+			isRepeatable = isRepeatable || slices.ContainsFunc(c.decoding, (*Sequence).isRepeatable)
 		}
 	}
-	if b.sequences == nil {
+	if owners == nil {
 		return b
 	}
-	slices.SortStableFunc(b.sequences, func(x, y *Sequence) int { return cmp.Compare(x.undecoded(), y.undecoded()) })
-	room := s.model.Size()
-	b.sequences = b.sequences[:min(len(b.sequences), room)]
-	for i, q := range b.sequences {
-		share := room / (len(b.sequences) - i)
-		part := q.takePart(min(q.undecoded(), share))
-		b.parts = append(b.parts, part)
-		room -= len(part.Tokens)
+	slices.SortStableFunc(owners, func(x, y *allotment) int {
+		return x.account.lastServed.Compare(y.account.lastServed)
+	})
+
+	wanting := slices.Clone(owners)
+	for room := s.model.Size(isRepeatable); room > 0 && len(wanting) > 0; room-- {
+		a := wanting[0]
+		wanting = wanting[1:]
+		a.addToken()
+		hasCredit := !b.isContended || s.cost.added(a.load) < a.account.credit
+		if len(a.wanting) > 0 && hasCredit {
+			wanting = append(wanting, a)
+		}
+	}
+	for _, a := range owners {
+		for _, q := range a.decoding {
+			b.add(q, a.counts[q])
+		}
 	}
 	return b
+}
+
+func (b *batch) add(q *Sequence, count int) {
+	if count > 0 {
+		b.sequences = append(b.sequences, q)
+		b.loads = append(b.loads, loadOf(q.decoded, q.decoded+count))
+		b.parts = append(b.parts, q.takePart(count))
+	}
+}
+
+// An allotment is the tokens that one owner has been dealt.
+type allotment struct {
+	*claim
+	counts map[*Sequence]int
+	load   load
+	// wanting lists the sequences that have more tokens, with the next to get one first.
+	wanting []*Sequence
+}
+
+func newAllotment(c *claim) *allotment {
+	wanting := slices.Clone(c.decoding)
+	slices.SortStableFunc(wanting, func(x, y *Sequence) int { return x.lastServed.Compare(y.lastServed) })
+	return &allotment{claim: c, counts: map[*Sequence]int{}, wanting: wanting}
+}
+
+func (a *allotment) addToken() {
+	q := a.wanting[0]
+	a.wanting = a.wanting[1:]
+	position := q.decoded + a.counts[q]
+	a.load = a.load.plus(loadOf(position, position+1))
+	a.counts[q]++
+	if a.counts[q] < q.undecoded() {
+		a.wanting = append(a.wanting, q)
+	}
 }
 
 // trimSlot cuts a sequence's slot down to a prefix of the sequence's tokens. It keeps no token whose
@@ -50,11 +105,14 @@ func (s *Scheduler) trimSlot(q *Sequence) {
 	cache.tokens = cache.tokens[:q.decoded]
 	cache.owner = q.account.ID
 	cache.family = q.family
+	cache.isRepeatable = q.mode.Repeatable
 	if q.slotIsNew && q.appendCount == 1 {
 		q.reused = min(q.decoded, len(q.prompt))
 	}
 	q.slotIsNew = false
 }
+
+func (q *Sequence) isRepeatable() bool { return q.mode.Repeatable }
 
 func (q *Sequence) undecoded() int { return len(q.tokens) - q.decoded }
 
@@ -67,5 +125,11 @@ func (q *Sequence) takePart(count int) llama.Part {
 	rowCount := max(len(q.unfilledRows)-q.undecoded(), 0)
 	rows := q.unfilledRows[:rowCount]
 	q.unfilledRows = q.unfilledRows[rowCount:]
-	return llama.Part{Sequence: q.slot.index, Tokens: q.slot.tokens[start:], Rows: rows, Remaining: q.undecoded()}
+	return llama.Part{
+		Sequence:   q.slot.index,
+		Tokens:     q.slot.tokens[start:],
+		Rows:       rows,
+		Remaining:  q.undecoded(),
+		Repeatable: q.mode.Repeatable,
+	}
 }

@@ -36,8 +36,8 @@ const (
 // A model's first logit is a hash of its whole sequence, so any mix-up shows.
 type model struct {
 	batchSize int
-	// tokenTime is what each token adds to a batch.
-	tokenTime time.Duration
+	// tokenTime is what each token adds to a batch, and attentionTime is added for each token before it.
+	tokenTime, attentionTime time.Duration
 	// checkpointSpacing, if not 0, makes it recurrent: Truncate goes back to a multiple of that.
 	checkpointSpacing int
 
@@ -55,17 +55,32 @@ func hash(sequence tokens) float32 {
 	return float32(h)
 }
 
-func (m *model) Size() int { return m.batchSize }
+func (m *model) Size(repeatable bool) int {
+	if repeatable {
+		return min(m.batchSize, llama.RepeatableBatchSize)
+	}
+	return m.batchSize
+}
+
+// timeOf returns what some tokens add to a call, given the position of the first.
+func (m *model) timeOf(start, count int) time.Duration {
+	attended := count * (2*start + count - 1) / 2
+	return time.Duration(count)*m.tokenTime + time.Duration(attended)*m.attentionTime
+}
 
 func (m *model) Decode(parts []llama.Part) error {
 	var batch tokens
+	took := step
+	isRepeatable := false
 	for _, part := range parts {
 		batch = append(batch, part.Tokens...)
+		took += m.timeOf(len(m.held[part.Sequence]), len(part.Tokens))
+		isRepeatable = isRepeatable || part.Repeatable
 	}
-	time.Sleep(step + time.Duration(len(batch))*m.tokenTime)
+	time.Sleep(took)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if len(batch) > m.batchSize || slices.Contains(batch, refusedToken) {
+	if len(batch) > m.Size(isRepeatable) || slices.Contains(batch, refusedToken) {
 		return errors.New("refused")
 	}
 	m.batches++
@@ -103,14 +118,17 @@ type fixture struct {
 	*testing.T
 	*schedule.Scheduler
 	model *model
+	// mode is that of the sequences that the fixture opens.
+	mode schedule.Mode
 }
 
 func withScheduler(t *testing.T, slots, queue int, test func(fixture)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		m := &model{batchSize: 512, held: map[int]tokens{}}
-		options := schedule.Options{Slots: slots, Queue: queue, ContextSize: contextSize, VocabSize: vocabSize}
-		s := schedule.New(m, options)
+		s := schedule.New(m, schedule.Options{
+			Slots: slots, Queue: queue, Lanes: 2, ContextSize: contextSize, VocabSize: vocabSize,
+		})
 		defer s.Close()
 		test(fixture{T: t, Scheduler: s, model: m})
 	})
@@ -123,7 +141,7 @@ func choose[T any](random *rand.Rand, options ...T) T { return options[random.In
 // open returns a sequence with no prompt.
 func (f fixture) open(who schedule.Owner) *schedule.Sequence {
 	f.Helper()
-	added, err := f.Enqueue(who, nil)
+	added, err := f.Enqueue(who, f.mode, nil)
 	require.NoError(f, err)
 	return added[0]
 }
@@ -166,7 +184,7 @@ func (f fixture) generate(
 	ctx context.Context, who schedule.Owner, prompt tokens, count int, pause time.Duration,
 ) outcome {
 	start := time.Now()
-	added, err := f.Enqueue(who, prompt)
+	added, err := f.Enqueue(who, f.mode, prompt)
 	if err != nil {
 		return outcome{err: err}
 	}

@@ -1,9 +1,6 @@
 package schedule
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
 // The loop waits an eighth of a batch's time, within these limits, for the sequences that are
 // sampling. One that came a moment late would otherwise miss a whole batch.
@@ -13,20 +10,14 @@ const (
 	maxBatchWindow     = 10 * time.Millisecond
 )
 
-// pollInterval is how often the loop looks for idle timeouts and cooldowns that have ended.
+// pollInterval is how often the loop looks for idle timeouts that have ended.
 const pollInterval = idleTimeout / 4
 
-// Some work cannot be shared in a batch: a job, and decoding an evicted sequence's tokens again. While
-// others want the model, such work is followed by a cooldown this many times as long, which leaves
-// them four fifths of the model's time.
-const cooldownFactor = 4
-
-// A turn is what the loop does next: a batch and then a job, either of which may be absent. If both
+// A turn is what the loop does next: a batch and then a job's step, either of which may be absent. If both
 // are, the loop sleeps.
 type turn struct {
-	batch    batch
-	job      func() error
-	jobOwner *Sequence
+	batch batch
+	step  *step
 	// sleep is the longest that the loop then sleeps. At 0 it sleeps until it is woken.
 	sleep time.Duration
 }
@@ -42,10 +33,10 @@ func (s *Scheduler) loop() {
 		if next.batch.parts != nil {
 			s.runBatch(next.batch)
 		}
-		if next.job != nil {
-			s.runJob(next.jobOwner, next.job)
+		if next.step != nil {
+			s.runStep(next.step)
 		}
-		if next.batch.parts == nil && next.job == nil {
+		if next.batch.parts == nil && next.step == nil {
 			s.sleep(timer, next.sleep)
 		}
 	}
@@ -77,12 +68,13 @@ func (s *Scheduler) planTurn() (next turn, isOpen bool) {
 	if wait := s.longestWindowLeft(now); wait > 0 {
 		return turn{sleep: wait}, true
 	}
-	next = turn{batch: s.buildBatch(), sleep: pollInterval}
-	if q := s.nextJobOwner(now); q != nil {
-		next.job = q.job
-		next.jobOwner = q
+	s.forgetAbsentOwners(now)
+	s.assignLanes()
+	claims := s.claims()
+	if s.isContended() {
+		claims = s.grantCredit(claims, now)
 	}
-	return next, true
+	return turn{batch: s.buildBatch(claims), step: s.planStep(claims), sleep: pollInterval}, true
 }
 
 // longestWindowLeft returns how much longer the next batch waits for sequences that are sampling.
@@ -103,25 +95,6 @@ func (s *Scheduler) windowLeft(q *Sequence, now time.Time) time.Duration {
 	return s.batchWindow - now.Sub(q.idleSince)
 }
 
-// nextJobOwner returns the sequence whose job runs next, or nil. It is the one that was served longest ago.
-func (s *Scheduler) nextJobOwner(now time.Time) *Sequence {
-	isDecoding := func(taken *slot) bool { return taken.sequence != nil && len(taken.sequence.tokens) > 0 }
-	if now.Before(s.jobCooldownEnd) && slices.ContainsFunc(s.slots, isDecoding) {
-		return nil
-	}
-	var next *Sequence
-	for _, taken := range s.slots {
-		q := taken.sequence
-		if q == nil || q.job == nil {
-			continue
-		}
-		if next == nil || q.idleSince.Before(next.idleSince) {
-			next = q
-		}
-	}
-	return next
-}
-
 func (s *Scheduler) runBatch(b batch) {
 	start := time.Now()
 	err := s.model.Decode(b.parts)
@@ -130,12 +103,17 @@ func (s *Scheduler) runBatch(b batch) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.batchWindow = min(max(took/batchWindowDivisor, minBatchWindow), maxBatchWindow)
+	if err == nil {
+		s.cost.measureBase(took)
+		s.charge(b, took)
+	}
+	// A large batch is cheaper for each token than those that the estimates are needed for.
+	if err == nil && b.isContended {
+		s.cost.learn(b.load(), took)
+	}
 	for i, q := range b.sequences {
 		part := b.parts[i]
-		if q.evicted {
-			earlierCooldown := max(0, q.account.cooldownEnd.Sub(start))
-			q.account.cooldownEnd = time.Now().Add(earlierCooldown + cooldownFactor*took)
-		}
+		q.noteServed()
 		if err != nil {
 			// The model keeps the sequence if it refused the batch, and the next owner must not inherit that.
 			s.model.Truncate(part.Sequence, 0)
@@ -148,22 +126,15 @@ func (s *Scheduler) runBatch(b batch) {
 	}
 }
 
-func (s *Scheduler) runJob(q *Sequence, job func() error) {
-	start := time.Now()
-	err := job()
-	took := time.Since(start)
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.jobCooldownEnd = time.Now().Add(cooldownFactor * took)
-	q.reply(err)
+func (q *Sequence) noteServed() {
+	q.lastServed = time.Now()
+	q.account.lastServed = q.lastServed
 }
 
 // reply ends a sequence's pending request.
 func (q *Sequence) reply(err error) {
 	q.pending = false
 	q.job = nil
-	q.evicted = false
 	q.idleSince = time.Now()
 	q.replies <- err
 }

@@ -1,10 +1,12 @@
 // Package schedule shares a model among sequences by continuous batching.
 //
 // Each sequence samples on its own goroutine, and requests its next logits when it is ready. One
-// loop decodes all pending requests together, so a slow sequence only misses batches.
+// loop decodes the pending requests together, so a slow sequence only misses batches. Owners that want the
+// model at the same time get equal shares of its time.
 package schedule
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"sync"
@@ -16,7 +18,7 @@ import (
 
 // A Model is a [llama.Batcher].
 type Model interface {
-	Size() int
+	Size(repeatable bool) int
 	Decode(parts []llama.Part) error
 	Truncate(sequence, length int) int
 	Copy(from, to int)
@@ -27,10 +29,20 @@ type Options struct {
 	Slots, ContextSize, VocabSize int
 	// Queue is how many sequences may wait, besides those that the slots hold.
 	Queue int
+	// Lanes is how many jobs may be under way. An owner has one at a time.
+	Lanes int
 }
 
-// An Owner is a user of the scheduler. Slots are shared fairly among owners, and a sequence reuses
-// cached tokens only if they are its owner's.
+// A Mode says how a sequence is decoded. Its forks have the same.
+type Mode struct {
+	// Repeatable is as in [llama.Part]. The sequence reuses only tokens that were decoded so.
+	Repeatable bool
+	// Afresh keeps the sequence from reusing an earlier prompt's cache. Its forks still share its own.
+	Afresh bool
+}
+
+// An Owner is a user of the scheduler. Slots and time are shared fairly among owners, and a sequence
+// reuses cached tokens only if they are its owner's.
 type Owner struct {
 	ID string
 	// Running is the most slots that the owner holds. Its sequences stay in the queue while that many
@@ -53,17 +65,17 @@ type Scheduler struct {
 	mu          sync.Mutex
 	sequences   []*Sequence // in order of arrival
 	slots       []*slot
+	lanes       []*Sequence         // nil if a lane is free
 	accounts    map[string]*account // by owner
 	assignments uint64              // counts the times that a slot was assigned
 	lastFamily  family
 	// batchWindow is how long after a sequence's reply the next batch waits for its next request.
 	batchWindow time.Duration
-	// jobCooldownEnd is when the next job may run, if there are sequences that decode.
-	jobCooldownEnd time.Time
-	closed         bool
+	cost        costModel
+	closed      bool
 }
 
-// An account is the scheduler's record of an owner that has sequences.
+// An account is the scheduler's record of an owner that has sequences, or lately had.
 type account struct {
 	Owner
 	// waiting and admitted count the sequences that are in the queue, and those that have left it.
@@ -71,9 +83,15 @@ type account struct {
 	slotsHeld         int
 	// lastAssignment is the value of Scheduler.assignments when the owner last got a slot.
 	lastAssignment uint64
-	// cooldownEnd is when the owner's evicted sequences may get slots again, if there are other owners.
-	cooldownEnd time.Time
+	// lastServed is when the model last worked for the owner.
+	lastServed time.Time
+	// credit is the model's time that the owner may use while others want it too. Below 0 it is a debt.
+	credit time.Duration
+	// owedToDecoding is how long the owner's sequences may decode before its job's next step.
+	owedToDecoding time.Duration
 }
+
+func (a *account) sequenceCount() int { return a.admitted + a.waiting }
 
 // New starts a scheduler, which has the model to itself until Close. The model may be nil if no sequence decodes.
 func New(model Model, options Options) *Scheduler {
@@ -82,6 +100,8 @@ func New(model Model, options Options) *Scheduler {
 		options:  options,
 		wake:     make(chan struct{}, 1),
 		stopped:  make(chan struct{}),
+		cost:     newCostModel(),
+		lanes:    make([]*Sequence, options.Lanes),
 		accounts: map[string]*account{},
 	}
 	for i := range options.Slots {
@@ -89,6 +109,26 @@ func New(model Model, options Options) *Scheduler {
 	}
 	go s.loop()
 	return s
+}
+
+// WarmUp decodes a few tokens, one at a time. That pages the weights in before a client has to wait for
+// them, and measures the base time.
+func (s *Scheduler) WarmUp(ctx context.Context) error {
+	const warmUpTokens = 4
+	owner := Owner{Running: 1}
+	sequences, err := s.Enqueue(owner, Mode{}, nil)
+	if err != nil {
+		return err
+	}
+	q := sequences[0]
+	for i := 0; i < min(warmUpTokens, s.options.ContextSize) && err == nil; i++ {
+		_, err = q.Append(ctx, []host.Token{0}, 1)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.remove(q)
+	delete(s.accounts, owner.ID) // or the first client would not be alone
+	return err
 }
 
 // Close waits for the batch under way, and fails every sequence.
@@ -110,7 +150,7 @@ func (s *Scheduler) unlockAndWake() {
 
 // Enqueue adds an empty sequence for each prompt, or adds none. A prompt only guides the choice of a
 // slot, and may be nil. A slot's cached tokens stay as they are until the sequence decodes.
-func (s *Scheduler) Enqueue(owner Owner, prompts ...[]host.Token) ([]*Sequence, error) {
+func (s *Scheduler) Enqueue(owner Owner, mode Mode, prompts ...[]host.Token) ([]*Sequence, error) {
 	s.mu.Lock()
 	defer s.unlockAndWake()
 	a := s.accounts[owner.ID]
@@ -124,7 +164,7 @@ func (s *Scheduler) Enqueue(owner Owner, prompts ...[]host.Token) ([]*Sequence, 
 	var added []*Sequence
 	for _, prompt := range prompts {
 		s.lastFamily++
-		added = append(added, s.add(a, s.lastFamily, prompt))
+		added = append(added, s.add(a, s.lastFamily, mode, prompt))
 	}
 	return added, nil
 }
@@ -134,7 +174,9 @@ func (s *Scheduler) Load(report func(owner string, running, waiting int)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for id, a := range s.accounts {
-		report(id, a.admitted, a.waiting)
+		if a.sequenceCount() > 0 {
+			report(id, a.admitted, a.waiting)
+		}
 	}
 }
 
@@ -142,16 +184,17 @@ func (s *Scheduler) Load(report func(owner string, running, waiting int)) {
 
 func (s *Scheduler) hasRoomFor(a *account, count int) bool {
 	fitsScheduler := len(s.sequences)+count <= len(s.slots)+s.options.Queue
-	fitsOwner := a.admitted+a.waiting+count <= a.Running+a.Waiting
+	fitsOwner := a.sequenceCount()+count <= a.Running+a.Waiting
 	return fitsScheduler && fitsOwner
 }
 
 // add puts a new sequence in the queue.
-func (s *Scheduler) add(a *account, f family, prompt []host.Token) *Sequence {
+func (s *Scheduler) add(a *account, f family, mode Mode, prompt []host.Token) *Sequence {
 	q := &Sequence{
 		scheduler: s,
 		account:   a,
 		family:    f,
+		mode:      mode,
 		prompt:    prompt,
 		admission: make(chan struct{}),
 		replies:   make(chan error, 1),
@@ -177,12 +220,10 @@ func (s *Scheduler) remove(q *Sequence) {
 	}
 	s.sequences = slices.Delete(s.sequences, i, i+1)
 	q.releaseSlot()
+	s.releaseLane(q)
 	if q.admitted {
 		q.account.admitted--
 	} else {
 		q.account.waiting--
-	}
-	if q.account.admitted+q.account.waiting == 0 {
-		delete(s.accounts, q.account.ID)
 	}
 }

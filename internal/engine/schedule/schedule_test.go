@@ -132,6 +132,7 @@ func TestRandomTrafficGetsItsOwnLogits(t *testing.T) {
 			defer cancel()
 			pause := choose(random, 0, 0, step/20, 3*step, 150*step)
 			who := owner(choose(random, "a", "b", "c", "d"))
+			f.mode.Repeatable = random.IntN(3) == 0
 			waits = append(waits, f.start(ctx, who, prompt, 1+random.IntN(20), pause))
 			time.Sleep(time.Duration(random.IntN(8)) * step)
 		}
@@ -148,45 +149,25 @@ func TestRandomTrafficGetsItsOwnLogits(t *testing.T) {
 	})
 }
 
-func TestJobsLeaveMostOfTheModelToDecoding(t *testing.T) {
-	withScheduler(t, 2, 0, func(f fixture) {
-		ctx, cancel := context.WithCancel(f.Context())
-		defer cancel()
-		q := f.open(owner("a"))
-		slowJob := func() error {
-			time.Sleep(20 * step)
-			return nil
+func TestARepeatableSequenceReusesOnlyWhatWasDecodedSo(t *testing.T) {
+	withScheduler(t, 1, 0, func(f fixture) {
+		prompt := make(tokens, 200)
+		for i, c := range []struct {
+			repeatable      bool
+			reused, batches int
+		}{
+			{repeatable: false, reused: 0, batches: 1},
+			{repeatable: true, reused: 0, batches: 4},
+			{repeatable: true, reused: 199, batches: 1},
+			{repeatable: false, reused: 199, batches: 1},
+			{repeatable: true, reused: 0, batches: 4},
+		} {
+			f.mode.Repeatable = c.repeatable
+			f.model.batches = 0
+			got := f.generate(f.Context(), owner("a"), prompt, 1, 0)
+			require.NoError(f, got.err)
+			assert.Equal(f, c.reused, got.reused, i)
+			assert.Equal(f, c.batches, f.model.batches, i)
 		}
-		go func() {
-			for {
-				if err := q.Run(ctx, slowJob); err != nil {
-					return
-				}
-			}
-		}()
-		assert.Less(f, f.generate(ctx, owner("b"), tokens{1}, 1000, 0).last, 1300*step)
-	})
-}
-
-func TestDecodingAnEvictedSequenceAgainHasACooldown(t *testing.T) {
-	withScheduler(t, 2, 8, func(f fixture) {
-		ctx, cancel := context.WithCancel(f.Context())
-		defer cancel()
-		f.model.tokenTime = time.Millisecond
-		f.start(ctx, owner("slow"), make(tokens, 4000), 100, 2*time.Second)
-		time.Sleep(5 * time.Second)
-		go func() {
-			for ctx.Err() == nil { // it takes the slot whenever that is idle
-				f.generate(ctx, owner("a"), tokens{1}, 20, 0)
-			}
-		}()
-		alone := 9 * 1000 * (step + 2*time.Millisecond)
-		var took time.Duration
-		for range 9 {
-			took += f.generate(ctx, owner("b"), tokens{2}, 1000, 0).last
-		}
-		assert.Less(f, took, alone*14/10)
-		cancel()
-		time.Sleep(time.Minute)
 	})
 }

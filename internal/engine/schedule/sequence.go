@@ -19,6 +19,7 @@ type Sequence struct {
 	scheduler *Scheduler
 	account   *account
 	family    family
+	mode      Mode
 	// prompt is what the sequence is expected to start with. It guides the choice of a slot.
 	prompt    []host.Token
 	admission chan struct{} // closed when the sequence leaves the queue
@@ -26,20 +27,23 @@ type Sequence struct {
 	rows      [][]float32 // the buffers that Append returns
 
 	// The rest are under the scheduler's lock. Only the sequence's own goroutine changes tokens.
-	tokens        []host.Token
-	admitted      bool
-	appendCount   int
-	reused        int
-	noPromptReuse bool
-	failure       error // set once the sequence cannot go on
+	tokens      []host.Token
+	admitted    bool
+	appendCount int
+	reused      int
+	failure     error // set once the sequence cannot go on
 
 	// pending is set while a request awaits its reply. The request is for job, or else for decoding.
 	pending bool
-	job     func() error
+	job     *Job
+	// jobProgress is how many of the job's tokens have been decoded.
+	jobProgress int
 	// unfilledRows are the rows that no batch has taken yet. They belong to the last tokens.
 	unfilledRows [][]float32
 	// idleSince is when the sequence last got a reply or a slot.
 	idleSince time.Time
+	// lastServed is when the model last worked for it.
+	lastServed time.Time
 	// missedWindow is set if its last request came after the batch window. Batches then do not wait for it.
 	missedWindow bool
 
@@ -50,8 +54,6 @@ type Sequence struct {
 	slotIsNew bool
 	// isNewFork is set until a fork gets its first slot.
 	isNewFork bool
-	// evicted is set from when the sequence loses its slot by idling until its tokens are decoded again.
-	evicted bool
 }
 
 var _ engine.Sequence = (*Sequence)(nil)
@@ -110,12 +112,6 @@ func (q *Sequence) checkAppend(tokens []host.Token, rowCount int) error {
 		}
 	}
 	return nil
-}
-
-// Run runs a job, which is other work on the model, between two batches. If ctx ends first, the job
-// may still be under way.
-func (q *Sequence) Run(ctx context.Context, job func() error) error {
-	return q.request(ctx, func() { q.job = job })
 }
 
 // request calls prepare under the lock, and waits for the loop's reply. If ctx ends first, it closes the sequence.
@@ -192,21 +188,12 @@ func (q *Sequence) Fork(ctx context.Context) (engine.Sequence, error) {
 	if !s.hasRoomFor(q.account, 1) {
 		return nil, ErrQueueFull
 	}
-	fork := s.add(q.account, q.family, slices.Clone(q.tokens))
+	fork := s.add(q.account, q.family, q.mode, slices.Clone(q.tokens))
 	fork.tokens = slices.Clone(q.tokens)
-	fork.noPromptReuse = q.noPromptReuse
 	fork.isNewFork = true
 	// In the queue, the fork could wait for its own parent to close.
 	s.admit(fork)
 	return fork, nil
-}
-
-// DecodeAfresh keeps the sequence from reusing an earlier prompt's cache, which changes the rounding.
-// Its forks still share its own.
-func (q *Sequence) DecodeAfresh() {
-	q.scheduler.mu.Lock()
-	defer q.scheduler.mu.Unlock()
-	q.noPromptReuse = true
 }
 
 // Reused counts the tokens of the prompt that did not have to be decoded. A fork's prompt is the

@@ -147,8 +147,8 @@ func TestOneGoroutineDrivesMoreForksThanSlots(t *testing.T) {
 
 func TestAForkOutlivesItsParentWithoutDecodingAgain(t *testing.T) {
 	withScheduler(t, 2, 1, func(f fixture) {
+		f.mode.Afresh = true
 		parent := f.open(owner("a"))
-		parent.DecodeAfresh()
 		text := f.checkAppend(parent, nil, countTo(100), 1)
 		fork := f.fork(parent)
 		require.NoError(f, parent.Close())

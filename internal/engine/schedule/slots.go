@@ -23,12 +23,14 @@ type slot struct {
 	tokens []host.Token
 	owner  string
 	family family
+	// isRepeatable is set if they were all decoded as repeatable.
+	isRepeatable bool
 }
 
 // assignSlots gives slots to the sequences that want one, for as long as any can be had.
 func (s *Scheduler) assignSlots(now time.Time) {
 	for {
-		q := s.nextInLine(now)
+		q := s.nextInLine()
 		if q == nil {
 			break
 		}
@@ -46,10 +48,10 @@ func (s *Scheduler) assignSlots(now time.Time) {
 
 // nextInLine returns the sequence that should get the next slot, or nil. Its owner holds the fewest
 // slots, and among such owners got one longest ago.
-func (s *Scheduler) nextInLine(now time.Time) *Sequence {
+func (s *Scheduler) nextInLine() *Sequence {
 	var next *Sequence
 	for _, q := range s.sequences {
-		if !q.wantsSlot() || s.isCoolingDown(q, now) {
+		if !q.wantsSlot() {
 			continue
 		}
 		if next == nil || q.account.goesBefore(next.account) {
@@ -78,10 +80,6 @@ func (q *Sequence) wantsSlot() bool {
 	return q.pending || q.isNewFork
 }
 
-func (s *Scheduler) isCoolingDown(q *Sequence, now time.Time) bool {
-	return q.evicted && len(s.accounts) > 1 && now.Before(q.account.cooldownEnd)
-}
-
 // bestFreeSlot prefers the free slot that caches the most of a sequence's prompt, if that is over a
 // tenth of it. Otherwise it takes the one that was assigned longest ago. It returns nil if none is free.
 func (s *Scheduler) bestFreeSlot(q *Sequence) *slot {
@@ -92,7 +90,7 @@ func (s *Scheduler) bestFreeSlot(q *Sequence) *slot {
 			continue
 		}
 		cached := commonPrefixLen(candidate.tokens, q.prompt)
-		if candidate.owner != q.account.ID || cached <= len(q.prompt)/10 {
+		if !q.isCompatible(candidate) || cached <= len(q.prompt)/10 {
 			cached = 0
 		}
 		isOlder := best == nil || candidate.lastAssignment < best.lastAssignment
@@ -112,9 +110,9 @@ func (s *Scheduler) preempt(q *Sequence, now time.Time) *slot {
 	for _, taken := range s.slots {
 		other := taken.sequence
 		if other.account != q.account && !other.pending && now.Sub(other.idleSince) > idleTimeout {
-			return other.evict()
+			return other.releaseSlot()
 		}
-		if other.account.slotsHeld < q.account.slotsHeld+2 {
+		if other.account.slotsHeld < q.account.slotsHeld+2 || s.hasLane(other) {
 			continue
 		}
 		if victim == nil || isBetterVictim(other, victim) {
@@ -139,11 +137,11 @@ func isBetterVictim(q, other *Sequence) bool {
 // its family. One goroutine may drive a whole family, and would otherwise wait for itself for ever.
 func (s *Scheduler) swapWithinFamilies(now time.Time) {
 	for _, q := range s.sequences {
-		if q.slot != nil || !q.pending || s.isCoolingDown(q, now) {
+		if q.slot != nil || !q.pending {
 			continue
 		}
 		if idle := s.longestIdleIn(q.family, now); idle != nil {
-			s.assign(idle.evict(), q, now)
+			s.assign(idle.releaseSlot(), q, now)
 		}
 	}
 }
@@ -200,20 +198,20 @@ func (s *Scheduler) copyFromFamily(q *Sequence) {
 	q.slot.tokens = append(q.slot.tokens[:0], source.tokens...)
 	q.slot.owner = source.owner
 	q.slot.family = source.family
+	q.slot.isRepeatable = source.isRepeatable
 }
 
 // reusableLen returns how many of the sequence's first tokens it may take from a slot's cache.
 func (q *Sequence) reusableLen(cache *slot) int {
-	if cache.owner != q.account.ID || q.noPromptReuse && cache.family != q.family {
+	if !q.isCompatible(cache) || q.mode.Afresh && cache.family != q.family {
 		return 0
 	}
 	return commonPrefixLen(cache.tokens, q.tokens)
 }
 
-// evict takes the slot from an idle sequence, and returns it.
-func (q *Sequence) evict() *slot {
-	q.evicted = true
-	return q.releaseSlot()
+// isCompatible reports whether a slot's cache is the sequence's owner's, and is repeatable if the sequence is.
+func (q *Sequence) isCompatible(cache *slot) bool {
+	return cache.owner == q.account.ID && (cache.isRepeatable || !q.mode.Repeatable)
 }
 
 // releaseSlot frees the sequence's slot and returns it, or nil if it has none.

@@ -8,11 +8,13 @@ import (
 	"github.com/wasmsample/wasmsample/internal/generate"
 )
 
-// Provenance says which chain and seed made an answer, so that the request can be repeated.
+// Provenance says which chain and seed made an answer.
 type Provenance struct {
 	Chain    string `json:"chain,omitempty"`
 	Revision int64  `json:"revision,omitempty"`
 	Seed     int64  `json:"seed"`
+	// Repeatable is set if the same request with this seed gives the same answer, whatever else the server does.
+	Repeatable bool `json:"repeatable"`
 }
 
 // Usage counts a request's tokens. The cached ones are also among the prompt's.
