@@ -75,6 +75,8 @@ func (c client) createTenant(ctx context.Context, name string) (client, error) {
 type completion struct {
 	tokens       int
 	firstTokenIn time.Duration
+	// gaps are the times between its chunks.
+	gaps []time.Duration
 }
 
 // complete streams a completion. The request has the fields of every object, and a later object overrides an
@@ -89,11 +91,12 @@ func (c client) complete(ctx context.Context, fields ...object) (result completi
 		return result, err
 	}
 	start := time.Now()
-	answer, err := c.open(ctx, "POST /v1/completions", body)
+	answer, err := c.open(ctx, completions, body)
 	if err != nil {
 		return result, err
 	}
 	defer answer.Close()
+	var lastChunk time.Time
 	lines := bufio.NewScanner(answer)
 	for lines.Scan() {
 		var chunk struct {
@@ -107,7 +110,10 @@ func (c client) complete(ctx context.Context, fields ...object) (result completi
 		result.tokens += chunk.Usage.Tokens
 		if result.firstTokenIn == 0 {
 			result.firstTokenIn = time.Since(start)
+		} else {
+			result.gaps = append(result.gaps, time.Since(lastChunk))
 		}
+		lastChunk = time.Now()
 	}
 	if err := lines.Err(); err != nil {
 		return result, err

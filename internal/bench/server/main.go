@@ -1,5 +1,5 @@
-// Server times `wasmsample serve`: against llama-server, with many tenants, and with one hostile tenant.
-// It starts each server itself, on loopback. docs/performance.md has the method.
+// Server times `wasmsample serve`: against llama-server, with many tenants, and with one heavy or hostile
+// tenant. It starts each server itself, on loopback, and needs Linux. docs/performance.md has the method.
 package main
 
 import (
@@ -9,22 +9,26 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"regexp"
 
 	"github.com/wasmsample/wasmsample/internal/model/resolve"
 )
 
 type bench struct {
-	program, model, tempDir string
-	rounds, tenants         int
-	missedTarget            bool
+	program, model, tempDir     string
+	rounds, loadRounds, tenants int
+	loads                       *regexp.Regexp
+	missedTarget                bool
 }
 
 func main() {
 	log.SetFlags(0)
-	var b bench
+	b := bench{loads: regexp.MustCompile("")}
 	flag.StringVar(&b.program, "program", "bin/wasmsample", "the `FILE` to run")
 	flag.StringVar(&b.model, "model", resolve.DefaultModel, "a GGUF file or hf:owner/name")
 	flag.IntVar(&b.rounds, "rounds", 9, "times to measure each side")
+	flag.IntVar(&b.loadRounds, "load-rounds", 5, "times to measure each heavy load and long request")
+	flag.TextVar(b.loads, "loads", b.loads, "measure only the heavy loads whose names match this `PATTERN`")
 	flag.IntVar(&b.tenants, "tenants", 200, "how many tenants upload a plugin")
 	flag.Parse()
 	if err := b.run(flag.Args()); err != nil {
@@ -50,16 +54,18 @@ func (b *bench) run(names []string) (err error) {
 	defer os.RemoveAll(b.tempDir)
 	parts := map[string]func(context.Context) error{
 		"speed":     b.compareSpeed,
+		"long":      b.longPrompts,
+		"fairness":  b.fairness,
 		"tenants":   b.manyTenants,
 		"neighbour": b.hostileNeighbour,
 	}
 	if len(names) == 0 {
-		names = []string{"speed", "tenants", "neighbour"}
+		names = []string{"speed", "long", "fairness", "tenants", "neighbour"}
 	}
 	for _, name := range names {
 		part, ok := parts[name]
 		if !ok {
-			return fmt.Errorf("the parts are speed, tenants and neighbour, not %q", name)
+			return fmt.Errorf("the parts are speed, long, fairness, tenants and neighbour, not %q", name)
 		}
 		if err := part(ctx); err != nil {
 			return fmt.Errorf("%s: %w", name, err)

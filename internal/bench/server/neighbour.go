@@ -2,26 +2,16 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
-	"net/http"
 	"os/exec"
-	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/wasmsample/wasmsample/internal/bench/stats"
 	"github.com/wasmsample/wasmsample/internal/testenv"
 )
 
-const (
-	// minNeighbourRatio is the target for the other tenants' speed with the hostile tenant, over that without it.
-	minNeighbourRatio = 0.8
-	// statusCancelled is counted for a request that ends with no error status, as when its client is stopped.
-	statusCancelled = 499
-)
+// minNeighbourRatio is the target for the other tenants' speed with the hostile tenant, over that without it.
+const minNeighbourRatio = 0.8
 
 // A spinner is a plugin that wastes time in a loop.
 type spinner struct{ name, loop string }
@@ -73,7 +63,7 @@ func (b *bench) measureNeighbour(ctx context.Context, plugin spinner) error {
 	if err != nil {
 		return err
 	}
-	s, err := b.startOurs(ctx)
+	s, err := b.startOurs(ctx, shortContext)
 	if err != nil {
 		return err
 	}
@@ -94,16 +84,21 @@ func (b *bench) measureNeighbour(ctx context.Context, plugin spinner) error {
 	}
 
 	fields := object{"ignore_eos": true, "max_tokens": 128}
-	statuses := map[int]int{}
+	request := object{"prompt": "Once", "max_tokens": 64, "sampler": "own"}
+	flood := load{clients: 8, route: completions, body: always(request)}
+	var statuses statusCounts
 	var speedsWith, speedsWithout []float64
-	for round := range b.rounds {
-		stopFlood := flood(ctx, hostile, statuses)
-		with, err := runRound(ctx, others, round, fields)
+	for range b.rounds {
+		stopFlood, err := flood.start(ctx, s, hostile, &statuses)
+		if err != nil {
+			return err
+		}
+		with, err := runRound(ctx, others, fields)
 		stopFlood()
 		if err != nil {
 			return err
 		}
-		without, err := runRound(ctx, others, round, fields)
+		without, err := runRound(ctx, others, fields)
 		if err != nil {
 			return err
 		}
@@ -114,47 +109,6 @@ func (b *bench) measureNeighbour(ctx context.Context, plugin spinner) error {
 	ratios := stats.Ratios(speedsWith, speedsWithout)
 	note := b.noteTarget(stats.Median(ratios) >= minNeighbourRatio)
 	fmt.Printf("| %s | %.1f | %.1f | %s | %s |\n", plugin.name, stats.Median(speedsWith), stats.Median(speedsWithout),
-		stats.WithQuartiles(ratios)+note, formatCounts(statuses))
+		stats.WithQuartiles(ratios)+note, &statuses)
 	return nil
-}
-
-func formatCounts(statuses map[int]int) string {
-	var counts []string
-	for _, status := range slices.Sorted(maps.Keys(statuses)) {
-		counts = append(counts, fmt.Sprintf("%d: %d", status, statuses[status]))
-	}
-	return strings.Join(counts, ", ")
-}
-
-// flood sends requests on eight connections until it is stopped, and ignores Retry-After. It counts the
-// responses in statuses.
-func flood(ctx context.Context, c client, statuses map[int]int) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	var mu sync.Mutex
-	for range 8 {
-		running.Go(func() {
-			for ctx.Err() == nil {
-				_, err := c.complete(ctx, object{"prompt": "Once", "max_tokens": 64, "sampler": "own"})
-				mu.Lock()
-				statuses[statusOf(err)]++
-				mu.Unlock()
-				time.Sleep(20 * time.Millisecond) // these clients share the server's cores
-			}
-		})
-	}
-	return func() {
-		cancel()
-		running.Wait()
-	}
-}
-
-func statusOf(err error) int {
-	if err == nil {
-		return http.StatusOK
-	}
-	if refused, ok := errors.AsType[statusError](err); ok {
-		return refused.status
-	}
-	return statusCancelled
 }

@@ -23,6 +23,26 @@ type server struct {
 	client
 	cmd   *exec.Cmd
 	ended chan struct{}
+	// database is our server's SQLite file.
+	database string
+}
+
+// The tokens that each sequence holds: enough for a short request, and the server's default.
+const shortContext, defaultContext = 1024, 4096
+
+func (s *server) residentMiB() (float64, error) { return s.memoryMiB("VmRSS") }
+func (s *server) peakMiB() (float64, error)     { return s.memoryMiB("VmHWM") }
+
+// memoryMiB reads a figure that Linux keeps for the process.
+func (s *server) memoryMiB(name string) (float64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.cmd.Process.Pid))
+	if err != nil {
+		return 0, err
+	}
+	_, rest, _ := strings.Cut(string(status), name+":")
+	var kiB float64
+	_, err = fmt.Sscan(rest, &kiB)
+	return kiB / 1024, err
 }
 
 // startServer starts a command that listens on a port, and waits until its health route answers.
@@ -55,12 +75,13 @@ func (s *server) stop() {
 }
 
 // startOurs starts `wasmsample serve` with an empty database and an empty cache.
-func (b *bench) startOurs(ctx context.Context) (*server, error) {
+func (b *bench) startOurs(ctx context.Context, contextSize int) (*server, error) {
 	dir, err := os.MkdirTemp(b.tempDir, "")
 	if err != nil {
 		return nil, err
 	}
-	database := "--database=" + filepath.Join(dir, "server.db")
+	path := filepath.Join(dir, "server.db")
+	database := "--database=" + path
 	key, err := exec.CommandContext(ctx, b.program, "tenant", "admin-key", database).Output()
 	if err != nil {
 		return nil, err
@@ -70,13 +91,14 @@ func (b *bench) startOurs(ctx context.Context) (*server, error) {
 		return nil, err
 	}
 	cmd := exec.CommandContext(ctx, b.program, "serve", database, "--listen=127.0.0.1:"+port,
-		"--model", b.model, "--threads", threads, "--parallel=8", "--context-size=1024")
+		"--model", b.model, "--threads", threads, "--parallel=8", "--context-size", strconv.Itoa(contextSize))
 	cmd.Env = append(os.Environ(), "WASMSAMPLE_CACHE="+dir)
 	s, err := startServer(ctx, cmd, port, "/readyz")
 	if err != nil {
 		return nil, err
 	}
 	s.key = strings.TrimSpace(string(key))
+	s.database = path
 	return s, nil
 }
 

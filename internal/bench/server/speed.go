@@ -19,6 +19,9 @@ const prompt = "Here is a list of the planets, the moons and the other bodies th
 const longGrammar = `root ::= ("[" record){50}
 record ::= "{\"name\": \"" [A-Z] [a-z]{2,9} "\", \"moons\": " [0-9]{1,2} ", \"sky\": \"" [a-z ]{5,30} "\"}]\n"`
 
+// spinTime is a pause for OpenMP's threads, which spin for 200 ms after their last work.
+const spinTime = 300 * time.Millisecond
+
 // maxFirstTokenRatio is the target for our time to the first token, over llama-server's.
 const maxFirstTokenRatio = 1.1
 
@@ -34,6 +37,11 @@ var settings = []setting{
 		name:          "default",
 		fields:        object{"top_k": 40, "top_p": 0.95, "min_p": 0.05, "ignore_eos": true},
 		minSpeedRatio: 0.97,
+	},
+	{
+		name:          "default, with a seed",
+		fields:        object{"top_k": 40, "top_p": 0.95, "min_p": 0.05, "ignore_eos": true, "seed": 1},
+		minSpeedRatio: 0.95,
 	},
 	{
 		name:          "top-k off",
@@ -53,21 +61,20 @@ type roundResult struct {
 }
 
 // runRound has every client make one request at the same time. The requests do not use the prompt cache.
-func runRound(ctx context.Context, clients []client, round int, fields object) (roundResult, error) {
-	time.Sleep(300 * time.Millisecond) // OpenMP's threads spin for 200 ms after the previous round
-	completions := make([]completion, len(clients))
+func runRound(ctx context.Context, clients []client, fields object) (roundResult, error) {
+	time.Sleep(spinTime)
+	results := make([]completion, len(clients))
 	errs := make([]error, len(clients))
 	start := time.Now()
 	var running sync.WaitGroup
 	for i, c := range clients {
-		seed := round*len(clients) + i
-		request := object{"prompt": prompt, "max_tokens": 64, "temperature": 0.8, "cache_prompt": false, "seed": seed}
-		running.Go(func() { completions[i], errs[i] = c.complete(ctx, request, fields) })
+		request := object{"prompt": prompt, "max_tokens": 64, "temperature": 0.8, "cache_prompt": false}
+		running.Go(func() { results[i], errs[i] = c.complete(ctx, request, fields) })
 	}
 	running.Wait()
 	elapsed := time.Since(start)
 	var result roundResult
-	for _, c := range completions {
+	for _, c := range results {
 		result.tokensPerSecond += float64(c.tokens) / elapsed.Seconds()
 		result.firstTokenMs += 1000 * c.firstTokenIn.Seconds() / float64(len(clients))
 	}
@@ -75,7 +82,7 @@ func runRound(ctx context.Context, clients []client, round int, fields object) (
 }
 
 func (b *bench) compareSpeed(ctx context.Context) error {
-	ours, err := b.startOurs(ctx)
+	ours, err := b.startOurs(ctx, shortContext)
 	if err != nil {
 		return err
 	}
@@ -111,7 +118,7 @@ func (b *bench) compareSetting(ctx context.Context, s setting, clientCount int, 
 	order := []*side{ours, theirs}
 	for round := range b.rounds + 1 {
 		for _, side := range order {
-			result, err := runRound(ctx, slices.Repeat([]client{side.client}, clientCount), round, s.fields)
+			result, err := runRound(ctx, slices.Repeat([]client{side.client}, clientCount), s.fields)
 			if err != nil {
 				return err
 			}

@@ -3,30 +3,12 @@ package main
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"regexp"
-	"strconv"
 	"time"
 
 	"github.com/wasmsample/wasmsample/internal/bench/stats"
 	"github.com/wasmsample/wasmsample/internal/bundled"
 )
-
-var residentMemoryMetric = regexp.MustCompile(`(?m)^process_resident_memory_bytes (.*)$`)
-
-func (s *server) residentMiB(ctx context.Context) (float64, error) {
-	text, err := s.call(ctx, "GET /metrics", nil)
-	if err != nil {
-		return 0, err
-	}
-	match := residentMemoryMetric.FindSubmatch(text)
-	if match == nil {
-		return 0, errors.New("the server does not report its memory")
-	}
-	size, err := strconv.ParseFloat(string(match[1]), 64)
-	return size / (1 << 20), err
-}
 
 // installPlugin uploads a plugin, stores a chain called "own" that uses it, and returns how long the upload took.
 // The stageKeys are added to the plugin's stage in the manifest.
@@ -80,12 +62,12 @@ func (b *bench) measureTenants(ctx context.Context, plugin tenantPlugin) error {
 	if !bytes.Contains(code, []byte(plugin.text)) {
 		return fmt.Errorf("the description of %s lacks the text %q", plugin.name, plugin.text)
 	}
-	s, err := b.startOurs(ctx)
+	s, err := b.startOurs(ctx, shortContext)
 	if err != nil {
 		return err
 	}
 	defer s.stop()
-	before, err := s.residentMiB(ctx)
+	before, err := s.residentMiB()
 	if err != nil {
 		return err
 	}
@@ -106,7 +88,7 @@ func (b *bench) measureTenants(ctx context.Context, plugin tenantPlugin) error {
 		uploadMs = append(uploadMs, 1000*uploadTime.Seconds())
 		total += uploadTime
 	}
-	after, err := s.residentMiB(ctx)
+	after, err := s.residentMiB()
 	if err != nil {
 		return err
 	}
