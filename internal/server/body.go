@@ -3,6 +3,7 @@ package server
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -35,7 +36,10 @@ func (x *exchange) body(limit int64) ([]byte, error) {
 	}
 	needed := bytesPerModuleByte * int64(len(body))
 	if isModule := limit > maxBodyBytes; !isModule {
-		needed = parsingBytes(body)
+		needed, err = prepare(x, func(context.Context) (int64, error) { return parsingBytes(body), nil })
+		if err != nil {
+			return nil, err
+		}
 	}
 	if err := x.caller.Memory.Reserve(x.Context(), memory.Parsing, needed); err != nil {
 		return nil, err

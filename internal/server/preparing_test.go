@@ -74,7 +74,7 @@ func TestEndlessTokenizingLetsOtherRequestsPassAndStopsWhenItsClientLeaves(t *te
 
 func TestEveryRouteChargesForABodyThatItRefuses(t *testing.T) {
 	operator := start(t).operator()
-	junk := `{"junk": [` + strings.Repeat("{},", 300_000) + `{}]}`
+	junk := `{"junk": [` + strings.Repeat("{},", 50_000) + `{}]}`
 	const hardGrammar = `{"type": "string", "pattern": "^(?=[ab]*a[ab]{30}$)[ab]*b[ab]{30}$"}`
 	for i, request := range [][2]string{
 		{completions, junk},
@@ -88,8 +88,20 @@ func TestEveryRouteChargesForABodyThatItRefuses(t *testing.T) {
 		c := operator.tenant(fmt.Sprint("t", i), "")
 		refusal := c.call(request[0], request[1])
 		assert.Equal(t, 400, refusal.status, request[0])
-		logged := fmt.Sprintf(`..#(id==%q).prepare_ms`, refusal.header.Get("X-Request-Id"))
-		c.until(func() bool { return gjson.Get(c.log.String(), logged).Exists() })
-		assert.Positive(t, gjson.Get(c.log.String(), logged).Int(), request[0])
+		assert.Positive(t, c.preparingMilliseconds(refusal), request[0])
 	}
+}
+
+func TestABodyThatIsRefusedForItsMemoryIsChargedToo(t *testing.T) {
+	c := start(t).operator().tenant("acme", "")
+	refusal := c.refused(413, "too_much_memory", completions, strings.Repeat(",", maxBodyBytes))
+	assert.Positive(t, c.preparingMilliseconds(refusal))
+}
+
+// preparingMilliseconds waits for an answer's line in the log, and returns what its request was charged.
+func (c client) preparingMilliseconds(a answer) int64 {
+	c.Helper()
+	line := fmt.Sprintf(`..#(id==%q)`, a.header.Get("X-Request-Id"))
+	c.until(func() bool { return gjson.Get(c.log.String(), line).Exists() })
+	return gjson.Get(c.log.String(), line+".prepare_ms").Int()
 }
