@@ -23,30 +23,34 @@ func (b *Batcher) CheckRepeatable() (bool, error) {
 		text[i] = host.Token(i * b.decoder.model.Size() / len(text))
 	}
 	defer b.Truncate(0, 0)
-	want, err := b.decodeAgain(text, len(text))
+	// llama.cpp has other kernels for few tokens, and in the last layer for few rows.
+	const manyRows = 16
+	want, err := b.decodeRepeatably(text, manyRows)
 	if err != nil {
 		return false, err
 	}
-	got, err := b.decodeAgain(text, 3, 2, 1) // llama.cpp has other kernels for so few tokens
-	if err != nil {
-		return false, err
+	start := b.Truncate(0, len(text)-(3+2+1))
+	for _, size := range []int{3, 2, 1} {
+		end := start + size
+		got, err := b.decodeRepeatably(text[start:end], 1)
+		if err != nil {
+			return false, err
+		}
+		rowsAfter := len(text) - end
+		if !slices.Equal(got[0], want[manyRows-1-rowsAfter]) {
+			return false, nil
+		}
+		start = end
 	}
-	return slices.Equal(got, want), nil
+	return true, nil
 }
 
-// decodeAgain decodes the end of a text in sequence 0, in batches of the given sizes, and returns the last row.
-func (b *Batcher) decodeAgain(text []host.Token, sizes ...int) ([]float32, error) {
-	start := len(text)
-	for _, size := range sizes {
-		start -= size
+// decodeRepeatably adds tokens to sequence 0, and returns the rows of the last few.
+func (b *Batcher) decodeRepeatably(tokens []host.Token, rowCount int) ([][]float32, error) {
+	rows := make([][]float32, rowCount)
+	for i := range rows {
+		rows[i] = make([]float32, b.decoder.model.Size())
 	}
-	b.Truncate(0, start)
-	rows := [][]float32{make([]float32, b.decoder.model.Size())}
-	for _, size := range sizes {
-		if err := b.Decode([]Part{{Tokens: text[start : start+size], Rows: rows, Repeatable: true}}); err != nil {
-			return nil, err
-		}
-		start += size
-	}
-	return rows[0], nil
+	err := b.Decode([]Part{{Tokens: tokens, Rows: rows, Repeatable: true}})
+	return rows, err
 }
