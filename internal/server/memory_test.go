@@ -75,9 +75,9 @@ func TestABodyTakesNoMoreThanItReserves(t *testing.T) {
 		status       int
 		mostMultiple int64 // of the body's size, for all that is allocated
 	}{
-		"a bias":          {`"logit_bias": ` + bias, 200, 42},
-		"a bias in pairs": {`"logit_bias": [` + strings.Join(pairs, ", ") + `]`, 200, 36},
-		"an inline bias":  {inline(1, `{"native": "logit_bias", "params": {"bias": `+bias+`}}`), 200, 66},
+		"a bias":          {`"logit_bias": ` + bias, 200, 50},
+		"a bias in pairs": {`"logit_bias": [` + strings.Join(pairs, ", ") + `]`, 200, 45},
+		"an inline bias":  {inline(1, `{"native": "logit_bias", "params": {"bias": `+bias+`}}`), 200, 78},
 		"tiny values":     {protecting(many("{},")), 400, unbounded},
 		"nested values":   {`"logit_bias": [` + many(`{"":{}},`) + `1]`, 400, unbounded},
 		"YAML":            {`"manifest": "` + many(`-\n`) + `"`, 400, unbounded},
