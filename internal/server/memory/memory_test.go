@@ -117,12 +117,14 @@ func TestRequestsNeitherDeadlockNorPassATotal(t *testing.T) {
 			requests.Go(func() {
 				r := l.Open(tenant(string(rune('a' + i%5))))
 				defer r.Close()
-				if !assert.NoError(t, r.Reserve(t.Context(), Parsing, parsing)) {
+				if err := r.Reserve(t.Context(), Parsing, parsing); err != nil {
+					t.Error(err)
 					return
 				}
 				time.Sleep(time.Millisecond)
 				r.Shrink(Parsing, 4)
-				if !assert.NoError(t, r.Reserve(t.Context(), Generating, generating)) {
+				if err := r.Reserve(t.Context(), Generating, generating); err != nil {
+					t.Error(err)
 					return
 				}
 				var sums [phaseCount]int64
