@@ -51,8 +51,8 @@ func spellBytes(text string) string {
 
 // loadRandomVocab loads a vocabulary whose merges are random, and so cross any boundary. With no pre-tokenizer it
 // is SentencePiece.
-func loadRandomVocab(t testing.TB, pre string, more gguf.Metadata) *llama.Model {
-	t.Helper()
+func loadRandomVocab(tb testing.TB, pre string, more gguf.Metadata) *llama.Model {
+	tb.Helper()
 	const normal, control, userDefined, oneByte = 1, 3, 4, 6
 	var texts, merges []string
 	var kinds []int32
@@ -100,9 +100,9 @@ func loadRandomVocab(t testing.TB, pre string, more gguf.Metadata) *llama.Model 
 		metadata["tokenizer.ggml.model"] = "llama"
 	}
 	maps.Copy(metadata, more)
-	model, err := llama.Load(t.Context(), testenv.TinyModel(t, metadata), llama.Options{VocabOnly: true})
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, model.Close()) })
+	model, err := llama.Load(tb.Context(), testenv.TinyModel(tb, metadata), llama.Options{VocabOnly: true})
+	require.NoError(tb, err)
+	tb.Cleanup(func() { assert.NoError(tb, model.Close()) })
 	return model
 }
 
