@@ -129,6 +129,9 @@ func (d difference) explain(t *testing.T) cause {
 		}
 		return tie
 	}
+	if !isSparse(d.stage.Name) && slices.ContainsFunc(d.before, overflowsItsBucket) {
+		return llamaCppFault
+	}
 	allowed := d.allowedErrors()
 	switch d.stage.Name {
 	case "top_p":
@@ -159,6 +162,10 @@ func (d difference) explain(t *testing.T) cause {
 	}
 	return unexplained
 }
+
+// overflowsItsBucket reports whether llama.cpp's sort, which has 6.4 buckets for each unit of logit, cannot number
+// a record's bucket with an int. It then sorts that record last.
+func overflowsItsBucket(r host.Record) bool { return 6.4*float64(r.Logit) > math.MaxInt32 }
 
 func near(a, b float32, tolerance float64) bool { return math.Abs(float64(a-b)) <= tolerance }
 
