@@ -65,6 +65,9 @@ func (e *Embedder) open(m *Model, options SessionOptions, batchSize int) (err er
 // isCausal is false if a token attends to later ones too. A text must then be decoded in one batch.
 func (e *Embedder) isCausal() bool { return bool(C.llama_get_causal_attn(e.decoder.context)) }
 
+// EmbeddingWidth returns how many numbers an embedding has.
+func (m *Model) EmbeddingWidth() int { return int(C.llama_model_n_embd_out(m.model)) }
+
 // pooling returns the kind that the model's file names, if that gives an embedding.
 func (m *Model) pooling() C.enum_llama_pooling_type {
 	pooling, _ := strconv.Atoi(m.architectureMetadata("pooling_type")) // 0, or no pooling, if it is absent
@@ -83,7 +86,7 @@ func (e *Embedder) Add(sequence int, text []host.Token, start, end int) ([]float
 	}
 	if start == 0 {
 		d.clear(sequence)
-		e.sums[sequence] = make([]float64, C.llama_model_n_embd_out(d.model.model))
+		e.sums[sequence] = make([]float64, d.model.EmbeddingWidth())
 	}
 	if !e.isCausal() && end < len(text) {
 		return nil, nil

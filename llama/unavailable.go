@@ -36,6 +36,7 @@ type absentModel interface {
 	host.Suppressor
 	io.Closer
 	ContextSize() int
+	EmbeddingWidth() int
 	Device() string
 	RawPrompt(text string) ([]host.Token, error)
 	RawPromptWithin(ctx context.Context, text string, limit int) ([]host.Token, error)

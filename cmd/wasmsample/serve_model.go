@@ -67,6 +67,7 @@ func (f *serveFlags) loadModel(cmd *cobra.Command, o *server.Options) (release f
 	o.Tenancy.Manifests.CanRewind = true
 
 	o.EmbeddingTokens = min(contextSize, maxEmbeddingTokens)
+	o.EmbeddingWidth = model.EmbeddingWidth()
 	embedder := &lazyEmbedder{
 		model:   model,
 		options: llama.SessionOptions{ContextSize: o.EmbeddingTokens, Threads: f.threads},

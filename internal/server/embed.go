@@ -4,8 +4,12 @@ import (
 	"cmp"
 
 	"github.com/wasmsample/wasmsample/internal/engine/schedule"
+	"github.com/wasmsample/wasmsample/internal/server/memory"
 	"github.com/wasmsample/wasmsample/internal/server/openai"
 )
+
+// bytesPerEmbeddedNumber covers a float, and the copies of its 13 characters of JSON that encoding makes.
+const bytesPerEmbeddedNumber = 48
 
 // embed runs a job for each input, which the scheduler decodes in pieces between other requests' tokens.
 func (s *Server) embed(x *exchange) (any, error) {
@@ -17,6 +21,11 @@ func (s *Server) embed(x *exchange) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	ctx := x.Context()
+	answerBytes := int64(len(inputs)) * int64(s.EmbeddingWidth) * bytesPerEmbeddedNumber
+	if err := x.caller.Memory.Reserve(ctx, memory.Generating, answerBytes); err != nil {
+		return nil, err
+	}
 	sequences, err := s.enqueue(&x.caller, schedule.Mode{}, nil)
 	if err != nil {
 		return nil, err
@@ -24,7 +33,6 @@ func (s *Server) embed(x *exchange) (any, error) {
 	sequence := sequences[0]
 	defer sequence.Close()
 
-	ctx := x.Context()
 	if err := sequence.Wait(ctx); err != nil {
 		return nil, err
 	}

@@ -242,3 +242,10 @@ func TestQueuedEventsAreEncodedAFewAtATime(t *testing.T) {
 	size := len("data: \n\n") + len(event)
 	require.Equal(t, []int{2 * size, 2 * size, size}, w.sizes)
 }
+
+func TestAnEmbeddingReservesItsAnswer(t *testing.T) {
+	c := start(t, func(o *Options) { o.EmbeddingWidth = 1 << 20 })
+	c.ok("POST /v1/embeddings", `{"input": ["a", "b"]}`)
+	c.refused(400, "or inputs", "POST /v1/embeddings", `{"input": [`+strings.Repeat(`"a", `, 2000)+`"a"]}`)
+	c.untilAllIsReleased()
+}

@@ -41,6 +41,8 @@ type Options struct {
 	// Embed is [llama.Embedder.Add], with a sequence for each of Schedule.Lanes. A text has at most EmbeddingTokens.
 	Embed           func(sequence int, text []host.Token, start, end int) ([]float32, error)
 	EmbeddingTokens int
+	// EmbeddingWidth is how many numbers an embedding has.
+	EmbeddingWidth int
 	// Defaults make the chain of a request that names none, unless there is a Manifest for that.
 	Defaults preset.Defaults
 	Manifest *manifest.Spec

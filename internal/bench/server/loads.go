@@ -96,6 +96,10 @@ func heavyLoads() []load {
 			body: always(object{"prompt": "Once", "max_tokens": 16, "n": 16, "manifest": manyStages}),
 		},
 		{
+			name: "the same with `n: 2`, which fits the quota", clients: 8, route: completions,
+			body: always(object{"prompt": "Once", "max_tokens": 16, "n": 2, "manifest": manyStages}),
+		},
+		{
 			name: "writes to a locked database", clients: 16, route: "POST /v1/chains/own/revisions",
 			body: always(object{"stages": []object{{"native": "dist"}}}), locksDatabase: true,
 		},
