@@ -25,6 +25,10 @@ import (
 // MaxBytes bounds a grammar's source.
 const MaxBytes = 1 << 20
 
+// bytesPerCheck estimates what compiling keeps of the work between two checks. Most of the costliest grammars
+// keep from 10 to 40 KiB, and none over 80.
+const bytesPerCheck = 64 << 10
+
 // A Kind is a notation, by the name of its parameter in a manifest.
 type Kind string
 
@@ -75,7 +79,7 @@ func Compile(source Source, vocab host.Vocab) (*Grammar, error) {
 	return CompileContext(context.Background(), source, vocab)
 }
 
-// CompileContext is [Compile], and calls [preempt.Check] as it goes.
+// CompileContext is [Compile], and calls [preempt.Check] and [preempt.Use] as it goes.
 func CompileContext(ctx context.Context, source Source, vocab host.Vocab) (*Grammar, error) {
 	if size := len(source.Text) + len(strings.Join(source.Choices, " ")); size > MaxBytes {
 		return nil, &Error{Err: fmt.Errorf("it is over the limit of %d MiB", MaxBytes>>20)}
@@ -108,7 +112,12 @@ func (g *Grammar) compile(ctx context.Context, source Source) (err error) {
 		}
 	}
 	b := new(expr.Builder)
-	b.Check = func() error { return preempt.Check(ctx) }
+	b.Check = func() error {
+		if err := preempt.Use(ctx, bytesPerCheck); err != nil {
+			return err
+		}
+		return preempt.Check(ctx)
+	}
 	switch source.Kind {
 	case GBNF:
 		g.root, g.named = gbnf.Parse(b, source.Text, cmp.Or(source.Root, "root"), g.vocab)

@@ -177,6 +177,9 @@ func TestWhatCanNeverFitIsRefused(t *testing.T) {
 	c.refused(413, "too_much_memory: parsing the body needs", completions, withPrompt(`"manifest": "`+aliased+`"`))
 
 	c.untilAllIsReleased()
+	c.refused(400, "memory_bytes quota", completions, withPrompt(`"json_schema": {"type": "integer", "multipleOf": 997}`))
+
+	c.untilAllIsReleased()
 	ofUnknownLength := c.request(t.Context(), completions, "")
 	ofUnknownLength.Body = io.NopCloser(strings.NewReader(strings.Repeat(" ", 300_000)))
 	ofUnknownLength.ContentLength = -1

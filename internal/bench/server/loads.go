@@ -64,10 +64,11 @@ func heavyLoads() []load {
 	manyStages := object{"stages": append(slices.Repeat([]object{xtc}, 31), object{"native": "dist"})}
 	newGrammar := func(number int64) []byte {
 		properties := object{}
-		for i := range 2000 {
+		for i := range 1000 {
 			properties[fmt.Sprint("p", number, "_", i)] = object{"type": "string", "pattern": "^[a-z]{1,40}$"}
 		}
-		return encode(object{"prompt": "Once", "max_tokens": 1, "json_schema": object{"properties": properties}})
+		schema := object{"type": "object", "properties": properties, "required": slices.Collect(maps.Keys(properties))}
+		return encode(object{"prompt": "Once", "max_tokens": 1, "json_schema": schema})
 	}
 	return []load{
 		{
@@ -86,7 +87,7 @@ func heavyLoads() []load {
 			name: "a prompt of 11,000 turn markers", clients: 8, route: completions,
 			body: always(object{"prompt": strings.Repeat("<|im_end|>a", 11000)}),
 		},
-		{name: "new schemas of 2,000 properties", clients: 8, route: completions, body: newGrammar},
+		{name: "new schemas of 1,000 properties", clients: 8, route: completions, body: newGrammar},
 		{
 			name: "a `logit_bias` of 40,000 entries", clients: 32, route: completions,
 			body: always(object{"prompt": "Once", "max_tokens": 16, "logit_bias": bias}),

@@ -19,11 +19,11 @@ const (
 // parsing and tokenizing ordinary text costs, so only what never reaches the model uses up the share.
 const refundPerToken = 5 * time.Microsecond
 
-// patience is how long a request waits to begin preparing or uploading, before it is refused.
-const patience = 30 * time.Second
+// longestWaitToBegin is how long a request waits to begin preparing or uploading, before it is refused.
+const longestWaitToBegin = 30 * time.Second
 
-// longestWait is the debt for sampling above which a new request is refused, and not just delayed.
-const longestWait = 2 * time.Second
+// refusedSamplingDebt is the debt for sampling above which a new request is refused, and not just delayed.
+const refusedSamplingDebt = 2 * time.Second
 
 // A cpuShare limits a tenant to a fraction of one core. The length of a call is known only afterwards, so
 // the call is charged then, and the tenant waits before its next one.
@@ -85,19 +85,19 @@ func (s *cpuShare) wait(ctx context.Context) error {
 }
 
 func (s *cpuShare) refuseIfUsedUp(activity string) error {
-	if debt := s.debt(); debt > longestWait {
+	if debt := s.debt(); debt > refusedSamplingDebt {
 		return usedUp(activity, debt)
 	}
 	return nil
 }
 
-// waitOrRefuse calls wait, and refuses the request if that takes longer than patience.
+// waitOrRefuse calls wait, and refuses the request if that takes longer than longestWaitToBegin.
 func waitOrRefuse(ctx context.Context, activity string, wait func(context.Context) error) error {
-	limited, cancel := context.WithTimeout(ctx, patience)
+	limited, cancel := context.WithTimeout(ctx, longestWaitToBegin)
 	defer cancel()
 	err := wait(limited)
 	if err != nil && ctx.Err() == nil {
-		return usedUp(activity, patience)
+		return usedUp(activity, longestWaitToBegin)
 	}
 	return err
 }

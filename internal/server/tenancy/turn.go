@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/wasmsample/wasmsample/internal/preempt"
+	"github.com/wasmsample/wasmsample/internal/server/memory"
 )
 
 const (
@@ -20,6 +21,7 @@ const (
 // time to the tenant. A tenant's requests take turns, and none has a turn while the tenant is over its share. A turn
 // ends when work calls [preempt.Check], so work must stay on its goroutine. It must not call Prepare.
 func (c *Caller) Prepare(ctx context.Context, work func(ctx context.Context) error) error {
+	ctx = preempt.WithMemory(ctx, func(bytes int64) error { return c.Memory.Use(memory.Parsing, bytes) })
 	if c.Tenant.Quotas.CPUShare == 0 {
 		return work(ctx)
 	}

@@ -52,7 +52,7 @@ func TestATenantInDebtWaitsBeforeItIsRefused(t *testing.T) {
 		require.ErrorIs(t, c.Prepare(ctx, mustNotRun), context.DeadlineExceeded)
 		start = time.Now()
 		requireProblem(t, c.Prepare(t.Context(), mustNotRun), 429, "cpu_quota")
-		assert.Equal(t, patience, time.Since(start))
+		assert.Equal(t, longestWaitToBegin, time.Since(start))
 
 		c.account.preparing.setFraction(1)
 		require.NoError(t, c.Prepare(t.Context(), nothing), "neither request kept the turn")
