@@ -21,7 +21,7 @@ func (b batch) load() (total load) {
 	return total
 }
 
-// buildBatch deals out the batch a token at a time: to each owner in turn while it has credit, and among an
+// buildBatch deals out the batch a token at a time: to each owner in turn within its budget, and among an
 // owner's sequences in turn. Those that were served longest ago go first.
 func (s *Scheduler) buildBatch(claims []*claim) batch {
 	b := batch{isContended: s.isContended()}
@@ -45,8 +45,7 @@ func (s *Scheduler) buildBatch(claims []*claim) batch {
 		a := wanting[0]
 		wanting = wanting[1:]
 		a.addToken()
-		hasCredit := !b.isContended || s.cost.added(a.load) < a.account.credit
-		if len(a.wanting) > 0 && hasCredit {
+		if len(a.wanting) > 0 && (!b.isContended || s.cost.added(a.load.plus(a.nextToken())) <= a.budget) {
 			wanting = append(wanting, a)
 		}
 	}
@@ -81,11 +80,16 @@ func newAllotment(c *claim) *allotment {
 	return &allotment{claim: c, counts: map[*Sequence]int{}, wanting: wanting}
 }
 
+func (a *allotment) nextToken() load {
+	q := a.wanting[0]
+	position := q.decoded + a.counts[q]
+	return loadOf(position, position+1)
+}
+
 func (a *allotment) addToken() {
+	a.load = a.load.plus(a.nextToken())
 	q := a.wanting[0]
 	a.wanting = a.wanting[1:]
-	position := q.decoded + a.counts[q]
-	a.load = a.load.plus(loadOf(position, position+1))
 	a.counts[q]++
 	if a.counts[q] < q.undecoded() {
 		a.wanting = append(a.wanting, q)

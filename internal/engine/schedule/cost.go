@@ -10,6 +10,8 @@ const (
 	// it can be found wrong. Both keep a stall of the machine from having much effect.
 	learningRate = 0.25
 	maxSurprise  = 4
+	// baseSmoothing is about how many batches the base time is a mean of.
+	baseSmoothing = 16
 	// A token adds about a quarter of the base time on a CPU, and far less on a GPU.
 	minPerToken, firstPerToken, maxPerToken = 0.001, 0.25, 1
 	// Attention costs as much as the rest of a token at some position in this range. It is a few hundred for a
@@ -36,7 +38,7 @@ func (l load) plus(other load) load {
 // A costModel learns from measured times how long a load takes. A call takes the base time whatever it
 // decodes, mostly to read the weights, and each token adds to that.
 type costModel struct {
-	// base is the time of the fastest batch so far, or 0 before the first.
+	// base is the usual time of a lone token, or 0 before the first batch.
 	base time.Duration
 	// These are multiples of base, for each of a load's counts.
 	perToken, perAttended float64
@@ -55,10 +57,15 @@ func (c *costModel) added(l load) time.Duration {
 	return time.Duration(c.multiple(l) * float64(c.base))
 }
 
-// measureBase must be given the time of each batch that succeeds.
-func (c *costModel) measureBase(took time.Duration) {
-	if c.base == 0 || took < c.base {
-		c.base = max(took, 1)
+// measureBase must be given each batch that succeeds. The base time follows those of lone tokens. Any other batch
+// can only lower it, since it takes at least as long.
+func (c *costModel) measureBase(l load, took time.Duration) {
+	took = max(took, 1)
+	switch {
+	case c.base == 0 || took < c.base/2: // as after the first batch, which pages the weights in
+		c.base = took
+	case l.tokens == 1 || took < c.base:
+		c.base += (min(took, 2*c.base) - c.base) / baseSmoothing
 	}
 }
 

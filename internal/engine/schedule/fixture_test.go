@@ -38,6 +38,8 @@ type model struct {
 	batchSize int
 	// tokenTime is what each token adds to a batch, and attentionTime is added for each token before it.
 	tokenTime, attentionTime time.Duration
+	// manyTokensTime is added to a call that has more than one token.
+	manyTokensTime time.Duration
 	// checkpointSpacing, if not 0, makes it recurrent: Truncate goes back to a multiple of that.
 	checkpointSpacing int
 
@@ -76,6 +78,9 @@ func (m *model) Decode(parts []llama.Part) error {
 		batch = append(batch, part.Tokens...)
 		took += m.timeOf(len(m.held[part.Sequence]), len(part.Tokens))
 		isRepeatable = isRepeatable || part.Repeatable
+	}
+	if len(batch) > 1 {
+		took += m.manyTokensTime
 	}
 	time.Sleep(took)
 	m.mu.Lock()

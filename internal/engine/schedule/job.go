@@ -91,7 +91,7 @@ func (s *Scheduler) planStep(claims []*claim) *step {
 		end:         min(q.jobProgress+maxStepTokens, q.job.Tokens),
 		isContended: s.isContended(),
 	}
-	isTooLong := func() bool { return s.cost.base+s.cost.added(loadOf(next.start, next.end)) > chosen.price }
+	isTooLong := func() bool { return s.cost.base+s.cost.added(loadOf(next.start, next.end)) > chosen.budget }
 	for next.isContended && next.end-next.start > minStepTokens && isTooLong() {
 		next.end--
 	}

@@ -104,7 +104,7 @@ func (s *Scheduler) runBatch(b batch) {
 	defer s.mu.Unlock()
 	s.batchWindow = min(max(took/batchWindowDivisor, minBatchWindow), maxBatchWindow)
 	if err == nil {
-		s.cost.measureBase(took)
+		s.cost.measureBase(b.load(), took)
 		s.charge(b, took)
 	}
 	// A large batch is cheaper for each token than those that the estimates are needed for.

@@ -8,7 +8,7 @@ import (
 // This file shares the model's time among owners, by deficit round robin. In each round, every owner that has
 // work gets a quantum of credit. It decodes while it has credit, and is charged the measured time.
 //
-// These times are multiples of the base time, which is about that of decoding one token alone.
+// These times are multiples of the base time, which is that of decoding one token alone.
 const (
 	// maxQuantum applies while no owner is streaming. A call's base time is then a small part of it.
 	maxQuantum = 16
@@ -16,9 +16,10 @@ const (
 	streamingPause = 4
 )
 
-// quantaPerStep is how much credit a job saves up for a step, within maxQuantum. A job cannot share a batch, so
-// each of its steps pays the base time again.
-const quantaPerStep = 3
+// quantaPerPiece is how much credit an owner with much to decode saves up, within maxQuantum. A few large pieces
+// take less time than many small ones: on a CPU, two tokens can take twice as long as one, and sixteen only twice
+// that. A piece and a stream's own token together still take less than five times the base time.
+const quantaPerPiece = 3.5
 
 // contentionMemory is how long after its last sequence an owner still counts as present. Its next request then
 // need not wait for the full batch of an owner that took itself to be alone.
@@ -29,8 +30,8 @@ type claim struct {
 	account  *account
 	decoding []*Sequence
 	job      *Sequence
-	// price is the credit that it needed to be served, which is the length of a job's step.
-	price time.Duration
+	// budget is the time that it may take in this turn, under contention.
+	budget time.Duration
 }
 
 // claims returns one for each owner that has work, in the order of their slots.
@@ -97,30 +98,34 @@ func (s *Scheduler) smallestDemand(claims []*claim, now time.Time) time.Duration
 }
 
 // terms returns the credit that a claim gets in each round, and how much it needs before it is served.
-func (s *Scheduler) terms(c *claim, demand time.Duration) (quantum, needed time.Duration) {
+func (s *Scheduler) terms(c *claim, smallestDemand time.Duration) (quantum, needed time.Duration) {
 	base := s.cost.base
-	quantum = max(base, demand)
-	if c.job == nil {
-		return quantum, 1
+	quantum = max(base, smallestDemand)
+	piece := min(time.Duration(quantaPerPiece*float64(quantum)), maxQuantum*base)
+	demand := s.cost.added(c.load())
+	switch {
+	case c.job != nil: // which is charged the base time, as the owners in a batch are not
+		return base + smallestDemand, min(base+demand, piece)
+	case demand > quantum:
+		return quantum, min(demand, piece)
 	}
-	// A job is charged the base time, which the owners in a batch are not.
-	return base + demand, min(quantaPerStep*quantum, maxQuantum*base)
+	return quantum, 1
 }
 
 // grantCredit gives the claims as many rounds as it takes for one of them to be served, and returns all that can be.
 func (s *Scheduler) grantCredit(claims []*claim, now time.Time) (funded []*claim) {
-	demand := s.smallestDemand(claims, now)
+	smallestDemand := s.smallestDemand(claims, now)
 	rounds := time.Duration(math.MaxInt64)
 	for _, c := range claims {
-		quantum, needed := s.terms(c, demand)
+		quantum, needed := s.terms(c, smallestDemand)
 		rounds = min(rounds, max(1, (needed-c.account.credit+quantum-1)/quantum))
 	}
 	for _, c := range claims {
-		quantum, needed := s.terms(c, demand)
-		// An owner may save a quantum, so that a batch that takes longer than predicted does not cost it the next.
-		c.account.credit = min(c.account.credit+rounds*quantum, max(needed, quantum)+quantum)
+		quantum, needed := s.terms(c, smallestDemand)
+		c.budget = max(needed, quantum)
+		// An owner may keep a quantum, so that a batch that takes longer than predicted does not cost it the next.
+		c.account.credit = min(c.account.credit+rounds*quantum, c.budget+quantum)
 		if c.account.credit >= needed {
-			c.price = needed
 			funded = append(funded, c)
 		}
 	}
@@ -135,7 +140,7 @@ func (s *Scheduler) charge(b batch, took time.Duration) {
 		part := s.cost.multiple(b.loads[i]) / predicted
 		q.account.owedToDecoding -= time.Duration(part * float64(took))
 		if b.isContended {
-			q.account.credit -= time.Duration(part * float64(took-s.cost.base))
+			q.account.credit -= time.Duration(part * float64(max(took-s.cost.base, 0)))
 		}
 	}
 }

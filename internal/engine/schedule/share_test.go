@@ -16,11 +16,13 @@ import (
 )
 
 // A device says what tokens add to the time of a batch.
-type device struct{ tokenTime, attentionTime time.Duration }
+type device struct{ tokenTime, attentionTime, manyTokensTime time.Duration }
 
 var (
 	cpu = device{tokenTime: step / 4, attentionTime: step / 1600}
-	gpu = device{tokenTime: step / 200, attentionTime: step / 2000000}
+	// On a steepCPU, a second token costs as much as the first.
+	steepCPU = device{tokenTime: step / 7, attentionTime: step / 1600, manyTokensTime: step}
+	gpu      = device{tokenTime: step / 200, attentionTime: step / 2000000}
 )
 
 func withDevice(t *testing.T, d device, test func(fixture)) {
@@ -29,6 +31,7 @@ func withDevice(t *testing.T, d device, test func(fixture)) {
 		f.mode.Afresh = true
 		f.model.tokenTime = d.tokenTime
 		f.model.attentionTime = d.attentionTime
+		f.model.manyTokensTime = d.manyTokensTime
 		require.NoError(f, f.WarmUp(f.Context()))
 		test(f)
 	})
@@ -122,7 +125,7 @@ var heavyLoads = map[string]struct {
 }
 
 func TestStreamsKeepTheirShareBesideAnyLoad(t *testing.T) {
-	for deviceName, d := range map[string]device{"CPU": cpu, "GPU": gpu} {
+	for deviceName, d := range map[string]device{"CPU": cpu, "steep CPU": steepCPU, "GPU": gpu} {
 		for loadName, load := range heavyLoads {
 			for _, streams := range []int{1, 8} {
 				t.Run(fmt.Sprintf("%s, %d beside %s", deviceName, streams, loadName), func(t *testing.T) {
@@ -160,6 +163,14 @@ func TestALongRequestKeepsItsShareToo(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAPromptBesideAStreamGetsPiecesWorthTheirCost(t *testing.T) {
+	withDevice(t, steepCPU, func(f fixture) {
+		alone := f.timeOf(owner("a"), prompting(500))
+		defer f.repeat(owner("b"), streaming, 1)()
+		assert.Less(f, f.timeOf(owner("a"), prompting(500)), 3*alone)
+	})
 }
 
 func TestAnOwnerThatIsAloneGetsFullBatches(t *testing.T) {
