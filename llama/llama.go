@@ -25,6 +25,13 @@ var (
 // CPU takes a faster path that rounds differently.
 const RepeatableBatchSize = 60
 
+// IsAlwaysRepeatable reports whether a session that decodes a prompt, and then some tokens one by one, gives the
+// same logits whether or not it is repeatable.
+func IsAlwaysRepeatable(promptLength, laterTokens int) bool {
+	const unsplitLength = 256 // past which llama.cpp divides a lone token's attention among threads
+	return promptLength <= RepeatableBatchSize && promptLength+laterTokens <= unsplitLength
+}
+
 // Options say how a model is loaded. The zero value uses a GPU if there is one.
 type Options struct {
 	// GPULayers is how many layers go to the GPU. Nil or negative means all, and 0 leaves the GPU unused.
@@ -52,7 +59,7 @@ type SessionOptions struct {
 	// chain needs. A session gives whole rows from the first Append that asks for several.
 	Shortlist int
 	// Repeatable makes the logits depend on the tokens alone, and not on how they were divided among
-	// calls. It works for Q8_0 weights on the CPU, and makes a long prompt slower.
+	// calls. It works for Q8_0 weights on the CPU, and is slower in a long context.
 	Repeatable bool
 }
 

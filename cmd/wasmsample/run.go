@@ -26,7 +26,7 @@ type runFlags struct {
 	record                 string
 	// view, if set, shows the tokens in place of their text.
 	view view
-	// isRepeatable is set once the model decodes as it does for a given seed.
+	// isRepeatable is set once the run is known to have been given a seed.
 	isRepeatable bool
 }
 
@@ -117,9 +117,7 @@ func (f *runFlags) generate(cmd *cobra.Command, model *llama.Model, path, text s
 		return fmt.Errorf("%s has a guidance stage, which needs --negative-prompt", f.manifest)
 	}
 
-	// Repeatable decoding costs time only for a long prompt.
-	isPromptShort := max(len(job.Prompt), len(job.NegativePrompt)) <= llama.RepeatableBatchSize
-	f.isRepeatable = !sequence.randomSeed || isPromptShort
+	f.isRepeatable = !sequence.randomSeed // it is slower in a long context
 	session := llama.SessionOptions{
 		ContextSize: contextSize,
 		Threads:     f.threads,
@@ -172,7 +170,9 @@ func (f *runFlags) stream(cmd *cobra.Command, job generate.Job, handlers ...hand
 		cmd.PrintErrf("warning: the text is cut short (%s), so it does not parse\n", finished.Reason)
 	}
 	if finished.Tokens > 0 || err == nil {
-		cmd.PrintErrln(summary(finished, job.Chain, f.isRepeatable))
+		longestPrompt := max(len(job.Prompt), len(job.NegativePrompt))
+		seedRepeats := f.isRepeatable || llama.IsAlwaysRepeatable(longestPrompt, finished.Tokens+finished.TakenBack)
+		cmd.PrintErrln(summary(finished, job.Chain, seedRepeats))
 	}
 	return err
 }
@@ -231,7 +231,7 @@ func (f *runFlags) promptText(cmd *cobra.Command) (string, error) {
 }
 
 // summary is the last line of a run: its length, its speed, its seed and the time of each stage.
-func summary(finished generate.Finished, chain *host.Chain, isRepeatable bool) string {
+func summary(finished generate.Finished, chain *host.Chain, seedRepeats bool) string {
 	length := fmt.Sprintf("%d tokens", finished.Tokens)
 	if finished.Reason != "" {
 		length += fmt.Sprintf(" (%s)", finished.Reason)
@@ -249,7 +249,7 @@ func summary(finished generate.Finished, chain *host.Chain, isRepeatable bool) s
 		stages = append(stages, fmt.Sprintf("%s %.1f µs", timing.Name, microseconds))
 	}
 	seed := fmt.Sprint(chain.Seed())
-	if !isRepeatable {
+	if !seedRepeats {
 		seed += " (may not repeat this text)"
 	}
 	return fmt.Sprintf("%s, %.1f tokens/s, seed %s; per token: %s", length, rate, seed, strings.Join(stages, ", "))

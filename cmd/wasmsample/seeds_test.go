@@ -93,13 +93,15 @@ func TestASeedGivesOneTextWhateverIsCachedOrSharesTheBatch(t *testing.T) {
 func TestRunSaysWhenItsRandomSeedMayNotRepeatTheText(t *testing.T) {
 	model := testenv.TinyModel(t, nil)
 	lastLine := func(args ...string) string {
-		return succeed(t, "", append([]string{"run", "--model", model, "--threads=1", "-n", "1"}, args...)...).stderr
+		fixed := []string{"run", "--model", model, "--threads=1", "--ignore-eos", "-n", "1"}
+		return succeed(t, "", append(fixed, args...)...).stderr
 	}
 	const note = "may not repeat"
 	long := strings.Repeat("x", 100)
 	assert.Contains(t, lastLine("--prompt", long), note)
 	assert.NotContains(t, lastLine("--prompt", long, "--seed", "1"), note)
 	assert.NotContains(t, lastLine("--prompt", "x"), note)
+	assert.Contains(t, lastLine("--prompt", "x", "-n", "300"), note)
 }
 
 // On one thread, llama-completion does not split a lone token's attention either.

@@ -27,7 +27,7 @@ func main() {
 	flag.StringVar(&b.program, "program", "bin/wasmsample", "the `FILE` to run")
 	flag.StringVar(&b.model, "model", resolve.DefaultModel, "a GGUF file or hf:owner/name")
 	flag.IntVar(&b.rounds, "rounds", 9, "times to measure each side")
-	flag.IntVar(&b.loadRounds, "load-rounds", 5, "times to measure each heavy load and long request")
+	flag.IntVar(&b.loadRounds, "load-rounds", 3, "times to measure each heavy load and long request")
 	flag.TextVar(b.loads, "loads", b.loads, "measure only the heavy loads whose names match this `PATTERN`")
 	flag.IntVar(&b.tenants, "tenants", 200, "how many tenants upload a plugin")
 	flag.Parse()
