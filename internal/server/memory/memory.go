@@ -36,8 +36,8 @@ type Owner struct {
 	ID string
 	// Quota is the tenant's memory_bytes, or 0 if it has none.
 	Quota int64
-	// IsAlone is set for the local user, who may use all of the server's total. Any other owner may use half.
-	IsAlone bool
+	// IsLocal is set for the local user, who may use all of the server's total. Any other owner may use half.
+	IsLocal bool
 }
 
 // A Ledger counts what each owner holds. It is safe for concurrent use.
@@ -77,7 +77,7 @@ func (l *Ledger) Load(report func(owner string, phase Phase, bytes int64)) {
 
 func (l *Ledger) totalOf(owner Owner) int64 {
 	switch {
-	case owner.IsAlone:
+	case owner.IsLocal:
 		return l.total
 	case owner.Quota > 0:
 		return min(owner.Quota, l.total/2)

@@ -86,7 +86,7 @@ func TestWhatCanNeverFitNamesItsTotal(t *testing.T) {
 		"but this tenant's memory_bytes quota": {tenant("a"), 400},
 		"but one tenant's half of the server":  {Owner{ID: "a", Quota: 1 << 40}, 2000},
 		"half of the server's":                 {Owner{ID: "a"}, 2000},
-		"but the server's --request-memory":    {Owner{IsAlone: true}, 4000},
+		"but the server's --request-memory":    {Owner{IsLocal: true}, 4000},
 	} {
 		r := NewLedger(8000).Open(c.owner)
 		requireProblem(t, r.Reserve(t.Context(), Generating, c.most+1), 400, text)

@@ -123,7 +123,7 @@ const serverTotal = "the server's --request-memory"
 // nameOf names the setting that decides an owner's total.
 func (l *Ledger) nameOf(owner Owner) string {
 	switch {
-	case owner.IsAlone:
+	case owner.IsLocal:
 		return serverTotal
 	case l.totalOf(owner) == owner.Quota:
 		return "this tenant's memory_bytes quota"

@@ -17,6 +17,8 @@ import (
 
 	"github.com/gofrs/flock"
 	_ "github.com/jackc/pgx/v5/stdlib" // the driver
+
+	"github.com/wasmsample/wasmsample/internal/server/queue"
 )
 
 const (
@@ -36,8 +38,8 @@ type Store struct {
 	// Reads have a pool of their own, so that they go on however many writes wait.
 	reader, writer *sql.DB
 	// A write waits first in its owner's queue, and then in the queue for the writer's connections.
-	ownerQueues     ownerQueues
-	connectionQueue queue
+	ownerQueues     queue.Keyed[string]
+	connectionQueue queue.Queue
 	writeWait       time.Duration
 
 	path string     // of a SQLite file, or empty for PostgreSQL
@@ -82,7 +84,7 @@ func Open(ctx context.Context, database string, options Options) (*Store, error)
 
 // connect sets up the connection pools. It neither opens nor creates a file.
 func connect(database string) (s *Store, err error) {
-	s = &Store{ownerQueues: ownerQueues{queues: map[string]*ownerQueue{}}}
+	s = new(Store)
 	driver, readAddress, writeAddress := "pgx", database, database
 	writeConnections := postgresWriteConnections
 	if !isPostgres(database) {
@@ -97,7 +99,7 @@ func connect(database string) (s *Store, err error) {
 		driver, readAddress, writeAddress = "sqlite", fileURL.String()+"&_query_only=1", fileURL.String()
 		writeConnections = 1
 	}
-	s.connectionQueue = make(queue, writeConnections)
+	s.connectionQueue = make(queue.Queue, writeConnections)
 	s.reader, err = openPool(driver, readAddress, readConnections)
 	if err != nil {
 		return nil, err

@@ -50,9 +50,9 @@ func (s *Store) write(ctx context.Context, owner string, body func(tx *sql.Tx) e
 // writeUntil is like [Store.write], but waits until the context waiting ends. That context never interrupts a
 // transaction, so a long one is not mistaken for a lock, and [ErrLocked] never follows a commit.
 func (s *Store) writeUntil(ctx, waiting context.Context, owner string, body func(tx *sql.Tx) error) error {
-	return s.ownerQueues.run(waiting, owner, func() error {
+	return s.ownerQueues.Run(waiting, owner, func() error {
 		for pause := firstPause; ; pause = min(2*pause, longestPause) {
-			err := s.connectionQueue.run(waiting, func() error { return s.attempt(ctx, body) })
+			err := s.connectionQueue.Run(waiting, func() error { return s.attempt(ctx, body) })
 			if !isLockError(err) {
 				return err
 			}

@@ -26,13 +26,7 @@ func changeOfNewTenant(t *testing.T, s *Store, name string) Change {
 func untilQueued(t *testing.T, s *Store, want int) {
 	t.Helper()
 	require.Eventually(t, func() bool {
-		s.ownerQueues.mu.Lock()
-		defer s.ownerQueues.mu.Unlock()
-		count := 0
-		for _, q := range s.ownerQueues.queues {
-			count += q.length
-		}
-		return count == want
+		return s.ownerQueues.Len() == want
 	}, time.Minute, time.Millisecond)
 }
 
@@ -72,7 +66,7 @@ func TestWritesOutlastALockAndHappenOnce(t *testing.T) {
 		assert.Equal(t, make([]error, 20), wait())
 		assert.Equal(t, 21, countRows(t, s, "api_keys"))
 		assert.Equal(t, 21, countRows(t, s, "audit"))
-		assert.Empty(t, s.ownerQueues.queues)
+		assert.Zero(t, s.ownerQueues.Len())
 	})
 }
 

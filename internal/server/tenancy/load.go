@@ -91,7 +91,7 @@ func (s *Service) load(ctx context.Context, c *Caller, base Base) (recipe *manif
 	}
 	key := cacheKey{tenant: c.Tenant.ID, kind: base.kind, digest: base.digest, ceilings: s.ceilings(c)}
 	// Requests for one chain wait for the first to build it.
-	run := func(work func() error) error { return c.account.builds.run(ctx, key, releaseToWait(ctx, work)) }
+	run := func(work func() error) error { return c.account.builds.Run(ctx, key, releaseToWait(ctx, work)) }
 	entry, err := s.cache.getOrBuild(key, c.uploads, run, func() (*cacheEntry, error) { return s.build(ctx, c, base) })
 	if err != nil {
 		return nil, nil, err

@@ -35,11 +35,11 @@ func (s *Service) Upload(ctx context.Context, c *Caller, name string, code []byt
 	}
 	// The tenant's own queue and share come first, so that it holds one place in the server's, and only to compile.
 	a := c.account
-	err := a.uploadQueue.run(ctx, func() error {
+	err := a.uploadQueue.Run(ctx, func() error {
 		if err := waitOrRefuse(ctx, "uploading", a.uploading.wait); err != nil {
 			return err
 		}
-		return s.uploadQueue.run(ctx, func() error { return a.uploading.timed(0, compile) })
+		return s.uploadQueue.Run(ctx, func() error { return a.uploading.timed(0, compile) })
 	})
 	if err != nil {
 		return store.Plugin{}, err

@@ -74,7 +74,7 @@ func (a *account) prepareAfresh(
 // runStageWork runs the preparing of a stage. Grammars go one at a time, since each may take 100 MB meanwhile.
 func (a *account) runStageWork(ctx context.Context, stage manifest.Resolved, work func() error) error {
 	if stage.CacheBytes > 0 {
-		return a.grammarQueue.run(ctx, releaseToWait(ctx, work))
+		return a.grammarQueue.Run(ctx, releaseToWait(ctx, work))
 	}
 	if err := preempt.Check(ctx); err != nil {
 		return err
@@ -92,7 +92,7 @@ func (a *account) compilePlugin(ctx context.Context, code []byte, options wasm.O
 	}
 	t := turnOf(ctx)
 	t.release()
-	if err := a.loadQueue.run(ctx, func() error { return a.loading.run(ctx, 0, compile) }); err != nil {
+	if err := a.loadQueue.Run(ctx, func() error { return a.loading.run(ctx, 0, compile) }); err != nil {
 		return nil, err
 	}
 	if err := t.take(ctx); err != nil {

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/wasmsample/wasmsample/internal/server/problem"
+	"github.com/wasmsample/wasmsample/internal/server/queue"
 	"github.com/wasmsample/wasmsample/internal/server/store"
 )
 
@@ -17,10 +18,10 @@ type account struct {
 	// loading is for compiling a chain's plugins. It is apart from uploading, so that uploads cannot stop inference.
 	sampling, preparing, uploading, loading cpuShare
 	// Each kind of slow work runs one at a time, and does not wait for another kind.
-	uploadQueue, loadQueue, grammarQueue workQueue
+	uploadQueue, loadQueue, grammarQueue queue.Queue
 	// turns has the one request that is preparing, and builds has the chains that are being built.
-	turns  workQueue
-	builds keyedQueue
+	turns  queue.Queue
+	builds queue.Keyed[cacheKey]
 	// These count the tokens since the process started, and how many of them are in the store.
 	usedTokens, savedTokens atomic.Int64
 	requestsUnderWay        int // guarded by the service's lock
@@ -37,10 +38,10 @@ func newAccount() *account {
 		preparing:    cpuShare{burst: preparingBurst},
 		uploading:    cpuShare{burst: compilingBurst},
 		loading:      cpuShare{burst: compilingBurst},
-		uploadQueue:  make(workQueue, 1),
-		loadQueue:    make(workQueue, 1),
-		grammarQueue: make(workQueue, 1),
-		turns:        make(workQueue, 1),
+		uploadQueue:  make(queue.Queue, 1),
+		loadQueue:    make(queue.Queue, 1),
+		grammarQueue: make(queue.Queue, 1),
+		turns:        make(queue.Queue, 1),
 		requests:     rate.NewLimiter(rate.Inf, 0),
 		faults:       map[string][]time.Time{},
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/wasmsample/wasmsample/internal/server/memory"
 	"github.com/wasmsample/wasmsample/internal/server/problem"
+	"github.com/wasmsample/wasmsample/internal/server/queue"
 	"github.com/wasmsample/wasmsample/internal/server/store"
 	"github.com/wasmsample/wasmsample/manifest"
 )
@@ -61,7 +62,7 @@ type Service struct {
 
 	options     Options
 	cache       *cache
-	uploadQueue workQueue // for all tenants
+	uploadQueue queue.Queue // for all tenants
 	quarantines *pendingQuarantines
 	stop        func()
 
@@ -82,7 +83,7 @@ func New(s *store.Store, options Options) *Service {
 		Ledger:      memory.NewLedger(cmp.Or(options.MemoryBytes, DefaultMemoryBytes)),
 		options:     options,
 		cache:       newCache(options.CacheBytes),
-		uploadQueue: make(workQueue, 2),
+		uploadQueue: make(queue.Queue, 2),
 		quarantines: newPendingQuarantines(),
 		callers:     map[string]cachedCaller{},
 		accounts:    map[string]*account{},
@@ -129,7 +130,7 @@ func (s *Service) Authenticate(ctx context.Context, secret string, afresh bool) 
 	if err != nil {
 		return Caller{}, err
 	}
-	c.Memory = s.Ledger.Open(memory.Owner{ID: c.Tenant.ID, Quota: c.Tenant.Quotas.MemoryBytes, IsAlone: c.IsLocal()})
+	c.Memory = s.Ledger.Open(memory.Owner{ID: c.Tenant.ID, Quota: c.Tenant.Quotas.MemoryBytes, IsLocal: c.IsLocal()})
 	if c.account != nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()

@@ -57,11 +57,11 @@ func (t *turn) take(ctx context.Context) error {
 	if t == nil {
 		return nil
 	}
-	if err := t.caller.account.turns.enter(ctx); err != nil {
+	if err := t.caller.account.turns.Enter(ctx); err != nil {
 		return err
 	}
 	if err := t.caller.account.preparing.wait(ctx); err != nil {
-		t.caller.account.turns.leave()
+		t.caller.account.turns.Leave()
 		return err
 	}
 	runtime.LockOSThread()
@@ -82,7 +82,7 @@ func (t *turn) release() {
 	t.caller.PreparingTime += used
 	t.caller.account.preparing.charge(max(0, used-t.free))
 	t.free = max(0, t.free-used)
-	t.caller.account.turns.leave()
+	t.caller.account.turns.Leave()
 }
 
 func (t *turn) passIfOver(ctx context.Context) error {
