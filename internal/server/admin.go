@@ -52,7 +52,7 @@ func (s *Server) getTenant(x *exchange, c store.Change) (any, error) {
 }
 
 func (s *Server) updateTenant(x *exchange, c store.Change) (any, error) {
-	body, err := x.body(maxBodyBytes)
+	body, err := x.body()
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/wasmsample/wasmsample/internal/server/memory"
 	"github.com/wasmsample/wasmsample/internal/server/problem"
+	"github.com/wasmsample/wasmsample/internal/server/tenancy"
 )
 
 // maxBodyBytes is the limit for every body but a plugin's.
@@ -27,24 +28,27 @@ const (
 	bytesPerModuleByte = 8
 )
 
-// body reads a request's body of at most limit bytes, and waits for the memory to parse it. It waits only after
-// reading, since net/http cannot notice that a client has left until then.
-func (x *exchange) body(limit int64) ([]byte, error) {
-	body, err := x.receive(limit)
+// body reads a request's JSON or YAML, and waits for the memory to parse it. It waits only after reading, since
+// net/http cannot notice that a client has left until then.
+func (x *exchange) body() ([]byte, error) {
+	body, err := x.receive(maxBodyBytes)
 	if err != nil {
 		return nil, err
 	}
-	needed := bytesPerModuleByte * int64(len(body))
-	if isModule := limit > maxBodyBytes; !isModule {
-		needed, err = prepare(x, func(context.Context) (int64, error) { return parsingBytes(body), nil })
-		if err != nil {
-			return nil, err
-		}
-	}
-	if err := x.caller.Memory.Reserve(x.Context(), memory.Parsing, needed); err != nil {
+	needed, err := prepare(x, func(context.Context) (int64, error) { return parsingBytes(body), nil })
+	if err != nil {
 		return nil, err
 	}
-	return body, nil
+	return body, x.caller.Memory.Reserve(x.Context(), memory.Parsing, needed)
+}
+
+// module is body for a plugin.
+func (x *exchange) module() ([]byte, error) {
+	code, err := x.receive(tenancy.MaxUploadBytes)
+	if err != nil {
+		return nil, err
+	}
+	return code, x.caller.Memory.Reserve(x.Context(), memory.Parsing, bytesPerModuleByte*int64(len(code)))
 }
 
 // parsingBytes estimates the memory of all that is made from a body of JSON or YAML. In both languages each
@@ -126,7 +130,7 @@ func tooLarge(limit int64) error {
 
 // decode reads a body of JSON, by decodeStrictly.
 func (x *exchange) decode(into any) error {
-	body, err := x.body(maxBodyBytes)
+	body, err := x.body()
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,10 @@ import (
 // bytesPerEmbeddedNumber covers a float, and the copies of its 13 characters of JSON that encoding makes.
 const bytesPerEmbeddedNumber = 48
 
+// parsingPerTokens is how many times the memory for parsing a body exceeds that of its tokens, at the least. Only
+// the tokens are kept while a long list is embedded.
+const parsingPerTokens = 8
+
 // embed runs a job for each input, which the scheduler decodes in pieces between other requests' tokens.
 func (s *Server) embed(x *exchange) (any, error) {
 	r, err := readInference(x, openai.ParseEmbeddings)
@@ -21,6 +25,8 @@ func (s *Server) embed(x *exchange) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.Inputs = nil
+	x.caller.Memory.Shrink(memory.Parsing, parsingPerTokens)
 	ctx := x.Context()
 	answerBytes := int64(len(inputs)) * int64(s.EmbeddingWidth) * bytesPerEmbeddedNumber
 	if err := x.caller.Memory.Reserve(ctx, memory.Generating, answerBytes); err != nil {

@@ -43,8 +43,7 @@ func TestAModelsFailureIsA500AndIsBilledOnlyIfTextWasSent(t *testing.T) {
 // The plugin's accept uses more than the tenant's share of the CPU, so the trace waits before it describes the
 // token that was just sampled. The client leaves during that wait.
 func TestAClientCanLeaveATraceThatWaitsForItsShareOfTheCPU(t *testing.T) {
-	operator := start(t).operator()
-	c := operator.tenant("acme", `"cpu_share": 0.001, "plugin_fuel": 0`)
+	c := start(t).operator().tenant("acme", `"cpu_share": 0.001, "plugin_fuel": 0, "requests_per_minute": 0`)
 	spinsOnGeneratedTokens := testenv.Guest{Bodies: map[string]string{
 		"accept": `(if (i32.eqz (local.get $source)) (then (loop $l (br $l))))`,
 	}}
@@ -53,8 +52,12 @@ func TestAClientCanLeaveATraceThatWaitsForItsShareOfTheCPU(t *testing.T) {
 
 	ctx, leave := context.WithCancel(t.Context())
 	defer leave()
-	go send(c.request(ctx, tracing, `{"prompt": "z", "manifest": "`+manifest+`"}`))
-	c.until(func() bool { return strings.Contains(operator.ok("GET /metrics", "").text, "plugin_faults_total{") })
+	go func() {
+		for ctx.Err() == nil { // on a busy machine, one timeout may be too little CPU time
+			send(c.request(ctx, tracing, `{"prompt": "z", "manifest": "`+manifest+`"}`))
+		}
+	}()
+	c.until(func() bool { return strings.Contains(c.call(completions, "{}").text, "cpu_quota") })
 	leave()
 	c.until(func() bool { return strings.Contains(c.log.String(), `"route":"POST /v1/trace","status":499`) })
 	assert.Zero(t, c.sequences())

@@ -24,7 +24,7 @@ func prepare[T any](x *exchange, work func(ctx context.Context) (T, error)) (res
 
 // readInference parses a request's body, if the caller's quotas allow it to use the model.
 func readInference[T any](x *exchange, parse func(body []byte) (*T, error)) (*T, error) {
-	body, err := x.body(maxBodyBytes)
+	body, err := x.body()
 	if err != nil {
 		return nil, err
 	}

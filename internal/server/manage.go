@@ -11,7 +11,6 @@ import (
 	"github.com/wasmsample/wasmsample/internal/server/openai"
 	"github.com/wasmsample/wasmsample/internal/server/problem"
 	"github.com/wasmsample/wasmsample/internal/server/store"
-	"github.com/wasmsample/wasmsample/internal/server/tenancy"
 )
 
 // Each handler here reaches the store only by the caller's own tenant.
@@ -40,7 +39,7 @@ func (s *Server) listPlugins(x *exchange) (any, error) {
 }
 
 func (s *Server) putPlugin(x *exchange) (any, error) {
-	code, err := x.body(tenancy.MaxUploadBytes)
+	code, err := x.module()
 	if err != nil {
 		return nil, err
 	}
@@ -103,7 +102,7 @@ func (s *Server) addRevision(x *exchange) (any, error) {
 	if err != nil {
 		return nil, problem.Field("activate", "must be true or false")
 	}
-	text, err := x.body(maxBodyBytes)
+	text, err := x.body()
 	if err != nil {
 		return nil, err
 	}
@@ -139,7 +138,7 @@ func (s *Server) deleteRevision(x *exchange) (any, error) {
 }
 
 func (s *Server) setTraffic(x *exchange) (any, error) {
-	body, err := x.body(maxBodyBytes)
+	body, err := x.body()
 	if err != nil {
 		return nil, err
 	}

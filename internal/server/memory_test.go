@@ -14,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/wasmsample/wasmsample/host"
 	"github.com/wasmsample/wasmsample/internal/server/memory"
 	"github.com/wasmsample/wasmsample/internal/testenv"
 )
@@ -177,7 +178,7 @@ func TestWhatCanNeverFitIsRefused(t *testing.T) {
 	c.refused(413, "too_much_memory: parsing the body needs", completions, withPrompt(`"manifest": "`+aliased+`"`))
 
 	c.untilAllIsReleased()
-	c.refused(400, "memory_bytes quota", completions, withPrompt(`"json_schema": {"type": "integer", "multipleOf": 997}`))
+	c.refused(413, "too_much_memory", completions, withPrompt(`"json_schema": {"type": "integer", "multipleOf": 997}`))
 
 	c.untilAllIsReleased()
 	ofUnknownLength := c.request(t.Context(), completions, "")
@@ -251,4 +252,26 @@ func TestAnEmbeddingReservesItsAnswer(t *testing.T) {
 	c.ok("POST /v1/embeddings", `{"input": ["a", "b"]}`)
 	c.refused(400, "or inputs", "POST /v1/embeddings", `{"input": [`+strings.Repeat(`"a", `, 2000)+`"a"]}`)
 	c.untilAllIsReleased()
+}
+
+func TestALongEmbeddingKeepsOnlyTheMemoryOfItsTokens(t *testing.T) {
+	started, finish := make(chan struct{}, 1), make(chan struct{})
+	c := start(t, func(o *Options) {
+		o.Embed = func(int, []host.Token, int, int) ([]float32, error) {
+			select {
+			case started <- struct{}{}:
+			default:
+			}
+			<-finish
+			return nil, nil
+		}
+	})
+	body := `{"input": [` + strings.Repeat(`"abcdefgh", `, 1000) + `"a"]}`
+	answered := make(chan int)
+	go func() { answered <- c.call("POST /v1/embeddings", body).status }()
+	<-started
+	held := c.held(memory.Parsing)
+	close(finish)
+	require.Equal(t, http.StatusOK, <-answered)
+	require.Less(t, held, parsingBytes([]byte(body))/4)
 }

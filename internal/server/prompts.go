@@ -17,9 +17,11 @@ import (
 // before the work of tokenizing it.
 const bytesPerToken = 32
 
+const contextLengthExceeded = "context_length_exceeded"
+
 func tooLong(field string, limit int) error {
 	p := problem.Field(field, "is longer than the limit of %d tokens", limit)
-	p.Code = "context_length_exceeded"
+	p.Code = contextLengthExceeded
 	return p
 }
 
@@ -78,7 +80,11 @@ func textProblem(ctx context.Context, field string, limit int, err error) error 
 	case errors.Is(err, tokenize.ErrTooManyTokens):
 		return tooLong(field, limit)
 	}
-	return problem.Field(field, "cannot be used: %v", err)
+	p := problem.Field(field, "cannot be used: %v", err)
+	if errors.Is(err, tokenize.ErrWordTooLong) { // a client that sees this code shortens its text
+		p.Code = contextLengthExceeded
+	}
+	return p
 }
 
 func (s *Server) checkTokens(field string, tokens []host.Token, limit int) error {

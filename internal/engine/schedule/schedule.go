@@ -191,13 +191,14 @@ func (s *Scheduler) hasRoomFor(a *account, count int) bool {
 // add puts a new sequence in the queue.
 func (s *Scheduler) add(a *account, f family, mode Mode, prompt []host.Token) *Sequence {
 	q := &Sequence{
-		scheduler: s,
-		account:   a,
-		family:    f,
-		mode:      mode,
-		prompt:    prompt,
-		admission: make(chan struct{}),
-		replies:   make(chan error, 1),
+		scheduler:  s,
+		account:    a,
+		family:     f,
+		mode:       mode,
+		lastServed: time.Now(),
+		prompt:     prompt,
+		admission:  make(chan struct{}),
+		replies:    make(chan error, 1),
 	}
 	s.sequences = append(s.sequences, q)
 	s.accounts[a.ID] = a

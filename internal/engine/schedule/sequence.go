@@ -42,7 +42,7 @@ type Sequence struct {
 	unfilledRows [][]float32
 	// idleSince is when the sequence last got a reply or a slot.
 	idleSince time.Time
-	// lastServed is when the model last worked for it.
+	// lastServed is when the model last worked for it, or else when it arrived.
 	lastServed time.Time
 	// missedWindow is set if its last request came after the batch window. Batches then do not wait for it.
 	missedWindow bool

@@ -224,6 +224,19 @@ func TestAJobHasALaneToItself(t *testing.T) {
 	})
 }
 
+func TestASeriesOfJobsGetsItsTurnsAmongNewOnes(t *testing.T) {
+	withDevice(t, cpu, func(f fixture) {
+		defer f.repeat(owner("a"), embedding(1), 3)()
+		ctx, cancel := context.WithTimeout(f.Context(), 100*step)
+		defer cancel()
+		q := f.open(owner("a"))
+		defer q.Close()
+		for range 10 {
+			require.NoError(f, q.Run(ctx, f.job(1)))
+		}
+	})
+}
+
 func TestAJobThatFailsOrIsCancelledFreesItsLane(t *testing.T) {
 	withDevice(t, cpu, func(f fixture) {
 		broken := errors.New("broken")

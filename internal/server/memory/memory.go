@@ -106,18 +106,11 @@ func (l *Ledger) add(owner string, phase Phase, bytes int64) {
 	}
 }
 
-// grantWaiting grants claims in the order that they came, so that small ones cannot starve a large one. A claim
-// that waits for its owner's total holds up only that owner.
+// grantWaiting grants claims until the next in line does not fit the server's total. It then grants no other, so
+// that small claims cannot starve another owner's large one.
 func (l *Ledger) grantWaiting(phase Phase) {
-	fullOwners := map[string]bool{}
-	var next *list.Element
-	for element := l.waiting[phase].Front(); element != nil; element = next {
-		next = element.Next()
+	for element := l.nextInLine(phase); element != nil; element = l.nextInLine(phase) {
 		c := element.Value.(*claim)
-		if fullOwners[c.owner.ID] || !l.fitsOwner(c) {
-			fullOwners[c.owner.ID] = true
-			continue
-		}
 		if !l.fitsServer(c) {
 			return
 		}
@@ -125,4 +118,23 @@ func (l *Ledger) grantWaiting(phase Phase) {
 		l.waiting[phase].Remove(element)
 		close(c.granted)
 	}
+}
+
+// nextInLine returns the oldest claim of the owner that holds the least, among those that fit their owner's total.
+// Only a small claim may pass an earlier one of its owner's, so that a batch job does not hold up a chat.
+func (l *Ledger) nextInLine(phase Phase) (next *list.Element) {
+	const smallClaimsInATotal = 16
+	hasEarlier := map[string]bool{}
+	var leastHeld int64
+	for element := l.waiting[phase].Front(); element != nil; element = element.Next() {
+		c := element.Value.(*claim)
+		mayGo := !hasEarlier[c.owner.ID] || c.bytes <= l.limitOf(c)/smallClaimsInATotal
+		hasEarlier[c.owner.ID] = true
+		held := l.byOwner[c.owner.ID][phase]
+		if mayGo && l.fitsOwner(c) && (next == nil || held < leastHeld) {
+			next = element
+			leastHeld = held
+		}
+	}
+	return next
 }

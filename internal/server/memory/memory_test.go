@@ -50,9 +50,24 @@ func TestATenantWaitsInOrderAndHoldsUpNoOther(t *testing.T) {
 		hold(t, l, tenant("b"), 400)
 		require.Empty(t, large)
 		require.Empty(t, small)
+		hold(t, l, tenant("a"), 25) // which is small enough to pass
 		first.Close()
 		require.NoError(t, <-large)
 		require.NoError(t, <-small)
+	})
+}
+
+func TestTheServersMemoryGoesToTheTenantThatHoldsTheLeast(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := NewLedger(1600)
+		hold(t, l, tenant("a"), 300)
+		hold(t, l, tenant("b"), 300)
+		last := hold(t, l, tenant("c"), 200)
+		_, early := begin(t.Context(), l, tenant("a"), 100)
+		_, late := begin(t.Context(), l, tenant("d"), 200)
+		last.Close()
+		require.NoError(t, <-late)
+		require.Empty(t, early)
 	})
 }
 

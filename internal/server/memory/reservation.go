@@ -140,12 +140,12 @@ func (l *Ledger) busy(c *claim) error {
 }
 
 func (l *Ledger) neverFits(c *claim, wanted int64) error {
-	sizes := fmt.Sprintf("needs %s of memory, but %s allows %s for that",
+	sizes := fmt.Sprintf("needs at least %s of memory, but %s allows %s for that",
 		humanize.IBytes(uint64(wanted)), l.nameOf(c.owner), humanize.IBytes(uint64(l.limitOf(c))))
 	if c.phase == Generating {
 		return problem.New(http.StatusBadRequest, "too_much_memory",
 			"generating the answer %s; ask for fewer choices, stages, tokens, logprobs or inputs", sizes)
 	}
 	return problem.New(http.StatusRequestEntityTooLarge, "too_much_memory",
-		"%s the body %s; send a smaller one, with fewer values", c.phase, sizes)
+		"%s the body %s; send a smaller one, with fewer values or a simpler grammar", c.phase, sizes)
 }

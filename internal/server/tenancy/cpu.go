@@ -2,6 +2,7 @@ package tenancy
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"time"
 
@@ -106,20 +107,26 @@ func usedUp(activity string, retryAfter time.Duration) error {
 	return problem.Busy("cpu_quota", retryAfter, "%s has used up this tenant's share of the CPU", activity)
 }
 
-// timed runs work, and charges whatever time that takes beyond free.
-func (s *cpuShare) timed(free time.Duration, work func() error) error {
+// timed runs work, and charges its wall time. It is for work that is mostly done in a child process.
+func (s *cpuShare) timed(work func() error) error {
 	start := time.Now()
 	err := work()
-	if used := time.Since(start) - free; used > 0 {
-		s.charge(used)
-	}
+	s.charge(time.Since(start))
 	return err
 }
 
-// run waits for the share, and then is [cpuShare.timed].
+// run waits for the share, does work that stays on its goroutine, and charges its CPU time beyond free. Wall time
+// would include the time that other tenants had the core.
 func (s *cpuShare) run(ctx context.Context, free time.Duration, work func() error) error {
 	if err := s.wait(ctx); err != nil {
 		return err
 	}
-	return s.timed(free, work)
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	start := threadCPUTime()
+	err := work()
+	if used := threadCPUTime() - start - free; used > 0 {
+		s.charge(used)
+	}
+	return err
 }

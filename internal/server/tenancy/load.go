@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/wasmsample/wasmsample/host/wasm"
@@ -137,13 +138,20 @@ func stageBytes(stage manifest.Resolved) int64 {
 	return stage.CacheBytes + keptParamBytes(stage)
 }
 
-// asProblem turns an error into a bad request, unless the store failed or the request was cancelled.
+// asProblem turns an error into a bad request, unless the store failed, the request was cancelled, or it was
+// refused for a quota.
 func asProblem(ctx context.Context, err error) error {
 	if _, isOurs := errors.AsType[storeFailure](err); isOurs || ctx.Err() != nil {
 		return err
 	}
+	refusal, isRefused := errors.AsType[*problem.Problem](err)
+	if isRefused && slices.Contains(quotaStatuses, refusal.Status) {
+		return refusal
+	}
 	return ChainProblem(err)
 }
+
+var quotaStatuses = []int{http.StatusTooManyRequests, http.StatusRequestEntityTooLarge}
 
 // ChainProblem turns a mistake in a chain into a bad request, which names the field at fault.
 func ChainProblem(err error) *problem.Problem {

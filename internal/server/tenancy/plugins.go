@@ -39,7 +39,7 @@ func (s *Service) Upload(ctx context.Context, c *Caller, name string, code []byt
 		if err := waitOrRefuse(ctx, "uploading", a.uploading.wait); err != nil {
 			return err
 		}
-		return s.uploadQueue.Run(ctx, func() error { return a.uploading.timed(0, compile) })
+		return s.uploadQueue.Run(ctx, func() error { return a.uploading.timed(compile) })
 	})
 	if err != nil {
 		return store.Plugin{}, err

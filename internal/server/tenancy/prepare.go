@@ -92,7 +92,13 @@ func (a *account) compilePlugin(ctx context.Context, code []byte, options wasm.O
 	}
 	t := turnOf(ctx)
 	t.release()
-	if err := a.loadQueue.Run(ctx, func() error { return a.loading.run(ctx, 0, compile) }); err != nil {
+	err := a.loadQueue.Run(ctx, func() error {
+		if err := a.loading.wait(ctx); err != nil {
+			return err
+		}
+		return a.loading.timed(compile)
+	})
+	if err != nil {
 		return nil, err
 	}
 	if err := t.take(ctx); err != nil {

@@ -16,7 +16,7 @@ whole = client.chat.completions.create(
 )
 assert whole.choices[0].message.content == "hello"
 assert whole.choices[0].logprobs.content[0].top_logprobs[0].token == "h"
-assert whole.sampler == {"chain": "best", "revision": 1, "seed": 7}
+assert whole.sampler == {"chain": "best", "revision": 1, "seed": 7, "repeatable": True}
 
 with client.chat.completions.stream(**hello, stop="lo") as stream:
     reply = stream.get_final_completion().choices[0].message

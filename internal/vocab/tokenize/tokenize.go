@@ -34,8 +34,9 @@ const (
 var (
 	// ErrTooManyTokens means that a text is over its limit.
 	ErrTooManyTokens = errors.New("the text has too many tokens")
-	errNoCut         = fmt.Errorf("the text goes on for over %d KiB with no end of a word", MaxPieceBytes>>10)
-	errSlowRun       = fmt.Errorf("the text has over %d digits or spaces in a row, too many for this model", maxSlowRun)
+	// ErrWordTooLong means that a text with a limit cannot be cut into pieces.
+	ErrWordTooLong = fmt.Errorf("the text goes on for over %d KiB with no end of a word", MaxPieceBytes>>10)
+	errSlowRun     = fmt.Errorf("the text has over %d digits or spaces in a row, too many for this model", maxSlowRun)
 )
 
 // Config describes a vocabulary.
@@ -110,7 +111,7 @@ func (t *Tokenizer) Tokenize(ctx context.Context, text string, special bool, lim
 // checkCost refuses a piece that would take too long.
 func (t *Tokenizer) checkCost(text string) error {
 	if len(text) > MaxPieceBytes && t.config.Cuts != NoCuts {
-		return errNoCut
+		return ErrWordTooLong
 	}
 	if t.config.IsSlow == nil {
 		return nil
