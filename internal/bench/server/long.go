@@ -14,15 +14,16 @@ type longRequest struct {
 	body        object
 }
 
+const randomSeed = -1
+
 func longRequests() []longRequest {
 	prompt := func(length, seed int) object {
 		return object{"prompt": someTokens(length), "max_tokens": 1, "cache_prompt": false, "seed": seed}
 	}
-	const random = -1
 	return []longRequest{
-		{name: "a 500-token prompt", route: completions, body: prompt(500, random)},
+		{name: "a 500-token prompt", route: completions, body: prompt(500, randomSeed)},
 		{name: "the same with a seed", route: completions, body: prompt(500, 1)},
-		{name: "a 2,000-token prompt", route: completions, body: prompt(2000, random)},
+		{name: "a 2,000-token prompt", route: completions, body: prompt(2000, randomSeed)},
 		{name: "the same with a seed", route: completions, body: prompt(2000, 1)},
 		{name: "a 2,040-token embedding", route: embeddings, body: object{"input": someTokens(2040)}},
 	}
@@ -51,6 +52,25 @@ func (b *bench) timeInTurn(ctx context.Context, r longRequest, clients ...client
 	return times, nil
 }
 
+// timeContended returns a cell of the table. It is empty for a request with a seed, since contention makes all
+// batches small.
+func (b *bench) timeContended(ctx context.Context, r longRequest, s *server, heavy, neighbour client) (string, error) {
+	if seed, ok := r.body["seed"]; ok && seed != randomSeed {
+		return "", nil
+	}
+	stream := load{clients: 1, route: completions, body: always(neighbourRequest)}
+	stopStream, err := stream.start(ctx, s, neighbour, new(statusCounts))
+	if err != nil {
+		return "", err
+	}
+	defer stopStream()
+	times, err := b.timeInTurn(ctx, r, heavy)
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("%.0f", stats.Median(times[0])), nil
+}
+
 // longPrompts times the first token of long requests: alone, on llama-server, and beside another tenant's stream.
 func (b *bench) longPrompts(ctx context.Context) error {
 	s, heavy, neighbour, err := b.startWithTenants(ctx)
@@ -63,7 +83,6 @@ func (b *bench) longPrompts(ctx context.Context) error {
 		return err
 	}
 	defer theirs.stop()
-	stream := load{clients: 1, route: completions, body: always(neighbourRequest)}
 
 	fmt.Println("\n| time to the first token, ms | alone | llama-server | ratio | beside another tenant's stream |")
 	fmt.Println("|---|--:|--:|--:|--:|")
@@ -77,12 +96,7 @@ func (b *bench) longPrompts(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		stopStream, err := stream.start(ctx, s, neighbour, new(statusCounts))
-		if err != nil {
-			return err
-		}
-		contended, err := b.timeInTurn(ctx, r, heavy)
-		stopStream()
+		contended, err := b.timeContended(ctx, r, s, heavy, neighbour)
 		if err != nil {
 			return err
 		}
@@ -91,7 +105,7 @@ func (b *bench) longPrompts(ctx context.Context) error {
 			ratios := stats.Ratios(alone[0], alone[1])
 			peer = fmt.Sprintf("%.0f | %s", stats.Median(alone[1]), stats.WithQuartiles(ratios))
 		}
-		fmt.Printf("| %s | %.0f | %s | %.0f |\n", r.name, stats.Median(alone[0]), peer, stats.Median(contended[0]))
+		fmt.Printf("| %s | %.0f | %s | %s |\n", r.name, stats.Median(alone[0]), peer, contended)
 	}
 	return nil
 }

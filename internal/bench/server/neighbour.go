@@ -25,14 +25,14 @@ var spinners = []spinner{
 	},
 }
 
-// assemble returns a module that loops only once its sequence has a token, so that it passes the server's
+// assemble returns a module that loops only once its sequence has 16 tokens, so that it passes the server's
 // trial of a new revision.
 func (s spinner) assemble(ctx context.Context) ([]byte, error) {
 	guest := testenv.Guest{
-		More: `(global $begun (mut i32) (i32.const 0))`,
+		More: `(global $tokens (mut i32) (i32.const 0))`,
 		Bodies: map[string]string{
-			"accept": `(global.set $begun (i32.const 1))`,
-			"apply":  `(if (global.get $begun) (then ` + s.loop + `))`,
+			"accept": `(global.set $tokens (i32.add (global.get $tokens) (i32.const 1)))`,
+			"apply":  `(if (i32.ge_u (global.get $tokens) (i32.const 16)) (then ` + s.loop + `))`,
 		},
 	}
 	cmd := exec.CommandContext(ctx, "wat2wasm", "-", "--output=-")
