@@ -45,7 +45,9 @@ trap 'rm -rf "$generated"' EXIT
 (cd capi && go tool cgo -objdir "$generated" -- -I . -I "$LLAMA_LIBDIR/../include" llama.go chain.go)
 tidy --header-filter='capi/' capi/*.c capi/testdata/*.c examples/llama/*.c -- \
 	-I capi -isystem "$generated" -isystem "$LLAMA_LIBDIR/../include" -Wall -Wextra
-clang-format --dry-run --Werror abi/*.h plugins/*/*.c examples/*/*.c capi/*.[ch] capi/testdata/*.[ch]
+tidy --header-filter=llamavocab/ internal/vocab/llamavocab/*.c -- -isystem "$LLAMA_LIBDIR/../include" -Wall -Wextra
+clang-format --dry-run --Werror abi/*.h plugins/*/*.c examples/*/*.c capi/*.[ch] capi/testdata/*.[ch] \
+	internal/vocab/llamavocab/*.[ch]
 for workspace in plugins examples/extism; do
 	(cd $workspace && cargo fmt --all --check &&
 		cargo clippy --quiet --locked --target wasm32-unknown-unknown -- -D warnings)

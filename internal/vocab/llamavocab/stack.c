@@ -1,8 +1,11 @@
+// clang-format off
 //go:build llama
 
-// Many vocabularies split words with std::regex, which in libstdc++ recurses for each character of a match. A long
-// word would overflow the thread's stack, and end the process. The call stays on its thread, so that the thread's
-// CPU time includes it.
+// clang-format on
+
+// Many vocabularies split words with std::regex, which in libstdc++ recurses for each character of
+// a match. A long word would overflow the thread's stack, and end the process. The call stays on
+// its thread, so that the thread's CPU time includes it.
 
 #include "stack.h"
 
@@ -26,8 +29,8 @@ static _Thread_local struct call {
 } call;
 
 static void make_call(void) {
-    call.result =
-        llama_tokenize(call.vocab, call.text, call.length, call.tokens, call.capacity, call.add_markers, call.special);
+    call.result = llama_tokenize(call.vocab, call.text, call.length, call.tokens, call.capacity,
+                                 call.add_markers, call.special);
 }
 
 static void make_call_on(void *stack, size_t size) {
@@ -42,7 +45,8 @@ static void make_call_on(void *stack, size_t size) {
 #endif
 
 int32_t tokenize_on_large_stack(const struct llama_vocab *vocab, const char *text, int32_t length,
-                                llama_token *tokens, int32_t capacity, bool add_markers, bool special) {
+                                llama_token *tokens, int32_t capacity, bool add_markers,
+                                bool special) {
 #ifdef __GLIBC__
     if (length > short_text) {
         size_t size = (size_t)length * stack_per_byte;
