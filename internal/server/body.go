@@ -128,13 +128,13 @@ func tooLarge(limit int64) error {
 	return problem.New(http.StatusRequestEntityTooLarge, "too_large", "the body is over the limit of %d MiB", limit>>20)
 }
 
-// decode reads a body of JSON, by decodeStrictly.
+// decode reads a body of JSON, by decodeStrictly, and charges that to the caller's tenant.
 func (x *exchange) decode(into any) error {
 	body, err := x.body()
 	if err != nil {
 		return err
 	}
-	return decodeStrictly(body, into)
+	return x.caller.Prepare(x.Context(), func(context.Context) error { return decodeStrictly(body, into) })
 }
 
 // decodeStrictly refuses unknown fields. It takes an empty body as an empty object.

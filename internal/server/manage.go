@@ -2,7 +2,6 @@ package server
 
 import (
 	"cmp"
-	"context"
 	"net/http"
 	"strconv"
 	"strings"
@@ -138,18 +137,13 @@ func (s *Server) deleteRevision(x *exchange) (any, error) {
 }
 
 func (s *Server) setTraffic(x *exchange) (any, error) {
-	body, err := x.body()
-	if err != nil {
-		return nil, err
-	}
-	var request struct {
+	var body struct {
 		Traffic store.Split `json:"traffic"`
 	}
-	decode := func(context.Context) error { return decodeStrictly(body, &request) }
-	if err := x.caller.Prepare(x.Context(), decode); err != nil {
+	if err := x.decode(&body); err != nil {
 		return nil, err
 	}
-	return s.Store.SetTraffic(x.Context(), x.caller.Change, x.name(), request.Traffic)
+	return s.Store.SetTraffic(x.Context(), x.caller.Change, x.name(), body.Traffic)
 }
 
 func (s *Server) rollBack(x *exchange) (any, error) {
