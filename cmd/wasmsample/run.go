@@ -26,8 +26,6 @@ type runFlags struct {
 	record                 string
 	// view, if set, shows the tokens in place of their text.
 	view view
-	// isRepeatable is set once the run is known to have been given a seed.
-	isRepeatable bool
 }
 
 func runCommand() *cobra.Command {
@@ -117,12 +115,11 @@ func (f *runFlags) generate(cmd *cobra.Command, model *llama.Model, path, text s
 		return fmt.Errorf("%s has a guidance stage, which needs --negative-prompt", f.manifest)
 	}
 
-	f.isRepeatable = !sequence.randomSeed // it is slower in a long context
 	session := llama.SessionOptions{
 		ContextSize: contextSize,
 		Threads:     f.threads,
 		Shortlist:   f.shortlist(cmd, job.Chain),
-		Repeatable:  f.isRepeatable,
+		Repeatable:  !sequence.randomSeed, // it is slower in a long context
 	}
 	job.Sequence, err = engine.NewSession(model, session)
 	if err != nil {
@@ -143,13 +140,13 @@ func (f *runFlags) generate(cmd *cobra.Command, model *llama.Model, path, text s
 	}
 	watcher := followManifest(cmd.Context(), sequence, job.Prompt)
 	if f.record == "" {
-		return f.stream(cmd, job, watcher, printer)
+		return f.stream(cmd, job, session.Repeatable, watcher, printer)
 	}
 	record, err := f.createRecord(job, path, contextSize)
 	if err != nil {
 		return err
 	}
-	err = f.stream(cmd, job, watcher, record.handle, printer)
+	err = f.stream(cmd, job, session.Repeatable, watcher, record.handle, printer)
 	return errors.Join(err, record.Close())
 }
 
@@ -161,7 +158,7 @@ func (f *runFlags) printer(cmd *cobra.Command, job generate.Job) (handler, error
 }
 
 // stream runs the job, and then reports on it, even if it failed part-way.
-func (f *runFlags) stream(cmd *cobra.Command, job generate.Job, handlers ...handler) error {
+func (f *runFlags) stream(cmd *cobra.Command, job generate.Job, isRepeatable bool, handlers ...handler) error {
 	finished, err := handleEvents(cmd.Context(), job, handlers...)
 	if finished.Tokens > 0 && f.view == nil {
 		cmd.Println()
@@ -171,7 +168,7 @@ func (f *runFlags) stream(cmd *cobra.Command, job generate.Job, handlers ...hand
 	}
 	if finished.Tokens > 0 || err == nil {
 		longestPrompt := max(len(job.Prompt), len(job.NegativePrompt))
-		seedRepeats := f.isRepeatable || llama.IsAlwaysRepeatable(longestPrompt, finished.Tokens+finished.TakenBack)
+		seedRepeats := isRepeatable || llama.IsAlwaysRepeatable(longestPrompt, finished.Tokens+finished.TakenBack)
 		cmd.PrintErrln(summary(finished, job.Chain, seedRepeats))
 	}
 	return err
